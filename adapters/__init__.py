@@ -1,0 +1,1 @@
+"""One package per outside thing, each found through its entry point."""

@@ -1,0 +1,1 @@
+"""reqbot's core: everything that does not depend on one outside service."""

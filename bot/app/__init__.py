@@ -1,0 +1,1 @@
+"""Puts settings, adapters and the engine together, and answers queries."""

@@ -1,0 +1,1 @@
+"""The loop: applies events, commits, and carries effects out."""

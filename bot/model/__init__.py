@@ -1,0 +1,1 @@
+"""Records, events, effects and settings: data with no behaviour beyond naming."""

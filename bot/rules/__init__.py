@@ -1,0 +1,1 @@
+"""What the bot decides. No I/O and no clock."""

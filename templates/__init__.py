@@ -1,0 +1,1 @@
+"""Every word that a person or an agent reads."""
