@@ -1,0 +1,102 @@
+"""Tell a chat command from bold text, prose and quotations."""
+
+import re
+from dataclasses import dataclass
+
+BOT = "@reqbot"
+
+_NOTHING = ""
+_WORDS = r"(?s:.*)"
+_PERSON = r"@[^\s@]+"
+_ID = r"#?(?=[a-z_./-]*\d)[a-z0-9][\w./:-]*"
+_STATUS = r"done|partial|blocked|failed|cancell?ed"
+_DURATION = r"(?:\d+(?:\.\d+)?(?:ms|[smhd]))+"
+
+# What may follow each name: after a prefix, and after a bare mention, where most such words begin a sentence.
+# The first is loose where a wrong argument deserves the command's own error message.
+_ARGUMENTS = {
+    "status": (f"(?:{_ID})?", f"(?:{_ID})?"),
+    "queue": (_NOTHING, _NOTHING),
+    "pause": (_WORDS, _NOTHING),
+    "resume": (r"\S*", f"(?:{_ID})?"),
+    "note": (_WORDS, _NOTHING),
+    "renew": (_WORDS, _NOTHING),
+    "done": (r"(?:\S+(?:\s+\S+)?)?", rf"{_ID}(?:\s+(?:{_STATUS}))?"),
+    "retry": (_NOTHING, _NOTHING),
+    "cancel": (_NOTHING, _NOTHING),
+    "accept": (_NOTHING, _NOTHING),
+    "handover": (_WORDS, _PERSON),
+    "allow": (_WORDS, rf"{_PERSON}(?:\s+{_PERSON})*"),
+    "help": (r"[a-z]*", _NOTHING),
+    "ack": (r"\S*", f"(?:{_ID})?"),
+    "silence": (_WORDS, rf"(?:{_ID}\s+)?(?:{_DURATION})?"),
+    "login": (r"\S*", _NOTHING),
+}
+NAMES = tuple(_ARGUMENTS)
+
+_SHAPE = re.compile(
+    rf"(?P<mention>{BOT}(?![a-z0-9_.-])[\s,，:：]*)?(?P<prefix>[*＊!！])?(?P<name>[a-zａ-ｚ]+)(?P<rest>.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_SEPARATOR = re.compile(r"[:：,，]\s*|\s+|$|(?=[@\u3400-\u9fff])")
+_BOLD_CLOSE = re.compile(r"[^*＊\n]*(?<![\s/.])[*＊](?![a-z0-9./*])", re.IGNORECASE)
+_BARE_RENEW = re.compile(
+    rf"(?:{BOT}[\s,，:：]*)?(?:renew|重[讀读]工[單单]|塔[台臺]有新指示|工[單单]已更新)(?:\s*{BOT})?[\s.。!！]*",
+    re.IGNORECASE,
+)
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(ord("Ａ"), ord("ｚ") + 1)}
+_INVISIBLE = "\ufeff\u200b\u2060"
+_CLOSING = " \t\r\n.。!！"
+_POLITE = ("please", "pls", "thanks", "吧", "一下", "谢谢", "謝謝")
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    argument: str = ""
+
+
+def read_command(text: str) -> Command | None:
+    """The command that the whole message is, if it is one."""
+    text = text.strip().strip(_INVISIBLE).strip()
+    if _BARE_RENEW.fullmatch(text):
+        return Command("renew")
+    shape = _split(text)
+    if not shape or shape[0] not in _ARGUMENTS:
+        return None
+    name, argument, prefixed = shape
+    pattern = _ARGUMENTS[name][0 if prefixed else 1]
+    if pattern != _WORDS:
+        argument = argument.removesuffix(BOT).rstrip(_CLOSING)
+        if argument.lower() in _POLITE:
+            argument = ""
+    return Command(name, argument) if re.fullmatch(pattern, argument, re.IGNORECASE) else None
+
+
+def nearest_command(text: str) -> str | None:
+    """The command that a prefixed slip of the finger, such as `*stauts`, was meant to be."""
+    shape = _split(text.strip().strip(_INVISIBLE).strip())
+    if not shape:
+        return None
+    word, argument, prefixed = shape
+    if not prefixed or word in NAMES or len(word) < 3:
+        return None
+    from rapidfuzz.distance import OSA  # 8 MB that a correct command should not pay for
+
+    name = min(NAMES, key=lambda name: OSA.distance(word, name))
+    is_near = OSA.distance(word, name) <= (1 if len(name) < 7 else 2)
+    return name if is_near and read_command(f"*{name} {argument}") else None
+
+
+def _split(text: str) -> tuple[str, str, bool] | None:
+    """The word in a command's place, what follows it, and whether it has a prefix rather than only a mention."""
+    match = _SHAPE.fullmatch(text)
+    if not match or not (match["mention"] or match["prefix"]):
+        return None
+    rest = match["rest"] if match["rest"].strip(_CLOSING) else ""
+    if match["prefix"] in ("*", "＊") and _BOLD_CLOSE.match(rest):
+        return None
+    separator = _SEPARATOR.match(rest)
+    if not separator:
+        return None
+    return match["name"].translate(_FULL_WIDTH).lower(), rest[separator.end() :], bool(match["prefix"])

@@ -1,0 +1,1 @@
+"""Whether a reply is agreement and nothing else."""
