@@ -32,7 +32,7 @@ class ErrorReading:
 def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
     """Read an error, or output that ends in one. `zone` is that of the agent's host, for times that name none."""
     passage = _closing_passage(text)
-    kind, _ = _cause(passage)
+    kind = _kind(passage)
     if kind not in ("quota", "transient"):
         return ErrorReading(kind)
     reset_at = read_reset(passage, now, zone)
@@ -50,13 +50,15 @@ def is_notice(text: str) -> bool:
         return False
     first = lines[0]
     if _is("opening", first):
-        return _cause("\n".join(lines))[0] != "other"
+        return _kind("\n".join(lines)) != "other"
     _, cause = _cause(first)
     if not cause:
         return False
     # Without a vendor's voice, the cause must be all that its clause says: "Rate limit exceeded banner" is a topic.
     after = _CLAUSE_END.split(cause.string[cause.end() :], maxsplit=1)[0]
     before = cause.string[: cause.start()]
+    if _is("reporting", before):
+        return False
     stands_alone = _width(before) <= 3 and re.fullmatch(r"\w{0,8}( (limit|cap)s?)?( (for|on|by|to|in) .*)? ?", after)
     return _is("voice", first) or bool(stands_alone)
 
@@ -98,8 +100,20 @@ def _is_mention(line: str) -> bool:
     return bool(prose) and not (_is("voice", line) and prose and _cause(line[: prose.start()])[1])
 
 
+def _kind(passage: str) -> ErrorKind:
+    kind, cause = _cause(passage)
+    if cause:
+        return kind
+    text = _telling(passage)
+    return next((kind for kind, thing, trouble in _hints() if thing.search(text) and trouble.search(text)), "other")
+
+
+def _telling(passage: str) -> str:
+    return _patterns()["harmless"].sub(" ", _fold(passage))
+
+
 def _cause(passage: str) -> tuple[ErrorKind, re.Match[str] | None]:
-    text = _patterns()["harmless"].sub(" ", _fold(passage))
+    text = _telling(passage)
     for kind, pattern, unless in _rules():
         if (found := pattern.search(text)) and not (unless and re.search(unless, text)):
             return kind, found
@@ -114,15 +128,21 @@ def _compile(patterns: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(patterns).replace("~", _GAP), re.MULTILINE)
 
 
+@cache
 def _load() -> dict[str, Any]:
     return tomllib.loads(files("bot.text").joinpath("errors.toml").read_text("utf-8"))
 
 
 @cache
 def _patterns() -> dict[str, re.Pattern[str]]:
-    return {name: _compile(patterns) for name, patterns in _load().items() if name != "rules"}
+    return {name: _compile(patterns) for name, patterns in _load().items() if name not in ("rules", "hints")}
 
 
 @cache
 def _rules() -> list[tuple[ErrorKind, re.Pattern[str], str | None]]:
     return [(rule["kind"], _compile(rule["patterns"]), rule.get("unless")) for rule in _load()["rules"]]
+
+
+@cache
+def _hints() -> list[tuple[ErrorKind, re.Pattern[str], re.Pattern[str]]]:
+    return [(hint["kind"], _compile(hint["thing"]), _compile(hint["trouble"])) for hint in _load()["hints"]]

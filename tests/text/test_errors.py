@@ -1,6 +1,7 @@
 """Wordings are vendors' as seen in public reports, or written in their manner. The kinds are model-labelled."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -106,6 +107,13 @@ def test_an_error_is_sorted_by_its_cure(wanted, text):
     assert kind(text) == wanted
 
 
+def test_reworded_errors_are_sorted_by_their_vocabulary():
+    table = Path(__file__).with_name("error_wordings.tsv").read_text("utf-8")
+    rows = [line.split("\t") for line in table.splitlines()]
+    assert [(text, kind(text)) for wanted, text in rows if kind(text) != wanted] == []
+    assert [text for wanted, text in rows if wanted == "other" and is_notice(text)] == []
+
+
 @pytest.mark.parametrize("text", WRITING)
 def test_writing_about_a_limit_is_not_hitting_it(text):
     assert (kind(text), is_notice(text)) == ("other", False)
@@ -192,7 +200,22 @@ def test_an_agents_own_last_words_are_no_notice(text):
     assert not is_notice(text)
 
 
-PIECES = ["usage limit reached ", "resets ", "in ", "at ", "99", "1", ":", "pm", " ", "Feb ", "UTC+", "A/B", "weeks", "后"]
+PIECES = [
+    "usage limit reached ",
+    "resets ",
+    "in ",
+    "at ",
+    "99",
+    "1",
+    ":",
+    "pm",
+    " ",
+    "Feb ",
+    "UTC+",
+    "A/B",
+    "weeks",
+    "后",
+]
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
