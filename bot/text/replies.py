@@ -1,16 +1,29 @@
 """What kind of reply a person wrote: a command, consent, an aside or feedback."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from bot.text.commands import BOT, Command, read_command
+from bot.text.consent.judge import TeamWords, judge
 
+__all__ = ["Reading", "TeamWords", "ends_in_question", "is_consent_reaction", "read_reply"]
 
-@dataclass(frozen=True, slots=True)
-class TeamWords:
-    consent: tuple[str, ...] = ()
-    deference: tuple[str, ...] = ()
-    harmless: tuple[str, ...] = ()
+_BOT_MENTION = re.compile(rf"[@＠]{BOT[1:]}(?![a-z0-9]|[_.-]+[a-z0-9])", re.IGNORECASE)
+_OPENS_WITH_MENTION = re.compile(r"[\s*_\ufeff\u200b\u2060]*[@＠]\w")
+
+_TAIL = 400
+_EMOJI_NAME = re.compile(r":[a-z0-9_+-]+:", re.IGNORECASE)
+_LINK = re.compile(r"https?://[!-~]*[\w/=]")
+_CLOSING_REMARK = re.compile(r"[(（][^()（）]*[)）]\W*$")
+_QUESTION_END = re.compile(r"(?:[?？❓❔⁉]|[吗嗎呢]|[好行对對]不[好行对對]|可不可以)[\W_]*$")
+
+_SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff\ufe0f]|:*skin-tone-[1-6]|_tone[1-5]|_(?:medium|light|dark)\\w*_skin_tone")
+_CONSENT_REACTIONS = frozenset(
+    {"👍", "+1", "thumbsup", "thumbup"}
+    | {"✅", "✔", "☑", "whitecheckmark", "heavycheckmark", "ballotboxwithcheck", "checkmark", "checkmarkbutton", "done"}
+    | {"👌", "🆗", "okhand", "ok", "lgtm", "yes"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,24 +33,37 @@ class Reading:
     command: Command | None = None
     mentions_bot: bool = False
     deference: bool = False
+    """Consent that takes the recommended answers."""
     acceptance: bool = False
+    """The whole reply says that finished work is accepted. Such a reply need not be consent."""
     goes_ahead: bool = False
+    """Consent that says to start or go on, and so is no yes to "really cancel?"."""
 
 
 def read_reply(text: str, team: TeamWords = TeamWords()) -> Reading:  # noqa: B008
-    mentions_bot = BOT in text
+    words, mentions = _BOT_MENTION.subn(",", text)
+    mentions_bot = mentions > 0
     if command := read_command(text):
         return Reading("command", f"the command {command.name}", command, mentions_bot)
-    if text.startswith("@") and not mentions_bot:
+    if not mentions_bot and _OPENS_WITH_MENTION.match(text):
         return Reading("aside", "opens by mentioning another person")
-    if text.replace(BOT, "").strip().lower() in ("ok", "lgtm", "yes", "好的", "确认", "可以", *team.consent):
-        return Reading("consent", "agreement and nothing else", mentions_bot=mentions_bot)
-    return Reading("feedback", "not only agreement", mentions_bot=mentions_bot)
+    verdict = judge(words.strip(), team)
+    return Reading(
+        "consent" if verdict.agrees else "feedback",
+        verdict.reason,
+        mentions_bot=mentions_bot,
+        deference="deference" in verdict.phrases,
+        acceptance="acceptance" in verdict.phrases,
+        goes_ahead="go_ahead" in verdict.phrases,
+    )
 
 
 def ends_in_question(markdown: str) -> bool:
-    return markdown.rstrip().endswith(("?", "？"))
+    """Whether an agent's reply ends by asking, even if emoji, closing marks or a remark in brackets follow."""
+    tail = _EMOJI_NAME.sub("", _LINK.sub("link", markdown.rstrip()[-_TAIL:]))
+    return any(_QUESTION_END.search(ending) for ending in (tail, _CLOSING_REMARK.sub("", tail)))
 
 
 def is_consent_reaction(name: str) -> bool:
-    return name in ("👍", "✅", "👌", "+1")
+    """Whether a reaction is a thumb up, a tick or an OK, as a character or by any service's name for it."""
+    return _SKIN_TONE.sub("", name.lower()).strip(": ").replace("_", "") in _CONSENT_REACTIONS

@@ -1,0 +1,111 @@
+"""Load the word classes in data/ and find where each of them matches. data/phrases.txt explains the notation."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from bot.text.consent.tokens import BREAK, TOKEN
+
+_SYMBOL = re.compile(rf"<\w+>|{TOKEN.pattern}|\S")
+_CLASS = re.compile(r"^(\w+) =", re.MULTILINE)
+_COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
+
+
+class Node:
+    """A place in a class's tree of alternatives: what may come next, and whether the class may end here."""
+
+    def __init__(self) -> None:
+        self.words: dict[str, Node] = {}
+        self.classes: dict[Node, Node] = {}
+        self.is_end = False
+
+    @cached_property
+    def may_be_empty(self) -> bool:
+        return self.is_end or any(part.may_be_empty and rest.may_be_empty for part, rest in self.classes.items())
+
+    @cached_property
+    def first_words(self) -> frozenset[str]:
+        return frozenset(self.words).union(
+            *(part.first_words for part in self.classes),
+            *(rest.first_words for part, rest in self.classes.items() if part.may_be_empty),
+        )
+
+
+CLAUSE_START, CLAUSE_END = Node(), Node()
+CLAUSE_START.is_end = CLAUSE_END.is_end = True
+
+
+class Grammar:
+    def __init__(self, source: str) -> None:
+        self.classes: dict[str, Node] = defaultdict(Node)
+        self.vocabulary: set[str] = set()
+        _, *sections = _CLASS.split(_COMMENT.sub("", source))
+        for name, body in zip(sections[::2], sections[1::2], strict=True):
+            for line in filter(str.strip, body.splitlines()):
+                self._add(self.classes[name], iter(_SYMBOL.findall(line)))
+        if undefined := self.classes.keys() - sections[::2]:
+            raise ValueError(f"the grammar uses classes that it does not define: {sorted(undefined)}")
+        self.classes = dict(self.classes)
+
+    def _add(self, root: Node, symbols: Iterator[str]) -> Node:
+        """Add alternatives to root, up to the end of the line or of the bracket."""
+        node = root
+        for symbol in symbols:
+            if symbol in ")]":
+                break
+            if symbol == "|":
+                node.is_end, node = True, root
+            elif part := self._part(symbol, symbols):
+                node = node.classes.setdefault(part, Node())
+            else:
+                self.vocabulary.add(symbol)
+                node = node.words.setdefault(symbol, Node())
+        node.is_end = True
+        return root
+
+    def _part(self, symbol: str, symbols: Iterator[str]) -> Node | None:
+        if symbol in "([":
+            group = self._add(Node(), symbols)
+            group.is_end |= symbol == "["
+            return group
+        if symbol[0] == "<":
+            return self.classes[symbol[1:-1]]
+        return CLAUSE_START if symbol == "^" else CLAUSE_END if symbol == "$" else None
+
+
+class Chart:
+    """One reply's matches. Each class is tried once a position and none repeats, so the work is linear."""
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self._tokens = [*tokens, ""]
+        self._found: dict[tuple[Node, int], set[int]] = {}
+        for at, token in enumerate(self._tokens):
+            self._found[CLAUSE_START, at] = {at} if at == 0 or tokens[at - 1] == BREAK else set()
+            self._found[CLAUSE_END, at] = {at} if token in (BREAK, "") else set()
+
+    def ends(self, root: Node, start: int) -> set[int]:
+        """Every position at which a match of the class that begins at start can end."""
+        found = self._found.get((root, start))
+        if found is None:
+            found = self._found[root, start] = set()
+            self._walk(root, start, found)
+        return found
+
+    def _walk(self, node: Node, at: int, found: set[int]) -> None:
+        token = self._tokens[at]
+        if node.is_end:
+            found.add(at)
+        if token in node.words:
+            self._walk(node.words[token], at + 1, found)
+        for part, rest in node.classes.items():
+            if token in part.first_words or (part.may_be_empty and (token in rest.first_words or rest.may_be_empty)):
+                for end in self.ends(part, at):
+                    self._walk(rest, end, found)
+
+
+@cache
+def load() -> Grammar:
+    files = sorted(Path(__file__).with_name("data").glob("*.txt"))
+    return Grammar("\n".join(file.read_text(encoding="utf-8") for file in files))

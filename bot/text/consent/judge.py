@@ -1,0 +1,111 @@
+"""Account for every token of a reply as agreement or as harmless company, or say what stands in the way."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from bot.text.consent.grammar import Chart, Grammar, load
+from bot.text.consent.tokens import BREAK, tokenize
+from bot.text.consent.typos import mend
+
+LONGEST = 400
+
+_AGREEING = frozenset({"agreement", "go_ahead", "deference"})
+_PHRASES = (*_AGREEING, "acceptance", "company")
+_DOUBTS = {
+    "asking": "asks a question",
+    "negation": "has a negation",
+    "condition": "has a condition or a reservation",
+    "delay": "puts the answer off",
+}
+_MARKS = {
+    "asks a question": re.compile("[?？¿❓❔⁉⁇⁈]"),
+    "is struck through": re.compile(r"~~[^~\s][^~]*~~|(?<![\w~])~+[^~\s][^~]*~|^\W*~|<(?:s|del)>|\u0336"),
+    "quotes something": re.compile(r'^\s*[>＞]|["“”「」『』`]', re.MULTILINE),
+    "trails off": re.compile(r"[.。．]{2}|[…⋯]|\. \."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class TeamWords:
+    consent: tuple[str, ...] = ()
+    deference: tuple[str, ...] = ()
+    harmless: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    reason: str
+    phrases: frozenset[str] = frozenset()
+    """The kinds of phrase that make up the reply; none unless they make up all of it."""
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.phrases & _AGREEING)
+
+
+def judge(text: str, team: TeamWords) -> Verdict:
+    if len(text) > LONGEST:
+        return Verdict("is too long to be only agreement")
+    for reason, mark in _MARKS.items():
+        if mark.search(text):
+            return Verdict(reason)
+    grammar, own = load(), _own_phrases(team)
+    own_words = {word for _, phrase in own for word in phrase}
+    tokens = [token if token in own_words else mend(token, grammar) for token in tokenize(text)]
+    chart = Chart(tokens)
+
+    def phrases_at(start: int) -> Iterator[tuple[str, int]]:
+        if tokens[start] == BREAK:
+            yield "company", start + 1
+            return
+        for kind in _PHRASES:
+            yield from ((kind, end) for end in chart.ends(grammar.classes[kind], start))
+        yield from ((kind, start + len(phrase)) for kind, phrase in own if tokens[start : start + len(phrase)] == phrase)
+
+    reached: dict[int, frozenset[str]] = {0: frozenset()}
+    for start in range(len(tokens)):
+        if start in reached:
+            for kind, end in phrases_at(start):
+                reached[end] = reached.get(end, frozenset()) | reached[start] | {kind}
+    if len(tokens) not in reached:
+        return Verdict(_obstacle(grammar, chart, tokens, max(reached)))
+    if trap := _first(grammar, "trap", chart, tokens, 0):
+        return Verdict(f"may be irony, a question or a condition: {trap}")
+    return Verdict(_meaning(reached[len(tokens)]), reached[len(tokens)])
+
+
+def _meaning(phrases: frozenset[str]) -> str:
+    if "deference" in phrases:
+        return "takes the recommendations and says nothing else"
+    if phrases & _AGREEING:
+        return "agreement and nothing else"
+    return "accepts finished work" if "acceptance" in phrases else "has no word of agreement"
+
+
+def _obstacle(grammar: Grammar, chart: Chart, tokens: list[str], start: int) -> str:
+    for name, reason in _DOUBTS.items():
+        if words := _first(grammar, name, chart, tokens, start):
+            return f"{reason}: {words}"
+    return f"says more than agreement: {_spell(tokens[start : start + 12])}"
+
+
+def _first(grammar: Grammar, name: str, chart: Chart, tokens: list[str], start: int) -> str | None:
+    """The words of the class's first match from start on."""
+    root = grammar.classes[name]
+    for at in range(start, len(tokens)):
+        if tokens[at] in root.first_words and (ends := chart.ends(root, at)):
+            return _spell(tokens[at : max(ends)])
+    return None
+
+
+def _spell(tokens: list[str]) -> str:
+    printable = " ".join(token for token in tokens if token.isprintable())
+    return re.sub(r"(?<=[^ -~]) | (?=[^ -~]|,)", "", printable).strip(", ")
+
+
+@lru_cache(maxsize=4)
+def _own_phrases(team: TeamWords) -> list[tuple[str, list[str]]]:
+    kinds = {"agreement": team.consent, "deference": team.deference, "company": team.harmless}
+    return [(kind, tokens) for kind, entries in kinds.items() for entry in entries if (tokens := tokenize(entry))]

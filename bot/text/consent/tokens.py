@@ -1,0 +1,54 @@
+"""Turn a reply into tokens: English words, single Simplified characters, signs, and breaks between clauses."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+
+BREAK = ","
+
+# Skin tones, presentation selectors and zero-width marks change nothing that is said.
+_SILENT = re.compile("[\U0001f3fb-\U0001f3ff\ufe0e\ufe0f\ufeff\u200b\u2060]|:skin-tone-[1-6]:|_tone[1-5](?=:)")
+_SMILE = re.compile(r"(?<![^\s\u3400-\u9fff!.,])(?::-?[)d]|=\)|\^[_.-]?\^)(?![\w:])")
+_HAN = "\u3400-\u9fff"
+TOKEN = re.compile(rf":[a-z0-9_+-]+:|\+1(?!\d)|[a-z0-9]+(?:'[a-z]+)?|[{_HAN}]")
+_PIECE = re.compile(
+    rf"(?P<sign>:[a-z0-9_+-]+:|\[[a-z{_HAN}]{{1,8}}\])"
+    rf"|(?P<word>{TOKEN.pattern})"
+    rf"|(?P<break>[,.!;:~。、—–\n]|(?<=[{_HAN}]) +(?=[{_HAN}])|(?<![a-z])-|-(?![a-z]))"
+    r"|[\s*_-]"
+    r"|(?P<other>.)"
+)
+_VARIANTS = str.maketrans("’‘著妳祢〜", "''着你你~")
+
+
+def plain(text: str) -> str:
+    """Lower case, half width and Simplified."""
+    text = _SILENT.sub("", unicodedata.normalize("NFKC", text).lower())
+    return text if text.isascii() else _simplifier()(text).translate(_VARIANTS)
+
+
+def tokenize(text: str) -> list[str]:
+    """No break opens or closes the result or follows another. A sign, such as an emoji, is a clause of its own."""
+    tokens = [BREAK]
+    for piece in _PIECE.finditer(_SMILE.sub(" 🙂 ", plain(text))):
+        if piece.lastgroup == "word":
+            tokens.append(piece[0].replace("'", ""))
+        elif piece.lastgroup:
+            if tokens[-1] != BREAK:
+                tokens.append(BREAK)
+            if piece.lastgroup == "sign":
+                tokens += [f":{piece[0][1:-1]}:", BREAK]
+            elif piece.lastgroup == "other":
+                tokens += [piece[0], BREAK]
+    return tokens[1:-1] if tokens[-1] == BREAK else tokens[1:]
+
+
+@cache
+def _simplifier() -> Callable[[str], str]:
+    from opencc import OpenCC
+
+    # Not tw2s, which takes the 么 of Simplified text for a Taiwanese 幺.
+    convert: Callable[[str], str] = OpenCC("t2s").convert
+    # OpenCC cannot take half a surrogate pair, and stops at a NUL, which would hide the rest of the reply.
+    return lambda text: re.sub(f"[{_HAN}]+", lambda run: convert(run[0]), text)
