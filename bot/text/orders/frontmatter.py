@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from bot.text.orders.document import Document
 from bot.text.orders.quoting import scalar
