@@ -1,0 +1,66 @@
+"""A requirement's work in one repository."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.model.drafts import DraftState
+
+
+class Commit(Struct):
+    sha: str
+    subject: str
+
+
+class Evidence(Struct):
+    """What git shows in a worktree. Lists hold a few hundred items at most."""
+
+    repo: str
+    head: str
+    """The tip of the requirement's branch."""
+    commits: list[Commit] = []
+    """On the branch and not on the target, oldest first."""
+    files: list[str] = []
+    """Changed by those commits."""
+    uncommitted: list[str] = []
+    patch: str = ""
+
+
+class CheckResult(Struct):
+    outcome: Literal["passed", "failed", "target_fails_too"]
+    output: str = ""
+
+
+class Checkout(Struct):
+    repo: str
+    branch: str
+    target: str = ""
+    """Empty for the remote's default branch, until the worktree is prepared."""
+    ready: bool = False
+    """The worktree exists, and has been brought up to date since that was last needed."""
+    merge_target: bool = False
+    """Merge the target in when it is next prepared."""
+    unmerged: list[str] = []
+    """Refs that the next worker has to merge."""
+    evidence: Evidence | None = None
+    """As the builder left it. Its head is the commit that is checked, reviewed and pushed."""
+    check: CheckResult | None = None
+    released: str = ""
+    """A commit that an approver let out although the push guard stopped it."""
+    pushed: str = ""
+    described: str = ""
+    """What the draft's description was last written for."""
+    draft_state: DraftState | None = None
+    draft_url: str = ""
+    """Empty, although a draft is open, when its command printed no URL."""
+    followed: bool = False
+    """The bot can see the draft's state."""
+    red_pipelines: int = 0
+
+    @property
+    def head(self) -> str:
+        return self.evidence.head if self.evidence else ""
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.pushed or (self.evidence and self.evidence.commits))

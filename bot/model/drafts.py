@@ -1,0 +1,71 @@
+"""What happens to a draft merge request, as a forge's adapter hands it on. Any event may be repeated."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.model import addresses
+from bot.model.cards import Person
+from bot.model.events import Event
+
+DraftState = Literal["opened", "merged", "closed"]
+
+
+class DraftEvent(Event, kw_only=True):
+    requirement: str
+    repo: str
+
+    @property
+    def address(self) -> str:
+        return addresses.requirement(self.requirement)
+
+
+class DraftChanged(DraftEvent, kw_only=True):
+    state: DraftState
+
+
+class DraftComment(DraftEvent, kw_only=True):
+    """A person's note on the draft. Never a system note, an internal one, or a bot's."""
+
+    id: str
+    discussion: str
+    opens_discussion: bool
+    author: Person
+    developer: bool
+    """The author may push to the project."""
+    text: str
+    """Plain, as on a card: the bot reads `@reqbot`."""
+    file: str = ""
+    line: int | None = None
+
+    @property
+    def once(self) -> str:
+        return f"comment:{self.requirement}:{self.repo}:{self.id}"
+
+
+class FailedJob(Struct):
+    name: str
+    log_tail: str
+
+
+class PipelineEnded(DraftEvent, kw_only=True):
+    """The pipeline of the branch's newest commit passed or failed."""
+
+    id: str
+    commit: str
+    passed: bool
+    url: str = ""
+    jobs: list[FailedJob] = []
+
+    @property
+    def once(self) -> str:
+        return f"pipeline:{self.requirement}:{self.repo}:{self.id}:{self.passed}"
+
+
+class DraftConflicts(DraftEvent, kw_only=True):
+    commit: str
+    """The branch's newest commit."""
+
+    @property
+    def once(self) -> str:
+        return f"conflict:{self.requirement}:{self.repo}:{self.commit}"

@@ -1,0 +1,65 @@
+"""The small records that lead an event from a card to its requirement."""
+
+from msgspec import Struct
+
+from bot.model.card_events import Opened
+from bot.model.cards import CardRef, Person
+from bot.model.events import Event
+
+
+class Link(Struct):
+    """Whose a card or a post is."""
+
+    to: str = ""
+    refused: Opened | None = None
+    """A colleague's card, kept so that letting them in opens it."""
+
+
+class LinkTo(Event, kw_only=True):
+    """Sent to a link: replies, reactions and clicks on that card or post go to this address from now on."""
+
+    to: str
+
+
+class Visitor(Struct):
+    """What the bot knows of one account."""
+
+    allowed: bool = False
+    told: bool = False
+    last_card: CardRef | None = None
+    last_card_at: float = 0
+
+
+class Vet(Event, kw_only=True):
+    """Sent to a visitor: settle the author's standing, and pass the event on."""
+
+    event: Event
+    to: str
+
+
+class Allow(Event):
+    pass
+
+
+class Counter(Struct):
+    last: int = 0
+    salt: str = ""
+    """Tells this store's turns and orders from those of an earlier one with the same requirement ids."""
+
+
+class Origin(Struct):
+    """The requirement from whose card another was opened."""
+
+    id: str
+    url: str
+    urgent: bool = False
+
+
+class Begin(Event, kw_only=True):
+    """Sent to the counter, which numbers it and passes it to the new requirement."""
+
+    opened: Opened
+    requester: Person
+    origin: Origin | None = None
+    id: str = ""
+    salt: str = ""

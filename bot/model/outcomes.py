@@ -1,0 +1,106 @@
+"""How effects turned out. Each names its effect's ticket, and a record drops one that it no longer waits for."""
+
+from typing import Literal
+
+from bot.model.agents import AgentRequest, TurnExit
+from bot.model.cards import CardRef
+from bot.model.checkouts import CheckResult, Evidence
+from bot.model.events import Event
+from bot.model.order import OrderFile
+
+
+class Outcome(Event, kw_only=True):
+    ticket: str = ""
+
+
+class Posted(Outcome, kw_only=True):
+    id: str = ""
+    """Empty when the place is gone for good, or cannot name its posts."""
+    at: float | None = None
+
+
+class CardRead(Outcome):
+    pass
+
+
+class LinkFound(Outcome, kw_only=True):
+    url: str
+
+
+class CardMade(Outcome, kw_only=True):
+    card: CardRef
+    at: float
+
+
+class TurnStarted(Outcome, kw_only=True):
+    order: OrderFile | None = None
+
+
+class TurnAsked(Outcome, kw_only=True):
+    request: AgentRequest | None
+    """None once the agent no longer waits."""
+
+
+class TurnFound(Outcome):
+    """After a restart, the turn was still running."""
+
+
+class TurnEnded(Outcome, kw_only=True):
+    exit: TurnExit
+    result: str | None = None
+    """The result file's text."""
+    fault: str = ""
+    """Why the result cannot be used, where only the machine can tell."""
+    evidence: list[Evidence] = []
+    order: OrderFile | None = None
+    unwatched: bool = False
+    """It ended while the bot was down."""
+    replaced: bool = False
+    """It never started, because the settings now name another agent."""
+
+
+class OrderFiled(Outcome, kw_only=True):
+    order: OrderFile
+
+
+class Inspected(Outcome, kw_only=True):
+    evidence: list[Evidence]
+    order: OrderFile
+
+
+class Prepared(Outcome, kw_only=True):
+    branch: str
+    target: str
+    evidence: Evidence
+    target_moved: bool = False
+    """The target has commits that the branch lacks."""
+    unmerged: list[str] = []
+    """Refs, as the worktree names them, that had to be merged and could not be without a conflict."""
+
+
+class Checked(Outcome, kw_only=True):
+    result: CheckResult
+
+
+class Pushed(Outcome, kw_only=True):
+    outcome: Literal["pushed", "guarded", "diverged"]
+    """`guarded`: it holds a secret, a copied file or CI configuration. `diverged`: someone else pushed to it."""
+    files: list[str] = []
+
+
+class Drafted(Outcome, kw_only=True):
+    opened: bool = True
+    """False where the repository has no way to open one."""
+    url: str = ""
+    state: Literal["opened", "merged", "closed"] = "opened"
+    followed: bool = False
+
+
+class GaveUp(Outcome, kw_only=True):
+    error: str
+    attempts: int
+    """More than one means that it was retried."""
+
+
+class Retried(Outcome):
+    """A push or a draft failed and is being tried again."""

@@ -1,0 +1,77 @@
+"""Something wrong with a machine or a service."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.model import addresses
+from bot.model.events import Event
+
+ProblemKind = Literal[
+    "check",  # an entry of health.checks
+    "runtime",  # unreachable, refusing our password, or unable to start agents
+    "login",
+    "quota",
+    "quota_low",  # a notice that pages nobody
+    "service",  # a chat, a tracker or a forge
+    "token_expiry",  # a notice that pages nobody
+    "disk",
+    "store",
+    "settings",
+    "setup",  # a repository's copy files or setup command
+    "effect",
+    "stalled",
+    "rule",
+    "machine",
+]
+Source = Literal["probe", "work"]
+
+ALL_TURNS = "*"
+
+
+def runtime_scope(runtime: str) -> str:
+    return f"runtime:{runtime}"
+
+
+class Problem(Struct, frozen=True):
+    kind: ProblemKind
+    subject: str
+    """What people call the broken part: a check's name, `paseo`, an agent's label, `slack`, a requirement's id."""
+    content: str
+    """The cause, in the words of whatever failed."""
+    blocks: str = ""
+    """Whose turns wait: ALL_TURNS, a `runtime_scope`, an agent's key, or nobody's."""
+    until: float | None = None
+    """When it ends by itself."""
+    cure: str = ""
+    """The key of a message that says what to do, where the kind's own is too vague. It gets `subject` and `machine`."""
+    used: float | None = None
+    """For `quota_low`: the share of the window that is spent, from 0 to 1."""
+
+
+class ProblemSeen(Event, kw_only=True):
+    """It goes to the scheduler, which holds work, and from there to the alerts."""
+
+    problem: Problem
+    machine: str
+    source: Source = "probe"
+    waiting: int = 0
+    """How many requirements it holds; the scheduler fills this in."""
+
+    @property
+    def address(self) -> str:
+        return addresses.SCHEDULER
+
+
+class ProblemGone(Event, kw_only=True):
+    """A source withdraws only what it reported itself. The alerts hear of it once no source is left."""
+
+    kind: ProblemKind
+    subject: str
+    machine: str
+    source: Source = "probe"
+    waiting: int = 0
+
+    @property
+    def address(self) -> str:
+        return addresses.SCHEDULER

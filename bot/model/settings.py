@@ -1,0 +1,229 @@
+"""reqbot.toml. Adapters bring the models of their own sections."""
+
+import hashlib
+import re
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator, model_validator
+
+from bot.model.agents import AgentRef, StepName
+from bot.model.cards import NAMED, CardRef, Person
+from bot.model.durations import HOUR, MINUTE
+from bot.model.notice import NoticeType
+from bot.model.placeholders import require_known
+from bot.model.setting_types import Arguments, Duration, FilePath, Interval, Section
+
+Language = Literal["zh-CN", "zh-TW", "en"]
+DRAFT_PLACEHOLDERS = (
+    *("project", "repo", "branch", "target"),
+    *("title", "description", "description_file", "card", "card_url"),
+)
+_STEP_MINUTES = {"clarify": 15, "plan": 60, "plan_review": 30, "plan_revise": 30, "build": 240, "review": 45, "fix": 90}
+
+
+class Agent(Section):
+    runtime: str
+    provider: str = ""
+    model: str = ""
+    mode: str = ""
+    command: Arguments = []
+
+    @model_validator(mode="after")
+    def _names_a_program(self) -> Self:
+        if not self.provider and not self.command:
+            raise ValueError("give a provider, such as claude, or a command")
+        return self
+
+    @property
+    def ref(self) -> AgentRef:
+        if not self.command:
+            return AgentRef(self.runtime, f"{self.runtime}:{self.provider}", f"{self.provider} ({self.runtime})")
+        digest = hashlib.sha256("\0".join(self.command).encode()).hexdigest()[:6]
+        return AgentRef(self.runtime, f"{self.runtime}:{digest}", f"{Path(self.command[0]).name} ({digest})")
+
+
+class Agents(Section):
+    builder: Agent | None = None
+    reviewer: Agent | None = None
+    fallback: Agent | None = None
+
+    @property
+    def by_role(self) -> dict[str, Agent]:
+        """The builder reviews too where no reviewer is named."""
+        roles = {"builder": self.builder, "reviewer": self.reviewer or self.builder, "fallback": self.fallback}
+        return {role: agent for role, agent in roles.items() if agent}
+
+
+class MergeRequest(Section):
+    create: Arguments = []
+    find: Arguments = []
+    state: Arguments = []
+
+    @field_validator("create", "find", "state")
+    @classmethod
+    def _known_placeholders(cls, template: list[str]) -> list[str]:
+        require_known(template, DRAFT_PLACEHOLDERS)
+        return template
+
+
+class Repo(Section):
+    name: str
+    path: FilePath
+    gitlab_project: str = ""
+    target: str = ""
+    branch: str = "req/{id}-{slug}"
+    instructions: str = ""
+    copy_files: list[str] = Field([], alias="copy")
+    setup: Arguments = []
+    check: Arguments = []
+    reviewers: list[str] = []
+    orders_dir: FilePath | None = None
+    merge_request: MergeRequest = MergeRequest()
+    places: dict[str, list[str]] = {}
+    """By service, gathered from keys such as `slack_channels`."""
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_folder(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w .-]*", name):
+            raise ValueError("it names a folder, so use letters, digits, spaces, dots and dashes")
+        return name
+
+    @field_validator("branch")
+    @classmethod
+    def _makes_distinct_branches(cls, pattern: str) -> str:
+        require_known([pattern], ("id", "slug"))
+        if "{id}" not in pattern or not re.fullmatch(r"[\w{][\w{}/.-]*", pattern, re.ASCII) or ".." in pattern:
+            raise ValueError("it must hold {id}, and otherwise only ASCII letters, digits and / . _ -")
+        return pattern
+
+    @field_validator("copy_files")
+    @classmethod
+    def _stay_inside(cls, files: list[str]) -> list[str]:
+        for file in map(PurePosixPath, files):
+            if file.is_absolute() or not file.parts or {"..", ".git"} & set(file.parts):
+                raise ValueError(f"{file} must be a path inside the repository's work tree")
+        return files
+
+
+class Recovery(Section):
+    self_heal: bool = True
+    answer_questions_first: bool = True
+    step_timeout: dict[StepName, Interval] = {}
+    retry_after: list[Duration] = [MINUTE, 5 * MINUTE]
+    resume_after: Duration = 30 * MINUTE
+    quota_margin: Duration = 5 * MINUTE
+    quota_limit: Annotated[float, Field(gt=0, le=100)] = 90
+    watchdog: Duration = MINUTE
+
+    @field_validator("quota_limit", mode="before")
+    @classmethod
+    def _percent(cls, limit: object) -> object:
+        if isinstance(limit, float) and limit <= 1:
+            return limit * 100
+        return limit.removesuffix("%") if isinstance(limit, str) else limit
+
+    def time_limit(self, step: StepName) -> float:
+        return self.step_timeout.get(step, _STEP_MINUTES[step] * MINUTE)
+
+
+class HealthCheck(Section):
+    name: str
+    command: Annotated[Arguments, Field(min_length=1)]
+
+
+class Health(Section):
+    every: Interval = MINUTE
+    checks: list[HealthCheck] = []
+    heartbeat_url_env: str = ""
+
+
+class Alerts(Section):
+    on_call: list[str] = []
+    escalate_after: Duration = HOUR / 4
+    quiet_hours: Annotated[str, Field(pattern=r"^(([01]?\d|2[0-3]):[0-5]\d-([01]?\d|2[0-3]):[0-5]\d)?$")] = ""
+    channels: dict[str, str] = {}
+    """By service, gathered from keys such as `slack_channel`."""
+
+
+class Notifier(Section):
+    name: str
+    kind: str
+    """`feishu_robot`, `dingtalk`, `wecom`, `webhook`, `command`, or a chat service such as `slack`."""
+    events: list[NoticeType] = ["alert"]
+    channel: str = ""
+    url_env: str = ""
+    key_env: str = ""
+    command: Arguments = []
+
+
+class Words(Section):
+    consent: list[str] = []
+    deference: list[str] = []
+    harmless: list[str] = []
+
+
+class Settings(Section):
+    language: Language = "zh-CN"
+    timezone: str = "UTC"
+    data_dir: FilePath
+    store: str = "sqlite"
+    machine: str = ""
+    max_running: Annotated[int, Field(ge=1)] = 3
+    auto_confirm: Duration = 0
+    sandbox: bool = True
+    approvers: list[str] = []
+    repos: list[Repo] = []
+    agents: Agents = Agents()
+    recovery: Recovery = Recovery()
+    health: Health = Health()
+    alerts: Alerts = Alerts()
+    notifiers: list[Notifier] = []
+    words: Words = Words()
+    people: dict[str, dict[str, str]] = {}
+
+    # The loader fills these in; the file cannot.
+    file: Path | None = None
+    sections: dict[str, Any] = {}
+    """Adapters' own settings, by their key in the file."""
+    chats: list[str] = []
+    """The services in use that have direct messages."""
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @cached_property
+    def _names(self) -> dict[tuple[str, str], str]:
+        return {
+            (service, account.casefold()): name
+            for name, accounts in self.people.items()
+            for service, account in accounts.items()
+        }
+
+    def repo(self, name: str) -> Repo:
+        for repo in self.repos:
+            if repo.name == name:
+                return repo
+        raise LookupError(f"the repository {name} is no longer in the settings; put it back under [[repos]]")
+
+    def repos_for(self, card: CardRef) -> list[Repo]:
+        return [repo for repo in self.repos if card.place in repo.places.get(card.service, ("", repo.name))]
+
+    def name_of(self, person: Person) -> str | None:
+        """The person's name in `people`."""
+        if person.service == NAMED:
+            return person.account
+        return self._names.get((person.service, person.account.casefold()))
+
+    def identity(self, person: Person) -> str:
+        """Equal for one person's accounts in different services."""
+        return self.name_of(person) or person.key
+
+    def account_of(self, person: Person, service: str) -> str | None:
+        if person.service == service:
+            return person.account
+        return self.people.get(self.name_of(person) or "", {}).get(service)

@@ -1,0 +1,58 @@
+"""A service where people talk. What they do there comes in through `Host.submit`, as `bot.model.card_events`."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from bot.model.card_events import CardEvent
+from bot.model.cards import Attachment, Button, CardRef, Purpose
+from bot.model.outcomes import Posted
+
+MENTION = re.compile("\ue000([^\ue000\ue001]*)\ue001")
+"""The bot's own mention of an account in this service. Outside text cannot hold one, and nothing else may ping."""
+
+
+def mention(account: str) -> str:
+    return f"\ue000{account}\ue001"
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    markdown: str
+    """CommonMark in which a single newline is a line break. It holds outside text, not yet escaped for the service."""
+    marker: str
+    """Letters and digits, the same on each attempt."""
+    purpose: Purpose = "note"
+    buttons: list[Button] = field(default_factory=list)
+    hints: dict[str, Any] = field(default_factory=dict)
+    """For services that need more than text. A status line has `phase`. An ask has `serial`, `kind` (`requirement`,
+    `plan`, …) and `questions` (how many are open). A post that tells how the work ended has `outcome`."""
+    again: bool = False
+    """An earlier attempt may have got through: look for the marker first."""
+    since: float = 0
+    """When it was first wanted, by the bot's clock: how far back to look, give or take the clocks' difference."""
+
+
+class Cards(Protocol):
+    async def post(self, card: CardRef, post: Outgoing) -> Posted:
+        """Post in a thread, at a place's top level or to a person, exactly once. Long text is split, and nothing is
+        dropped. Returns the id and the service's time of the last part, which has the buttons."""
+
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
+        """Rewrite a post with the last part of this text. For an ask that only retires its buttons."""
+
+    async def receipt(self, card: CardRef, id: str) -> None:
+        """Show that a card or a reply has been taken."""
+
+    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+        """What people wrote or edited on the card since then, and their reactions on these posts, as it stands now."""
+
+    async def link(self, card: CardRef) -> str: ...
+
+    async def make_card(self, beside: CardRef, title: str, post: Outgoing, confidential: bool) -> Posted | None:
+        """Open a card in the same place, exactly once, and return its id; None where the service cannot.
+        The adapter never reports it as Opened, and hears replies on it like any others."""
+
+    async def download(self, attachment: Attachment, to: Path) -> None:
+        """Raises Refused above the size limit, and Gone for a file that was deleted."""

@@ -1,0 +1,22 @@
+"""How an adapter says what to do about a failure. Any other exception means: try again, with back-off.
+
+An exception's text reaches on-call, so it names the cause plainly.
+"""
+
+
+class RateLimited(Exception):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"rate limited for {seconds:g} s")
+        self.seconds = seconds
+
+
+class Gone(Exception):
+    """The card, post or recipient no longer exists, so the effect is dropped."""
+
+
+class Refused(Exception):
+    """Trying again cannot help until a person changes something."""
+
+
+class NotYet(Exception):
+    """The service needs a little longer, as when a forge does not see a branch that was just pushed."""

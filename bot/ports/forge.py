@@ -1,0 +1,47 @@
+"""Draft merge requests. What happens to them comes in through `Host.submit`, as `bot.model.drafts`."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.model.outcomes import Drafted
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    requirement: str
+    repo: str
+    branch: str
+    target: str
+    url: str = ""
+    title: str = ""
+    """Without a draft prefix. Like the description it holds outside text, not yet defused."""
+    description: str = ""
+    """Markdown, with `bot.ports.cards.MENTION`s of the forge's accounts."""
+    card_url: str = ""
+
+
+class Drafts(Protocol):
+    """Opens drafts, with a repository's `merge_request` commands."""
+
+    async def open(self, draft: Draft, forge: "Forge | None", again: bool) -> Drafted:
+        """One draft for the branch, ever: one that exists, in any state, is returned instead. `forge` is the API that
+        serves this repository, if any. Raises NotYet while the forge does not see the branch."""
+
+
+class Forge(Protocol):
+    """A forge's own API."""
+
+    service: str
+    """The key of its accounts in `people`."""
+
+    def serves(self, repo: str) -> bool: ...
+
+    async def find(self, draft: Draft) -> Drafted | None:
+        """The request for this branch, in any state."""
+
+    async def describe(self, draft: Draft) -> None:
+        """Bring the description up to date, and assign the repository's reviewers unless people have chosen some.
+        The title, and with it the draft state, is left as people set it."""
+
+    async def comment(self, draft: Draft, markdown: str, discussion: str, marker: str, again: bool) -> None:
+        """Answer in a discussion, or with none given write a note; exactly once."""

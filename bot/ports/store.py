@@ -1,0 +1,128 @@
+"""The store keeps and leases; it holds no rule. Values are UTF-8 JSON that it does not read."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+FORMAT = 1
+"""Of stored data. A store with a newer one is refused untouched."""
+
+
+class Conflict(Exception):
+    """Another machine got there first, and nothing was written."""
+
+
+class Fenced(Exception):
+    """A lease has passed on, and nothing was written."""
+
+
+class StoreError(Exception):
+    """The store cannot be used as it is. The text names cause and cure."""
+
+
+@dataclass(slots=True)
+class Record:
+    key: str
+    version: int
+    """Counts from 1. A record that does not exist has version 0."""
+    body: bytes
+    due: float | None = None
+    """When it next needs a Tick."""
+    tags: dict[str, float] = field(default_factory=dict)
+    """The lists that it is on, each with its rank there."""
+    brief: bytes = b""
+    """What `find` returns for it."""
+    search: str = ""
+    """Lower-case text for `find` to match."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """One transaction."""
+
+    read: dict[str, int] = field(default_factory=dict)
+    """The version of each record that the rules saw, those in `records` included. Any difference is a Conflict."""
+    records: list[Record] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)
+    """Dedupe keys. One that is there already is a Conflict."""
+    rows: list[tuple[str, bytes]] = field(default_factory=list)
+    """To append, each to the log named."""
+    jobs: list[tuple[str, bytes]] = field(default_factory=list)
+    """For the outbox, each for the runner named."""
+    done: list[tuple[str, str]] = field(default_factory=list)
+    """Jobs to delete, by runner and position."""
+    taken: list[str] = field(default_factory=list)
+    """Inbox entries to delete. One that is gone already is a Conflict."""
+    fences: dict[str, int] = field(default_factory=dict)
+    """Leases that must still be held under these numbers."""
+    now: float = 0
+
+
+class Store(Protocol):
+    shared: bool
+    """Whether several machines may serve from it."""
+
+    async def read(self, key: str) -> tuple[int, bytes] | None:
+        """A record's version and body."""
+
+    async def seen(self, keys: Sequence[str]) -> set[str]:
+        """Those that are stored."""
+
+    async def commit(self, batch: Batch) -> None:
+        """All or nothing, and durable when it returns. A failure other than Conflict or Fenced may have committed."""
+
+    async def enqueue(self, event: bytes) -> None:
+        """Durably leave an event for whichever process serves."""
+
+    async def inbox(self, limit: int) -> list[tuple[str, bytes]]:
+        """The oldest entries, with their ids."""
+
+    async def outbox(self, runner: str, after: str | None) -> list[tuple[str, bytes]]:
+        """A runner's jobs in commit order, with their positions; only those after a position, if one is given.
+        Positions are never used twice."""
+
+    async def changed(self) -> None:
+        """Wait until another process may have added to the inbox or an outbox, or set a deadline, since this last
+        returned. It costs next to nothing while idle, and may return early."""
+
+    async def due(self, limit: int) -> list[tuple[str, float]]:
+        """The keys of the records with the earliest deadlines, past or not, and those deadlines."""
+
+    async def rows(self, log: str, start: int = 0) -> list[bytes]:
+        """A log's rows in order, leaving out the first `start`."""
+
+    async def find(
+        self, tag: str, *, search: str = "", offset: int = 0, limit: int | None = None, descending: bool = False
+    ) -> list[bytes]:
+        """The briefs on a list, by rank. Without `search`, the cost does not depend on what else is stored."""
+
+    async def count(self, tags: Sequence[str]) -> list[int]:
+        """The length of each list, at a cost that does not depend on it."""
+
+    async def recall(self, key: str) -> bytes | None: ...
+
+    async def remember(self, key: str, value: bytes | None, expires: float | None = None) -> bytes | None:
+        """Durably keep a note outside any record, such as a cursor, for `expires` seconds or for good.
+        None deletes it. Returns what was there, atomically."""
+
+    async def lease(self, name: str, holder: str, seconds: float) -> int | None:
+        """Take or renew a lease and return its fencing number, or None while another holder has it.
+        The number rises each time that the lease is taken anew: after it lapsed, or by another opening of the store
+        under the same holder, which need not wait. An opening that was overtaken in that way gets None.
+        In a store that is not shared, a lease lasts as long as its process, and a second process gets None."""
+
+    async def release(self, name: str) -> None: ...
+
+    async def held(self, names: Sequence[str]) -> list[bool]:
+        """Whether anyone holds each lease."""
+
+    async def prune(self, before: float) -> None:
+        """Forget dedupe keys stored before then, and expired notes, without holding up other work."""
+
+    def dump(self) -> AsyncIterator[dict[str, Any]]:
+        """Everything but leases, as of one moment, as JSON objects in a form that all stores share."""
+
+    async def load(self, items: Iterable[dict[str, Any]]) -> None:
+        """Fill an empty store from a dump. Raises StoreError, leaving it as it was, otherwise or for a bad dump."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,33 @@
+"""What one event does to one record. Rules fill in a Change, and the engine commits it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.model.cards import CardRef, Message
+from bot.model.effects import Effect, Post
+from bot.model.events import Event
+from bot.model.settings import Settings
+
+
+@dataclass(slots=True)
+class Change:
+    """A rule owns the copy of the record that it is given, and may change it in place."""
+
+    address: str
+    now: float
+    settings: Settings
+    effects: list[Effect] = field(default_factory=list)
+    sent: list[tuple[str, Event]] = field(default_factory=list)
+    """Events for other records. They apply in order, in the same transaction."""
+    rows: list[tuple[str, Any]] = field(default_factory=list)
+    unheard: bool = False
+    """Nothing knows the event's card yet, so it may come again."""
+
+    def do(self, effect: Effect) -> None:
+        self.effects.append(effect)
+
+    def send(self, address: str, event: Event) -> None:
+        self.sent.append((address, event))
+
+    def post(self, card: CardRef, message: Message) -> None:
+        self.do(Post(card=card, message=message))

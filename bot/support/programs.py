@@ -1,0 +1,101 @@
+"""Running another program to its end."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.model.limits import OUTPUT_TAIL_BYTES
+
+_NOT_STARTED = 127
+_DRAIN_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    program: str
+    status: int | None
+    """None if it ran out of time."""
+    stdout: bytes
+    stderr: bytes
+    cut: bool = False
+    """Only the tail of its standard output was kept."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode("utf-8-sig", "replace")
+
+    @property
+    def output(self) -> str:
+        """Both streams, for a person; never empty after a failure."""
+        said = (self.stdout + self.stderr)[-OUTPUT_TAIL_BYTES:].decode(errors="replace").strip()
+        if self.status is None:
+            return f"{said}\n{self.program} ran out of time".strip()
+        return said or ("" if self.ok else f"{self.program} exited with status {self.status}")
+
+
+class _Collector(asyncio.SubprocessProtocol):
+    def __init__(self, keep: int) -> None:
+        self.keep, self.cut = keep, False
+        self.streams = {1: bytearray(), 2: bytearray()}
+        self.exited, self.closed = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        stream = self.streams[fd]
+        stream += data
+        if len(stream) > self.keep:
+            del stream[: -self.keep]
+            self.cut |= fd == 1
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
+
+
+async def run(
+    arguments: Sequence[str | Path],
+    *,
+    deadline: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    keep: int = OUTPUT_TAIL_BYTES,
+) -> Finished:
+    """Never through a shell. `env` is added to the bot's own, which holds no secret. Its children end with it."""
+    name = Path(arguments[0]).name
+    try:
+        transport, collector = await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Collector(keep),
+            *arguments,
+            cwd=cwd,
+            env={**os.environ, **env} if env else None,
+            stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return Finished(name, _NOT_STARTED, b"", f"cannot run {arguments[0]}: {error}".encode())
+    try:
+        if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
+            pipe.write(stdin)
+            pipe.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(collector.exited.wait(), deadline)
+        status = transport.get_returncode()
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(transport.get_pid(), signal.SIGKILL)
+        # A daemon that it left behind may hold the pipes open for ever.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(collector.closed.wait(), _DRAIN_SECONDS)
+        transport.close()
+    return Finished(name, status, bytes(collector.streams[1]), bytes(collector.streams[2]), collector.cut)

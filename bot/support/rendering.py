@@ -1,0 +1,113 @@
+"""Turns templates into words. Messages are in templates/messages/<language>/*.toml, and other texts are files."""
+
+import re
+import tomllib
+from datetime import datetime
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from jinja2.runtime import Context
+
+from bot.model.cards import Message, Person
+from bot.model.settings import Settings
+from bot.ports.cards import mention
+from bot.support.secrets import mask
+
+_MENTION_MARKS = {0xE000: None, 0xE001: None}
+_MARKUP = re.compile(r"[\\`*_\[\]<>~&|]|^[#+=-]|(?<=^\d)[.)](?= )")
+
+
+def render(settings: Settings, message: Message, service: str = "", **more: Any) -> str:
+    """Markdown, with secrets masked. People with an account in `service` are mentioned; others are only named."""
+    template = environment(settings.language).get_template(message.key)
+    return mask(template.render(_unmarked(message.values), settings=settings, service=service, **more)).strip()
+
+
+@cache
+def messages(language: str) -> dict[str, str]:
+    """Each message's template, by its dotted key."""
+    found: dict[str, str] = {}
+    for file in files("templates").joinpath("messages", language).iterdir():
+        if file.name.endswith(".toml"):
+            found |= _flattened(tomllib.loads(file.read_text("utf-8")))
+    return found
+
+
+@cache
+def environment(language: str) -> jinja2.Environment:
+    made = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.DictLoader(messages(language)), jinja2.PackageLoader("templates", "")]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters |= {"plain": _plain, "fenced": _fenced, "at": _at, "name": _name, "clock": _clock, "span": _span}
+    made.globals["say"] = _say
+    return made
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in table.items():
+        flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _unmarked(value: Any) -> Any:
+    """Outside text must not be able to pass for the bot's own mention."""
+    if isinstance(value, str):
+        return value.translate(_MENTION_MARKS) if "\ue000" in value or "\ue001" in value else value
+    if isinstance(value, dict):
+        return {key: _unmarked(each) for key, each in value.items()}
+    return [_unmarked(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+@jinja2.pass_context
+def _say(context: Context, key: str | dict[str, Any], /, **values: Any) -> str:
+    """Another message, by its key or as a stored Message. It sees this one's values too."""
+    if isinstance(key, dict):
+        key, values = key["key"], key["values"] | values
+    return context.environment.get_template(str(key)).render(context.get_all() | values).strip()
+
+
+def _plain(text: str, length: int = 0) -> str:
+    """Outside text on one line, to be read as it was written and not as Markdown."""
+    line = " ".join(mask(str(text)).split())
+    return _MARKUP.sub(r"\\\g<0>", f"{line[:length]}…" if length and len(line) > length else line)
+
+
+def _fenced(text: str) -> str:
+    """Outside text unchanged, between delimiters that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+@jinja2.pass_context
+def _at(context: Context, people: dict[str, Any] | list[dict[str, Any]]) -> str:
+    """Mention one person or several."""
+    if isinstance(people, list):
+        return " ".join(_at(context, person) for person in people)
+    account = context["service"] and context["settings"].account_of(Person(**people), context["service"])
+    return mention(account) if account else _name(people)
+
+
+def _name(people: dict[str, Any] | list[dict[str, Any]]) -> str:
+    """Name them without a ping."""
+    return ", ".join(map(_name, people)) if isinstance(people, list) else _plain(people["name"], 60)
+
+
+@jinja2.pass_context
+def _clock(context: Context, at: float) -> str:
+    zone = context["settings"].zone
+    moment = datetime.fromtimestamp(at, zone)
+    offset = re.sub(r"([+-])0?(\d+)(\d\d)", r"\1\2:\3", moment.strftime("%z")).removesuffix(":00")
+    return _say(context, "time.clock", moment=moment, zone=zone.key, offset="" if offset == "+0" else offset)
+
+
+@jinja2.pass_context
+def _span(context: Context, seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return _say(context, "time.span", days=minutes // 1440, hours=minutes // 60 % 24, minutes=minutes % 60, rest=rest)
