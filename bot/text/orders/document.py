@@ -48,8 +48,8 @@ class Document:
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise OrderFormatError(f"line {line} is not UTF-8; save the file as UTF-8") from None
-        if "\0" in text:
-            raise OrderFormatError("it holds NUL bytes, as UTF-16 does; save the file as UTF-8")
+        if "\0" in text[:2]:  # one further on may come from a pasted log
+            raise OrderFormatError("it looks like UTF-16; save the file as UTF-8")
         return cls.parse(text)
 
     def encode(self) -> bytes:
