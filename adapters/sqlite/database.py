@@ -1,0 +1,88 @@
+"""The file, its tables, and its transactions."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bot.ports.store import FORMAT, StoreError
+
+_BUSY_SECONDS = 10
+
+# Each index is one more page to write in every commit, so there are none for rare work such as pruning.
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, version INTEGER NOT NULL, due REAL, tags TEXT NOT NULL,
+    brief BLOB NOT NULL, search TEXT NOT NULL, body BLOB NOT NULL
+);
+CREATE INDEX deadlines ON records (due, key) WHERE due IS NOT NULL;
+CREATE TABLE tags (tag TEXT, rank REAL, key TEXT, PRIMARY KEY (tag, rank, key)) WITHOUT ROWID;
+CREATE TABLE counts (tag TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TRIGGER listed AFTER INSERT ON tags BEGIN
+    INSERT INTO counts VALUES (new.tag, 1) ON CONFLICT (tag) DO UPDATE SET length = length + 1;
+END;
+CREATE TRIGGER unlisted AFTER DELETE ON tags BEGIN
+    UPDATE counts SET length = length - 1 WHERE tag = old.tag;
+END;
+CREATE TABLE seen (key TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE logs (log TEXT, line INTEGER, body BLOB NOT NULL, PRIMARY KEY (log, line)) WITHOUT ROWID;
+CREATE TABLE jobs (position INTEGER PRIMARY KEY AUTOINCREMENT, runner TEXT NOT NULL, body BLOB NOT NULL);
+CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
+CREATE TABLE notes (key TEXT PRIMARY KEY, expires REAL, value BLOB NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives its side files this file's mode. Opening one that exists would drop this process's locks on it.
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)
+        db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        try:
+            _make_ready(db, path)
+        except BaseException:
+            db.close()
+            raise
+    except (OSError, sqlite3.DatabaseError) as error:
+        raise StoreError(
+            f"cannot open the store {path}: {error}. Check data_dir, its owner and its free space;"
+            " if the file is damaged, move it away and import a backup"
+        ) from error
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    try:
+        db.execute("BEGIN IMMEDIATE")
+        yield
+        db.execute("COMMIT")
+    except sqlite3.OperationalError as error:
+        raise StoreError(f"cannot write to the store: {error}. Check the free space and health of its disk") from error
+    finally:
+        # A full disk rolls back by itself.
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+def _make_ready(db: sqlite3.Connection, path: Path) -> None:
+    if (found := _format(db)) > FORMAT:
+        raise StoreError(f"the store {path} has format {found}, and this reqbot knows {FORMAT}; upgrade reqbot")
+    # On macOS only fullfsync reaches the disk itself.
+    db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216")
+    if not found:
+        # Two first openings would race, and the switch to WAL does not wait its turn.
+        with path.with_name("creating.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _format(db):
+                db.executescript(_SCHEMA)
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])

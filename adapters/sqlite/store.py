@@ -1,0 +1,159 @@
+"""The store on SQLite. Calls run on the event loop, since a hop to a thread costs more than most of them do."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from adapters.sqlite.database import connect, transaction
+from adapters.sqlite.leases import Leases
+from adapters.sqlite.writing import apply
+from bot.ports.store import Batch, Fenced, Store, StoreError
+
+_LOOK_EVERY = 0.1
+_PRUNE_AT_ONCE = 1000
+
+
+async def open_store(url: str, data_dir: Path, secret: Callable[[str], str]) -> Store:
+    if url != "sqlite":
+        raise StoreError('the SQLite store takes no address, since it lives in data_dir; write store = "sqlite"')
+    return SqliteStore(data_dir / "store" / "reqbot.db")
+
+
+class SqliteStore:
+    shared = False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._db = connect(path)
+        self._leases = Leases(path.with_name("leases"))
+        self._others_wrote = self._one("PRAGMA data_version")
+
+    async def read(self, key: str) -> tuple[int, bytes] | None:
+        found: tuple[int, bytes] | None
+        found = self._db.execute("SELECT version, body FROM records WHERE key = ?", (key,)).fetchone()
+        return found
+
+    async def seen(self, keys: Sequence[str]) -> set[str]:
+        return {key for key in keys if self._one("SELECT 1 FROM seen WHERE key = ?", key)}
+
+    async def commit(self, batch: Batch) -> None:
+        for name, number in batch.fences.items():
+            if self._leases.number(name) != number:
+                raise Fenced(f"the lease {name} has passed on")
+        with transaction(self._db):
+            apply(self._db, batch)
+
+    async def enqueue(self, event: bytes) -> None:
+        with transaction(self._db):
+            self._db.execute("INSERT INTO inbox (body) VALUES (?)", (event,))
+        # SQLite counts only other connections' writes, and this process may be the one that serves.
+        self._others_wrote = None
+
+    async def inbox(self, limit: int) -> list[tuple[str, bytes]]:
+        return self._all("SELECT CAST(id AS TEXT), body FROM inbox ORDER BY id LIMIT ?", limit)
+
+    async def outbox(self, runner: str, after: str | None) -> list[tuple[str, bytes]]:
+        return self._all(
+            "SELECT CAST(position AS TEXT), body FROM jobs WHERE position > ? AND runner = ? ORDER BY position",
+            int(after or 0),
+            runner,
+        )
+
+    async def changed(self) -> None:
+        while (version := self._one("PRAGMA data_version")) == self._others_wrote:
+            await asyncio.sleep(_LOOK_EVERY)
+        self._others_wrote = version
+
+    async def due(self, limit: int) -> list[tuple[str, float]]:
+        return self._all("SELECT key, due FROM records WHERE due IS NOT NULL ORDER BY due, key LIMIT ?", limit)
+
+    async def rows(self, log: str, start: int = 0) -> list[bytes]:
+        return [
+            body for (body,) in self._all("SELECT body FROM logs WHERE log = ? AND line >= ? ORDER BY line", log, start)
+        ]
+
+    async def find(
+        self, tag: str, *, search: str = "", offset: int = 0, limit: int | None = None, descending: bool = False
+    ) -> list[bytes]:
+        way = "DESC" if descending else "ASC"
+        found = self._all(
+            "SELECT brief FROM tags CROSS JOIN records USING (key) WHERE tag = ?1 AND (?2 = '' OR instr(search, ?2))"
+            f" ORDER BY rank {way}, tags.key {way} LIMIT ?3 OFFSET ?4",
+            *(tag, search.lower(), -1 if limit is None else limit, offset),
+        )
+        return [brief for (brief,) in found]
+
+    async def count(self, tags: Sequence[str]) -> list[int]:
+        return [self._one("SELECT length FROM counts WHERE tag = ?", tag) or 0 for tag in tags]
+
+    async def recall(self, key: str) -> bytes | None:
+        return self._note(key)
+
+    async def remember(self, key: str, value: bytes | None, expires: float | None = None) -> bytes | None:
+        with transaction(self._db):
+            before = self._note(key)
+            if value is None:
+                self._db.execute("DELETE FROM notes WHERE key = ?", (key,))
+            else:
+                self._db.execute(
+                    "INSERT INTO notes VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET expires = ?2, value = ?3",
+                    (key, None if expires is None else time.time() + expires, value),
+                )
+        return before
+
+    async def lease(self, name: str, holder: str, seconds: float) -> int | None:
+        return self._leases.take(name, holder)
+
+    async def release(self, name: str) -> None:
+        self._leases.release(name)
+
+    async def held(self, names: Sequence[str]) -> list[bool]:
+        return [self._leases.is_held(name) for name in names]
+
+    async def prune(self, before: float) -> None:
+        await self._prune("seen", "at", before)
+        await self._prune("notes", "expires", time.time())
+
+    async def dump(self) -> AsyncIterator[dict[str, Any]]:
+        from adapters.sqlite import moving
+
+        with closing(connect(self._path)) as snapshot:
+            for item in moving.dump(snapshot):
+                yield item
+
+    async def load(self, items: Iterable[dict[str, Any]]) -> None:
+        from adapters.sqlite import moving
+
+        with transaction(self._db):
+            moving.load(self._db, items)
+
+    async def close(self) -> None:
+        self._db.close()
+        self._leases.close()
+
+    async def _prune(self, table: str, column: str, before: float) -> None:
+        after = ""
+        while chunk := self._all(f"SELECT key FROM {table} WHERE key > ? ORDER BY key LIMIT ?", after, _PRUNE_AT_ONCE):
+            (first,), (after,) = chunk[0], chunk[-1]
+            with transaction(self._db):
+                self._db.execute(
+                    f"DELETE FROM {table} WHERE key BETWEEN ? AND ? AND {column} < ?", (first, after, before)
+                )
+            await asyncio.sleep(0)
+
+    def _note(self, key: str) -> bytes | None:
+        value: bytes | None
+        value = self._one(
+            "SELECT value FROM notes WHERE key = ? AND (expires IS NULL OR expires > ?)", key, time.time()
+        )
+        return value
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self._db.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def _all(self, query: str, *values: object) -> list[Any]:
+        return self._db.execute(query, values).fetchall()
