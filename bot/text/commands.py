@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 BOT = "@reqbot"
+BOT_MENTION = rf"[@＠]{BOT[1:]}(?![a-z0-9]|[_.-]+[a-z0-9])"
 
 _NOTHING = ""
 _WORDS = r"(?s:.*)"
@@ -35,13 +36,13 @@ _ARGUMENTS = {
 NAMES = tuple(_ARGUMENTS)
 
 _SHAPE = re.compile(
-    rf"(?P<mention>{BOT}(?![a-z0-9_.-])[\s,，:：]*)?(?P<prefix>[*＊!！])?(?P<name>[a-zａ-ｚ]+)(?P<rest>.*)",
+    rf"(?P<mention>{BOT_MENTION}[\s,，:：]*)?(?P<prefix>[*＊!！])?(?P<name>[a-zａ-ｚ]+)(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,
 )
 _SEPARATOR = re.compile(r"[:：,，]\s*|\s+|$|(?=[@\u3400-\u9fff])")
 _BOLD_CLOSE = re.compile(r"[^*＊\n]*(?<![\s/.])[*＊](?![a-z0-9./*])", re.IGNORECASE)
 _BARE_RENEW = re.compile(
-    rf"(?:{BOT}[\s,，:：]*)?(?:renew|重[讀读]工[單单]|塔[台臺]有新指示|工[單单]已更新)(?:\s*{BOT})?[\s.。!！]*",
+    rf"(?:{BOT_MENTION}[\s,，:：]*)?(?:renew|重[讀读]工[單单]|塔[台臺]有新指示|工[單单]已更新)(?:\s*{BOT_MENTION})?[\s.。!！]*",
     re.IGNORECASE,
 )
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(ord("Ａ"), ord("ｚ") + 1)}

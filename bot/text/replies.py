@@ -4,21 +4,21 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.text.commands import BOT, Command, read_command
+from bot.text.commands import BOT_MENTION, Command, read_command
 from bot.text.consent.judge import TeamWords, judge
 
 __all__ = ["Reading", "TeamWords", "ends_in_question", "is_consent_reaction", "read_reply"]
 
-_BOT_MENTION = re.compile(rf"[@＠]{BOT[1:]}(?![a-z0-9]|[_.-]+[a-z0-9])", re.IGNORECASE)
+_BOT_MENTION = re.compile(BOT_MENTION, re.IGNORECASE)
 _OPENS_WITH_MENTION = re.compile(r"[\s*_\ufeff\u200b\u2060]*[@＠]\w")
 
 _TAIL = 400
 _EMOJI_NAME = re.compile(r":[a-z0-9_+-]+:", re.IGNORECASE)
 _LINK = re.compile(r"https?://[!-~]*[\w/=]")
 _CLOSING_REMARK = re.compile(r"[(（][^()（）]*[)）]\W*$")
-_QUESTION_END = re.compile(r"(?:[?？❓❔⁉]|[吗嗎呢]|[好行对對]不[好行对對]|可不可以)[\W_]*$")
+_QUESTION_END = re.compile(r"(?:[?？❓❔⁉]|[吗嗎呢么麼]|[好行对對]不[好行对對]|可不可以)[\W_]*$")
 
-_SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff\ufe0f]|:*skin-tone-[1-6]|_tone[1-5]|_(?:medium|light|dark)\\w*_skin_tone")
+_SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff\ufe0f]|skin-tone-[1-6]|_tone[1-5]|_[a-z-]+_skin_tone")
 _CONSENT_REACTIONS = frozenset(
     {"👍", "+1", "thumbsup", "thumbup"}
     | {"✅", "✔", "☑", "whitecheckmark", "heavycheckmark", "ballotboxwithcheck", "checkmark", "checkmarkbutton", "done"}
@@ -41,7 +41,7 @@ class Reading:
 
 
 def read_reply(text: str, team: TeamWords = TeamWords()) -> Reading:  # noqa: B008
-    words, mentions = _BOT_MENTION.subn(",", text)
+    words, mentions = _BOT_MENTION.subn("\n", text)
     mentions_bot = mentions > 0
     if command := read_command(text):
         return Reading("command", f"the command {command.name}", command, mentions_bot)

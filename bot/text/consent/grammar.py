@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-from bot.text.consent.tokens import BREAK, TOKEN
+from bot.text.consent.tokens import BREAK, WORD
 
-_SYMBOL = re.compile(rf"<\w+>|{TOKEN.pattern}|\S")
+_SYMBOL = re.compile(rf"<\w+>|:[\w+-]+:|{WORD.pattern}|\S")
 _CLASS = re.compile(r"^(\w+) =", re.MULTILINE)
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
@@ -78,12 +78,16 @@ class Grammar:
 class Chart:
     """One reply's matches. Each class is tried once a position and none repeats, so the work is linear."""
 
-    def __init__(self, tokens: Sequence[str]) -> None:
+    def __init__(self, tokens: Sequence[str], lead: Node) -> None:
         self._tokens = [*tokens, ""]
         self._found: dict[tuple[Node, int], set[int]] = {}
         for at, token in enumerate(self._tokens):
-            self._found[CLAUSE_START, at] = {at} if at == 0 or tokens[at - 1] == BREAK else set()
             self._found[CLAUSE_END, at] = {at} if token in (BREAK, "") else set()
+        starts = {0} | {at + 1 for at, token in enumerate(tokens) if token == BREAK}
+        for at in range(len(self._tokens)):
+            self._found[CLAUSE_START, at] = starts & {at}
+            if at in starts:
+                starts |= self.ends(lead, at)
 
     def ends(self, root: Node, start: int) -> set[int]:
         """Every position at which a match of the class that begins at start can end."""

@@ -21,9 +21,10 @@ _DOUBTS = {
 }
 _MARKS = {
     "asks a question": re.compile("[?？¿❓❔⁉⁇⁈]"),
-    "is struck through": re.compile(r"~~[^~\s][^~]*~~|(?<![\w~])~+[^~\s][^~]*~|^\W*~|<(?:s|del)>|\u0336"),
+    "is struck through": re.compile(r"~~[^~\s][^~]*~~|(?<![^\W_])(?<!~)~+[^~\s][^~]*~|^\s*~|\u0336"),
     "quotes something": re.compile(r'^\s*[>＞]|["“”「」『』`]', re.MULTILINE),
-    "trails off": re.compile(r"[.。．]{2}|[…⋯]|\. \."),
+    "trails off": re.compile(r"[.。．,，、]{2}|[…⋯]|\. \."),
+    "pulls a face": re.compile(r"[-.;]_+[-.;]|- -"),
 }
 
 
@@ -54,7 +55,7 @@ def judge(text: str, team: TeamWords) -> Verdict:
     grammar, own = load(), _own_phrases(team)
     own_words = {word for _, phrase in own for word in phrase}
     tokens = [token if token in own_words else mend(token, grammar) for token in tokenize(text)]
-    chart = Chart(tokens)
+    chart = Chart(tokens, grammar.classes["lead"])
 
     def phrases_at(start: int) -> Iterator[tuple[str, int]]:
         if tokens[start] == BREAK:
@@ -62,7 +63,9 @@ def judge(text: str, team: TeamWords) -> Verdict:
             return
         for kind in _PHRASES:
             yield from ((kind, end) for end in chart.ends(grammar.classes[kind], start))
-        yield from ((kind, start + len(phrase)) for kind, phrase in own if tokens[start : start + len(phrase)] == phrase)
+        yield from (
+            (kind, start + len(phrase)) for kind, phrase in own if tokens[start : start + len(phrase)] == phrase
+        )
 
     reached: dict[int, frozenset[str]] = {0: frozenset()}
     for start in range(len(tokens)):
@@ -71,7 +74,8 @@ def judge(text: str, team: TeamWords) -> Verdict:
                 reached[end] = reached.get(end, frozenset()) | reached[start] | {kind}
     if len(tokens) not in reached:
         return Verdict(_obstacle(grammar, chart, tokens, max(reached)))
-    if trap := _first(grammar, "trap", chart, tokens, 0):
+    is_teams_own = any(tokens == phrase for _, phrase in own)
+    if not is_teams_own and (trap := _first(grammar, "trap", chart, tokens, 0)):
         return Verdict(f"may be irony, a question or a condition: {trap}")
     return Verdict(_meaning(reached[len(tokens)]), reached[len(tokens)])
 
@@ -107,5 +111,6 @@ def _spell(tokens: list[str]) -> str:
 
 @lru_cache(maxsize=4)
 def _own_phrases(team: TeamWords) -> list[tuple[str, list[str]]]:
-    kinds = {"agreement": team.consent, "deference": team.deference, "company": team.harmless}
+    # A team's word may mean "go on", so it must not pass for a yes to "really cancel?".
+    kinds = {"go_ahead": team.consent, "deference": team.deference, "company": team.harmless}
     return [(kind, tokens) for kind, entries in kinds.items() for entry in entries if (tokens := tokenize(entry))]

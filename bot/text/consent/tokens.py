@@ -11,10 +11,10 @@ BREAK = ","
 _SILENT = re.compile("[\U0001f3fb-\U0001f3ff\ufe0e\ufe0f\ufeff\u200b\u2060]|:skin-tone-[1-6]:|_tone[1-5](?=:)")
 _SMILE = re.compile(r"(?<![^\s\u3400-\u9fff!.,])(?::-?[)d]|=\)|\^[_.-]?\^)(?![\w:])")
 _HAN = "\u3400-\u9fff"
-TOKEN = re.compile(rf":[a-z0-9_+-]+:|\+1(?!\d)|[a-z0-9]+(?:'[a-z]+)?|[{_HAN}]")
+WORD = re.compile(rf"\+1(?!\d)|[a-z0-9]+(?:'[a-z]+)?|[{_HAN}]")
 _PIECE = re.compile(
     rf"(?P<sign>:[a-z0-9_+-]+:|\[[a-z{_HAN}]{{1,8}}\])"
-    rf"|(?P<word>{TOKEN.pattern})"
+    rf"|(?P<word>{WORD.pattern})"
     rf"|(?P<break>[,.!;:~。、—–\n]|(?<=[{_HAN}]) +(?=[{_HAN}])|(?<![a-z])-|-(?![a-z]))"
     r"|[\s*_-]"
     r"|(?P<other>.)"
@@ -22,7 +22,7 @@ _PIECE = re.compile(
 _VARIANTS = str.maketrans("’‘著妳祢〜", "''着你你~")
 
 
-def plain(text: str) -> str:
+def _plain(text: str) -> str:
     """Lower case, half width and Simplified."""
     text = _SILENT.sub("", unicodedata.normalize("NFKC", text).lower())
     return text if text.isascii() else _simplifier()(text).translate(_VARIANTS)
@@ -31,7 +31,7 @@ def plain(text: str) -> str:
 def tokenize(text: str) -> list[str]:
     """No break opens or closes the result or follows another. A sign, such as an emoji, is a clause of its own."""
     tokens = [BREAK]
-    for piece in _PIECE.finditer(_SMILE.sub(" 🙂 ", plain(text))):
+    for piece in _PIECE.finditer(_SMILE.sub(" 🙂 ", _plain(text))):
         if piece.lastgroup == "word":
             tokens.append(piece[0].replace("'", ""))
         elif piece.lastgroup:

@@ -1,0 +1,64 @@
+import pytest
+
+from bot.text.commands import NAMES, Command, nearest_command, read_command
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("prefix", ["*", "＊", "!", "！", "@reqbot *"])
+def test_every_command_takes_every_prefix(prefix, name):
+    assert read_command(prefix + name) == Command(name)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "argument"),
+    [
+        ("@reqbot status", "status", ""),
+        ("＠reqbot status", "status", ""),
+        ("@reqbot：Retry please", "retry", ""),
+        ("\ufeff *STATUS。\r\n", "status", ""),
+        ("＊ｓｔａｔｕｓ", "status", ""),
+        ("*status R12", "status", "R12"),
+        ("*cancel吧", "cancel", ""),
+        ("*retry @reqbot", "retry", ""),
+        ("*pause 先修线上问题", "pause", "先修线上问题"),
+        ("*note：第一行\n第二行。", "note", "第一行\n第二行。"),
+        ("*note match src/*.py", "note", "match src/*.py"),
+        ("*note keep it *small*", "note", "keep it *small*"),
+        ("*done T0007 partial", "done", "T0007 partial"),
+        ("@reqbot handover @lin", "handover", "@lin"),
+        ("*allow@mei", "allow", "@mei"),
+        ("重读工单", "renew", ""),
+    ],
+)
+def test_a_command_is_read_as_people_type_it(text, name, argument):
+    assert read_command(text) == Command(name, argument)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *[
+            "status",
+            "*status*",
+            "**cancel**",
+            "*note this* is bold",
+            "* cancel",
+            "> *cancel",
+            "`*cancel`",
+            "say *cancel",
+        ],
+        *["*cancel the old orders too", "*cancelled", "*statuses", "@lin *cancel", "@reqbot2 cancel", "*", ""],
+        *["@reqbot cancel button should be red", "@reqbot note that it is slow", "@reqbot help me word this"],
+    ],
+)
+def test_bold_text_prose_and_quotations_are_no_command(text):
+    assert read_command(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("*stauts", "status"), ("!cancle", "cancel"), ("*handovr @lin", "handover")]
+    + [(text, None) for text in ("*status", "stauts", "*stauts*", "*banana", "*no", "@reqbot stauts")],
+)
+def test_a_slip_names_the_command_that_was_meant(text, name):
+    assert nearest_command(text) == name
