@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
+from bot.model.limits import FILE_BYTES
 from bot.text.orders import editing, frontmatter, metadata, state
-from bot.text.orders.document import MAX_BYTES, Document, OrderFormatError
+from bot.text.orders.document import Document, OrderFormatError
 from bot.text.orders.quoting import quote
 from bot.text.orders.reading import addenda, read_order
 
@@ -75,8 +76,8 @@ def test_reading_changes_no_byte(data):
 @given(files(), words, st.permutations(range(6)))
 def test_edits_keep_every_other_byte_and_can_be_made_twice(data, text, sequence):
     edits = [
-        lambda document: editing.set_status(document, "PAUSED", NOW),
-        lambda document: editing.record_pause(document, text, NOW),
+        lambda document: editing.set_status(document, "PAUSED"),
+        lambda document: editing.set_pause(document, text, NOW, None),
         lambda document: editing.add_addendum(document, "Renew", 1, quote(text)),
         lambda document: editing.add_addendum(document, "執行中", 1, quote(text)),
         lambda document: editing.add_to_report(document, "完成狀態", quote(text)),
@@ -96,7 +97,7 @@ def test_edits_keep_every_other_byte_and_can_be_made_twice(data, text, sequence)
 @given(words)
 def test_peoples_words_forge_no_heading_status_or_report(text):
     document = editing.add_addendum(ORDER, "執行中", 1, quote(text))
-    document = frontmatter.put(editing.record_pause(document, text, NOW), "title", text)
+    document = frontmatter.put(editing.set_pause(document, text, NOW, None), "title", text)
     order = read(document)
     assert (order.status, order.renew_count, order.report) == ("PENDING", 0, "")
     assert headings(document) == [*headings(ORDER)[:3], "塔台補充（執行中 #1）", *headings(ORDER)[3:]]
@@ -104,24 +105,23 @@ def test_peoples_words_forge_no_heading_status_or_report(text):
     assert re.search(r"\*\*狀態\*\*.*", text_of(document))[0] == "**狀態**:📋 PENDING"
 
 
-def test_a_status_changes_in_frontmatter_and_mirror_with_its_times():
-    started = editing.set_status(ORDER, "IN_PROGRESS", NOW)
-    done = editing.set_status(started, "DONE", LATER)
+def test_status_and_times_change_in_frontmatter_and_mirror():
+    done = editing.set_time(editing.set_status(ORDER, "DONE"), "completed_at", LATER)
     assert "\nstatus: DONE\n" in text_of(done) and "- **狀態**:DONE\n" in text_of(done)
     assert frontmatter.text(done, "completed_at") == metadata.get(done, metadata.COMPLETED) == LATER.isoformat()
-    again = editing.set_status(done, "IN_PROGRESS", LATER)
-    assert [frontmatter.text(again, key) for key in ("started_at", "completed_at")] == [NOW.isoformat(), None]
+    assert LATER.isoformat() not in text_of(editing.set_time(done, "completed_at", None))
+    assert editing.set_status(ORDER, "PENDING") == ORDER
 
 
 def test_a_table_gets_rows_and_no_frontmatter():
-    paused = editing.record_pause(editing.set_status(Document.parse(TABLE), "PAUSED", NOW), "a|b", NOW)
+    paused = editing.set_pause(editing.set_status(Document.parse(TABLE), "PAUSED"), "a|b", NOW, None)
     rows = f"| **暫停時間** | {NOW.isoformat()} |\n| **暫停原因** | a\\|b |\n"
     assert text_of(paused) == TABLE.replace("PENDING", "PAUSED").replace("fix |\n", "fix |\n" + rows)
-    assert metadata.get(editing.set_status(paused, "IN_PROGRESS", LATER), metadata.RESUMED_AT) == LATER.isoformat()
+    assert metadata.get(editing.set_pause(paused, "a|b", NOW, LATER), metadata.RESUMED_AT) == LATER.isoformat()
 
 
 def test_a_file_with_no_metadata_gets_a_status():
-    assert read(editing.set_status(Document.parse("# T0007\n隨手寫的"), "BLOCKED", NOW)).status == "BLOCKED"
+    assert read(editing.set_status(Document.parse("# T0007\n隨手寫的"), "BLOCKED")).status == "BLOCKED"
 
 
 def test_a_repeated_key_is_mended_since_viewers_reject_it():
@@ -140,7 +140,7 @@ def test_addenda_stand_in_order_above_the_rule_even_when_one_comes_back_late():
 
 def test_a_windows_file_stays_one():
     document = Document.decode(b"\xef\xbb\xbf" + text_of(ORDER).replace("\n", "\r\n").encode())
-    data = editing.add_addendum(editing.set_status(document, "DONE", NOW), "Renew", 1, "> 一\n> 二").encode()
+    data = editing.add_addendum(editing.set_status(document, "DONE"), "Renew", 1, "> 一\n> 二").encode()
     assert data.startswith(b"\xef\xbb\xbf---") and data.count(b"\n") == data.count(b"\r\n")
 
 
@@ -150,7 +150,7 @@ def test_evidence_gets_a_report_area_where_there_is_none():
 
 def test_an_edit_that_would_make_the_file_unreadable_is_refused():
     with pytest.raises(OrderFormatError, match="1 MB"):
-        editing.add_addendum(ORDER, "Renew", 1, "x" * MAX_BYTES).encode()
+        editing.add_addendum(ORDER, "Renew", 1, "x" * FILE_BYTES).encode()
 
 
 STATE = """---
@@ -180,6 +180,10 @@ node 22
 """
 
 
+def paused_orders(document):
+    return re.findall(r"(?m)^- paused_workorder: (\w+)", text_of(document))
+
+
 def test_numbering_goes_on_from_the_body_and_the_summary_follows():
     document = Document.parse(STATE)
     assert state.highest_used(document) == 11
@@ -189,14 +193,14 @@ def test_numbering_goes_on_from_the_body_and_the_summary_follows():
 
 def test_an_old_state_file_gets_a_summary_and_the_sections_that_are_needed():
     old = Document.parse("# Tower State\n\n## 筆記\n照舊\n")
-    document = state.touch(state.record_pause(state.record_number(old, 8), "T0007", "熱修", NOW), NOW)
+    document = editing.touch(state.record_pause(state.record_number(old, 8), "T0007", "熱修", NOW), NOW)
     assert YAML(typ="safe", pure=True).load(document.text(document.frontmatter)) == {
         "schema_kind": "tower-state",
         "summary_version": 1,
         "next_ids": {"workorder": "T0009"},
         "updated_at": NOW.isoformat(),
     }
-    assert text_of(old) in text_of(document) and state.paused_orders(document) == ["T0007"]
+    assert text_of(old) in text_of(document) and paused_orders(document) == ["T0007"]
 
 
 @seeded
@@ -204,9 +208,9 @@ def test_an_old_state_file_gets_a_summary_and_the_sections_that_are_needed():
 def test_a_pause_and_a_todo_come_and_go_leaving_the_rest_of_the_state(text, ending):
     before = Document.parse(STATE.replace("\n", ending))
     paused = state.record_pause(state.record_pause(before, "T0007", text, NOW), "T0008", text, LATER)
-    assert state.paused_orders(paused) == ["T0007", "T0008"]
+    assert paused_orders(paused) == ["T0007", "T0008"]
     assert state.clear_pause(state.clear_pause(paused, "T0007"), "T0008") == before
-    busy = state.set_todo(state.set_todo(before, ["舊的"]), [f"T0007 {text}"])
+    busy = state.set_todo(state.set_todo(before, "T0007", "舊的"), "T0007", f"新的{text}")
     assert [entry[:5] for entry in frontmatter.items(busy, "todo")] == ["T0007", "問會計"]
-    assert state.paused_orders(busy) == []
-    assert text_of(state.set_todo(busy, [])).replace(f"{ending}### reqbot{ending}", "") == text_of(before)
+    assert paused_orders(busy) == []
+    assert text_of(state.set_todo(busy, "T0007", "")).replace(f"{ending}### reqbot{ending}", "") == text_of(before)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bot.text.orders.document import MAX_BYTES, Document, OrderFormatError
+from bot.model.limits import FILE_BYTES
+from bot.text.orders.document import Document, OrderFormatError
 from bot.text.orders.names import highest_number, id_of_file
 from bot.text.orders.reading import read_order
 
@@ -156,7 +157,7 @@ def test_a_byte_order_mark_and_other_line_endings_change_nothing(ending):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(META.encode("big5"), "line 1 is not UTF-8"), (b"a\0b\0", "UTF-16"), (b"x" * (MAX_BYTES + 1), "1 MB")],
+    [(META.encode("big5"), "line 1 is not UTF-8"), (b"a\0b\0", "UTF-16"), (b"x" * (FILE_BYTES + 1), "1 MB")],
     ids=["big5", "utf-16", "large"],
 )
 def test_an_unreadable_file_names_its_cause(data, cause):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-MAX_BYTES = 1024 * 1024
+from bot.model.limits import FILE_BYTES
+
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)([^`]*)")
@@ -41,7 +42,7 @@ class Document:
 
     @classmethod
     def decode(cls, data: bytes) -> "Document":
-        if len(data) > MAX_BYTES:
+        if len(data) > FILE_BYTES:
             raise OrderFormatError("it is larger than 1 MB; move logs and other long text to a file of their own")
         try:
             text = data.decode("utf-8")
@@ -54,7 +55,7 @@ class Document:
 
     def encode(self) -> bytes:
         data = (self.bom + "".join(self.raw_lines)).encode("utf-8", "replace")
-        if len(data) > MAX_BYTES:
+        if len(data) > FILE_BYTES:
             raise OrderFormatError("it would grow beyond 1 MB; shorten the text or start a new order")
         return data
 

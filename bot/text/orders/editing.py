@@ -1,42 +1,41 @@
 """Edits to an order. Each changes only its own lines, and changes nothing when it is made again."""
 
-import re
-import unicodedata
 from datetime import datetime
+from typing import Literal
 
 from bot.text.orders import frontmatter, metadata, report
 from bot.text.orders.document import Document, Section
-from bot.text.orders.reading import AddendumKind, addenda, read_order
+from bot.text.orders.reading import AddendumKind, addenda, renew_count, status_word
 
-_CLOSED = ("DONE", "FIXED", "PARTIAL", "BLOCKED", "FAILED", "ABANDONED")
+_MIRRORS = {"started_at": metadata.STARTED, "completed_at": metadata.COMPLETED}
+_NONE = "—"
 
 
 def stamp(at: datetime) -> str:
     return at.isoformat(timespec="seconds")
 
 
-def set_status(document: Document, status: str, at: datetime) -> Document:
-    """In the frontmatter and its mirror, with the times that go with it."""
-    before = read_order(document, "")
-    if before.status == status and not before.mirrored_status:
+def set_status(document: Document, status: str) -> Document:
+    """In the frontmatter and its mirror. A note after the right word stays."""
+    document = frontmatter.put_word(document, "status", status)
+    if status_word(metadata.get(document, metadata.STATUS)) == status:
         return document
-    document = metadata.put(frontmatter.put_word(document, "status", status), metadata.STATUS, status)
-    if status == "IN_PROGRESS" and not _has_time(document, "started_at", metadata.STARTED):
-        document = _put_time(document, "started_at", metadata.STARTED, at)
-    if status in _CLOSED:
-        document = _put_time(document, "completed_at", metadata.COMPLETED, at)
-    elif _has_time(document, "completed_at", metadata.COMPLETED):
-        document = metadata.put(frontmatter.remove(document, "completed_at"), metadata.COMPLETED, "—")
-    if before.status == "PAUSED" and status not in ("PAUSED", *_CLOSED):
-        document = metadata.put(document, metadata.RESUMED_AT, stamp(at))
-    return frontmatter.put(document, "updated_at", stamp(at))
+    return metadata.put(document, metadata.STATUS, status)
 
 
-def record_pause(document: Document, reason: str, at: datetime) -> Document:
-    if metadata.get(document, metadata.RESUMED_AT):
-        document = metadata.put(document, metadata.RESUMED_AT, "—")
+def set_time(document: Document, key: Literal["started_at", "completed_at"], at: datetime | None) -> Document:
+    document = frontmatter.put(document, key, stamp(at)) if at else frontmatter.remove(document, key)
+    return _mirror_time(document, _MIRRORS[key], at)
+
+
+def set_pause(document: Document, reason: str, at: datetime, resumed_at: datetime | None) -> Document:
     document = metadata.put(document, metadata.PAUSED_AT, stamp(at))
-    return metadata.put(document, metadata.PAUSE_REASON, reason.strip() or "—")
+    document = metadata.put(document, metadata.PAUSE_REASON, reason.strip() or _NONE)
+    return _mirror_time(document, metadata.RESUMED_AT, resumed_at)
+
+
+def touch(document: Document, at: datetime) -> Document:
+    return frontmatter.put(document, "updated_at", stamp(at))
 
 
 def add_addendum(document: Document, kind: AddendumKind, number: int, body: str) -> Document:
@@ -49,31 +48,37 @@ def add_addendum(document: Document, kind: AddendumKind, number: int, body: str)
         document = _insert_block(document, document.end_of_text(above), lines)
     if kind != "Renew":
         return document
-    count = max(number, read_order(document, "").renew_count)
+    count = max(number, renew_count(document))
     if frontmatter.text(document, "renew_count") != str(count):
         document = frontmatter.put(document, "renew_count", count)
     return metadata.put(document, metadata.RENEWS, str(count))
 
 
+def add_to_section(document: Document, section: Section, text: str) -> Document:
+    """Below what is written there, unless it is there already. People's words must be quoted."""
+    if holds(document, section, text):
+        return document
+    lines, end = text.strip("\n").split("\n"), document.end_of_text(section.body)
+    return _insert_block(document, end, lines if end == section.body.start else ["", *lines])
+
+
+def holds(document: Document, section: Section, text: str) -> bool:
+    """Editors trim the ends of lines, which changes no word."""
+    wanted = "\n".join(line.rstrip() for line in text.strip("\n").split("\n"))
+    return f"\n{wanted}\n" in "\n".join(["", *(document.lines[n].rstrip() for n in section.body), ""])
+
+
 def add_to_report(document: Document, title: str, text: str) -> Document:
-    """Below what is written under that subheading, which is added if need be. People's words must be quoted."""
+    """Under that subheading, which is added if need be: questions come first, and anything else last."""
+    if section := report.section(document, title):
+        return add_to_section(document, section, text)
     if not report.heading(document):
         document = document.insert(len(document.lines), ["", "---", "", "## 回報區"])
-    lines = text.strip("\n").split("\n")
-    if section := report_section(document, title):
-        if "\n".join(["", *lines, ""]) in f"\n{document.text(section.body)}\n":
-            return document
-        end = document.end_of_text(section.body)
-        return _insert_block(document, end, lines if end == section.body.start else ["", *lines])
     main = report.heading(document)
     assert main
-    return _insert_block(document, document.end_of_text(main.body), ["", f"### {title}", *lines])
-
-
-def report_section(document: Document, title: str) -> Section | None:
-    area = set(report.area(document))
-    wanted = unicodedata.normalize("NFKC", title)
-    return next((each for each in document.sections if each.start in area and each.title.startswith(wanted)), None)
+    subheadings = (each.start for each in document.sections if each.start in main.body and title == report.QUESTIONS)
+    above = range(main.body.start, next(subheadings, main.stop))
+    return _insert_block(document, document.end_of_text(above), ["", f"### {title}", *text.strip("\n").split("\n")])
 
 
 def set_question_open(document: Document, is_open: bool) -> Document:
@@ -88,9 +93,7 @@ def _insert_block(document: Document, at: int, lines: list[str]) -> Document:
     return document.insert(at, [*lines, ""] if is_followed else lines)
 
 
-def _has_time(document: Document, key: str, labels: metadata.Labels) -> bool:
-    return bool(re.search(r"\d{4}-\d\d", frontmatter.text(document, key) or metadata.get(document, labels) or ""))
-
-
-def _put_time(document: Document, key: str, labels: metadata.Labels, at: datetime) -> Document:
-    return metadata.put(frontmatter.put(document, key, stamp(at)), labels, stamp(at))
+def _mirror_time(document: Document, labels: metadata.Labels, at: datetime | None) -> Document:
+    if at or metadata.get(document, labels):
+        return metadata.put(document, labels, stamp(at) if at else _NONE)
+    return document

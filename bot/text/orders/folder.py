@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from bot.text.orders.document import MAX_BYTES, Document, OrderFormatError
+from bot.model.limits import FILE_BYTES
+from bot.text.orders.document import Document, OrderFormatError
 from bot.text.orders.names import highest_number, id_of_file
 
 ARCHIVE = Path("_archive", "workorders")
@@ -27,4 +28,4 @@ def load(path: Path) -> Document:
     if path.exists() and not path.is_file():  # opening a pipe would wait for ever
         raise OrderFormatError("it is not a regular file; move it out of the folder")
     with path.open("rb") as file:
-        return Document.decode(file.read(MAX_BYTES + 1))
+        return Document.decode(file.read(FILE_BYTES + 1))

@@ -16,6 +16,11 @@ def inline(text: str) -> str:
     return re.sub(r"\*\*|<!--|\|", lambda mark: "\\" + "\\".join(mark[0]), one_line(text))
 
 
+def code(text: str) -> str:
+    """A path or a hash, as a code span that it cannot close."""
+    return "`" + inline(text).replace("`", "'") + "`"
+
+
 def scalar(value: str | int) -> str:
     """A YAML value on one line, likewise with no bold."""
     if isinstance(value, int):

@@ -27,18 +27,31 @@ class OrderReading:
 
 def read_order(document: Document, file_name: str) -> OrderReading:
     written_id = frontmatter.text(document, "id") or metadata.get(document, metadata.ID) or ""
-    declared = _status_word(frontmatter.text(document, "status"))
-    mirrored = _status_word(metadata.get(document, metadata.STATUS))
-    counted = frontmatter.text(document, "renew_count") or ""
+    declared = status_word(frontmatter.text(document, "status"))
+    mirrored = status_word(metadata.get(document, metadata.STATUS))
     written = document.text(report.area(document)).strip()
     return OrderReading(
         id=names.id_in_text(written_id) or names.id_of_file(file_name) or file_name,
         title=frontmatter.text(document, "title") or metadata.get(document, metadata.TITLE) or _title(document),
         status=declared or mirrored or "UNKNOWN",
-        renew_count=max(len(addenda(document, "Renew")), int(counted) if re.fullmatch("[0-9]{1,6}", counted) else 0),
+        renew_count=renew_count(document),
         report=written if report.is_filled(written) else "",
         mirrored_status=mirrored if declared and mirrored != declared else None,
     )
+
+
+def renew_count(document: Document) -> int:
+    """A Renew section may have been added without the count."""
+    counted = frontmatter.text(document, "renew_count") or ""
+    return max(len(addenda(document, "Renew")), int(counted) if re.fullmatch("[0-9]{1,6}", counted) else 0)
+
+
+def reported_status(document: Document) -> str:
+    """The worker's own word under 完成狀態, which need not be the order's status."""
+    section = report.section(document, report.OUTCOME)
+    lines = (document.lines[n] for n in (section.body if section else ()))
+    words = (status_word(line) for line in lines if report.is_filled(line.lstrip("> ")))
+    return next(filter(None, words), "")
 
 
 def addenda(document: Document, kind: AddendumKind) -> dict[int, Section]:
@@ -47,7 +60,7 @@ def addenda(document: Document, kind: AddendumKind) -> dict[int, Section]:
     return {int(found[1]): each for each in document.sections if each.level == 2 and (found := title.match(each.title))}
 
 
-def _status_word(value: str | None) -> str | None:
+def status_word(value: str | None) -> str | None:
     """The first word counts: a note after it may name other statuses."""
     if not (found := _WORD.search(_STRUCK_OUT.sub("", unicodedata.normalize("NFKC", value or "")).upper())):
         return None

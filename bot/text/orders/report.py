@@ -6,6 +6,12 @@ from collections.abc import Sequence
 
 from bot.text.orders.document import Document, Section
 
+QUESTIONS = "待塔台決策"
+OUTCOME = "完成狀態"
+SUMMARY = "產出摘要"
+RENEW_HISTORY = "Renew 歷程"
+TIME = "回報時間"
+
 # By rank: `## 回報` is the report only where nothing is more clearly so. `回報區要求` is a task's heading.
 _TITLES = [
     re.compile(rf"(?:工[單单]|worker|sub-session)? ?(?:{names}) ?(?:$|[(:—/-])", re.IGNORECASE)
@@ -53,12 +59,24 @@ def area(document: Document) -> list[int]:
     is_workers = False
     tops = {each.start: each for each in document.sections if each.level <= max(main.level, 2)}
     for n in document.body:
-        if section := tops.get(n):
-            is_named = n == main.start or any(title.match(section.title) for title in _TITLES[:2])
-            is_workers = is_named or (n > main.start and not _TOWERS.search(section.title))
+        if top := tops.get(n):
+            is_named = n == main.start or any(title.match(top.title) for title in _TITLES[:2])
+            is_workers = is_named or (n > main.start and not _TOWERS.search(top.title))
         if is_workers and n != main.start:
             lines.append(n)
     return lines
+
+
+def section(document: Document, title: str) -> Section | None:
+    lines = set(area(document))
+    return next((each for each in document.sections if each.start in lines and each.title.startswith(title)), None)
+
+
+def written_under(document: Document, title: str) -> str:
+    """Empty while the subsection is missing or holds only hints."""
+    found = section(document, title)
+    text = document.text(range(found.start, found.stop)) if found else ""
+    return text.partition("\n")[2] if is_filled(text) else ""
 
 
 def is_filled(text: str) -> bool:

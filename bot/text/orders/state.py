@@ -1,7 +1,6 @@
 """`_tower-state.md`. Its body is the authority; each edit brings the summary in the frontmatter along."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
 
 from bot.text.orders import frontmatter
@@ -41,11 +40,6 @@ def record_number(document: Document, number: int) -> Document:
     return frontmatter.put_first_child(document, "next_ids", "workorder", order_id(number + 1))
 
 
-def paused_orders(document: Document) -> list[str]:
-    """In the order in which they were paused."""
-    return list(_pause_records(document))
-
-
 def record_pause(document: Document, order: str, reason: str, at: datetime) -> Document:
     lines = [f"- paused_workorder: {order}", f"- pause_reason: {inline(reason) or '—'}", f"- pause_time: {stamp(at)}"]
     if [document.lines[n] for n in _pause_records(document).get(order, [])] == lines:
@@ -63,29 +57,24 @@ def clear_pause(document: Document, order: str) -> Document:
     return document
 
 
-def todo(document: Document) -> list[str]:
-    """The bot's own entries."""
-    return [re.sub(r"\\([*<!|-])", r"\1", document.lines[n][6:]) for n in _todo_lines(document)]
-
-
-def set_todo(document: Document, entries: Sequence[str]) -> Document:
-    """The bot's entries lead the summary's list, of which viewers show the first five."""
-    document = _with_summary(document)
-    before = {document.lines[n][6:] for n in _todo_lines(document)}
-    others = [entry for entry in frontmatter.items(document, "todo") if inline(entry) not in before]
-    for n in reversed(_todo_lines(document)):
+def set_todo(document: Document, order: str, entry: str) -> Document:
+    """The one entry for this order, or with no `entry` none. It leads the summary, of which viewers show the top."""
+    document, entry = _with_summary(document), one_line(entry)
+    wanted = [f"- [ ] {order} {inline(entry)}"] if entry else []
+    ours = _ours(document)
+    old = [n for n in (ours.body if ours else ()) if document.lines[n].startswith(f"- [ ] {order} ")]
+    if [document.lines[n] for n in old] == wanted:
+        return document
+    listed = frontmatter.items(document, "todo")
+    replaced = {document.lines[n] for n in old}
+    others = [item for item in listed if f"- [ ] {inline(item)}" not in replaced]
+    for n in reversed(old):
         document = document.splice(n, n + 1, [])
-    if entries := [one_line(entry) for entry in entries if entry.strip()]:
-        if not _ours(document):
-            document = _append(document, _WAITING, ["", f"### {_OURS}"])
-        ours = _ours(document)
-        assert ours
-        document = document.insert(ours.body.start, [f"- [ ] {inline(entry)}" for entry in entries])
-    return frontmatter.put_items(document, "todo", [*entries, *others])
-
-
-def touch(document: Document, at: datetime) -> Document:
-    return frontmatter.put(_with_summary(document), "updated_at", stamp(at))
+    if ours:
+        document = document.insert(ours.body.start, wanted)
+    else:
+        document = _append(document, _WAITING, ["", f"### {_OURS}", *wanted])
+    return frontmatter.put_items(document, "todo", [f"{order} {entry}", *others] if entry else others)
 
 
 def _with_summary(document: Document) -> Document:
@@ -138,8 +127,3 @@ def _pause_records(document: Document) -> dict[str, list[int]]:
 
 def _ours(document: Document) -> Section | None:
     return document.section(f"{_OURS}$")
-
-
-def _todo_lines(document: Document) -> list[int]:
-    ours = _ours(document)
-    return [n for n in (ours.body if ours else ()) if document.lines[n].startswith("- [ ] ")]

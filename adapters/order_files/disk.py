@@ -1,0 +1,78 @@
+"""Reading and replacing files in a folder that workers and people write in too, without any lock of theirs."""
+
+import errno
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.model.limits import FILE_BYTES
+from bot.support.files import read_regular, write_whole
+from bot.text.orders.document import Document
+
+_LOCK_SECONDS = 10
+_ATTEMPTS = 5
+# Any other error is the machine's and not the file's, and is no reason to give the file up.
+_UNUSABLE = (errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EACCES, errno.ENXIO)
+
+
+@dataclass(frozen=True)
+class Revision:
+    document: Document
+    is_anew: bool = False
+    """It is not made from what is at the path, so that is to be set aside."""
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Against the bot's other threads and processes, which share the numbering and the state file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    deadline = time.monotonic() + _LOCK_SECONDS
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"another process keeps the orders in {folder} locked") from None
+                time.sleep(0.005)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def load(path: Path) -> Document | None:
+    """None for a file that is lost or unusable."""
+    try:
+        return Document.decode(read_regular(path, FILE_BYTES))
+    except ValueError:
+        return None
+    except OSError as error:
+        if error.errno in _UNUSABLE:
+            return None
+        raise
+
+
+def revise(path: Path, edit: Callable[[Document | None], Revision]) -> Document:
+    """The new file is on disk before the old is read again, so only a rename lies between that look and the change."""
+    staged = path.with_name(f".{path.name}.new")
+    for _ in range(_ATTEMPTS):
+        found = load(path)
+        revision = edit(found)
+        if revision.document == found:
+            return revision.document
+        write_whole(staged, revision.document.encode(), path.lstat().st_mode & 0o666 if found else 0o644)
+        if load(path) != found:
+            staged.unlink()
+            continue
+        if revision.is_anew and os.path.lexists(path):
+            path.rename(path.with_name(f"_unusable-{secrets.token_hex(4)}-{path.name}"))
+        staged.replace(path)
+        return revision.document
+    raise TimeoutError(f"{path.name} changed every time that it was about to be written")

@@ -1,0 +1,116 @@
+"""Brings the bot's lines of an order's file, and of the state file, in line with the stored order."""
+
+import re
+
+from adapters.order_files.wording import Wording
+from bot.model.agents import Question
+from bot.model.order import Addendum, Order
+from bot.text.orders import editing, frontmatter, report, state
+from bot.text.orders.document import Document
+from bot.text.orders.names import highest_number
+from bot.text.orders.reading import AddendumKind, addenda
+
+_KINDS: dict[str, AddendumKind] = {"note": "執行中", "renew": "Renew"}
+_REPORTED = ("DONE", "PARTIAL", "BLOCKED", "FAILED")
+_QUESTION = re.compile(r"#### Q-([0-9]{1,6})[:：]\s*(.*)")
+
+
+def update_order(document: Document, order: Order, words: Wording, now: float) -> Document:
+    document = _update_fields(document, order, words)
+    for question in [*(each for addendum in order.addenda for each in addendum.answers), *order.questions]:
+        document = _add_question(document, question, words, now)
+    for addendum in order.addenda:
+        document = _add_addendum(document, addendum, words)
+    document = _add_renew_history(document, order, words)
+    document = _add_summary(document, order, words)
+    document = _add_closing(document, order, words)
+    is_over = order.status in _REPORTED
+    document = _stand_in(document, report.OUTCOME, order.status if is_over else "", words)
+    ended = editing.stamp(words.moment(order.completed_at)) if is_over and order.completed_at is not None else ""
+    return _stand_in(document, report.TIME, ended, words)
+
+
+def update_state(document: Document, order: Order, words: Wording) -> Document:
+    document = state.record_number(document, highest_number([order.id]))
+    if order.status == "PAUSED" and order.pause:
+        reason = words.part("pause_reason", order)
+        document = state.record_pause(document, order.id, reason, words.moment(order.pause.at))
+    else:
+        document = state.clear_pause(document, order.id)
+    return state.set_todo(document, order.id, words.part("todo", order))
+
+
+def _update_fields(document: Document, order: Order, words: Wording) -> Document:
+    started, completed, resumed = (
+        None if at is None else words.moment(at)
+        for at in (order.started_at, order.completed_at, order.pause.resumed_at if order.pause else None)
+    )
+    document = editing.set_status(document, order.status)
+    document = editing.set_time(editing.set_time(document, "started_at", started), "completed_at", completed)
+    if order.pause:
+        document = editing.set_pause(document, words.part("pause_reason", order), words.moment(order.pause.at), resumed)
+    if order.affects_files:
+        document = frontmatter.put_items(document, "affects_files", order.affects_files)
+    return editing.set_question_open(document, bool(order.questions))
+
+
+def _question_numbers(document: Document) -> dict[str, int]:
+    section = report.section(document, report.QUESTIONS)
+    headings = (_QUESTION.match(document.lines[n]) for n in (section.body if section else ()))
+    return {heading[2].strip(): int(heading[1]) for heading in headings if heading}
+
+
+def _add_question(document: Document, question: Question, words: Wording, now: float) -> Document:
+    numbers = _question_numbers(document)
+    if words.inline(question.text) in numbers:
+        return document
+    number = max(numbers.values(), default=0) + 1
+    return editing.add_to_report(document, report.QUESTIONS, words.part("question", question, number, now))
+
+
+def _add_addendum(document: Document, addendum: Addendum, words: Wording) -> Document:
+    kind, numbers = _KINDS[addendum.kind], _question_numbers(document)
+    answered = [numbers[text] for each in addendum.answers if (text := words.inline(each.text)) in numbers]
+    body = words.part("addendum", addendum, answered)
+    document = editing.add_addendum(document, kind, addendum.number, body)
+    # A heading proves nothing: a person may have taken the number by hand, or a worker may have emptied the section.
+    section = addenda(document, kind)[addendum.number]
+    if addendum.text.strip() and not editing.holds(document, section, words.quote(addendum.text)):
+        return editing.add_to_section(document, section, body)
+    return document
+
+
+def _add_renew_history(document: Document, order: Order, words: Wording) -> Document:
+    for renew in order.addenda:
+        is_settled = renew.understood or (order.completed_at or 0) > renew.at
+        logged = re.search(rf"Renew ?#{renew.number}(?!\d)", report.written_under(document, report.RENEW_HISTORY))
+        if renew.kind == "renew" and is_settled and not logged:
+            document = editing.add_to_report(document, report.RENEW_HISTORY, words.part("renew_history", renew))
+    return document
+
+
+def _add_summary(document: Document, order: Order, words: Wording) -> Document:
+    written = report.written_under(document, report.SUMMARY)
+    is_the_workers = written and not written.lstrip().startswith(words.part("mark"))
+    if not order.summary.strip() or is_the_workers:
+        return document
+    return editing.add_to_report(document, report.SUMMARY, words.part("summary", order.summary))
+
+
+def _add_closing(document: Document, order: Order, words: Wording) -> Document:
+    title, written = words.part("closing_title"), document.text(report.area(document))
+    if not order.closing or words.part("closing_outcome", order) in written:
+        return document
+    return editing.add_to_report(document, title, words.part("closing", order, written))
+
+
+def _stand_in(document: Document, title: str, value: str, words: Wording) -> Document:
+    """The bot's line where the worker wrote none. It goes when the order reopens, lest it pass for a new report."""
+    mark, section = words.part("mark"), report.section(document, title)
+    line = value + mark
+    for n in reversed(section.body if section else ()):
+        if document.lines[n].endswith(mark) and document.lines[n] != line:
+            document = document.splice(n, n + 1, [])
+    if not value or report.written_under(document, title):
+        return document
+    return editing.add_to_report(document, title, line)
