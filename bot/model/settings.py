@@ -175,6 +175,8 @@ class Settings(Section):
     max_running: Annotated[int, Field(ge=1)] = 3
     auto_confirm: Duration = 0
     sandbox: bool = True
+    sandbox_readable: list[FilePath] = []
+    sandbox_variables: list[str] = []
     approvers: list[str] = []
     repos: list[Repo] = []
     agents: Agents = Agents()

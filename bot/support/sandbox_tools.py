@@ -1,0 +1,108 @@
+"""What a build needs from the home folder, which the sandbox otherwise hides."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from bot.support.files import write_whole
+from bot.support.secrets import mask
+
+CACHES = (
+    *(".cache", ".npm", ".yarn/berry", ".bun/install/cache", ".local/share/pnpm/store"),
+    *(".m2/repository", ".gradle/caches", ".gradle/wrapper", "go/pkg", ".cargo/registry", ".nuget/packages"),
+)
+_TOOLCHAINS = (
+    *(".asdf", ".nvm", ".pyenv", ".rbenv", ".rustup", ".rvm", ".sdkman", ".volta", ".gem", ".jdks", "sdk"),
+    *(".bun/install/global", ".tool-versions", ".config/mise", ".config/git/ignore"),
+    *(f".local/share/{name}" for name in ("fnm", "gem", "mise", "pipx", "uv/python", "uv/tools")),
+)
+_REGISTRY_SETTINGS = (
+    *(".npmrc", ".yarnrc", ".yarnrc.yml", ".pip/pip.conf", ".config/pip/pip.conf", ".config/uv/uv.toml", ".condarc"),
+    *(".m2/settings.xml", ".gradle/init.gradle", ".cargo/config.toml", ".config/go/env", ".gemrc"),
+)
+_TOOL_VARIABLE = re.compile(
+    r"(?!XDG_|CODEX_)\w+_(HOME|ROOT|PREFIX)|GOROOT|VIRTUAL_ENV|NVM_DIR|(PYTHON|NODE_|LD_LIBRARY_|CLASS)PATH"
+    r"|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|GIT_SSL_CAINFO|PIP_CONFIG_FILE"
+)
+_HARMLESS_GIT_KEYS = re.compile(
+    r"(user|author|committer)\.(name|email)|core\.(autocrlf|eol|quotepath)|init\.defaultbranch|safe\.directory"
+    r"|filter\.lfs\.\w+|http\.(proxy|sslcainfo|sslverify)"
+)
+_GIT_SECONDS = 10
+
+
+def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path]) -> Iterator[Path]:
+    """The paths to show: toolchains, registries' settings, and whatever the command itself names."""
+    crowded = {*hidden, home / ".config", *(folder for name in CACHES for folder in (home / name).parents)}
+    within = tuple(f"{folder}/" for folder in hidden)
+    yield from (home / name for name in _TOOLCHAINS)
+    yield from filter(_holds_no_token, (home / name for name in _REGISTRY_SETTINGS))
+    for name, value in os.environ.items():
+        if _TOOL_VARIABLE.fullmatch(name):
+            yield from (path for path in _absolute(value.split(os.pathsep)) if path not in crowded)
+    programs = _absolute([shutil.which(arguments[0]) or ""])
+    for folder in _absolute(os.get_exec_path()):
+        if f"{folder}/".startswith(within):
+            yield from _installation(folder, crowded)
+            with suppress(OSError), os.scandir(folder) as entries:
+                programs += [Path(entry) for entry in entries if entry.is_symlink()]
+    for program in programs:
+        for path in {str(program), os.path.realpath(program)}:
+            if path.startswith(within):
+                yield from _installation(Path(path).parent, crowded) or [Path(path)]
+    yield from (path for path in _absolute(arguments[1:]) if os.path.isfile(path))  # noqa: PTH113 (any length)
+
+
+def _absolute(texts: Sequence[str]) -> list[Path]:
+    return [Path(text) for text in texts if text.startswith("/")]
+
+
+def _installation(folder: Path, crowded: set[Path]) -> list[Path]:
+    """What the programs in a folder need. A `crowded` folder holds other things too, so it never shows whole."""
+    if "node_modules" in folder.parts:
+        return [Path(*folder.parts[: folder.parts.index("node_modules") + 1])]
+    if folder.name not in ("bin", "shims"):
+        return [] if folder in crowded else [folder]
+    return [folder, folder.with_name("lib")] if folder.parent in crowded else [folder.parent]
+
+
+def _holds_no_token(file: Path) -> bool:
+    try:
+        text = file.read_text(errors="replace")
+    except OSError:
+        return False
+    return mask(text) == text
+
+
+def git_settings_files(home: Path) -> list[Path]:
+    named = [os.environ.get(name, "") for name in ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")]
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    return [Path("/etc/gitconfig"), home / ".gitconfig", folder / "git/config", *_absolute(named)]
+
+
+def harmless_git_settings(home: Path, file: Path) -> Path:
+    """Keeps in `file` the user's name and the like, without helpers, headers, rewritten URLs or signing."""
+    text = _harmless_git_text(
+        tuple((each, each.stat().st_mtime_ns) for each in git_settings_files(home) if each.exists())
+    )
+    if not file.exists() or file.read_bytes() != text:
+        write_whole(file, text)
+    return file
+
+
+@lru_cache(maxsize=1)
+def _harmless_git_text(_versions: tuple[tuple[Path, int], ...]) -> bytes:
+    listed = subprocess.run(["git", "config", "--list", "-z"], cwd="/", capture_output=True, timeout=_GIT_SECONDS)
+    lines = []
+    for entry in os.fsdecode(listed.stdout).split("\0"):
+        key, _, value = entry.partition("\n")
+        if _HARMLESS_GIT_KEYS.fullmatch(key):
+            section, _, name = key.rpartition(".")
+            quoted = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            lines.append(f'[{section}]\n\t{name} = "{quoted}"\n')
+    return os.fsencode("".join(lines))
