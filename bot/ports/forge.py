@@ -36,6 +36,9 @@ class Forge(Protocol):
 
     def serves(self, repo: str) -> bool: ...
 
+    async def project_id(self, repo: str) -> str:
+        """What the forge calls the repository's project, also after a rename."""
+
     async def find(self, draft: Draft) -> Drafted | None:
         """The request for this branch, in any state."""
 

@@ -1,0 +1,109 @@
+"""Running a repository's `create`, `find` and `state` commands, and reading what they print."""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import cast
+from urllib.parse import urlsplit
+
+from bot.model.drafts import DraftState
+from bot.model.placeholders import fill
+from bot.model.settings import Repo, Settings
+from bot.ports.forge import Draft
+from bot.ports.plugin import Host
+from bot.support import forge_text, programs
+from bot.support.secrets import mask
+
+PYTHON_GITLAB = [
+    *(sys.executable, "-P", "-m", "gitlab", "--output=json", "--fields=web_url", "--timeout=20", "--skip-login"),
+    *("project-merge-request", "create", "--project-id={project}", "--source-branch={branch}"),
+    *("--target-branch={target}", "--title=Draft: {title}", "--description=@{description_file}"),
+]
+DEADLINE = 60
+_ARGUMENT_BYTES = 100_000
+"""Linux refuses an argument of 128 KB."""
+_OUTPUT_BYTES = 4 * 1024**2
+"""A command that prints JSON repeats the description in it."""
+
+_URL = r"https?://[^\s\"'<>\\\x00-\x1f]*[\w/]"
+_REQUEST_URL = re.compile(r"https?://[\w.:/~%+-]+/(?:merge_requests|pulls?|pull-requests?|pullrequest)/\d+", re.ASCII)
+_JSON_URL = re.compile(rf'"(?:web|html)_url":\s*"({_REQUEST_URL.pattern})"', re.ASCII)
+_STATE = re.compile(r'\A\W*(open(?:ed)?|merged|closed)\W*\Z|"state":\s*"(open(?:ed)?|merged|closed)"', re.IGNORECASE)
+
+
+class CommandFailed(Exception):
+    def __init__(self, name: str, finished: programs.Finished) -> None:
+        super().__init__(f"merge_request.{name} failed: {mask(finished.output)[-1000:]}")
+
+
+def create_template(settings: Settings, repo: Repo) -> list[str]:
+    """Empty where the repository has no way to open a draft."""
+    return repo.merge_request.create or (PYTHON_GITLAB if repo.gitlab_project and "gitlab" in settings.sections else [])
+
+
+async def run(host: Host, template: list[str], draft: Draft, project: str = "") -> programs.Finished:
+    """In the user's own clone: tools such as glab need a checkout, and no agent works in this one."""
+    repo = host.settings.repo(draft.repo)
+    description = forge_text.description(draft.description)
+    with tempfile.TemporaryDirectory(prefix="reqbot-") as folder:
+        file = Path(folder, "description.md")
+        file.write_text(description, "utf-8")
+        # Some programs read a value that starts with @ or - as a file name or an option.
+        argument = f"\n{description}" if description.startswith(("@", "-")) else description
+        values = {
+            "project": project or repo.gitlab_project,
+            "repo": repo.name,
+            "branch": draft.branch,
+            "target": draft.target,
+            "title": forge_text.title(draft.title) or draft.requirement,
+            "description": forge_text.cut(argument, _ARGUMENT_BYTES),
+            "description_file": str(file),
+            "card": draft.requirement,
+            "card_url": draft.card_url,
+        }
+        arguments = fill(template, values)
+        return await programs.run(arguments, deadline=DEADLINE, cwd=repo.path, env=_access(host), keep=_OUTPUT_BYTES)
+
+
+async def find(host: Host, draft: Draft) -> str:
+    """The URL of the branch's request, or nothing."""
+    finished = await run(host, host.settings.repo(draft.repo).merge_request.find, draft)
+    # Like grep, many tools say "none" with status 1 and no words.
+    if not finished.ok and (finished.status != 1 or (finished.stdout + finished.stderr).strip()):
+        raise CommandFailed("find", finished)
+    return url_in(finished.text)
+
+
+async def state(host: Host, draft: Draft) -> DraftState:
+    finished = await run(host, host.settings.repo(draft.repo).merge_request.state, draft)
+    if not finished.ok:
+        raise CommandFailed("state", finished)
+    if not (found := _STATE.search(finished.text)):
+        raise ValueError(f"merge_request.state printed {mask(finished.text)[:80]!r}, not opened, merged or closed")
+    word = (found[1] or found[2]).lower()
+    return cast(DraftState, "opened" if word == "open" else word)
+
+
+def url_in(output: str, only_requests: bool = False) -> str:
+    """Output may hold other links too: to the author, to a new version of the tool, or from the description."""
+    if found := _JSON_URL.search(output):
+        return found[1]
+    urls: list[str] = _REQUEST_URL.findall(output) or ([] if only_requests else re.findall(_URL, output, re.ASCII))
+    return urls[-1] if urls else ""
+
+
+def _access(host: Host) -> dict[str, str]:
+    """The token, and where GitLab is, under the names that python-gitlab and glab read."""
+    token = host.secret("GITLAB_TOKEN")
+    if not (gitlab := host.settings.sections.get("gitlab")):
+        return {"GITLAB_TOKEN": token} if token else {}
+    url = urlsplit(gitlab.url)
+    access = {
+        "GITLAB_TOKEN": token,
+        "GITLAB_PRIVATE_TOKEN": token,
+        "GITLAB_URL": gitlab.url,
+        "GITLAB_HOST": f"{url.scheme}://{url.netloc}",
+        "GITLAB_SUBFOLDER": url.path.strip("/"),
+    }
+    return access | dict.fromkeys(("GITLAB_SSL_VERIFY", "SSL_CERT_FILE") if gitlab.ca_file else (), str(gitlab.ca_file))

@@ -1,0 +1,112 @@
+"""One draft for a branch, however often it is asked for and whatever becomes of the command's answer."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from adapters.mr_command import commands
+from bot.model.outcomes import Drafted
+from bot.ports.errors import NotYet, Refused
+from bot.ports.forge import Draft, Forge
+from bot.ports.plugin import Host
+from bot.support.programs import Finished
+
+_BRANCH_UNSEEN = re.compile(
+    r"source.branch\W.{0,80}does not exist|head (?:sha can't be blank|ref must be a branch)", re.I
+)
+_EXISTS = re.compile(r"(?:merge|pull) request.{0,300}already exists", re.I)
+_ANSWER_LOST = re.compile(
+    r"\b50[24]\b|bad gateway|timed? ?out|deadline exceeded|connection (?:reset|aborted)|\bEOF\b", re.I
+)
+_ORPHAN_SECONDS = 15
+"""A command outlives a bot that is killed, and gets this long to finish before another is started."""
+
+
+class Attempt(msgspec.Struct):
+    """The last run of `create`, noted before it starts."""
+
+    at: float
+    fate: Literal["running", "unclear", "left_to_people", "opened"] = "running"
+    url: str = ""
+
+
+class Opener:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    async def open(self, draft: Draft, forge: Forge | None, again: bool) -> Drafted:
+        repo = self._host.settings.repo(draft.repo)
+        if found := await self._look(draft, forge):
+            return found
+        if not (template := commands.create_template(self._host.settings, repo)):
+            return Drafted(opened=False)
+        can_look = bool(forge or repo.merge_request.find)
+        if earlier := await self._recall(draft):
+            if earlier.fate == "opened" or (earlier.fate == "left_to_people" and not again and not can_look):
+                return self._unseen(draft, earlier.url)
+            if not can_look:
+                raise await self._leave_to_people(draft)
+            # GitLab refuses a second open request itself; another forge may not.
+            if repo.merge_request.create and earlier.fate == "running" and self._is_recent(earlier):
+                raise NotYet("merge_request.create may still be running from before the restart")
+
+        # A renamed project takes writes only by its id.
+        project = await forge.project_id(repo.name) if forge and not repo.merge_request.create else ""
+        await self._note(draft, Attempt(self._host.now()))
+        finished = await commands.run(self._host, template, draft, project)
+        attempt = self._judge(finished)
+        await self._note(draft, attempt)
+        if found := await self._look(draft, forge):
+            return found
+        if attempt and attempt.fate == "opened":
+            return self._unseen(draft, attempt.url)
+        if attempt and not can_look:
+            raise await self._leave_to_people(draft)
+        if _BRANCH_UNSEEN.search(finished.output):
+            raise NotYet(f"the forge does not see the branch {draft.branch} yet")
+        raise commands.CommandFailed("create", finished)
+
+    def _judge(self, finished: Finished) -> Attempt | None:
+        """None where it plainly opened nothing."""
+        now = self._host.now()
+        if finished.ok:
+            return Attempt(now, "opened", commands.url_in(finished.text))
+        if _EXISTS.search(finished.output):
+            return Attempt(now, "opened", commands.url_in(finished.output, only_requests=True))
+        killed = finished.status is None or finished.status < 0
+        return Attempt(now, "unclear") if killed or _ANSWER_LOST.search(finished.output) else None
+
+    async def _look(self, draft: Draft, forge: Forge | None) -> Drafted | None:
+        if forge and (found := await forge.find(draft)):
+            return found
+        templates = self._host.settings.repo(draft.repo).merge_request
+        if templates.find and (url := await commands.find(self._host, draft)):
+            return self._unseen(draft, url)
+        return None
+
+    def _unseen(self, draft: Draft, url: str) -> Drafted:
+        """A draft that no API shows. If it has ended, the next run of `state` says so."""
+        return Drafted(url=url, followed=bool(self._host.settings.repo(draft.repo).merge_request.state))
+
+    async def _leave_to_people(self, draft: Draft) -> Refused:
+        await self._note(draft, Attempt(self._host.now(), "left_to_people"))
+        return Refused(
+            f"merge_request.create gave no clear answer and may have opened a request for {draft.branch}, so it is not"
+            " run again. Look on the forge and open the draft by hand if it is missing, then retry."
+            " With a merge_request.find command the bot can look for itself."
+        )
+
+    def _is_recent(self, attempt: Attempt) -> bool:
+        return self._host.now() - attempt.at < _ORPHAN_SECONDS
+
+    async def _recall(self, draft: Draft) -> Attempt | None:
+        stored = await self._host.store.recall(_key(draft))
+        return msgspec.json.decode(stored, type=Attempt) if stored else None
+
+    async def _note(self, draft: Draft, attempt: Attempt | None) -> None:
+        await self._host.store.remember(_key(draft), msgspec.json.encode(attempt) if attempt else None)
+
+
+def _key(draft: Draft) -> str:
+    return f"mr_command/{draft.requirement}/{draft.repo}/{draft.branch}"

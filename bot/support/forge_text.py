@@ -1,0 +1,120 @@
+"""Markdown on its way to a forge, where outside text could run an action, ping people or close an issue."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from bot.ports.cards import MENTION
+
+TITLE_LIMIT = 255
+_DESCRIPTION_BYTES = 1_000_000
+_JOINER = "\u2060"
+"""Invisible to a reader, and the end of any name or keyword to a forge."""
+
+_UNWANTED = dict.fromkeys((0, ord("\r"), 0xE002, 0xE003))
+_AT = r"(?<![A-Za-z0-9])(?:@|&(?:#0*64|#[xX]0*40|commat);)(?=\S)"
+_RISK = re.compile(
+    r"(?P<link>https?://[\w.:-]+/[\w/.~%+=&?#@-]*)"
+    rf"|(?P<at>{_AT})"
+    r"|(?<!\\)(?:\\\\)*<(?=[A-Za-z/!?])(?!https?://[^\s<>]*>)",
+    re.ASCII,
+)
+_SITE = re.compile("\ue002(\\d+)\ue003")
+_EVERYONE = re.compile(r"@(?=all(?![A-Za-z0-9]))", re.IGNORECASE)
+_ACCOUNT = re.compile(r"(?!all$)\w[\w.-]*", re.ASCII | re.IGNORECASE)
+_NAME_CHARACTER = re.compile(r"[\w/-]", re.ASCII)
+_CLOSING = re.compile(
+    r"(?<![A-Za-z])(?=(?i:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
+    r":?\s{1,20}(?i:issues?\s{1,20})?(?:[\w./-]{0,255}#\d|https?://|\[issue:|[A-Z][A-Z0-9_]{1,30}-\d))."
+)
+_DRAFT_PREFIX = re.compile(r"^(?:(?:draft:|\[draft]|\(draft\))\s*)+", re.IGNORECASE)
+_MARKER = re.compile(r"<!-- reqbot:(\w+) -->\s*\Z")
+
+
+def defused(markdown: str) -> str:
+    """The same to a reader, but only the bot's own mentions have any effect. Apply it last, and once."""
+    text = _outside_code_escaped(markdown.translate(_UNWANTED).strip("\n").rstrip())
+    # Forges and their versions disagree on where code ends, so what could do real harm is broken in code too.
+    text = _EVERYONE.sub(f"@{_JOINER}", text).replace("<!-- reqbot", f"<!-- {_JOINER}reqbot")
+    text = MENTION.sub(_mention, _with_line_breaks(text))
+    # A space at the very start could be stripped on the way.
+    return re.sub(r"\A\s*/", f"{_JOINER}/", text).replace("\n/", "\n /")
+
+
+def description(markdown: str) -> str:
+    """For a merge request, whose words can also close issues."""
+    return cut(_CLOSING.sub(rf"\g<0>{_JOINER}", defused(markdown)), _DESCRIPTION_BYTES)
+
+
+def title(text: str, prefix: str = "Draft: ") -> str:
+    """One line that leaves room for the prefix, and that no program takes for an option or a file name."""
+    line = _DRAFT_PREFIX.sub("", " ".join(MENTION.sub(r"\1", text).translate(_UNWANTED).split()))
+    line = re.sub(_AT, rf"\g<0>{_JOINER}", _CLOSING.sub(rf"\g<0>{_JOINER}", line))
+    line = _JOINER + line if line.startswith(("@", "-")) else line
+    room = TITLE_LIMIT - len(prefix)
+    return line if len(line) <= room else f"{line[: room - 1]}…"
+
+
+def cut(text: str, size: int) -> str:
+    """At most so many bytes of UTF-8."""
+    data = text.encode(errors="replace")
+    return data.decode() if len(data) <= size else data[: size - 3].decode(errors="ignore") + "…"
+
+
+def marked(markdown: str, marker: str) -> str:
+    """Defused, with a hidden marker by which to find it again."""
+    text = defused(markdown)
+    *_, last = _parser().parse(f"{text}\n\nend")
+    open_fence = f"\n{last.markup}" if last.type == "fence" else ""
+    return f"{text}{open_fence}\n\n<!-- reqbot:{marker} -->"
+
+
+def marker_of(text: str) -> str:
+    """Anyone can type one, so it means something only in the bot's own text."""
+    return found[1] if (found := _MARKER.search(text[-200:])) else ""
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("js-default")
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    for token in _parser().parse(text):
+        yield from token.children or [token]
+
+
+def _outside_code_escaped(text: str) -> str:
+    """Each risky spot is numbered and the text parsed, to learn which of them are in code and can stay as they are."""
+    numbered = _RISK.sub(lambda risk: f"{risk[0]}\ue002{risk.start()}\ue003", text)
+    code = "".join(token.content for token in _tokens(numbered) if token.type in ("fence", "code_block", "code_inline"))
+    sheltered = set(map(int, _SITE.findall(code)))
+
+    def escaped(risk: re.Match[str]) -> str:
+        if risk.start() in sheltered:
+            return risk[0]
+        if risk["link"]:
+            return risk[0].replace("@", "%40")
+        return risk[0] + _JOINER if risk["at"] else f"{risk[0][:-1]}&lt;"
+
+    return _RISK.sub(escaped, text)
+
+
+def _with_line_breaks(text: str) -> str:
+    lines = text.split("\n")
+    for token in _parser().parse(text):
+        if token.type == "inline" and token.map:
+            for number in range(token.map[0], token.map[1] - 1):
+                if not lines[number].endswith(("  ", "\\")):
+                    lines[number] += "  "
+    return "\n".join(lines)
+
+
+def _mention(found: re.Match[str]) -> str:
+    if not _ACCOUNT.fullmatch(found[1]):
+        return found[1]
+    before, after = found.string[found.start() - 1 : found.start()], found.string[found.end() : found.end() + 1]
+    return f"{' ' if _NAME_CHARACTER.match(before) else ''}@{found[1]}{' ' if _NAME_CHARACTER.match(after) else ''}"
