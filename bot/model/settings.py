@@ -133,12 +133,21 @@ class Recovery(Section):
 class HealthCheck(Section):
     name: str
     command: Annotated[Arguments, Field(min_length=1)]
+    timeout: Interval = 30
 
 
 class Health(Section):
     every: Interval = MINUTE
     checks: list[HealthCheck] = []
     heartbeat_url_env: str = ""
+    min_free_mb: Annotated[int, Field(ge=0)] = 500
+
+    @field_validator("checks")
+    @classmethod
+    def _named_apart(cls, checks: list[HealthCheck]) -> list[HealthCheck]:
+        if len({check.name for check in checks}) < len(checks):
+            raise ValueError("two checks have the same name; give each its own")
+        return checks
 
 
 class Alerts(Section):

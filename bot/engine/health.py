@@ -1,0 +1,169 @@
+"""The self-check: every probe, each round, with no model call."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from bot.model.problem import ALL_TURNS, Problem
+from bot.model.settings import HealthCheck, Settings
+from bot.ports.plugin import Host, Probe
+from bot.support import programs
+from bot.support.secrets import mask
+
+log = structlog.get_logger()
+
+_CONTENT_CHARACTERS = 400
+_WIND_DOWN_SECONDS = 2
+_HEARTBEAT = "heartbeat"
+_HEARTBEAT_SECONDS = 10
+
+
+async def run_probe(probe: Probe) -> list[Problem]:
+    """What it finds; or, if it raises or hangs, that."""
+    found = await _attempt(probe)
+    return found if isinstance(found, list) else [found]
+
+
+def own_probes(settings: Settings) -> list[Probe]:
+    probes = [
+        # The program's own deadline comes first, since it keeps what was printed.
+        Probe(f"check {c.name}", partial(_check, c), "check", c.name, ALL_TURNS, c.timeout + _WIND_DOWN_SECONDS)
+        for c in settings.health.checks
+    ]
+    room = partial(asyncio.to_thread, _room, settings.data_dir, settings.health.min_free_mb)
+    return [*probes, Probe("disk", room, "disk", blocks=ALL_TURNS)]
+
+
+class SelfCheck:
+    def __init__(self, host: Host, sleep: Callable[[float], Awaitable[None]] = asyncio.sleep) -> None:
+        self._host, self._sleep = host, sleep
+        self._note = f"health:{host.settings.machine}"
+        self._found: dict[str, list[Problem]] = {}
+        """What each probe last reported. Kept in the store, since a probe may be taken out while the bot is down."""
+        self._saved: bytes | None = None
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                try:
+                    await self._round(tasks)
+                except Exception:
+                    log.exception("a round of the self-check failed")
+                await self._sleep(self._host.settings.health.every)
+
+    async def _round(self, tasks: asyncio.TaskGroup) -> None:
+        if self._saved is None:
+            self._saved = await self._host.store.recall(self._note) or b"{}"
+            self._found = msgspec.json.decode(self._saved, type=dict[str, list[Problem]])
+        settings = self._host.settings
+        probes = [*own_probes(settings), *(p for adapter in self._host.adapters.values() for p in adapter.probes())]
+        names = {probe.name for probe in probes} | ({_HEARTBEAT} if settings.health.heartbeat_url_env else set())
+        for name in self._running.keys() - names:
+            self._running.pop(name).cancel()
+        for name in self._found.keys() - names:
+            await self._report(name, [])
+        started = [task for probe in probes if (task := self._start(tasks, probe))]
+        if _HEARTBEAT in names:
+            tasks.create_task(self._beat_after(tasks, started))
+
+    def _start(self, tasks: asyncio.TaskGroup, probe: Probe) -> asyncio.Task[None] | None:
+        """None while its last run goes on."""
+        if probe.name in self._running and not self._running[probe.name].done():
+            return None
+        self._running[probe.name] = tasks.create_task(self._look(probe))
+        return self._running[probe.name]
+
+    async def _look(self, probe: Probe) -> None:
+        found = await _attempt(probe)
+        if isinstance(found, Problem):
+            # A probe that could not look is no evidence that what it saw before has cleared.
+            before = self._found.get(probe.name, [])
+            found = [found, *(old for old in before if (old.kind, old.subject) != (found.kind, found.subject))]
+        await self._report(probe.name, found)
+
+    async def _report(self, name: str, problems: list[Problem]) -> None:
+        # Noted before it is reported and forgotten after, so that a crash between the two strands no problem.
+        if problems:
+            self._found[name] = problems
+            await self._save()
+        await self._host.report(f"probe {name}", *problems)
+        if not problems:
+            self._found.pop(name, None)
+            await self._save()
+
+    async def _save(self) -> None:
+        if (note := msgspec.json.encode(self._found)) == self._saved:
+            return
+        try:
+            await self._host.store.remember(self._note, note)
+            self._saved = note
+        except Exception as error:
+            log.warning("the self-check's findings could not be stored", error=str(error))
+
+    async def _beat_after(self, tasks: asyncio.TaskGroup, started: list[asyncio.Task[None]]) -> None:
+        if started:
+            await asyncio.wait(started)
+        # A bot whose loop is stuck is as good as dead, and its silence is how the monitor learns that.
+        if self._host.is_alive():
+            self._start(tasks, Probe(_HEARTBEAT, self._beat, deadline=_HEARTBEAT_SECONDS))
+
+    async def _beat(self) -> list[Problem]:
+        import aiohttp
+
+        variable = self._host.settings.health.heartbeat_url_env
+        if not (url := self._host.secret(variable)):
+            raise LookupError(f"{variable} is not set")
+        try:
+            async with aiohttp.ClientSession(trust_env=True) as http, http.get(url) as answer:
+                return [] if answer.ok else [Problem("service", _HEARTBEAT, f"HTTP {answer.status} from {variable}")]
+        except aiohttp.ClientError as error:
+            # Its own text may hold the URL, which is a secret.
+            raise ConnectionError(f"cannot call {variable}: {type(error).__name__}") from None
+
+
+async def _attempt(probe: Probe) -> list[Problem] | Problem:
+    """What the probe found, or the one problem that it could not look."""
+
+    async def look() -> list[Problem]:
+        return await probe.run()
+
+    task = asyncio.create_task(look())
+    try:
+        # Unlike a timeout around it, this does not wait for a probe that is slow to be cancelled.
+        await asyncio.wait([task], timeout=probe.deadline)
+        if not task.done() or task.cancelled():
+            content = f"no answer within {probe.deadline:g} s"
+        elif error := task.exception():
+            content = str(error) or type(error).__name__
+        else:
+            return task.result()
+    finally:
+        task.cancel()
+    return Problem(probe.kind, probe.subject or probe.name, _tail(content), probe.blocks)
+
+
+async def _check(check: HealthCheck) -> list[Problem]:
+    finished = await programs.run(check.command, deadline=check.timeout)
+    return [] if finished.ok else [Problem("check", check.name, _tail(finished.output), ALL_TURNS)]
+
+
+def _room(folder: Path, least_mb: int) -> list[Problem]:
+    existing = next(each for each in (folder, *folder.parents) if each.exists())
+    free_mb = shutil.disk_usage(existing).free // 1024**2
+    content = f"{free_mb} MB free for {folder}, under health.min_free_mb = {least_mb}"
+    return [Problem("disk", "disk", content, ALL_TURNS)] if free_mb < least_mb else []
+
+
+def _tail(output: str) -> str:
+    """The cause is at the end. Whole lines where possible, and masked first, since half a secret is not recognised."""
+    output = mask(output)
+    if len(output) <= _CONTENT_CHARACTERS:
+        return output
+    tail = output[-_CONTENT_CHARACTERS:]
+    return tail.partition("\n")[2] or tail

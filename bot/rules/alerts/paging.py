@@ -1,0 +1,49 @@
+"""Which of the on-call people are to know of each alert, and from when."""
+
+from datetime import datetime, timedelta
+
+from bot.model.alerts import Alert, Board
+from bot.rules.change import Change
+from bot.rules.destinations import on_call
+
+
+def page(board: Board, change: Change) -> list[float]:
+    """Brings in the next person wherever it is their turn, and returns when the turns after that come."""
+    people = len(on_call(change.settings))
+    morning = quiet_until(change)
+    deadlines = []
+    for alert in board.alerts.values():
+        turn = _next_turn(alert, people, change)
+        if turn is not None and turn <= change.now and not morning:
+            # Counted from now and not from the message's arrival: a person who cannot be reached must not stop it.
+            alert.paged, alert.paged_at = alert.paged + 1, change.now
+            turn = _next_turn(alert, people, change)
+        if turn is not None:
+            deadlines.append(max(turn, morning or turn))
+    return deadlines
+
+
+def quiet_until(change: Change) -> float | None:
+    """The end of the quiet hours, while they last."""
+    if not (hours := change.settings.alerts.quiet_hours):
+        return None
+    now = datetime.fromtimestamp(change.now, change.settings.zone)
+    start, end = (_next(now, clock) for clock in hours.split("-"))
+    return end if end < start else None
+
+
+def _next(now: datetime, clock: str) -> float:
+    hour, minute = map(int, clock.split(":"))
+    today = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
+    return (today if today.timestamp() > now.timestamp() else today + timedelta(days=1)).timestamp()
+
+
+def _next_turn(alert: Alert, people: int, change: Change) -> float | None:
+    is_muted = alert.hidden or alert.silenced_until or alert.acknowledged_by
+    if is_muted or not alert.open or not alert.pages or alert.paged >= people:
+        return None
+    if not alert.paged:
+        return change.now
+    ends_by_itself = all(sighting.problem.until for sighting in alert.sightings.values())
+    after = change.settings.alerts.escalate_after
+    return alert.paged_at + after if after and not ends_by_itself else None
