@@ -1,0 +1,122 @@
+"""What Paseo can run: providers, their logins and their quota."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from adapters.paseo.daemon import Daemon
+from adapters.paseo.endings import error_kind
+from adapters.paseo.errors import Rejected, Unreachable
+from adapters.paseo.wire import Account, ProviderEntry
+from bot.ports.agents import Provider, QuotaWindow
+from bot.ports.plugin import Host
+
+LOADING = 20.0
+ASK_AGAIN = 0.2
+SIDE_QUESTION = 10.0
+"""For what Paseo has to ask a vendor or a program. A slow answer leaves the fact unknown, and is no outage."""
+_UNATTENDED = {"claude": "bypassPermissions", "codex": "full-access", "copilot": "allow-all", "omp": "full"}
+_WHOLE_ACCOUNT = ("five_hour", "session", "weekly")
+"""Other windows limit one model or feature, and being spent need not stop an agent."""
+_LOGIN_SIGNS = {
+    "claude": {True: re.compile(r'"loggedIn":\s*true'), False: re.compile(r'"loggedIn":\s*false')},
+    # With no stored login OpenCode may still have a key in its environment, or a free model.
+    "opencode": {True: re.compile(r"\b[1-9]\d* (credential|environment variable)")},
+}
+
+
+def unattended_mode(entry: ProviderEntry) -> str | None:
+    """Empty for a provider that has the feature `auto_accept` instead."""
+    if entry.provider in _UNATTENDED:
+        return _UNATTENDED[entry.provider]
+    if entry.source == "custom":
+        # It extends one of the above, or else speaks ACP.
+        return next((mode.id for mode in entry.modes if mode.id in _UNATTENDED.values()), "")
+    return "" if entry.provider == "opencode" else None
+
+
+class Catalog:
+    def __init__(self, host: Host, daemon: Daemon) -> None:
+        self._host, self._daemon = host, daemon
+        self._windows: dict[str, list[QuotaWindow]] = {}
+        """As last seen, so that a vendor's passing fault does not look like a quota that came back."""
+
+    async def entries(self, names: list[str] | None = None) -> list[ProviderEntry]:
+        """Those named or all, once they have loaded or have taken too long."""
+        entries = await self._listed(names)
+        # Paseo remembers a failure, and would not notice an install or a login by itself.
+        if failed := [entry.provider for entry in entries if entry.status in ("error", "unavailable")]:
+            await self._daemon.recheck(failed)
+            entries = await self._listed(names)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LOADING):
+                while any(entry.status == "loading" for entry in entries):
+                    await asyncio.sleep(ASK_AGAIN)
+                    entries = await self._listed(names)
+        return entries
+
+    async def entry(self, name: str) -> ProviderEntry:
+        return next(iter(await self.entries([name])), ProviderEntry(name, "unavailable"))
+
+    async def describe(self, entries: list[ProviderEntry]) -> list[Provider]:
+        accounts = await self._accounts(fresh=False)
+        return await asyncio.gather(*(self._described(entry, accounts.get(entry.provider, [])) for entry in entries))
+
+    async def reset_time(self, provider: str) -> float | None:
+        """When the last of its spent windows returns."""
+        with suppress(Unreachable):
+            await self._accounts(fresh=True)
+        resets = [window.resets_at or 0 for window in self._windows.get(provider, []) if window.used >= 1]
+        return max((reset for reset in resets if reset > self._host.now()), default=None)
+
+    async def _listed(self, names: list[str] | None) -> list[ProviderEntry]:
+        return [entry for entry in await self._daemon.providers() if names is None or entry.provider in names]
+
+    async def _accounts(self, *, fresh: bool) -> dict[str, list[Account]]:
+        accounts: dict[str, list[Account]] = {}
+        with suppress(Rejected, TimeoutError):
+            async with asyncio.timeout(SIDE_QUESTION):
+                for provider, account in await self._daemon.accounts(fresh=fresh):
+                    accounts.setdefault(provider, []).append(account)
+        for provider, own in accounts.items():
+            if readable := [_windows(account) for account in own if account.status == "available"]:
+                # Paseo does not say which of several logins a new agent would get, so only the roomiest can hold work.
+                self._windows[provider] = min(readable, key=lambda each: max((w.used for w in each), default=0))
+            elif all(account.status == "unavailable" for account in own):
+                self._windows.pop(provider, None)
+        return accounts
+
+    async def _described(self, entry: ProviderEntry, accounts: list[Account]) -> Provider:
+        if entry.status == "ready":
+            logged_in = await self._login(entry.provider, accounts)
+            note = f"{entry.provider} is not logged in" if logged_in is False else ""
+        else:
+            note = entry.error or f"Paseo lists {entry.provider} as {entry.status}"
+            logged_in = False if error_kind(note, self._host.now()) == "login" else None
+        models = [model.id for model in sorted(entry.models, key=lambda m: not m.is_default) if model.is_selectable]
+        modes, windows = [mode.id for mode in entry.modes], self._windows.get(entry.provider, [])
+        return Provider(entry.provider, logged_in, models, modes, unattended_mode(entry), windows, note)
+
+    async def _login(self, provider: str, accounts: list[Account]) -> bool | None:
+        """Paseo calls a logged-out provider `ready`."""
+        if signs := _LOGIN_SIGNS.get(provider):
+            with suppress(Rejected, TimeoutError):
+                async with asyncio.timeout(SIDE_QUESTION):
+                    text = await self._daemon.diagnostic(provider)
+                for logged_in, sign in signs.items():
+                    if sign.search(text):
+                        return logged_in
+        if any(account.status == "available" for account in accounts):
+            return True
+        # An `expired` token is no logout: the agent's program renews it, which it never could if its turns were held.
+        rejected = [account.problem is not None and account.problem.kind == "rejected" for account in accounts]
+        return False if rejected and all(rejected) else None
+
+
+def _windows(account: Account) -> list[QuotaWindow]:
+    # A vendor's reset time wavers by fractions of a second, and each new value would be news.
+    return [
+        QuotaWindow(each.id, min(each.used_pct / 100, 1), round(each.resets_at.timestamp()) if each.resets_at else None)
+        for each in account.windows
+        if each.id in _WHOLE_ACCOUNT and each.used_pct is not None
+    ]

@@ -1,0 +1,158 @@
+"""What the bot asks of the daemon, over one connection that opens when it is first needed and again after a loss."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from adapters.paseo.errors import Rejected
+from adapters.paseo.settings import PaseoSettings
+from adapters.paseo.wire import Account, Cursor, ProviderEntry, Snapshot, State, Timeline, parse
+from bot.ports.plugin import Host
+
+if TYPE_CHECKING:
+    from adapters.paseo.connection import Connection
+
+Json = dict[str, Any]
+
+DEADLINE = 60.0
+"""Some requests start an agent's program."""
+_TAIL = 40
+
+
+@dataclass
+class Watch:
+    """What Paseo has pushed about one agent."""
+
+    cancelled: bool = False
+    """Its latest turn was cancelled. No reply says so: a cancelled agent is `idle` like a finished one."""
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Daemon:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._connection: Connection | None = None
+        self._connecting = asyncio.Lock()
+        self._watches: dict[str, Watch] = {}
+        self._subscribed: set[str] = set()
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._connection.close()
+
+    async def supports(self, feature: str) -> bool:
+        return bool((await self._connected()).features.get(feature))
+
+    async def agents(self, labels: dict[str, str], *, archived: bool = False) -> list[Snapshot]:
+        wanted = {"labels": labels, "includeArchived": archived}
+        reply = await self._call("fetch_agents_request", filter=wanted, page={"limit": 200})
+        return [parse(entry["agent"], Snapshot) for entry in reply["entries"]]
+
+    async def create(self, config: Json, labels: dict[str, str], environment: dict[str, str], key: str) -> str:
+        # With a first prompt, newer daemons refuse the key, and all make model calls of their own to name things.
+        reply = await self._call(
+            "create_agent_request", config=config, labels=labels, env=environment, idempotencyKey=key
+        )
+        return str(reply["agentId"])
+
+    async def label(self, agent: str, labels: dict[str, str]) -> None:
+        await self._call("update_agent_request", agentId=agent, labels=labels)
+
+    async def send(self, agent: str, text: str, key: str) -> None:
+        # Should a person get in just before us, `steer` joins their turn where the default would end it.
+        await self._call(
+            "send_agent_message_request", agentId=agent, text=text, messageId=key, activeTurnBehavior="steer"
+        )
+
+    async def state(self, agent: str, patience: float = 0) -> State:
+        """At once if the agent is at rest or waits for a person; otherwise when it is, or after `patience` seconds."""
+        # Zero would mean for ever.
+        request = {"type": "wait_for_finish_request", "agentId": agent, "timeoutMs": max(1, round(patience * 1000))}
+        return parse((await self._request(request, patience + DEADLINE))[-1], State)
+
+    async def timeline(self, agent: str, after: Cursor | None = None) -> Timeline:
+        """Its end, or all that follows a cursor. Loads the agent if it is not loaded."""
+        part: Json = {"direction": "tail", "limit": _TAIL}
+        if after:
+            part = {"direction": "after", "limit": 0, "cursor": {"epoch": after.epoch, "seq": after.seq}}
+        reply = await self._call("fetch_agent_timeline_request", agentId=agent, projection="projected", **part)
+        return parse(reply, Timeline)
+
+    async def respond(self, agent: str, permission: str, response: Json) -> None:
+        await self._call("agent_permission_response", agentId=agent, requestId=permission, response=response)
+
+    async def cancel(self, agent: str) -> None:
+        await self._call("cancel_agent_request", agentId=agent)
+
+    async def archive(self, agent: str) -> None:
+        """Also ends the agent's program."""
+        await self._call("archive_agent_request", agentId=agent)
+
+    async def reload(self, agent: str) -> None:
+        """Unarchives the agent, and starts its program afresh on the same chat."""
+        await self._call("refresh_agent_request", agentId=agent)
+
+    async def providers(self) -> list[ProviderEntry]:
+        return parse((await self._call("get_providers_snapshot_request"))["entries"], list[ProviderEntry])
+
+    async def recheck(self, providers: list[str]) -> None:
+        await self._call("refresh_providers_snapshot_request", providers=providers)
+
+    async def diagnostic(self, provider: str) -> str:
+        return str((await self._call("provider_diagnostic_request", provider=provider))["diagnostic"])
+
+    async def accounts(self, *, fresh: bool) -> list[tuple[str, Account]]:
+        """Each with its provider. Paseo keeps them for five minutes, and only newer daemons can be made to look."""
+        if await self.supports("usageSources"):
+            *updates, _ = await self._request({"type": "usage.list_reports.request", "forceRefresh": fresh}, DEADLINE)
+            return [(each["report"]["sourceId"], parse(each["report"]["report"], Account)) for each in updates]
+        if await self.supports("providerUsageList"):
+            reply = await self._call("provider.usage.list.request")
+            return [(each["providerId"], parse(each, Account)) for each in reply["providers"]]
+        return []
+
+    @contextmanager
+    def watching(self, agent: str) -> Iterator[Watch]:
+        """Pushes begin with the next `subscribe`."""
+        watch = self._watches[agent] = Watch()
+        try:
+            yield watch
+        finally:
+            if self._watches.get(agent) is watch:
+                del self._watches[agent]
+
+    async def subscribe(self) -> None:
+        await self._connected()
+        if self._subscribed != self._watches.keys():
+            self._subscribed = set(self._watches)
+            # Pushes only refine what the replies say, so a daemon that has none still serves.
+            with suppress(Rejected):
+                await self._call("agent.timeline.set_subscription.request", agentIds=sorted(self._subscribed))
+
+    def _pushed(self, payload: Json) -> None:
+        if watch := self._watches.get(payload["agentId"]):
+            if (kind := payload["event"]["type"]).startswith("turn_"):
+                watch.cancelled = kind == "turn_canceled"
+            watch.stirred.set()
+
+    async def _call(self, kind: str, /, **fields: Any) -> Json:
+        reply = (await self._request({"type": kind, **fields}, DEADLINE))[-1]
+        if reply.get("error") or reply.get("accepted") is False:
+            raise Rejected(reply.get("error") or f"Paseo did not accept {kind}")
+        return reply
+
+    async def _request(self, message: Json, deadline: float) -> list[Json]:
+        return await (await self._connected()).request(message, deadline)
+
+    async def _connected(self) -> "Connection":
+        from adapters.paseo.connection import Connection  # aiohttp is slow to import, and many never use Paseo
+
+        url = (self._host.settings.sections.get("paseo") or PaseoSettings()).url
+        async with self._connecting:
+            if not (self._connection and self._connection.is_open and self._connection.url == url):
+                await self.close()
+                self._connection = await Connection(url, self._pushed).open(self._host.secret("PASEO_PASSWORD"))
+                self._subscribed = set()
+            return self._connection

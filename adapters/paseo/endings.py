@@ -1,0 +1,80 @@
+"""How a turn ended. Paseo says `idle` after a success, a cancel, its own restart and Claude's quota notice alike."""
+
+import re
+from datetime import UTC, datetime
+
+from adapters.paseo.wire import Item, Spending, State
+from bot.model.agents import TurnExit, Usage
+from bot.text.errors import ErrorKind, is_notice, read_error
+
+_LONGEST_OUTPUT = 16_000
+_LOST = re.compile(
+    r"Agent (\S+ )?not found|agent_request_outcome_unknown"
+    r"|\b(exited|terminated|killed)\b.{0,40}\bSIG(KILL|TERM|HUP|INT|SEGV|ABRT|BUS)\b"
+)
+
+
+def ending(state: State, items: list[Item] | None, cancelled: bool) -> TurnExit:
+    """For an agent at rest. `items` is what the turn added, or None if the agent has been unloaded since."""
+    if not state.final:
+        return TurnExit("vanished", "Paseo no longer has this agent")
+    if state.final.archived_at:
+        return TurnExit("cancelled", "The agent was archived in Paseo")
+    if items is None:
+        return TurnExit("vanished", "Paseo restarted during the turn")
+    if state.status == "error":
+        return failure(state.error or "Paseo reports an error, and no reason")
+    if cancelled:
+        return TurnExit("cancelled", "The turn was stopped in Paseo")
+    last = _last_act(items)
+    if last and last.type == "assistant_message" and is_notice(last.text):
+        return TurnExit("error", last.text.strip())
+    return TurnExit("finished")
+
+
+def failure(text: str) -> TurnExit:
+    return TurnExit("vanished" if _LOST.search(text) else "error", text)
+
+
+def hopeless_retry(items: list[Item], now: float) -> TurnExit | None:
+    """OpenCode stays `running` while it retries, and sleeps for hours on a spent quota."""
+    last = _last_act(items)
+    retries = last and last.type == "error" and last.message.startswith("Provider retry")
+    if last and retries and error_kind(last.message, now) in ("quota", "login"):
+        return TurnExit("error", last.message)
+    return None
+
+
+def error_kind(text: str, now: float) -> ErrorKind:
+    moment = datetime.fromtimestamp(now, UTC).astimezone()
+    return read_error(text, moment, moment.tzinfo or UTC).kind
+
+
+def usage(before: Spending | None, after: Spending | None) -> Usage | None:
+    """Tokens are the latest turn's. The cost adds up until the agent's program restarts."""
+    if after is None or after == before:
+        return None
+    earlier = before.total_cost_usd if before and before.total_cost_usd <= after.total_cost_usd else 0
+    return Usage(int(after.input_tokens), int(after.output_tokens), after.total_cost_usd - earlier)
+
+
+def transcript(items: list[Item]) -> str:
+    return "\n".join(filter(None, map(_line, items)))[-_LONGEST_OUTPUT:]
+
+
+def _line(item: Item) -> str:
+    match item:
+        case Item(type="assistant_message"):
+            return str(item.text)
+        case Item(type="error"):
+            return str(item.message)
+        case Item(type="tool_call", detail={"command": str(target)} | {"filePath": str(target)}):
+            return f"[{item.name}] {target}"
+        case Item(type="tool_call"):
+            return f"[{item.name}]"
+    return ""
+
+
+def _last_act(items: list[Item]) -> Item | None:
+    acts = ("user_message", "assistant_message", "reasoning", "tool_call", "error")
+    return next((item for item in reversed(items) if item.type in acts), None)

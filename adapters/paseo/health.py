@@ -1,0 +1,95 @@
+"""What is wrong with Paseo, and with the agents that are configured to run on it."""
+
+from adapters.paseo.catalog import Catalog, unattended_mode
+from adapters.paseo.errors import HostNotAllowed, Unreachable, WrongPassword
+from adapters.paseo.wire import ProviderEntry
+from bot.model.agents import AgentRef
+from bot.model.problem import Problem, runtime_scope
+from bot.model.settings import Agent
+from bot.ports.agents import Provider
+from bot.ports.plugin import Finding, Host
+
+SCOPE = runtime_scope("paseo")
+_NEARLY_SPENT = 85
+_CURES = {WrongPassword: "paseo.cure.password", HostNotAllowed: "paseo.cure.host"}
+
+
+class Health:
+    def __init__(self, host: Host, catalog: Catalog) -> None:
+        self._host, self._catalog = host, catalog
+        self._known: dict[str, list[Problem]] = {}
+        """By agent's key. An outage says nothing about a login or a quota, so these stand through it."""
+
+    @property
+    def agents(self) -> list[Agent]:
+        return [agent for agent in self._host.settings.agents.by_role.values() if agent.runtime == "paseo"]
+
+    async def problems(self) -> list[Problem]:
+        refs = {agent.provider: agent.ref for agent in self.agents}
+        outage = []
+        try:
+            await self._look(refs)
+        except Unreachable as error:
+            outage = [Problem("runtime", "paseo", str(error), SCOPE, cure=_CURES.get(type(error), "paseo.cure.start"))]
+        known = [problem for ref in refs.values() for problem in self._known.get(ref.key, [])]
+        return outage + [problem for problem in known if problem.until is None or problem.until > self._host.now()]
+
+    async def findings(self) -> list[Finding]:
+        """The probe reports an outage, and a provider that is not ready."""
+        try:
+            entries = await self._catalog.entries([agent.provider for agent in self.agents])
+        except Unreachable:
+            return []
+        ready = {entry.provider: entry for entry in entries if entry.status == "ready"}
+        findings = [_fit(agent, ready[agent.provider]) for agent in self.agents if agent.provider in ready]
+        if not self._host.secret("PASEO_PASSWORD"):
+            text = "Paseo has no password, so any program on this machine, a sandboxed one too, can run agents with it"
+            findings.append(Finding("paseo", True, text, "Set PASEO_PASSWORD for Paseo and for reqbot.", warning=True))
+        return list(dict.fromkeys(findings))
+
+    async def _look(self, refs: dict[str, AgentRef]) -> None:
+        listed = {entry.provider: entry for entry in await self._catalog.entries(list(refs))}
+        entries = [listed.get(name, ProviderEntry(name, "unknown")) for name in refs]
+        for entry, provider in zip(entries, await self._catalog.describe(entries), strict=True):
+            ref = refs[entry.provider]
+            if provider.logged_in is False:
+                self._known[ref.key] = [Problem("login", ref.label, provider.note, ref.key, cure="paseo.cure.login")]
+            elif entry.status == "ready":
+                self._known[ref.key] = self._quota(ref, provider)
+            elif entry.status != "loading":
+                cure = "paseo.cure.provider"
+                self._known[ref.key] = [Problem("runtime", ref.label, provider.note, ref.key, cure=cure)]
+
+    def _quota(self, ref: AgentRef, provider: Provider) -> list[Problem]:
+        recovery, now = self._host.settings.recovery, self._host.now()
+        margin = recovery.quota_margin
+        windows = [each for each in provider.windows if each.resets_at is None or each.resets_at + margin > now]
+        if spent := [window for window in windows if window.used >= 1]:
+            last = max(spent, key=lambda window: window.resets_at or 0)
+            until = last.resets_at and last.resets_at + margin
+            return [Problem("quota", ref.label, f"The {_name(last.name)} quota is spent", ref.key, until)]
+        fullest = max(windows, key=lambda window: window.used, default=None)
+        if fullest and fullest.used >= min(_NEARLY_SPENT, recovery.quota_limit) / 100:
+            content = f"The {_name(fullest.name)} quota is nearly spent"
+            return [Problem("quota_low", ref.label, content, ref.key, fullest.resets_at, used=fullest.used)]
+        return []
+
+
+def _name(window: str) -> str:
+    return window.replace("_", "-")
+
+
+def _fit(agent: Agent, entry: ProviderEntry) -> Finding:
+    """Whether Paseo offers the agent as it is configured."""
+    subject, modes = agent.ref.label, [mode.id for mode in entry.modes]
+    if agent.mode and modes and agent.mode not in modes:
+        return Finding(subject, False, f"it has no mode {agent.mode}", f"Use one of: {', '.join(modes)}.")
+    if agent.model and entry.models and not any(agent.model in (each.id, *each.aliases) for each in entry.models):
+        # Providers take models that they do not list.
+        cure = f"Check its spelling. Paseo lists: {', '.join(model.id for model in entry.models[:20])}."
+        return Finding(subject, True, f"Paseo does not list the model {agent.model}", cure, warning=True)
+    unattended = unattended_mode(entry)
+    if unattended is None or agent.mode not in ("", unattended):
+        cure = "" if unattended is None else "Leave out `mode` to let it run unattended."
+        return Finding(subject, True, "it may stop to ask approvers for permission", cure, warning=True)
+    return Finding(subject, True, "Paseo offers it, and runs it unattended")
