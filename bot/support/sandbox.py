@@ -36,7 +36,8 @@ _WITHHELD_VARIABLE = re.compile(
     r"TOKEN(?!S|IZER)|SECRET|PASSW|CREDENTIAL|ASKPASS|WEBHOOK|(^|_)(KEY|APIKEY|PAT|PASS|AUTH|JWT)(_|$)"
     r"|^(SSH_|GIT_SSH|GIT_CONFIG|GITLAB_|GLAB_|GH_|DBUS_|REQBOT_CONFIG$)"
     # These name folders that are hidden or read-only inside, where the defaults work.
-    r"|^(TMPDIR|XDG_RUNTIME_DIR|XDG_CACHE_HOME|GOCACHE|GOMODCACHE|(PIP|UV)_CACHE_DIR|NPM_CONFIG_CACHE)$",
+    r"|^(TMPDIR|XDG_RUNTIME_DIR|(XDG_CACHE|CARGO|GRADLE_USER)_HOME|GO(PATH|CACHE|MODCACHE))$"
+    r"|^((PIP|UV)_CACHE_DIR|NPM_CONFIG_CACHE)$",
     re.IGNORECASE,
 )
 _TRIAL_SECONDS = 10
@@ -111,16 +112,16 @@ def _machine(settings: Settings, command: list[str], home: Path) -> Mounts:
     hidden += [file.parent for file in _settings_files(settings) if str(file.parent) not in _SYSTEM_FOLDERS]
     for each in hidden:
         mounts.hide(each)
-    own = settings.data_dir / "sandbox"
-    for name in sandbox_tools.CACHES:
-        if not (kept := own / "caches" / name.strip(".").replace("/", "-")).is_dir():
-            kept.mkdir(parents=True, exist_ok=True)
-        mounts.replace(home / name, kept)
     mounts.show("/etc/resolv.conf")
     for tool in dict.fromkeys(sandbox_tools.needed(command, home, hidden)):
         if tool.exists() and not tool.is_relative_to(settings.data_dir):
             mounts.show(tool)
             mounts.mask(tool / ".git/config")
+    own = settings.data_dir / "sandbox"
+    for name in sandbox_tools.CACHES:
+        if not (kept := own / "caches" / name.strip(".").replace("/", "-")).is_dir():
+            kept.mkdir(parents=True, exist_ok=True)
+        mounts.replace(home / name, kept)
     for path in _credentials(settings, home):
         mounts.mask(path)
     mounts.replace(home / ".gitconfig", sandbox_tools.harmless_git_settings(home, own / "gitconfig"), writable=False)
@@ -158,7 +159,7 @@ def _git_folders(clone: Path) -> Iterator[Path]:
 
 
 def _require_no_planted_link(settings: Settings, path: Path) -> None:
-    """The bot makes the top two levels of the data folder. Below them, an agent may have swapped a folder for a link."""
+    """The bot makes the top two levels of the data folder. Below them, an agent may have put a link."""
     if path.is_relative_to(settings.data_dir):
         for each in (path, *path.parents)[: max(0, len(path.parts) - len(settings.data_dir.parts) - 2)]:
             if each.is_symlink():

@@ -1,7 +1,7 @@
 """A view of the file system, as bubblewrap's arguments. The deepest rule about a path wins."""
 
 # Every confined program waits for this, and pathlib takes several times as long.
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH108, PTH110, PTH112, PTH114, PTH118, PTH120
 
 import os
 from collections.abc import Iterator
@@ -69,7 +69,7 @@ class Mounts:
         return real
 
     def _clear_way(self, place: str) -> None:
-        """bubblewrap makes its mount points through links, and an earlier program may have left one in a kept folder."""
+        """bubblewrap makes its mount points through links, and an earlier program may have left one."""
         holder = self._holder(os.path.dirname(place))
         option, source = self._rules[holder][0], self._rules[holder][-1]
         if option == "--bind" and source != holder:

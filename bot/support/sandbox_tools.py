@@ -16,9 +16,10 @@ CACHES = (
     *(".cache", ".npm", ".yarn/berry", ".bun/install/cache", ".local/share/pnpm/store"),
     *(".m2/repository", ".gradle/caches", ".gradle/wrapper", "go/pkg", ".cargo/registry", ".nuget/packages"),
 )
+_CROWDED = (".bun", ".cargo", ".config", ".local", ".local/share", ".yarn", "go")
 _TOOLCHAINS = (
     *(".asdf", ".nvm", ".pyenv", ".rbenv", ".rustup", ".rvm", ".sdkman", ".volta", ".gem", ".jdks", "sdk"),
-    *(".bun/install/global", ".tool-versions", ".config/mise", ".config/git/ignore"),
+    *(".bun/install/global", ".tool-versions", ".config/mise", ".config/yarn/global", ".config/git/ignore"),
     *(f".local/share/{name}" for name in ("fnm", "gem", "mise", "pipx", "uv/python", "uv/tools")),
 )
 _REGISTRY_SETTINGS = (
@@ -26,7 +27,8 @@ _REGISTRY_SETTINGS = (
     *(".m2/settings.xml", ".gradle/init.gradle", ".cargo/config.toml", ".config/go/env", ".gemrc"),
 )
 _TOOL_VARIABLE = re.compile(
-    r"(?!XDG_|CODEX_)\w+_(HOME|ROOT|PREFIX)|GOROOT|VIRTUAL_ENV|NVM_DIR|(PYTHON|NODE_|LD_LIBRARY_|CLASS)PATH"
+    r"(ANDROID|GEM|JAVA|M2|MAVEN|RUSTUP)_HOME|(ANDROID_SDK_|DOTNET_|GO|PYENV_|RBENV_)ROOT|VIRTUAL_ENV|CONDA_PREFIX"
+    r"|(PYTHON|NODE_|LD_LIBRARY_|CLASS)PATH|PLAYWRIGHT_BROWSERS_PATH"
     r"|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|GIT_SSL_CAINFO|PIP_CONFIG_FILE"
 )
 _HARMLESS_GIT_KEYS = re.compile(
@@ -38,7 +40,7 @@ _GIT_SECONDS = 10
 
 def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path]) -> Iterator[Path]:
     """The paths to show: toolchains, registries' settings, and whatever the command itself names."""
-    crowded = {*hidden, home / ".config", *(folder for name in CACHES for folder in (home / name).parents)}
+    crowded = {*hidden, *(home / name for name in _CROWDED)}
     within = tuple(f"{folder}/" for folder in hidden)
     yield from (home / name for name in _TOOLCHAINS)
     yield from filter(_holds_no_token, (home / name for name in _REGISTRY_SETTINGS))

@@ -1,0 +1,142 @@
+"""Reads one job from the socket on standard input, claims its turn, and runs it to the end."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import select
+import signal
+import time
+
+from . import ALIVE, CANCELLED, PID, PROMPT, STATUS, processes
+from .recording import Recording, put
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from adapters.command.jobs import Attempt, Job
+
+STOP_GRACE_SECONDS = 3
+_LEFTOVER_GRACE_SECONDS = 0.5
+_NOT_STARTED = 127
+_DRAIN_READS = 32
+
+
+def main() -> None:
+    processes.adopt_orphans()
+    with open(0, "rb", closefd=False) as bot:
+        try:
+            job: Job = marshal.loads(bot.read())
+        except (EOFError, ValueError):
+            return  # The bot ended before it had handed over a whole job.
+    folder, signals = job["folder"], _signal_pipe()
+    alive = os.open(f"{folder}/{ALIVE}", os.O_RDWR)
+    if not _claim(folder):
+        return
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Hanging up tells the bot that the turn has started.
+    status = -int(signal.SIGTERM)
+    for attempt in job["attempts"]:
+        if os.path.exists(f"{folder}/{CANCELLED}"):
+            break
+        recording = Recording(folder, job["events"], attempt["lost"])
+        status = _run(job, attempt, recording, signals)
+        not_resumed = recording.chat_is_lost or (status >= 0 and not recording.heard_event)
+        if not not_resumed or os.path.exists(job["result"]):
+            break
+    put(f"{folder}/{STATUS}", b"%d\n" % status)
+    os.write(alive, b".")  # macOS does not report that a named pipe was closed.
+    os._exit(0)
+
+
+def _signal_pipe() -> int:
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    return reading
+
+
+def _claim(folder: str) -> bool:
+    """A bot that was killed while it started this turn may have left another launcher at this same point."""
+    own = f"{folder}/{PID}.{os.getpid()}"
+    with open(own, "w") as file:
+        file.write(f"{os.getpid()} {time.time()}\n")
+    try:
+        os.link(own, f"{folder}/{PID}")
+    except FileExistsError:
+        return False
+    finally:
+        os.unlink(own)
+    return True
+
+
+def _run(job: Job, attempt: Attempt, recording: Recording, signals: int) -> int:
+    try:
+        pid, streams = _spawn(job, attempt)
+    except (OSError, ValueError) as error:
+        recording.add(0, os.fsencode(f"cannot run {attempt['arguments'][0]}: {error}\n"))
+        return _NOT_STARTED
+    status = None
+    while status is None and not recording.chat_is_lost:
+        ready = select.select([signals, *streams], [], [])[0]
+        _copy(ready, streams, recording)
+        if signals in ready:
+            told_to_stop = signal.SIGTERM in os.read(signals, 4096)
+            status = _reap().get(pid)
+            if told_to_stop:
+                break
+    if _may_have_leftovers():
+        processes.end(job["folder"], STOP_GRACE_SECONDS if status is None else _LEFTOVER_GRACE_SECONDS, os.getpid())
+    for _ in range(_DRAIN_READS):
+        _copy(select.select(streams, [], [], 0)[0], streams, recording)
+    if status is None:
+        return -int(signal.SIGTERM)
+    return 128 - status if job["wrapped"] and 128 < status < 128 + signal.NSIG else status
+
+
+def _spawn(job: Job, attempt: Attempt) -> tuple[int, list[int]]:
+    put(prompt := f"{job['folder']}/{PROMPT}", attempt["prompt"])
+    os.chdir(job["cwd"])
+    pipes = [os.pipe(), os.pipe()]
+    pid = os.posix_spawn(
+        attempt["arguments"][0],
+        attempt["arguments"],
+        job["environment"],
+        file_actions=[
+            (os.POSIX_SPAWN_OPEN, 0, prompt, os.O_RDONLY, 0),
+            *((os.POSIX_SPAWN_DUP2, writing, number) for number, (_, writing) in enumerate(pipes, 1)),
+        ],
+        setpgroup=0,  # A script that signals its own group must not hit the launcher.
+        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these, and a child would inherit that.
+    )
+    for _, writing in pipes:
+        os.close(writing)
+    return pid, [reading for reading, _ in pipes]
+
+
+def _copy(ready: list[int], streams: list[int], recording: Recording) -> None:
+    for stream in [each for each in streams if each in ready]:
+        recording.add(stream, data := os.read(stream, 65536))
+        if not data:
+            streams.remove(stream)
+            os.close(stream)
+
+
+def _reap() -> dict[int, int]:
+    """The statuses of the children that have ended, adopted ones among them."""
+    ended = {}
+    try:
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            ended[child[0]] = os.waitstatus_to_exitcode(child[1])
+    except ChildProcessError:
+        pass
+    return ended
+
+
+def _may_have_leftovers() -> bool:
+    """On Linux every orphan comes to the launcher, so having no child spares the look at all processes."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return os.uname().sysname != "Linux"
+    return True

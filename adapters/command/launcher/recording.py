@@ -1,0 +1,69 @@
+"""Keeps what a program prints, within bounds."""
+
+import os
+
+from . import EVENTS, OUTPUT
+
+_TAIL_BYTES = 256 * 1024
+_EVENT_BYTES = 8 * 1024**2
+
+
+def put(path: str, data: bytes) -> None:
+    """Readers see the whole file or none."""
+    with open(f"{path}.part", "wb") as file:
+        file.write(data)
+    os.replace(f"{path}.part", path)
+
+
+class Recording:
+    """`kinds` are the types of JSON event to keep, and `lost` matches a line that says the chat cannot be resumed."""
+
+    def __init__(self, folder: str, kinds: list[str], lost: str) -> None:
+        self._output, self._events = _Tail(f"{folder}/{OUTPUT}", _TAIL_BYTES), _Tail(f"{folder}/{EVENTS}", _EVENT_BYTES)
+        self._kinds, self._lost = kinds, lost
+        self._unfinished: dict[int, bytes] = {}
+        self.heard_event = self.chat_is_lost = False
+
+    def add(self, stream: int, data: bytes) -> None:
+        """No data marks the stream's end."""
+        self._output.add(data)
+        if self._kinds:
+            *lines, rest = (self._unfinished.get(stream, b"") + (data or b"\n")).split(b"\n")
+            self._unfinished[stream] = rest if len(rest) < _EVENT_BYTES else b""
+            for line in lines:
+                self._read(line)
+
+    def _read(self, line: bytes) -> None:
+        import json
+        import re
+
+        try:
+            kind = json.loads(line)["type"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            pass
+        else:
+            self.heard_event = True
+            if kind not in self._kinds:
+                return
+            self._events.add(line + b"\n")
+        if self._lost and re.search(self._lost, line.decode(errors="replace")):
+            self.chat_is_lost = True
+
+
+class _Tail:
+    """A file that holds at least the last `keep` bytes, and at most about twice as many."""
+
+    def __init__(self, path: str, keep: int) -> None:
+        self._path, self._keep, self._mode = path, keep, "w+b"
+
+    def add(self, data: bytes) -> None:
+        try:
+            with open(self._path, self._mode) as file:
+                self._mode = "a+b"
+                file.write(data)
+                if file.tell() > 2 * self._keep:
+                    file.seek(-self._keep, os.SEEK_END)
+                    put(self._path, file.read())
+        except OSError:
+            # A full disk loses output, but must not block the program or end its turn.
+            return
