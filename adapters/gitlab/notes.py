@@ -1,0 +1,43 @@
+"""Writing a note exactly once, on an issue or a merge request."""
+
+from adapters.gitlab.api import Api, Json, seconds
+from adapters.gitlab.directory import Directory
+from bot.model.durations import HOUR
+from bot.support import forge_text
+
+_PART_CHARACTERS = 200_000
+"""Defusing can make a text four times as long, and a note holds a million characters."""
+_CLOCK_DOUBT = HOUR
+
+
+def parts(markdown: str) -> list[str]:
+    """Cut at line ends, where there are any."""
+    found = []
+    while len(markdown) > _PART_CHARACTERS:
+        end = markdown.rfind("\n", 1, _PART_CHARACTERS) + 1 or _PART_CHARACTERS
+        found.append(markdown[:end])
+        markdown = markdown[end:]
+    return [*found, markdown]
+
+
+class Notes:
+    def __init__(self, api: Api, directory: Directory) -> None:
+        self._api, self._directory = api, directory
+
+    async def write(self, item: str, markdown: str, marker: str, again: bool, age: float = 0, thread: str = "") -> Json:
+        """Returns the last part. `item` is the API's path, and `age` how long ago it was first wanted, if known."""
+        written = await self._written(item, age) if again else {}
+        path = f"{item}/discussions/{thread}/notes" if thread else f"{item}/notes"
+        for number, part in enumerate(parts(markdown)):
+            name = f"{marker}_{number}" if number else marker
+            note = written.get(name) or await self._api.post(path, body=forge_text.marked(part, name))
+        return note
+
+    async def _written(self, item: str, age: float) -> dict[str, Json]:
+        found = {}
+        async for note in self._api.each(f"{item}/notes", order_by="created_at", sort="desc"):
+            if age and seconds(note["created_at"]) < self._api.now() - age - _CLOCK_DOUBT:
+                break
+            if await self._directory.is_me(note["author"]):
+                found[forge_text.marker_of(note["body"])] = note
+        return found

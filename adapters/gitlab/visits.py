@@ -1,0 +1,54 @@
+"""Reading a card or a draft, for a poll or for a webhook's hint: never both at once, and few new cards at a time."""
+
+import asyncio
+from weakref import WeakValueDictionary
+
+from adapters.gitlab import issues
+from adapters.gitlab.api import Api, Json
+from adapters.gitlab.cards import gone_if_deleted
+from adapters.gitlab.following import Follower, Following
+from adapters.gitlab.issues import Issue
+from adapters.gitlab.reading import Reader
+from bot.model.card_events import CardChanged
+from bot.model.overview import OpenDraftView
+from bot.ports.errors import Gone
+from bot.ports.plugin import Host
+
+_NEW_CARDS_A_POLL = 3
+
+
+class Visits:
+    def __init__(self, host: Host, api: Api, reader: Reader, follower: Follower) -> None:
+        self._host, self._api, self._reader, self._follower = host, api, reader, follower
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._openings: list[float] = []
+
+    async def card(self, issue: Issue, body: Json | None) -> bool:
+        """False if it is new and has to wait for its turn."""
+        if body and issues.is_marked(body) and not await self._host.requirement_of(issue.card):
+            async with self._lock("new cards"):
+                now = self._host.now()
+                self._openings = [at for at in self._openings if now - at < self._api.settings.poll / 2]
+                if len(self._openings) >= _NEW_CARDS_A_POLL:
+                    return False
+                if await self._catch_up(issue, body):
+                    self._openings.append(now)
+        else:
+            await self._catch_up(issue, body)
+        return True
+
+    async def draft(self, view: OpenDraftView, known: Following) -> None:
+        await self._follower.catch_up(view, known)
+
+    async def _catch_up(self, issue: Issue, body: Json | None) -> bool:
+        try:
+            async with self._lock(issue.card.id), gone_if_deleted(self._api, issue):
+                return await self._reader.catch_up(issue, body)
+        except Gone:
+            overview = await self._host.requirement_of(issue.card)
+            if overview and not await self._api.get_if_there(issue.path):
+                await self._host.submit(CardChanged(card=issue.card, closed=True, confidential=overview.confidential))
+            return False
+
+    def _lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
