@@ -60,7 +60,9 @@ async def test_markdown_arrives_signed_as_plain_text(kind, robots, host_for):
     assert robots.texts(kind) == ["R1 my_db 连不上\n草稿 https://git.example/1 \n\n1. a\n2. b"]
 
 
-@pytest.mark.parametrize(("kind", "account"), zip(ROBOTS, ["ou_1", "13800000000", "MeiLi"], strict=True))
+@pytest.mark.parametrize(
+    ("kind", "account"), [("feishu_robot", "ou_1"), ("dingtalk", "13800000000"), ("wecom", "MeiLi")]
+)
 async def test_only_the_recipients_are_pinged(kind, account, robots, host_for):
     await send(host_for(kind), '<at user_id="all">x</at> &lt;@boss&gt; @all x@_all `<@boss>`', notice=WAITING)
     assert robots.received[kind][0].pinged == [account]

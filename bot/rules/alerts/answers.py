@@ -27,7 +27,8 @@ def command_event(command: Command, by: Person, card: CardRef | None) -> Acknowl
     words = command.argument[:_LONGEST_ARGUMENT].rstrip(" .。!！").split()
     for start in range(len(words)):
         if (seconds := _duration(" ".join(words[start:]))) is not None:
-            return Silence(by=by, which=" ".join(words[:start]).removesuffix("for").strip(), seconds=seconds, card=card)
+            which = " ".join(word for word in words[:start] if word != "for")
+            return Silence(by=by, which=which, seconds=seconds, card=card)
     return Silence(by=by, which=" ".join(words), card=card)
 
 

@@ -22,18 +22,19 @@ _PASSING = re.compile(
             r"\b\d{4}-\d\d-\d\d[t ]\d\d:\d\d[\d:.,]*(?:z|[+-]\d\d:?\d\d)?",
             rf"\b(?:{_WEEKDAY}|{_MONTH}|today|tomorrow|yesterday)\b|[今明昨]天|[上下]午|(?:星期|[周週])[一二三四五六日天]",
             rf"(?<![a-z\d.,])(?:{_NUMBER} ?(?:{_UNIT}(?![a-z])|{_CHINESE_UNIT}) ?)+",
-            r"\b(?=[a-f]*\d)[0-9a-f]{6,}\b",
-            r"(?<![a-z\d])(?=[a-z]*\d+[a-z]+\d|[a-z]*\d{4})[a-z\d]{6,}",
+            r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6,}\b",
+            r"(?<![a-z\d])(?=[a-z]*\d+[a-z]+\d|[a-z]+\d{4}|\d{4,}[a-z])[a-z\d]{6,}",
         ]
     ),
     re.ASCII,
 )
 _STATUS = r"(?:40[013489]|41[03]|42[29]|50[0234]|529)"
+_IS = r"[\s\"':=：]{0,4}-?"
 _COUNTED = r"(?:attempts?|try|tries|retry|retries|count|total|pid|line|port|depth|size|errors|failures|queued?|#|第)"
 _NUMBERS = re.compile(
     rf"{_COUNTED}\W{{0,3}}{_NUMBER}"
-    r"|(?P<code>(?:http(?:/[\d.]+)?|status|code|errno|error|exit(?:ed)?|signal|returned|answered|错误码|状态码)"
-    r"[\s\"':=：]{0,4}-?\d+(?![.:]?\d)"
+    rf"|(?P<code>(?:status|code|errno|exit(?:ed)?|signal|错误码|状态码){_IS}\d{{1,8}}(?![.:]?\d)"
+    rf"|(?:http(?:/[\d.]+)?|error|returned|answered){_IS}\d{{3,6}}(?![.:-]?\d)"
     rf"|(?<![\w.:/-]){_STATUS}(?![.:]?\d| ?[%a-z/\u3400-\u9fff])"
     r"|(?<=[a-z])\d+)"
     rf"|{_NUMBER}",

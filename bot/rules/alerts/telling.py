@@ -44,7 +44,7 @@ def test(event: TestAlert, change: Change) -> None:
 def _tell_one(board: Board, to: Destination, rank: int | None, change: Change) -> float | None:
     """`rank` is a person's place in the on-call list."""
     listener = board.listeners[to.key]
-    news = _catch_up(board, listener, rank)
+    news = _unknown_to(board, listener, rank)
     if not news:
         listener.gathering_until = None
         return None
@@ -61,7 +61,7 @@ def _tell_one(board: Board, to: Destination, rank: int | None, change: Change) -
     return None
 
 
-def _catch_up(board: Board, listener: Listener, rank: int | None) -> list[tuple[Alert, News]]:
+def _unknown_to(board: Board, listener: Listener, rank: int | None) -> list[tuple[Alert, News]]:
     found = []
     for alert in board.alerts.values():
         told = listener.knows.get(alert.id)
@@ -70,9 +70,6 @@ def _catch_up(board: Board, listener: Listener, rank: int | None) -> list[tuple[
             continue
         if news := _news(alert, told):
             found.append((alert, news))
-        elif told:
-            # One machine's cause has gone and another's stays. That is no news, but its return will be.
-            told.causes = alert.causes
     return found
 
 
@@ -85,7 +82,7 @@ def _news(alert: Alert, told: Told | None) -> News | None:
         return "appeared"
     if told.flapping:
         return "settled"
-    return None if set(alert.causes) <= set(told.causes) else "changed"
+    return None if alert.causes == told.causes else "changed"
 
 
 def _send(board: Board, to: Destination, rank: int | None, news: list[tuple[Alert, News]], change: Change) -> None:
