@@ -128,7 +128,8 @@ class PaseoRuntime:
             if state.permissions:
                 # Paseo answers a wait at once for as long as a request is open.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(watch.stirred.wait(), LOOK_EVERY)
+                    async with asyncio.timeout(LOOK_EVERY):
+                        await watch.stirred.wait()
 
     async def _announce(self, turn: TurnRef, request: AgentRequest | None, asked: Asked) -> None:
         asking = request.id if request else ""
