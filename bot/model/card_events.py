@@ -62,7 +62,7 @@ class Said(Event, kw_only=True):
 
     @property
     def address(self) -> str:
-        if self.card.recipient and self.author:
+        if self.card.recipient and not self.card.id and self.author:
             return addresses.person(self.author.key)
         return addresses.link(self.card.service, self.card.id)
 

@@ -13,7 +13,7 @@ from bot.model.order import Order
 
 class Effect(Struct, tag=True, kw_only=True):
     machine: str = ""
-    """Where it has to run. Empty: on whichever machine leads."""
+    """The id of the machine where it has to run. Empty: on whichever machine leads."""
     ticket: str = ""
     """Its outcome carries this back to the record that asked. With none, no outcome is wanted."""
 
@@ -119,6 +119,8 @@ class TurnRef(Struct):
     agent_id: str
     role: str
     machine: str
+    """The machine's id, which outlasts a change of its name."""
+    machine_name: str = ""
 
 
 class RequirementEffect(Effect, kw_only=True):
@@ -144,6 +146,10 @@ class StartTurn(TurnEffect, kw_only=True):
     repos: list[str]
     prompt: Message
     order: Order | None = None
+    heard: list[str] = []
+    """The ids of the replies that the prompt itself holds."""
+    lines: int = 0
+    """How much of the thread had been written."""
     service: str = ""
     attachments: list[Attachment] = []
 
@@ -232,14 +238,3 @@ class TellDraft(GitEffect, kw_only=True):
     @property
     def lane(self) -> str:
         return f"draft {self.requirement}"
-
-
-class Job(Struct):
-    """An effect in the outbox."""
-
-    id: str
-    """Also the marker by which a post is found again."""
-    source: str
-    at: float
-    effect: Any
-    """An Effect; the codec knows their classes."""

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from bot.model.card_events import Opened
+from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person
 from bot.model.events import Event
 
@@ -13,6 +13,8 @@ class Link(Struct):
     to: str = ""
     refused: Opened | None = None
     """A colleague's card, kept so that letting them in opens it."""
+    hinted: bool = False
+    """Someone called the bot in this thread, which is no card, and was told how to open one."""
 
 
 class LinkTo(Event, kw_only=True):
@@ -30,11 +32,18 @@ class Visitor(Struct):
     last_card_at: float = 0
 
 
+class TakeOver(Event, kw_only=True):
+    """`by` hands what waits to `author`."""
+
+    author: Person
+    by: Person
+
+
 class Vet(Event, kw_only=True):
     """Sent to a visitor: settle the author's standing, and pass the event on."""
 
-    event: Event
-    to: str
+    event: Opened | Said | Reacted | Clicked | TakeOver
+    to: str = ""
 
 
 class Allow(Event):
@@ -63,3 +72,11 @@ class Begin(Event, kw_only=True):
     origin: Origin | None = None
     id: str = ""
     salt: str = ""
+
+
+class Branched(Event, kw_only=True):
+    """Sent to a requirement by one that was opened from its card."""
+
+    id: str
+    url: str
+    urgent: bool

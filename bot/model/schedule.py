@@ -1,0 +1,146 @@
+"""Who may run a turn, and where: the scheduler's record, and what it and requirements tell each other."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.model import addresses
+from bot.model.agents import AgentRef, Role
+from bot.model.cards import CardRef, Person
+from bot.model.events import Event
+from bot.model.problem import Problem, Source
+
+Lane = Literal["talk", "work"]
+HoldReason = Literal["queued", "unhealthy", "login", "quota", "quota_limit", "machine", "maintenance"]
+
+
+class Hold(Struct, frozen=True):
+    reason: HoldReason
+    ahead: int = 0
+    until: float | None = None
+
+
+class SchedulerEvent(Event):
+    @property
+    def address(self) -> str:
+        return addresses.SCHEDULER
+
+
+class Want(SchedulerEvent, kw_only=True):
+    """A requirement wants to start a turn. It keeps a place that it has. The answer is Granted or Held."""
+
+    requirement: str
+    lane: Lane
+    roles: list[Role]
+    """Any of these will do, the first for choice. None: only the machine is needed, for git."""
+    repos: list[str]
+    since: float
+    title: str = ""
+    place: str = ""
+    machine: str = ""
+    pinned: bool = False
+    """No other machine will do."""
+    urgent: bool = False
+    first: bool = False
+    """No work has been done on it yet."""
+    insists: bool = False
+    """A person asked to try now, whatever is known of logins and quota."""
+
+
+class Release(SchedulerEvent, kw_only=True):
+    requirement: str
+    lane: Lane
+
+
+class Granted(Event, kw_only=True):
+    lane: Lane
+    machine: str
+    machine_name: str
+    role: Role | None = None
+    agent: AgentRef | None = None
+
+
+class Held(Event, kw_only=True):
+    lane: Lane
+    hold: Hold
+
+
+class AgentWorks(SchedulerEvent, kw_only=True):
+    """A turn got past the agent's login and quota."""
+
+    agent: AgentRef
+    machine_name: str
+
+
+class MachineUp(SchedulerEvent, kw_only=True):
+    id: str
+    name: str
+    repos: list[str]
+    agents: dict[str, AgentRef]
+    max_running: int
+    alone: bool = True
+    """Its store serves no other machine."""
+
+
+class MachineDown(SchedulerEvent, kw_only=True):
+    id: str
+
+
+class MachineLost(Event, kw_only=True):
+    """Sent to a requirement that had a place there."""
+
+    lane: Lane
+
+
+class Maintenance(SchedulerEvent, kw_only=True):
+    on: bool
+    by: Person
+    card: CardRef | None = None
+
+
+class QueueAsked(SchedulerEvent, kw_only=True):
+    card: CardRef
+
+
+class Interruption(SchedulerEvent, kw_only=True):
+    requirement: str
+    paused: bool
+    title: str = ""
+    place: str = ""
+    by: str = ""
+    """The urgent requirement."""
+
+
+class Ticket(Struct):
+    """A requirement's place in one lane, or its wait for one."""
+
+    want: Want
+    waiting: bool = True
+    machine: str = ""
+    counted: bool = False
+    """It takes up one of the machine's places."""
+    agent: AgentRef | None = None
+    hold: Hold | None = None
+    held_by: list[str] = []
+    """The outages that hold it."""
+
+
+class Outage(Struct):
+    machine_name: str
+    sources: dict[Source, Problem]
+    trial_at: float = 0
+    waiting: int = 0
+
+    @property
+    def problem(self) -> Problem:
+        return next(iter(self.sources.values()))
+
+
+class Schedule(Struct):
+    machines: dict[str, MachineUp] = {}
+    down: list[str] = []
+    tickets: dict[str, Ticket] = {}
+    outages: dict[str, Outage] = {}
+    interruptions: dict[str, Interruption] = {}
+    maintenance: bool = False
+    wake_at: float | None = None

@@ -1,0 +1,61 @@
+"""Who may do what."""
+
+from bot.model.asks import Ask
+from bot.model.cards import Person
+from bot.model.requirement import Requirement
+from bot.model.settings import Settings
+
+
+def is_member(settings: Settings, person: Person) -> bool:
+    """A colleague whom an approver let in has the standing `member` by the time that a requirement hears them."""
+    if person.standing == "colleague":
+        return settings.name_of(person) is not None
+    return person.standing in ("member", "operator")
+
+
+def is_approver(settings: Settings, person: Person) -> bool:
+    return _is_among(settings, person, settings.approvers)
+
+
+def is_staff(settings: Settings, person: Person) -> bool:
+    """An approver, or on call."""
+    return _is_among(settings, person, [*settings.approvers, *settings.alerts.on_call])
+
+
+def staff(settings: Settings) -> list[Person]:
+    return [Person.named(name) for name in dict.fromkeys([*settings.approvers, *settings.alerts.on_call])]
+
+
+def approvers(settings: Settings) -> list[Person]:
+    return [Person.named(name) for name in settings.approvers]
+
+
+def is_same(settings: Settings, one: Person, other: Person | None) -> bool:
+    return other is not None and settings.identity(one) == settings.identity(other)
+
+
+def decides(settings: Settings, requirement: Requirement, person: Person) -> bool:
+    """May confirm or change what is built."""
+    return is_same(settings, person, requirement.requester) or is_approver(settings, person)
+
+
+def commands(settings: Settings, requirement: Requirement, person: Person) -> bool:
+    return is_same(settings, person, requirement.requester) or is_staff(settings, person)
+
+
+def answers(settings: Settings, requirement: Requirement, person: Person, ask: Ask) -> bool:
+    if is_same(settings, person, ask.handed_to):
+        return True
+    match ask.kind:
+        case "permission":
+            return is_staff(settings, person)
+        case "release" | "merge":
+            return is_approver(settings, person)
+        case "stop" | "cancel" | "rewrite":
+            return commands(settings, requirement, person)
+        case _:
+            return decides(settings, requirement, person)
+
+
+def _is_among(settings: Settings, person: Person, names: list[str]) -> bool:
+    return person.standing == "operator" or (is_member(settings, person) and settings.name_of(person) in names)

@@ -1,0 +1,81 @@
+"""Which rules a record has. This is all that the engine knows of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.model import tags
+from bot.model.alerts import Board
+from bot.model.events import Event
+from bot.model.ledgers import Footprints, Overdue, Tally
+from bot.model.links import Begin, Counter, Link, Visitor
+from bot.model.requirement import Requirement
+from bot.model.schedule import Schedule
+from bot.model.settings import Settings
+from bot.rules import alerts, intake, ledgers, scheduler
+from bot.rules.change import Change
+from bot.rules.life import events, status
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    state: type[Any]
+    apply: Callable[[Any, Event, Change], None]
+    due: Callable[[Any], float | None] = lambda _: None
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    tags: dict[str, float] = field(default_factory=dict)
+    brief: Any = None
+    search: str = ""
+
+
+_KINDS = {
+    "requirement": Kind(Requirement, events.apply, lambda requirement: requirement.due),
+    "link": Kind(Link, intake.apply_to_link),
+    "person": Kind(Visitor, intake.apply_to_visitor),
+    "counter": Kind(Counter, intake.apply_to_counter),
+    "scheduler": Kind(Schedule, scheduler.apply, lambda schedule: schedule.wake_at),
+    "alerts": Kind(Board, alerts.apply, alerts.due),
+    "tally": Kind(Tally, ledgers.apply_to_tally),
+    "footprints": Kind(Footprints, ledgers.apply_to_footprints),
+    "overdue": Kind(Overdue, ledgers.apply_to_overdue, lambda overdue: overdue.tell_at),
+}
+
+
+def kind_of(address: str) -> Kind:
+    return _KINDS[address.partition("/")[0]]
+
+
+def apply(state: Any | None, event: Event, change: Change) -> Any | None:
+    """The record's new state, or None if there is still nothing to store."""
+    kind = kind_of(change.address)
+    if state is not None:
+        kind.apply(state, event, change)
+        return state
+    if kind.state is Requirement:
+        return events.begin(event, change) if isinstance(event, Begin) else None
+    state = kind.state()
+    kind.apply(state, event, change)
+    return None if state == kind.state() else state
+
+
+def listing(address: str, state: Any, settings: Settings) -> Listing:
+    """The lists that a record is on, and what they show of it."""
+    if isinstance(state, Tally):
+        return Listing({tags.TALLIES: float(address.partition("/")[2].replace("-", ""))}, state.figures)
+    if not isinstance(state, Requirement):
+        return Listing()
+    r, brief = state, status.overview(state)
+    names = [tags.ALL, tags.phase(r.phase), tags.place(r.card)]
+    if not r.finished and not r.closed and r.phase != "answered":
+        names.append(tags.open_in(r.card.service))
+    if brief.drafts:
+        names.append(tags.DRAFTS)
+    listed = dict.fromkeys(names, float(r.id[1:]))
+    if brief.waiting_since is not None and not r.closed:
+        people = r.ask.audience if r.ask else [r.requester]
+        waits = [tags.WAITING, *(tags.waiting_for(settings.identity(person)) for person in people)]
+        listed |= dict.fromkeys(waits, brief.waiting_since)
+    return Listing(listed, brief, f"{r.id} {r.title} {r.requester.name}".lower())

@@ -1,0 +1,142 @@
+"""From a card to its requirement: whose it is, who may speak, and which messages open a new one."""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from bot.model import addresses, limits
+from bot.model.card_events import Clicked, Opened, Reacted, Said
+from bot.model.cards import CardRef, Person, message
+from bot.model.events import Event
+from bot.model.links import Allow, Begin, Counter, Link, LinkTo, TakeOver, Vet, Visitor
+from bot.rules import authority, outside
+from bot.rules.change import Change
+from bot.text.cards import mentions_bot, untagged
+from bot.text.commands import nearest_command, read_command
+
+_JOIN_SECONDS = 60
+Authored = Opened | Said | Reacted | Clicked | TakeOver
+
+
+def apply_to_link(link: Link, event: Event, change: Change) -> None:
+    match event:
+        case LinkTo():
+            link.to, link.refused = event.to, None
+        case Opened() if not link.to:
+            if event.tagged and (event.sponsor or event.author).standing == "colleague":
+                link.refused = event
+            change.send(addresses.person((event.sponsor or event.author).key), Vet(event=event))
+        case Opened():
+            pass
+        case Said() | Reacted() | Clicked() if link.to:
+            forward(event, link.to, change)
+        case _ if link.to:
+            change.send(link.to, event)
+        case Said(author=Person() as author) if event.card.recipient:
+            change.send(addresses.person(author.key), event)
+        case Said(author=Person() as author) if link.refused:
+            _reconsider(link.refused, event, author, change)
+        case _:
+            change.unheard = True
+            if isinstance(event, Said) and not link.hinted and _calls_the_bot(event):
+                link.hinted = True
+                change.post(event.card, message("outside.not_a_card"))
+
+
+def forward(event: Authored, to: str, change: Change) -> None:
+    """Pass an event on, by way of its author's own record where only that knows whether they were let in."""
+    author = event.author
+    if author and author.standing == "colleague":
+        if not authority.is_member(change.settings, author):
+            change.send(addresses.person(author.key), Vet(event=event, to=to))
+            return
+        event = replace(event, author=replace(author, standing="member"))
+    change.send(to, event)
+
+
+def apply_to_visitor(visitor: Visitor, event: Event, change: Change) -> None:
+    match event:
+        case Allow():
+            visitor.allowed = True
+        case Said(author=Person() as author):
+            if person := _admit(visitor, author, event.card, change, tell=True):
+                outside.hear_direct(event, person, change)
+        case Vet(event=Opened() as opened):
+            if person := _admit(visitor, opened.sponsor or opened.author, opened.card, change, tell=opened.tagged):
+                _hear_top_level(visitor, opened, person, change)
+        case Vet(event=inner) if inner.author:
+            card = inner.card if isinstance(inner, Said | Clicked) else None
+            is_aside = isinstance(inner, Said) and outside.read(change.settings, inner.text).kind == "aside"
+            person = _admit(visitor, inner.author, card, change, tell=not is_aside)
+            change.send(event.to, replace(inner, author=person or inner.author))
+
+
+def apply_to_counter(counter: Counter, event: Event, change: Change) -> None:
+    if isinstance(event, Begin):
+        card = event.opened.card
+        counter.salt = counter.salt or hashlib.sha256(f"{card.key} {change.now}".encode()).hexdigest()[:8]
+        counter.last += 1
+        id = f"R{counter.last}"
+        change.send(addresses.link(card.service, card.id), LinkTo(to=addresses.requirement(id)))
+        change.send(addresses.requirement(id), replace(event, id=id, salt=counter.salt))
+
+
+def _admit(visitor: Visitor, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
+    if person.standing != "colleague":
+        return person if authority.is_member(change.settings, person) else None
+    if visitor.allowed or authority.is_member(change.settings, person):
+        return replace(person, standing="member")
+    if tell and card and not visitor.told:
+        visitor.told = True
+        change.post(card, message("outside.not_a_member", person=person, who=authority.approvers(change.settings)))
+    return None
+
+
+def _hear_top_level(visitor: Visitor, opened: Opened, person: Person, change: Change) -> None:
+    if opened.card.service in change.settings.chats and outside.hear_top_level(opened, person, change):
+        change.send(opened.address, LinkTo(to=""))
+    elif not opened.tagged:
+        last = visitor.last_card
+        if last and last.place == opened.card.place and 0 <= opened.at - visitor.last_card_at <= _JOIN_SECONDS:
+            joined = Said(
+                card=last,
+                id=opened.card.id,
+                author=person,
+                text=opened.text,
+                at=opened.at,
+                attachments=opened.attachments,
+            )
+            change.send(joined.address, joined)
+    elif refusal := _refusal(opened, change):
+        change.post(opened.card, message(refusal, person=person, limit=limits.CARD_CHARACTERS))
+        change.send(opened.address, LinkTo(to=""))
+    else:
+        visitor.last_card, visitor.last_card_at = opened.card, opened.at
+        requester = opened.author if authority.is_member(change.settings, opened.author) else person
+        change.send(addresses.COUNTER, Begin(opened=opened, requester=requester))
+
+
+def _refusal(opened: Opened, change: Change) -> str | None:
+    if len(opened.text) > limits.CARD_CHARACTERS:
+        return "outside.card_too_long"
+    if not change.settings.repos_for(opened.card):
+        return "outside.no_repository"
+    return "outside.mistyped" if nearest_command(untagged(opened.text)) else None
+
+
+def _reconsider(refused: Opened, said: Said, author: Person, change: Change) -> None:
+    """A card that was refused is opened once its author is let in, here or anywhere else."""
+    command = None if said.edit else read_command(said.text)
+    opener = refused.sponsor or refused.author
+    if command and command.name == "allow" and authority.is_approver(change.settings, author):
+        outside.allow(command, said, author, change)
+    else:
+        change.unheard = True
+        if author.key != opener.key:
+            return
+    change.send(addresses.person(opener.key), Vet(event=refused))
+
+
+def _calls_the_bot(said: Said) -> bool:
+    is_inside = said.author is not None and said.author.standing in ("member", "colleague")
+    return is_inside and not said.edit and mentions_bot(said.text)

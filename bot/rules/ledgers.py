@@ -1,0 +1,52 @@
+"""Rules of the records that gather something from many requirements."""
+
+from bot.model import addresses
+from bot.model.cards import message
+from bot.model.durations import DAY, HOUR
+from bot.model.events import Event
+from bot.model.ledgers import Counted, Footprints, Overdue, Overlaps, Tally, Touches, WaitsLong
+from bot.model.notice import Notice
+from bot.rules import authority, notices
+from bot.rules.change import Change
+
+_GATHER = HOUR
+"""Waits that grow long within this time share one message."""
+
+
+def apply_to_tally(tally: Tally, event: Event, change: Change) -> None:
+    if isinstance(event, Counted):
+        for name, amount in event.figures.items():
+            tally.figures[name] = tally.figures.get(name, 0) + amount
+
+
+def apply_to_footprints(footprints: Footprints, event: Event, change: Change) -> None:
+    if not isinstance(event, Touches):
+        return
+    id = event.requirement
+    footprints.files.pop(id, None)
+    if not event.files:
+        footprints.told = [pair for pair in footprints.told if id not in pair]
+        return
+    for other, theirs in footprints.files.items():
+        shared = sorted({file for repo, files in event.files.items() for file in {*files} & {*theirs.get(repo, ())}})
+        if shared and (pair := (min(id, other), max(id, other))) not in footprints.told:
+            footprints.told.append(pair)
+            change.send(addresses.requirement(id), Overlaps(other=other, files=shared))
+            change.send(addresses.requirement(other), Overlaps(other=id, files=shared))
+    footprints.files[id] = event.files
+
+
+def apply_to_overdue(overdue: Overdue, event: Event, change: Change) -> None:
+    if isinstance(event, WaitsLong):
+        if event.wait:
+            overdue.waits[event.requirement] = event.wait
+            overdue.tell_at = overdue.tell_at or max(change.now + _GATHER, overdue.told_at + DAY)
+        else:
+            overdue.waits.pop(event.requirement, None)
+    if overdue.tell_at and overdue.tell_at <= change.now:
+        overdue.tell_at = None
+        if waits := sorted(overdue.waits.values(), key=lambda wait: wait.since):
+            overdue.told_at = change.now
+            words = message("notice.overdue", waits=waits, now=change.now)
+            approvers = authority.approvers(change.settings)
+            notices.deliver(change, Notice("reminder", change.now, words, recipients=approvers))

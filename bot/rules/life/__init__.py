@@ -1,0 +1,1 @@
+"""The life of one requirement. `events` is the way in."""

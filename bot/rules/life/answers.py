@@ -1,0 +1,189 @@
+"""What the conversation's result does. It can change what is asked, but it never confirms anything."""
+
+from msgspec.structs import replace
+
+from bot.model.agents import TalkResult
+from bot.model.asks import Ask
+from bot.model.cards import Message, Person
+from bot.model.outcomes import TurnEnded
+from bot.model.requirement import Heard, Step, Summary
+from bot.rules import authority
+from bot.rules.life import asks, conversation, ending, interrupts, seats
+from bot.rules.life.case import Case
+from bot.text.replies import ends_in_question
+from bot.text.results import InvalidResult, read_start, read_talk_result
+
+_CONVERSED = ("requirement", "plan", "acceptance", "business")
+"""Asks at which people talk with the conversation."""
+
+
+def read_result(case: Case, ended: TurnEnded) -> TalkResult:
+    if ended.fault:
+        raise InvalidResult(ended.fault)
+    result, repos = read_talk_result(ended.result), seats.repos_of_card(case)
+    if unknown := set(result.repos or ()) - set(repos):
+        raise InvalidResult(f"`repos` names {', '.join(sorted(unknown))}; this card reaches {', '.join(repos)}")
+    if result.start_at:
+        read_start(result.start_at, case.settings.zone)
+    drafted = [each.target for each in case.r.checkouts if each.draft_state == "opened"]
+    if result.target and drafted and result.target not in drafted and not case.r.finished:
+        raise InvalidResult("`target` cannot change once the draft is open; explain that, or use `new_card`")
+    return result
+
+
+def take(case: Case, result: TalkResult) -> None:
+    r = case.r
+    heard, r.hearing = r.hearing, []
+    r.talk = Step("clarify", last=r.talk.last)
+    speakers = [each for each in heard if each.wakes]
+    decider = next((each.author for each in reversed(speakers) if each.decides), None)
+    if not decider:
+        result = TalkResult(reply=result.reply, silent=result.silent, action=result.action, new_card=result.new_card)
+    lead = case.words("reply", text=result.reply) if result.reply else None
+    if r.finished:
+        _answer_afterwards(case, result, lead, speakers)
+        return
+    if result.new_card:
+        ending.open_card(case, result.new_card, speakers[-1].author)
+    summary = _next_summary(case, result)
+    if _needs_confirming(case, summary):
+        _put_to_requester(case, summary, result, lead)
+    else:
+        _carry_on(case, summary, result, lead, decider, speakers)
+    if result.action and all(authority.commands(case.settings, r, each.author) for each in speakers):
+        _act(case, result.action, speakers[-1].author)
+
+
+def _next_summary(case: Case, result: TalkResult) -> Summary:
+    old = case.r.summary
+    start_at = read_start(result.start_at, case.settings.zone) if result.start_at else old.start_at
+    return Summary(
+        version=old.version,
+        text=result.summary.strip() if result.summary and result.summary.split() != old.text.split() else old.text,
+        profile=result.profile or old.profile,
+        ui_change=old.ui_change if result.ui_change is None else result.ui_change,
+        repos=list(dict.fromkeys(result.repos or old.repos or seats.repos_of_card(case))),
+        target=result.target or old.target,
+        start_at=None if result.start_at and start_at and start_at <= case.now else start_at,
+    )
+
+
+def _needs_confirming(case: Case, new: Summary) -> bool:
+    old = case.r.summary
+    if case.r.phase in ("clarify", "answered"):
+        return bool(new.text) and new != old
+    targets = {old.target, *(each.target for each in case.r.checkouts)}
+    return new.text != old.text or set(new.repos) != set(old.repos) or new.target not in targets
+
+
+def _put_to_requester(case: Case, summary: Summary, result: TalkResult, lead: Message | None) -> None:
+    r, old = case.r, case.r.summary
+    was_confirmed = r.phase not in ("clarify", "answered")
+    if was_confirmed:
+        ending.drop_work(case)
+        ending.tell_drafts(case, "draft.out_of_date")
+    is_first_ask = not any(ask.kind == "requirement" for ask in r.asks)
+    asks.withdraw(case, lambda ask: ask.kind != "reopen", uncover=False)
+    r.summary, r.open_question = replace(summary, version=old.version + 1), False
+    case.enter("clarify")
+    case.journal("summary", summary=r.summary)
+    lines, old_lines = summary.text.splitlines(), old.text.splitlines()
+    body = case.words(
+        "ask.body.requirement",
+        title=r.title,
+        summary=r.summary,
+        changes=result.changes or "",
+        added=[line for line in lines if line.strip() and line not in old_lines] if old.text else [],
+        removed=[line for line in old_lines if line.strip() and line not in lines],
+        halted=was_confirmed,
+        urgent=r.urgent,
+        targets=[repo.target for repo in case.settings.repos if repo.name in summary.repos and repo.target],
+        confidential=r.confidential,
+    )
+    ask = asks.for_requester(case, "requirement", body)
+    ask.stop, ask.version = "requirement", r.summary.version
+    ask.questions, ask.open_question = result.business_questions, ends_in_question(result.reply or "")
+    is_plain = summary.profile == "quick" and not ask.questions and not ask.open_question
+    if case.settings.auto_confirm and is_plain and not r.requester_spoke and not r.confirmations:
+        ask.deadline = case.now + case.settings.auto_confirm
+    asks.open(case, ask, lead, counts=is_first_ask)
+
+
+def _carry_on(
+    case: Case, summary: Summary, result: TalkResult, lead: Message | None, decider: Person | None, said: list[Heard]
+) -> None:
+    r = case.r
+    asks_more = bool(result.business_questions) or ends_in_question(result.reply or "")
+    if not r.summary.text:
+        r.summary = summary
+    elif summary.start_at != r.summary.start_at and not (r.work and r.work.order):
+        r.summary.start_at = summary.start_at
+        case.say("booked", start_at=summary.start_at)
+    ask = r.ask if r.ask and r.ask.kind in _CONVERSED else None
+    if decider and ask and ask.lane == "work" and not asks_more and not result.action and not result.silent:
+        answer = result.instruction or "\n\n".join(each.text for each in said if each.decides)
+        interrupts.renew(case, answer, decider)
+        case.post(case.words("answer", lead=lead, instructed="renewed", questions=[]), "answer")
+        return
+    instructed = interrupts.instruct(case, result.instruction, decider) if decider and result.instruction else ""
+    words = case.words("answer", lead=lead, instructed=instructed, questions=[]) if lead or instructed else None
+    if ask and ask is r.ask and not (instructed and r.phase == "acceptance"):
+        _ask_again(case, ask, result, words, bool(decider))
+    elif not r.summary.text and asks_more:
+        ask = asks.for_requester(case, "business", None)
+        ask.stop, ask.questions, ask.open_question = "business", result.business_questions, True
+        case.enter("clarify")
+        asks.open(case, ask, lead)
+    else:
+        r.open_question = asks_more
+        if words or result.business_questions:
+            case.post(case.words("answer", lead=words, instructed="", questions=result.business_questions), "answer")
+    if not r.summary.text and not r.asks:
+        case.enter("answered")
+
+
+def _ask_again(case: Case, ask: Ask, result: TalkResult, lead: Message | None, by_decider: bool) -> None:
+    """The same ask stands, unless the turn asked or changed something: then no earlier yes may count."""
+    r = case.r
+    open_question = ends_in_question(result.reply or "")
+    keeps_questions = (
+        not by_decider or (result.silent and not lead) or (ask.lane == "work" and not result.business_questions)
+    )
+    questions = ask.questions if keeps_questions else result.business_questions
+    if not lead and result.silent and not result.business_questions and not result.action:
+        return
+    if ask.kind == "business" and ask.lane is None and not questions and not open_question:
+        asks.close(case, ask)
+        if lead:
+            case.post(lead, "answer")
+    elif open_question or ask.open_question or questions != ask.questions or result.instruction or result.action:
+        ask.questions, ask.open_question, ask.deadline = questions, open_question, None
+        asks.renew(case, ask, lead)
+    elif not r.consents and not conversation.is_busy(r):
+        asks.show(case, ask, lead)
+    elif lead:
+        case.post(lead, "answer")
+
+
+def _answer_afterwards(case: Case, result: TalkResult, lead: Message | None, speakers: list[Heard]) -> None:
+    r = case.r
+    if lead or result.business_questions:
+        case.post(case.words("answer", lead=lead, instructed="", questions=result.business_questions), "answer")
+    r.open_question = bool(result.business_questions) or ends_in_question(result.reply or "")
+    changed = result.summary if result.summary and result.summary.split() != r.summary.text.split() else None
+    if wanted := result.new_card or result.instruction or changed:
+        ending.open_card(case, wanted, speakers[-1].author)
+    if not r.open_question:
+        ending.put_conversation_away(case)
+
+
+def _act(case: Case, action: str, by: Person) -> None:
+    match action:
+        case "pause":
+            interrupts.pause(case, by)
+        case "resume" if case.r.pause:
+            interrupts.resume(case)
+        case "retry" | "resume":
+            interrupts.retry(case, by)
+        case "cancel":
+            interrupts.ask_to_cancel(case, by)

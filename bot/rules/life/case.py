@@ -1,0 +1,105 @@
+"""One requirement, while one event is applied to it."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import to_builtins
+
+from bot.model import addresses
+from bot.model.cards import Message, Person, Purpose, message
+from bot.model.effects import Post
+from bot.model.notice import Notice, NoticeType
+from bot.model.overview import NEEDED_STOPS, Phase, RecoveryKind, StopKind
+from bot.model.requirement import Entry, Line, Requirement
+from bot.model.settings import Settings
+from bot.rules import notices
+from bot.rules.change import Change
+
+
+@dataclass(slots=True)
+class Case:
+    r: Requirement
+    change: Change
+    now: float
+    settings: Settings
+    figures: dict[str, float] = field(default_factory=dict)
+
+    def ticket(self) -> str:
+        self.r.tickets += 1
+        return f"{self.r.salt}-{self.r.id}-{self.r.tickets}"
+
+    def words(self, key: str, /, **values: Any) -> Message:
+        return message(key, id=self.r.id, **values)
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(self.now, UTC)
+
+    @property
+    def public_title(self) -> str:
+        """For anywhere but the card itself."""
+        return "" if self.r.confidential else self.r.title
+
+    def say(self, key: str, /, **values: Any) -> None:
+        self.post(self.words(key, **values))
+
+    def echo(self, key: str, /, **values: Any) -> None:
+        """Show on the card what the thread holds already."""
+        self.change.post(self.r.card, self.words(key, **values))
+
+    def say_once(self, topic: str, key: str, /, **values: Any) -> None:
+        if topic not in self.r.told_once:
+            self.r.told_once.append(topic)
+            self.say(key, **values)
+
+    def post(self, words: Message, purpose: Purpose = "note", **more: Any) -> None:
+        self.change.do(Post(card=self.r.card, message=words, purpose=purpose, **more))
+        self.add_line(Line(self.now, message=words))
+
+    def add_line(self, line: Line) -> None:
+        self.r.lines += 1
+        self.change.rows.append((addresses.thread(self.r.id), line))
+
+    def notify(self, type: NoticeType, words: Message, recipients: list[Person], **details: Any) -> None:
+        r = self.r
+        notice = Notice(
+            type,
+            self.now,
+            self.words("notice.card", title=self.public_title, url=r.url, news=words),
+            audience="requester" if r.requester in recipients else "team",
+            recipients=recipients,
+            requirement=r.id,
+            title=self.public_title,
+            requester=r.requester,
+            card=r.card,
+            card_url=r.url,
+            details=details,
+        )
+        notices.deliver(self.change, notice)
+
+    def journal(self, entry: str, /, **detail: Any) -> None:
+        self.change.rows.append((addresses.journal(self.r.id), Entry(self.now, entry, to_builtins(detail))))
+
+    def count(self, figure: str, amount: float = 1) -> None:
+        if amount:
+            self.figures[figure] = self.figures.get(figure, 0) + amount
+
+    def enter(self, phase: Phase) -> None:
+        self.r.moved_at = self.now
+        if phase != self.r.phase:
+            self.r.phase = phase
+            self.journal("phase", phase=phase)
+
+    def recovered(self, kind: RecoveryKind, step: str, detail: str = "") -> None:
+        self.r.recoveries.append(kind)
+        self.count(f"recovery.{kind}")
+        self.journal("recovery", kind=kind, step=step, detail=detail[-300:])
+
+    def stopped(self, kind: StopKind, detail: str = "") -> None:
+        self.count(f"stop.{kind}")
+        self.journal("stop", kind=kind, detail=detail[-300:])
+        if kind not in NEEDED_STOPS:
+            if self.r.deliveries and not self.r.needless_stops:
+                self.count("only_needed", -1)
+            self.r.needless_stops += 1

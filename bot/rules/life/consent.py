@@ -1,0 +1,148 @@
+"""Whether a yes counts. A false confirmation is the worst fault, so each doubt costs the person one more tap."""
+
+from typing import Literal
+
+from bot.model.asks import Ask, Consent
+from bot.model.effects import ReadCard
+from bot.model.outcomes import CardRead
+from bot.model.requirement import Heard
+from bot.rules import authority
+from bot.rules.life import asks, conversation, decisions
+from bot.rules.life.case import Case
+
+Verdict = Literal["nothing", "wait", "read", "feedback", "confirm", "stale", "crosstalk", "not_yours", "say_accepted"]
+_ABOUT_THE_WORK = ("requirement", "plan", "acceptance", "business")
+"""A turn of the conversation may still change what these asks mean."""
+
+
+def settle(case: Case) -> None:
+    """In order, so that a later yes never overtakes one that waits."""
+    r = case.r
+    _start_auto_confirm(case)
+    while r.consents:
+        consent, ask = r.consents[0], r.ask
+        verdict = _judge(case, consent, ask)
+        if verdict == "wait":
+            return
+        if verdict == "read":
+            _read_card(case, consent)
+            return
+        del r.consents[0]
+        case.journal("consent", verdict=verdict, by=consent.author, words=consent.words[:200], how=consent.how)
+        if verdict == "feedback":
+            at = consent.at or case.now
+            conversation.hear(case, Heard(consent.id, consent.author, consent.words, at, decides=True))
+        elif ask and verdict == "confirm":
+            # Whatever is asked next, these were not meant for it.
+            r.consents = []
+            decisions.confirm(case, ask, consent)
+        elif ask and verdict != "nothing" and consent.how != "auto":
+            _explain(case, consent, ask, verdict)
+
+
+def card_was_read(case: Case, event: CardRead) -> None:
+    for consent in case.r.consents:
+        if consent.reading == event.ticket:
+            consent.reading, consent.card_was_read = "", True
+            landed = [post.at for ask in case.r.asks for post in ask.posts[:1] if post.at]
+            case.r.read_until = min(landed, default=case.r.read_until)
+
+
+def forget(case: Case, id: str) -> None:
+    """Its author edited, deleted or took back the yes before it was settled."""
+    case.r.consents = [consent for consent in case.r.consents if consent.id != id]
+
+
+def _judge(case: Case, consent: Consent, ask: Ask | None) -> Verdict:
+    r = case.r
+    if r.closed:
+        return "nothing"
+    if not ask or ask.kind in ("stop", "merge"):
+        is_answer = r.open_question and consent.how == "typed" and authority.decides(case.settings, r, consent.author)
+        if is_answer:
+            return "feedback"
+        return "stale" if any(each.kind in _ABOUT_THE_WORK for each in r.asks) else "nothing"
+    if not authority.answers(case.settings, r, consent.author, ask):
+        return "not_yours"
+    if (seen := _could_have_seen(consent, ask)) is not True:
+        return "wait" if seen is None else "stale"
+    if consent.how == "auto" and (r.requester_spoke or ask.questions or ask.open_question):
+        return "nothing"
+    if verdict := _by_meaning(consent, ask):
+        return verdict
+    if ask.kind in _ABOUT_THE_WORK and conversation.is_busy(r):
+        return "wait"
+    if not consent.card_was_read:
+        return "wait" if consent.reading else "read"
+    return "crosstalk" if _may_be_for_someone_else(case, consent, ask) else "confirm"
+
+
+def _could_have_seen(consent: Consent, ask: Ask) -> bool | None:
+    """None while the time of the ask's post is not known."""
+    if consent.saw is not None:
+        return consent.saw == ask.serial
+    if not all(post.landed for post in ask.posts):
+        return None
+    return _last_shown_before(consent, ask) is not None
+
+
+def _last_shown_before(consent: Consent, ask: Ask) -> float | None:
+    times = [post.at for post in ask.posts if post.at is not None and consent.at is not None and post.at < consent.at]
+    return max(times, default=None)
+
+
+def _by_meaning(consent: Consent, ask: Ask) -> Verdict | None:
+    is_button = consent.how == "button"
+    if ask.kind == "acceptance":
+        if consent.acceptance:
+            return None
+        return "feedback" if ask.questions or ask.open_question else "say_accepted"
+    if consent.acceptance:
+        return "stale"
+    if ask.kind == "cancel" and (consent.goes_ahead or consent.deference):
+        return "feedback"
+    if ask.questions:
+        takes_them = (is_button or consent.deference) and ask.has_recommendations
+        return None if takes_them and (ask.kind != "business" or ask.lane) else "feedback"
+    if ask.kind == "business" or (ask.open_question and not is_button):
+        return "feedback"
+    return None
+
+
+def _may_be_for_someone_else(case: Case, consent: Consent, ask: Ask) -> bool:
+    if consent.how != "typed" or consent.mentions_bot or consent.acceptance or consent.saw is not None:
+        return False
+    shown, me = _last_shown_before(consent, ask), case.settings.identity(consent.author)
+    assert shown is not None and consent.at is not None
+    return any(who != me and voice.last > shown and voice.first <= consent.at for who, voice in case.r.voices.items())
+
+
+def _read_card(case: Case, consent: Consent) -> None:
+    r = case.r
+    consent.reading = case.ticket()
+    # From before the ask too: what was written while its turn ran may never have been delivered.
+    case.change.do(ReadCard(card=r.card, ticket=consent.reading, since=r.read_until))
+
+
+def _explain(case: Case, consent: Consent, ask: Ask, verdict: Verdict) -> None:
+    if verdict == "not_yours":
+        topic = f"not yours {ask.kind} {case.settings.identity(consent.author)}"
+        case.say_once(topic, "consent.not_yours", person=consent.author, who=ask.audience)
+    elif verdict == "say_accepted":
+        if verdict not in case.r.told_once:
+            case.r.told_once.append(verdict)
+            asks.show(case, ask, case.words("consent.say_accepted"))
+    else:
+        reason = "covered" if ask.kind in ("stop", "merge") else verdict
+        asks.show(case, ask, case.words(f"consent.{reason}", version=ask.version))
+
+
+def _start_auto_confirm(case: Case) -> None:
+    r, ask = case.r, case.r.ask
+    if not ask or not ask.deadline:
+        return
+    if r.requester_spoke or not case.settings.auto_confirm:
+        ask.deadline = None
+    elif ask.deadline <= case.now and ask.posts and ask.posts[0].landed:
+        ask.deadline = None
+        r.consents.append(Consent(case.ticket(), r.requester, "auto", saw=ask.serial))

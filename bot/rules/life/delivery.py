@@ -1,0 +1,187 @@
+"""Git's errands for a requirement: preparing worktrees, checks, the push and the draft."""
+
+from msgspec.structs import replace
+
+from bot.model.asks import Ask
+from bot.model.cards import Message, Person
+from bot.model.checkouts import Checkout
+from bot.model.effects import Check, GitEffect, OpenDraft, Prepare, Push, TellDraft
+from bot.model.outcomes import Checked, Drafted, GaveUp, Outcome, Prepared, Pushed, Retried
+from bot.model.requirement import Errand, Requirement
+from bot.rules import authority
+from bot.rules.life import asks, ending, orders, pipeline, recovery
+from bot.rules.life.case import Case
+
+
+def prepare(case: Case) -> bool:
+    """Whether every worktree is ready; if not, the next is being made so."""
+    checkout = next((each for each in case.r.checkouts if not each.ready), None)
+    if checkout:
+        _send(case, Prepare(requirement=case.r.id, checkout=checkout))
+    return not checkout
+
+
+def check(case: Case) -> None:
+    r = case.r
+    if not prepare(case):
+        return
+    if any(checkout.unmerged for checkout in r.checkouts):
+        pipeline.begin(case, "fix")
+        return
+    has_check = {repo.name for repo in case.settings.repos if repo.check}
+    for checkout in r.checkouts:
+        if checkout.changed and not checkout.check and checkout.repo in has_check:
+            _send(case, Check(requirement=r.id, checkout=checkout))
+            return
+    pipeline.begin(case, "review")
+
+
+def push(case: Case) -> None:
+    r = case.r
+    if any(not instruction.carried for instruction in r.instructions):
+        pipeline.fresh_rounds(case)
+        pipeline.begin(case, "fix")
+    elif checkout := next((each for each in _deliverable(r) if each.head != each.pushed), None):
+        _send(case, Push(requirement=r.id, checkout=checkout))
+    else:
+        case.enter("merge_request")
+
+
+def open_drafts(case: Case) -> None:
+    """Each description links to the other drafts, so it is written again when one more has opened."""
+    r = case.r
+    waiting = [each for each in _deliverable(r) if each.described != _edition(r)]
+    if not waiting:
+        _deliver(case)
+        return
+    checkout = min(waiting, key=lambda each: each.draft_state is not None)
+    title = f"[{r.id}] {case.public_title}".strip()
+    description = _description(case, checkout)
+    _send(case, OpenDraft(requirement=r.id, checkout=checkout, title=title, description=description, card_url=r.url))
+
+
+def returned(case: Case, outcome: Outcome) -> None:
+    r = case.r
+    assert r.errand
+    checkout = r.checkout(r.errand.repo)
+    assert checkout
+    if isinstance(outcome, Retried):
+        case.recovered("retry", r.phase)
+        return
+    r.errand, r.moved_at = None, case.now
+    match outcome:
+        case Prepared():
+            checkout.branch, checkout.target, checkout.evidence = outcome.branch, outcome.target, outcome.evidence
+            checkout.ready, checkout.merge_target, checkout.unmerged = True, False, outcome.unmerged
+            if r.work and outcome.target_moved:
+                r.work.task["behind"] = sorted({*r.work.task.get("behind", []), f"origin/{outcome.target}"})
+        case Checked():
+            checkout.check = outcome.result
+            case.journal("check", repo=checkout.repo, outcome=outcome.result.outcome)
+        case Pushed():
+            _pushed(case, checkout, outcome)
+        case Drafted():
+            if outcome.opened:
+                if not checkout.draft_state:
+                    case.journal("draft", repo=checkout.repo, url=outcome.url)
+                checkout.draft_state, checkout.followed = outcome.state, outcome.followed
+                checkout.draft_url = outcome.url or checkout.draft_url
+            checkout.described = _edition(r)
+        case GaveUp():
+            tried = ["retry"] if outcome.attempts > 1 else []
+            recovery.stop(case, "work", "push" if r.phase == "push" else "merge_request", r.phase, outcome.error, tried)
+
+
+def reviewers(case: Case) -> list[Person]:
+    repos = {checkout.repo for checkout in _deliverable(case.r)}
+    names = [name for repo in case.settings.repos if repo.name in repos for name in repo.reviewers]
+    return [Person.named(name) for name in dict.fromkeys(names)]
+
+
+def _pushed(case: Case, checkout: Checkout, outcome: Pushed) -> None:
+    r = case.r
+    if outcome.outcome == "pushed":
+        checkout.pushed = checkout.head
+        case.journal("push", repo=checkout.repo, branch=checkout.branch, commit=checkout.head)
+        # A red pipeline or a conflict was about the commit before this one.
+        r.follow_ups = [
+            each for each in r.follow_ups if each.taken or each.kind == "comment" or each.repo != checkout.repo
+        ]
+    elif outcome.outcome == "diverged":
+        checkout.ready = False
+        pipeline.start_checks(case)
+    else:
+        body = case.words("ask.body.release", files=outcome.files, commit=checkout.head, requester=r.requester)
+        about = {"repo": checkout.repo, "commit": checkout.head, "files": outcome.files}
+        ask = Ask("release", body, authority.approvers(case.settings), case.now, stop="push", lane="work", about=about)
+        asks.open(case, ask, detail=", ".join(outcome.files))
+
+
+def _deliver(case: Case) -> None:
+    r = case.r
+    if not r.deliveries:
+        case.count("delivered")
+        case.count("only_needed", not r.needless_stops)
+        case.count("seconds.to_draft", case.now - r.created_at)
+    for repo, discussion in dict.fromkeys((each.repo, each.discussion) for each in r.follow_ups if each.taken):
+        if discussion and (checkout := r.checkout(repo)):
+            words = case.words("draft.answer", built="" if r.confidential else r.built, commit=checkout.pushed)
+            case.change.do(TellDraft(requirement=r.id, checkout=checkout, message=words, discussion=discussion))
+    r.follow_ups = [each for each in r.follow_ups if not each.taken]
+    if any(each.draft_state == "merged" and each.head != each.pushed for each in r.checkouts):
+        ending.open_card(case, r.built, r.requester)
+        r.checkouts = [replace(each, evidence=None) if each.draft_state == "merged" else each for each in r.checkouts]
+    r.deliveries += 1
+    for instruction in r.instructions:
+        instruction.delivered = instruction.carried
+    case.enter("acceptance")
+    orders.announce_files(case, [])
+    showing = reviewers(case)
+    body = case.words("ask.body.acceptance", **_facts(case), again=r.deliveries > 1, reviewers=showing)
+    ask = asks.for_requester(case, "acceptance", body)
+    ask.stop, ask.version = "acceptance", r.deliveries
+    ask.about = {"followed": all(each.followed for each in _deliverable(r))}
+    asks.open(case, ask)
+    if showing and r.deliveries == 1:
+        urls = [each.draft_url for each in _deliverable(r) if each.draft_url]
+        case.notify("draft_ready", case.words("notice.review", drafts=urls), showing, merge_requests=urls)
+
+
+def _description(case: Case, checkout: Checkout) -> Message:
+    r = case.r
+    if r.confidential:
+        return case.words("draft.confidential", url=r.url)
+    confirmations = [each for each in r.confirmations if each.kind in ("requirement", "plan")]
+    latest = list({each.kind: each for each in confirmations}.values())
+    return case.words("draft.description", **_facts(case), repo=checkout.repo, url=r.url, confirmations=latest)
+
+
+def _facts(case: Case) -> dict[str, object]:
+    r = case.r
+    return {
+        "summary": r.summary.text,
+        "answers": r.answers,
+        "built": r.built,
+        "reviewed": r.reviewed,
+        "unfinished": r.unfinished,
+        "unresolved": r.unresolved,
+        "requester": r.requester,
+        "checkouts": [
+            {key: getattr(each, key) for key in ("repo", "branch", "target", "check", "draft_url", "draft_state")}
+            for each in _deliverable(r)
+        ],
+    }
+
+
+def _deliverable(r: Requirement) -> list[Checkout]:
+    return [each for each in r.checkouts if each.changed and each.draft_state in (None, "opened")]
+
+
+def _edition(r: Requirement) -> str:
+    return " ".join([str(r.summary.version), *(f"{each.pushed} {each.draft_url}" for each in _deliverable(r))])
+
+
+def _send(case: Case, effect: GitEffect) -> None:
+    effect.machine, effect.ticket = case.r.machine, case.ticket()
+    case.r.errand, case.r.moved_at = Errand(effect.ticket, effect.checkout.repo), case.now
+    case.change.do(effect)

@@ -1,0 +1,123 @@
+"""Following a draft to its merge: comments, red pipelines, conflicts and acceptance."""
+
+from bot.model.asks import Ask, Confirmation
+from bot.model.checkouts import Checkout
+from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, PipelineEnded
+from bot.model.requirement import FollowUp
+from bot.rules import authority
+from bot.rules.life import asks, delivery, ending, pipeline
+from bot.rules.life.case import Case
+from bot.text.cards import mentions_bot
+
+_GATHER_SECONDS = 2
+"""Comments that arrive together make one order."""
+_PIPELINE_FIXES = 2
+
+
+def hear(case: Case, event: DraftEvent) -> None:
+    r = case.r
+    checkout = r.checkout(event.repo)
+    if r.finished or not checkout or checkout.draft_state != "opened":
+        return
+    match event:
+        case DraftChanged():
+            checkout.draft_state = event.state
+        case DraftComment() if _asks_for_a_fix(case, event):
+            comment = FollowUp(
+                "comment", event.repo, event.text, event.author.name, event.discussion, event.file, event.line
+            )
+            _add(case, comment)
+        case PipelineEnded(passed=True):
+            checkout.red_pipelines = 0
+            r.follow_ups = [
+                each for each in r.follow_ups if each.taken or (each.kind, each.repo) != ("pipeline", event.repo)
+            ]
+        case PipelineEnded():
+            _pipeline_failed(case, checkout, event)
+        case DraftConflicts():
+            _add(case, FollowUp("conflict", event.repo))
+
+
+def advance(case: Case) -> None:
+    r = case.r
+    states = {checkout.draft_state for checkout in r.checkouts if checkout.changed}
+    if r.finished:
+        return
+    if "closed" in states:
+        ending.finish(case, "cancelled", "end.draft_closed")
+    elif states == {"merged"}:
+        _merged(case)
+    elif r.phase == "acceptance" and _is_fix_due(case):
+        _start_fix(case)
+
+
+def accept(case: Case, ask: Ask, confirmation: Confirmation) -> None:
+    r = case.r
+    confirmation.commits = {checkout.repo: checkout.pushed for checkout in r.checkouts if checkout.pushed}
+    echo = case.words("confirmed", confirmation=confirmation, next="")
+    if not ask.about["followed"]:
+        ending.finish(case, "done", "end.accepted", echo=echo)
+        return
+    ending.tell_drafts(case, "draft.accepted", confirmation=confirmation, confidential=r.confidential)
+    drafts = [checkout.draft_url for checkout in r.checkouts if checkout.draft_state == "opened"]
+    who = authority.approvers(case.settings) or delivery.reviewers(case)
+    asks.open(case, Ask("merge", None, who, case.now, stop="acceptance", about={"drafts": drafts}), echo, counts=False)
+
+
+def _asks_for_a_fix(case: Case, comment: DraftComment) -> bool:
+    settings, author = case.settings, comment.author
+    if not authority.is_member(settings, author):
+        return False
+    is_reviewer = any(
+        authority.is_same(settings, author, reviewer) for reviewer in delivery.reviewers(case)
+    ) or authority.is_approver(settings, author)
+    return (comment.opens_discussion and is_reviewer) or (
+        mentions_bot(comment.text) and (comment.developer or is_reviewer)
+    )
+
+
+def _pipeline_failed(case: Case, checkout: Checkout, event: PipelineEnded) -> None:
+    checkout.red_pipelines += 1
+    if checkout.red_pipelines <= _PIPELINE_FIXES:
+        _add(case, FollowUp("pipeline", event.repo, jobs=event.jobs))
+    elif checkout.red_pipelines == _PIPELINE_FIXES + 1:
+        who = delivery.reviewers(case) or authority.staff(case.settings) or [case.r.requester]
+        case.say("draft.still_red", who=who, url=event.url or checkout.draft_url)
+        case.notify("stopped", case.words("notice.still_red"), who)
+
+
+def _add(case: Case, follow_up: FollowUp) -> None:
+    case.r.follow_ups.append(follow_up)
+    case.r.follow_up_at = case.now + _GATHER_SECONDS
+    case.journal("follow_up", kind=follow_up.kind, repo=follow_up.repo, author=follow_up.author)
+
+
+def _is_fix_due(case: Case) -> bool:
+    r = case.r
+    has_gathered = bool(r.follow_ups) and (r.follow_up_at or 0) <= case.now
+    return has_gathered or any(not instruction.carried for instruction in r.instructions)
+
+
+def _start_fix(case: Case) -> None:
+    r = case.r
+    r.follow_up_at = None
+    for follow_up in r.follow_ups:
+        follow_up.taken = True
+        if follow_up.kind == "conflict" and (checkout := r.checkout(follow_up.repo)):
+            checkout.merge_target = True
+    asks.withdraw(case, lambda ask: ask.kind in ("acceptance", "merge"))
+    pipeline.fresh_rounds(case)
+    pipeline.begin(case, "fix", follow_up=True)
+
+
+def _merged(case: Case) -> None:
+    """What people had asked for and the merge overtook gets a card of its own."""
+    r = case.r
+    overtaken = [each.text for each in r.follow_ups if each.kind == "comment"]
+    overtaken += [each.text for each in r.instructions if not each.delivered]
+    confirmed = max(each.version for each in r.confirmations if each.kind == "requirement")
+    if r.summary.version > confirmed or r.phase in ("plan", "plan_review", "plan_revise", "plan_approval", "build"):
+        overtaken.append(r.summary.text)
+    ending.finish(case, "done", "end.merged", overtaken=bool(overtaken))
+    if overtaken:
+        ending.open_card(case, "\n\n".join(overtaken), r.requester)

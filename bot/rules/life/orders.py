@@ -1,0 +1,96 @@
+"""A step's work order: its brief, and keeping the file in step."""
+
+from bot.model import addresses
+from bot.model.cards import Message
+from bot.model.effects import SyncOrder
+from bot.model.ledgers import Touches
+from bot.model.order import Order, OrderFile, OrderStatus
+from bot.model.requirement import Step
+from bot.rules.life.case import Case
+
+WRITES_CODE = ("build", "fix")
+FINAL: tuple[OrderStatus, ...] = ("DONE", "PARTIAL", "BLOCKED", "FAILED", "ABANDONED")
+_REPORT_KEPT = 20_000
+
+
+def write(case: Case, step: Step) -> Order:
+    """Made only when its first turn starts, so that it holds all that was said while the step waited."""
+    r = case.r
+    for earlier in r.orders:
+        earlier.brief, earlier.report = None, ""
+    order = Order(
+        key=case.ticket(),
+        requirement=r.id,
+        repo=r.checkouts[0].repo,
+        step=step.name,
+        title=f"{r.id} {step.name} {case.public_title}".strip(),
+        status="URGENT" if r.urgent else "PENDING",
+        created_at=case.now,
+        brief=_brief(case, step),
+        urgent=r.urgent,
+        affects_files=r.affects_files if step.name in WRITES_CODE else [],
+        continues=step.task.get("continues", ""),
+    )
+    if step.name in WRITES_CODE:
+        for instruction in r.instructions:
+            instruction.carried = True
+    r.orders.append(order)
+    step.order = order.key
+    step.heads = step.heads or {checkout.repo: checkout.head for checkout in r.checkouts}
+    return order
+
+
+def mark(case: Case, order: Order | None, status: OrderStatus) -> None:
+    if order:
+        order.status = "URGENT" if status == "PENDING" and order.urgent else status
+        order.completed_at = case.now if status in FINAL else None
+        sync(case, order)
+
+
+def sync(case: Case, order: Order) -> None:
+    case.change.do(SyncOrder(machine=case.r.machine, ticket=order.key, requirement=case.r.id, order=order))
+
+
+def filed(order: Order | None, file: OrderFile | None) -> None:
+    if order and file and file.id:
+        order.id, order.file = file.id, file.file
+        if order.brief:
+            order.report = file.report[-_REPORT_KEPT:]
+
+
+def find(case: Case, id: str) -> Order | None:
+    """By its id, or without the id's prefix where that leaves no doubt."""
+    wanted = id.upper().removeprefix("#")
+    exact = [order for order in case.r.orders if order.id == wanted]
+    found = exact or [order for order in case.r.orders if order.id and order.id.rpartition("-")[2] == wanted]
+    return found[0] if len(found) == 1 else None
+
+
+def announce_files(case: Case, files: list[str]) -> None:
+    r = case.r
+    if files != r.affects_files:
+        r.affects_files = files
+        touched = {checkout.repo: files for checkout in r.checkouts if files}
+        case.change.send(addresses.FOOTPRINTS, Touches(requirement=r.id, files=touched))
+
+
+def _brief(case: Case, step: Step) -> Message:
+    r = case.r
+    task = {"findings": "", "questions": [], "answers": [], "continues": "", "guarded": [], "feedback": ""} | step.task
+    return case.words(
+        f"prompts/steps/{step.name}.md",
+        summary=r.summary.text,
+        answers=r.answers,
+        instructions=r.instructions,
+        plan=r.plan,
+        built=r.built,
+        unfinished=r.unfinished,
+        checkouts=[
+            {key: getattr(each, key) for key in ("repo", "branch", "target", "head", "check", "unmerged")}
+            for each in r.checkouts
+        ],
+        follow_ups=[each for each in r.follow_ups if each.taken],
+        interrupted=r.origin.id if r.origin and r.urgent else "",
+        earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in r.orders[-8:] if order.id],
+        task=task,
+    )

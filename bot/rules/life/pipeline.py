@@ -1,0 +1,156 @@
+"""Which step comes after which, from the confirmed summary to the reviewed commit."""
+
+from typing import Any
+
+from msgspec import to_builtins
+
+from bot.model.agents import Question, StepName, WorkResult
+from bot.model.checkouts import Checkout
+from bot.model.overview import Phase
+from bot.model.placeholders import fill
+from bot.model.requirement import Requirement, Step
+from bot.rules.life import asks, ending, orders, seats, turns
+from bot.rules.life.case import Case
+from bot.text.cards import slug_of
+from bot.text.results import REVIEWS
+
+_PLAN_REVISIONS = 2
+_FIXES = {"quick": 1, "standard": 3}
+
+
+def start_work(case: Case) -> None:
+    """On the same branches as before, unless the summary now names another target."""
+    r = case.r
+    kept = [each for each in r.checkouts if each.repo in r.summary.repos or each.draft_state]
+    by_repo = {each.repo: each for each in kept}
+    for repo in r.summary.repos:
+        old = by_repo.get(repo)
+        if not old or (r.summary.target and r.summary.target != old.target and not old.draft_state):
+            by_repo[repo] = _new_checkout(case, repo, f"-v{r.summary.version}" if old else "")
+    r.checkouts = [by_repo.pop(repo) for repo in r.summary.repos] + list(by_repo.values())
+    r.ui_change, r.plan, r.built = r.summary.ui_change, "", ""
+    fresh_rounds(case)
+    begin(case, "build" if r.summary.profile == "quick" else "plan")
+
+
+def fresh_rounds(case: Case) -> None:
+    r = case.r
+    r.rounds, r.self_answered = 0, False
+    for checkout in r.checkouts:
+        checkout.ready = False
+
+
+def begin(case: Case, name: StepName, **task: Any) -> None:
+    assert name != "clarify"
+    turns.dismiss_agent(case, case.r.work)
+    case.r.work = Step(name, task=to_builtins(task))
+    seats.ask_afresh(case, "work")
+    case.enter(name)
+
+
+def go_on(case: Case, step: Step, result: WorkResult) -> None:
+    """After a step that is done, or as done as it will get."""
+    r = case.r
+    if step.name in REVIEWS:
+        _after_review(case, step, result)
+        return
+    r.unfinished = result.summary if result.status == "partial" else ""
+    if step.task.get("questions") and not step.task.get("asked"):
+        case.recovered("self_answer", step.name)
+    if result.affects_files:
+        orders.announce_files(case, sorted({*r.affects_files, *result.affects_files}))
+    if step.name in orders.WRITES_CODE:
+        _after_code(case, step, result)
+    else:
+        r.plan, r.plan_version = result.summary, r.plan_version + 1
+        r.ui_change = r.ui_change if result.ui_change is None else result.ui_change
+        begin(case, "plan_review")
+
+
+def leave_steps(case: Case, phase: Phase) -> None:
+    turns.dismiss_agent(case, case.r.work)
+    case.r.work = None
+    seats.ask_afresh(case, "work")
+    case.enter(phase)
+
+
+def start_checks(case: Case) -> None:
+    for checkout in case.r.checkouts:
+        checkout.check = None
+    leave_steps(case, "check")
+
+
+def build(case: Case) -> None:
+    case.r.rounds, case.r.self_answered = 0, False
+    begin(case, "build")
+
+
+def ask_requester(case: Case, questions: list[Question], findings: str) -> None:
+    order = case.r.order
+    body = case.words("ask.body.business", findings=findings, renews=order.count("renew") if order else 0)
+    ask = asks.for_requester(case, "business", body)
+    ask.stop, ask.lane, ask.questions = "business", "work", questions
+    asks.open(case, ask, detail=findings)
+
+
+def failed_checks(r: Requirement) -> list[Checkout]:
+    return [checkout for checkout in r.checkouts if checkout.check and checkout.check.outcome == "failed"]
+
+
+def _after_code(case: Case, step: Step, result: WorkResult) -> None:
+    r = case.r
+    r.built = result.summary
+    for checkout in r.checkouts:
+        checkout.unmerged = []
+    orders.announce_files(case, sorted({*r.affects_files, *_changed_files(r)}))
+    ending.report_to_origin(case)
+    only_answered = step.task.get("follow_up") and all(each.head == each.pushed for each in r.checkouts if each.changed)
+    if only_answered:
+        leave_steps(case, "push")
+    else:
+        start_checks(case)
+
+
+def _after_review(case: Case, step: Step, result: WorkResult) -> None:
+    r = case.r
+    is_plan = step.name == "plan_review"
+    reviser: StepName = "plan_revise" if is_plan else "fix"
+    if result.verdict == "ask" or result.status == "blocked":
+        if case.settings.recovery.answer_questions_first and not r.self_answered:
+            r.self_answered = True
+            begin(case, reviser, findings=result.summary, questions=result.business_questions)
+        else:
+            begin(case, reviser, findings=result.summary, questions=result.business_questions, asked=True)
+            ask_requester(case, result.business_questions, "")
+        return
+    wants_more = result.verdict == "revise" or (not is_plan and bool(failed_checks(r)))
+    if wants_more and r.rounds < (_PLAN_REVISIONS if is_plan else _FIXES[r.summary.profile]):
+        r.rounds += 1
+        begin(case, reviser, findings=result.summary)
+        return
+    r.unresolved = result.summary if result.verdict != "approve" else ""
+    if not is_plan:
+        r.reviewed = result.summary
+        leave_steps(case, "push")
+    elif r.ui_change:
+        leave_steps(case, "plan_approval")
+        body = case.words("ask.body.plan", version=r.plan_version, plan=r.plan, unresolved=r.unresolved)
+        ask = asks.for_requester(case, "plan", body)
+        ask.stop, ask.version = "plan", r.plan_version
+        asks.open(case, ask)
+    else:
+        build(case)
+
+
+def _changed_files(r: Requirement) -> list[str]:
+    return [file for checkout in r.checkouts if checkout.evidence for file in checkout.evidence.files]
+
+
+def _new_checkout(case: Case, name: str, suffix: str) -> Checkout:
+    r = case.r
+    repo = next((repo for repo in case.settings.repos if repo.name == name), None)
+    pattern = repo.branch if repo else "req/{id}-{slug}"
+    if not (slug := slug_of(case.public_title)):
+        pattern = pattern.replace("-{slug}", "").replace("{slug}-", "")
+    [branch] = fill([pattern], {"id": r.id, "slug": slug or "change"})
+    return Checkout(name, branch + suffix, r.summary.target or (repo.target if repo else ""))

@@ -1,0 +1,143 @@
+"""Climbs the ladder after an interruption, and stops by name when no rung is left."""
+
+from bot.model import addresses
+from bot.model.agents import TurnExit
+from bot.model.asks import Ask
+from bot.model.durations import DAY
+from bot.model.effects import TurnRef
+from bot.model.overview import StopKind
+from bot.model.problem import Problem, ProblemSeen
+from bot.model.requirement import Step
+from bot.model.schedule import Lane
+from bot.rules import authority, ladder
+from bot.rules.ladder import Cause
+from bot.rules.life import asks, orders, seats, turns
+from bot.rules.life.case import Case
+from bot.text.errors import read_error
+
+_DETAIL = 1500
+_LOGIN_STOP = "login stop"
+_TRIED = {"extension": "extend_timeout", "reminder": "remind", "retry 1": "retry", "resume 1": "auto_resume"} | {
+    "quota wait 1": "quota_wait",
+    "new context 1": "continuation",
+    ladder.REDO: "redo",
+    ladder.FALLBACK: "fallback",
+}
+
+
+def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
+    """A spent quota or a dead login is the machine's problem too, so that other requirements need not fail in turn."""
+    reading = read_error(exit.error, case.moment, case.settings.zone)
+    recovery, until = case.settings.recovery, None
+    if reading.kind == "other":
+        return "agent_error"
+    if reading.kind == "quota":
+        reset = exit.reset_at or (reading.reset_at and reading.reset_at.timestamp())
+        is_known = reset and reset + recovery.quota_margin > case.now
+        until = reset + recovery.quota_margin if reset and is_known else case.now + recovery.resume_after
+    if reading.kind == "quota" or reading.kind == "login":
+        last_line = exit.error.strip().rpartition("\n")[2][-300:]
+        problem = Problem(reading.kind, turn.agent.label, last_line, turn.agent.key, until)
+        case.change.send(addresses.SCHEDULER, ProblemSeen(problem=problem, machine=turn.machine_name, source="work"))
+    return reading.kind
+
+
+def take_rung(case: Case, step: Step, cause: Cause, detail: str) -> ladder.Rung | None:
+    rung = ladder.next_rung(cause, step.used, case.settings.recovery, case.settings.agents.fallback is not None)
+    if rung:
+        step.used += rung.spends
+        step.recovering = rung.kind
+        case.recovered(rung.kind, step.name, detail)
+    return rung
+
+
+def after_failure(case: Case, step: Step, cause: Cause, detail: str) -> None:
+    step.detail = detail[-_DETAIL:]
+    rung = take_rung(case, step, cause, detail)
+    if not rung:
+        stop_step(case, step, ladder.stop_for(cause))
+        return
+    step.booked = case.now + rung.after if rung.after else None
+    match rung.kind:
+        case "remind":
+            step.why = "remind"
+        case "retry":
+            step.why = "retry"
+        case "auto_resume" | "quota_wait":
+            step.why, step.role = "retry", None
+        case _:
+            turns.dismiss_agent(case, step)
+            step.why = "carry_on" if rung.kind == "continuation" else "redo"
+            if rung.kind == "fallback":
+                step.role = "fallback"
+    if step is case.r.work:
+        orders.mark(case, case.r.order, "PENDING")
+
+
+def may_replace_vanished(case: Case, step: Step) -> bool:
+    r = case.r
+    r.vanished = [at for at in r.vanished if at > case.now - DAY]
+    if not case.settings.recovery.watchdog or len(r.vanished) >= ladder.VANISHINGS_A_DAY:
+        stop_step(case, step, "process_exit")
+        return False
+    r.vanished.append(case.now)
+    step.why, step.recovering = "carry_on", "continuation"
+    case.recovered("continuation", step.name, "the agent's process vanished")
+    return True
+
+
+def watch_clock(case: Case, step: Step | None) -> None:
+    if not step or not step.turn or not step.turn.deadline or case.now < step.turn.deadline:
+        return
+    if take_rung(case, step, "timeout", ""):
+        step.turn.deadline = case.now + case.settings.recovery.time_limit(step.name)
+    else:
+        step.turn.deadline, step.detail = None, ""
+        stop_step(case, step, "timeout")
+
+
+def stop_step(case: Case, step: Step, kind: StopKind) -> None:
+    heals, again = kind == "login", kind == "login" and _LOGIN_STOP in step.used
+    step.recovering = None
+    if heals:
+        step.why, step.role = "retry", None
+        step.used += [] if again else [_LOGIN_STOP]
+    if step is case.r.work and not step.turn:
+        orders.mark(case, case.r.order, "PENDING" if heals else "INTERRUPTED" if kind == "process_exit" else "FAILED")
+    tried = [_TRIED[name] for name in step.used if name in _TRIED]
+    stop(case, turns.lane_of(step), kind, step.name, step.detail, tried, quietly=again)
+
+
+def stop(
+    case: Case, lane: Lane, kind: StopKind, step: str, detail: str, tried: list[str], *, quietly: bool = False
+) -> None:
+    r = case.r
+    staff = authority.staff(case.settings)
+    order = r.order if lane == "work" else None
+    body = case.words(
+        "stop.body",
+        kind=kind,
+        step=step,
+        detail=detail,
+        tried=tried,
+        staff=staff,
+        requester=r.requester,
+        renews=order.count("renew") if order else 0,
+    )
+    ask = Ask("stop", body, staff or [r.requester], case.now, stop=kind, lane=lane, about={"heals": kind == "login"})
+    asks.open(case, ask, detail=detail, quietly=quietly)
+
+
+def start_afresh(case: Case, lane: Lane) -> None:
+    """A person wants it tried again, now: a fresh ladder, and a new agent where the old one came to a stop."""
+    r, step = case.r, case.r.step(lane)
+    if step and (step.turn or step.last or step.used):
+        if asks.stops(r, lane):
+            turns.dismiss_agent(case, step)
+            step.why = "redo"
+        step.used, step.role, step.booked, step.recovering = [], None, None, None
+        if lane == "work":
+            orders.mark(case, r.order, "PENDING")
+    r.vanished, r.moved_at = [], case.now
+    asks.withdraw(case, lambda ask: ask.lane == lane and ask.kind == "stop")
+    seats.ask_afresh(case, lane)

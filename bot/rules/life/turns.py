@@ -1,0 +1,132 @@
+"""Starting and stopping an agent's turn, and what happens while it runs."""
+
+from typing import Any
+
+from bot.model.asks import Ask
+from bot.model.cards import Message
+from bot.model.effects import AnswerTurn, AwaitTurn, ReleaseAgent, StartTurn, StopTurn, TurnRef
+from bot.model.outcomes import TurnAsked, TurnStarted
+from bot.model.requirement import Requirement, Step, Turn
+from bot.model.schedule import Granted, Lane
+from bot.rules import authority
+from bot.rules.ladder import FALLBACK
+from bot.rules.life import asks, orders, seats
+from bot.rules.life.case import Case
+
+
+def lane_of(step: Step) -> Lane:
+    return "talk" if step.name == "clarify" else "work"
+
+
+def running(r: Requirement, ticket: str) -> Step | None:
+    return next((step for step in (r.talk, r.work) if step and step.turn and step.turn.ref.id == ticket), None)
+
+
+def start(case: Case, step: Step, grant: Granted, prompt: Message, **more: Any) -> None:
+    r, lane = case.r, lane_of(step)
+    assert grant.agent and grant.role
+    r.seats[lane].grant = None
+    if step.last and (step.last.agent, step.last.machine) != (grant.agent, grant.machine):
+        dismiss_agent(case, step)
+    if grant.role == "fallback" and not step.role:
+        step.role = "fallback"
+        step.used.append(FALLBACK)
+        case.recovered("fallback", step.name)
+    id = case.ticket()
+    agent_id = step.last.agent_id if step.last else id
+    ref = TurnRef(id, r.id, step.name, grant.agent, agent_id, grant.role, grant.machine, grant.machine_name)
+    step.turn, step.booked, step.insists, r.moved_at = Turn(ref), None, False, case.now
+    asks.withdraw(case, lambda ask: ask.lane == lane and ask.kind == "stop")
+    case.journal("turn", step=step.name, role=grant.role, agent=grant.agent.label, why=step.why)
+    effect = StartTurn(
+        **_addressed(ref),
+        ticket=id,
+        title=f"{r.id} {step.name} {case.public_title}".strip(),
+        repos=_repos(case, step),
+        prompt=prompt,
+        service=r.card.service,
+        attachments=r.attachments,
+        **more,
+    )
+    case.change.do(effect)
+
+
+def started(case: Case, step: Step, event: TurnStarted) -> None:
+    r = case.r
+    assert step.turn
+    is_work = lane_of(step) == "work"
+    step.turn.started, step.turn.deadline = True, case.now + case.settings.recovery.time_limit(step.name)
+    if is_work:
+        orders.filed(r.order, event.order)
+    wait = AwaitTurn(
+        **_addressed(step.turn.ref),
+        ticket=step.turn.ref.id,
+        repos=_repos(case, step),
+        checkouts=r.checkouts if is_work and step.name in orders.WRITES_CODE else [],
+        order=r.order if is_work else None,
+        with_patch=r.urgent,
+    )
+    case.change.do(wait)
+
+
+def stop(case: Case, step: Step | None) -> None:
+    """Whatever the turn still reports is then stale."""
+    if step and step.turn:
+        case.change.do(StopTurn(**_addressed(step.turn.ref)))
+        step.last, step.turn = step.turn.ref, None
+        lane = lane_of(step)
+        asks.withdraw(case, lambda ask: ask.lane == lane)
+
+
+def dismiss_agent(case: Case, step: Step | None) -> None:
+    stop(case, step)
+    if step and step.last:
+        case.change.do(ReleaseAgent(**_addressed(step.last)))
+        step.last = None
+
+
+def asked(case: Case, step: Step, event: TurnAsked) -> None:
+    """The step's clock stands still while its agent waits for a person."""
+    turn, lane, request = step.turn, lane_of(step), event.request
+    assert turn
+    waiting = asks.of_lane(case.r, lane)
+    if request and waiting and waiting.about.get("request") == request.id:
+        return
+    asks.withdraw(case, lambda ask: ask.lane == lane and ask.kind in ("permission", "question"))
+    if not request:
+        _restart_clock(case, turn)
+        return
+    if turn.deadline:
+        turn.time_left, turn.deadline = max(turn.deadline - case.now, 0), None
+    is_permission = request.kind == "permission"
+    ask = Ask(
+        request.kind,
+        case.words(f"ask.body.{request.kind}", request=request, requester=case.r.requester),
+        authority.staff(case.settings) if is_permission else [case.r.requester],
+        case.now,
+        stop="permission" if is_permission else "business",
+        lane=lane,
+        about={"request": request.id},
+    )
+    asks.open(case, ask, detail=request.title)
+
+
+def answer(case: Case, ask: Ask, allow: bool, text: str) -> None:
+    step = case.r.step(ask.lane or "work")
+    if step and step.turn:
+        case.change.do(AnswerTurn(**_addressed(step.turn.ref), request=ask.about["request"], allow=allow, text=text))
+        _restart_clock(case, step.turn)
+    asks.close(case, ask)
+
+
+def _restart_clock(case: Case, turn: Turn) -> None:
+    if turn.time_left is not None:
+        turn.deadline, turn.time_left = case.now + turn.time_left, None
+
+
+def _addressed(ref: TurnRef) -> dict[str, Any]:
+    return {"machine": ref.machine, "requirement": ref.requirement, "turn": ref}
+
+
+def _repos(case: Case, step: Step) -> list[str]:
+    return seats.repos_of_card(case) if lane_of(step) == "talk" else [each.repo for each in case.r.checkouts]

@@ -1,0 +1,128 @@
+"""A work order's turns: starting one, and what its end means for the order."""
+
+from bot.model.agents import WorkResult
+from bot.model.checkouts import Evidence
+from bot.model.order import Closing, Order, OrderFile
+from bot.model.outcomes import TurnEnded
+from bot.model.requirement import Requirement, Step
+from bot.model.schedule import Granted
+from bot.rules.life import orders, pipeline, recovery, turns
+from bot.rules.life.case import Case
+from bot.text.results import REVIEWS, InvalidResult, read_work_result
+
+
+def start(case: Case, step: Step, grant: Granted) -> None:
+    r = case.r
+    order = r.order or orders.write(case, step)
+    order.status, order.started_at, order.completed_at = "IN_PROGRESS", order.started_at or case.now, None
+    prompt = case.words(
+        "prompts/worker.md",
+        step=step.name,
+        why=step.why,
+        detail=step.detail,
+        notes=order.count("note"),
+        renews=order.count("renew"),
+        hotfix=r.hotfix if step.why == "resume" else None,
+        behind=step.task.get("behind", []) if step.why == "resume" else [],
+    )
+    turns.start(case, step, grant, prompt, order=order)
+
+
+def note_evidence(r: Requirement, evidence: list[Evidence], file: OrderFile | None) -> None:
+    orders.filed(r.order, file)
+    for each in evidence:
+        if checkout := r.checkout(each.repo):
+            checkout.evidence = each
+
+
+def read_result(case: Case, step: Step, ended: TurnEnded) -> WorkResult:
+    if ended.fault:
+        raise InvalidResult(ended.fault)
+    result = read_work_result(ended.result, step.name)
+    if step.name == "build" and result.status == "done" and not has_commits(case.r):
+        raise InvalidResult("`build` is not done without a commit on the branch")
+    order = case.r.order
+    if order and result.status == "done" and result.addenda_read < order.count("note") == step.notes_demanded:
+        raise InvalidResult(f"`addenda_read` is {result.addenda_read}, but the order has {step.notes_demanded}")
+    return result
+
+
+def take(case: Case, step: Step, result: WorkResult) -> None:
+    order = case.r.order
+    assert order
+    order.summary = result.summary
+    case.journal(
+        "result", step=step.name, order=order.id, status=result.status, verdict=result.verdict, summary=result.summary
+    )
+    _tell_how_renew_was_read(case, order, result)
+    if result.status == "failed":
+        recovery.after_failure(case, step, "agent_error", result.summary)
+    elif result.business_questions and step.name not in REVIEWS:
+        order.questions = result.business_questions
+        orders.mark(case, order, "BLOCKED")
+        pipeline.ask_requester(case, result.business_questions, result.summary)
+    elif result.status != "blocked" and result.addenda_read < order.count("note") != step.notes_demanded:
+        step.why, step.notes_demanded = "addenda", order.count("note")
+        orders.mark(case, order, "PENDING")
+    elif result.status == "partial" and recovery.take_rung(case, step, "partial", result.summary):
+        orders.mark(case, order, "PARTIAL")
+        _continue_in_new_order(case, step, order, result.summary)
+    else:
+        orders.mark(case, order, "PARTIAL" if result.status == "partial" else "DONE")
+        pipeline.go_on(case, step, result)
+
+
+def vanished(case: Case, step: Step, ended: TurnEnded) -> None:
+    """The files decide what is left to do."""
+    r, order = case.r, case.r.order
+    assert order
+    if result := _finished_anyway(case, step, ended):
+        case.recovered("reuse_result", step.name, "the worker vanished after finishing")
+        order.closing = closing(r, "vanished")
+        take(case, step, result)
+    elif recovery.may_replace_vanished(case, step):
+        orders.mark(case, order, "INTERRUPTED")
+        if order.report or has_progress(r, step):
+            _continue_in_new_order(case, step, order, order.report)
+        else:
+            orders.mark(case, order, "PENDING")
+
+
+def closing(r: Requirement, reason: str) -> Closing:
+    evidence = [checkout.evidence for checkout in r.checkouts if checkout.evidence]
+    return Closing(reason, evidence, {checkout.repo: None for checkout in r.checkouts})
+
+
+def has_commits(r: Requirement) -> bool:
+    return any(checkout.evidence and checkout.evidence.commits for checkout in r.checkouts)
+
+
+def has_progress(r: Requirement, step: Step) -> bool:
+    return has_uncommitted(r) or any(each.head != step.heads.get(each.repo) for each in r.checkouts)
+
+
+def has_uncommitted(r: Requirement) -> bool:
+    return any(checkout.evidence and checkout.evidence.uncommitted for checkout in r.checkouts)
+
+
+def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | None:
+    r = case.r
+    try:
+        return read_result(case, step, ended)
+    except InvalidResult:
+        says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
+        shows_done = step.name in orders.WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
+        return WorkResult("done", ended.order.report) if ended.order and says_done and shows_done else None
+
+
+def _continue_in_new_order(case: Case, step: Step, order: Order, left: str) -> None:
+    turns.dismiss_agent(case, step)
+    step.order, step.why, step.detail, step.notes_demanded = "", "carry_on", "", 0
+    step.task |= {"continues": order.id, "left": left}
+
+
+def _tell_how_renew_was_read(case: Case, order: Order, result: WorkResult) -> None:
+    latest = next((each for each in reversed(order.addenda) if each.kind == "renew"), None)
+    if latest and not latest.understood:
+        latest.understood = result.understood or result.summary
+        case.say("order.understood", understood=latest.understood)
