@@ -32,9 +32,8 @@ class SqliteStore:
         self._others_wrote = self._one("PRAGMA data_version")
 
     async def read(self, key: str) -> tuple[int, bytes] | None:
-        found: tuple[int, bytes] | None
         found = self._db.execute("SELECT version, body FROM records WHERE key = ?", (key,)).fetchone()
-        return found
+        return (found[0], found[1]) if found else None
 
     async def seen(self, keys: Sequence[str]) -> set[str]:
         return {key for key in keys if self._one("SELECT 1 FROM seen WHERE key = ?", key)}
@@ -145,8 +144,7 @@ class SqliteStore:
             await asyncio.sleep(0)
 
     def _note(self, key: str) -> bytes | None:
-        value: bytes | None
-        value = self._one(
+        value: bytes | None = self._one(
             "SELECT value FROM notes WHERE key = ? AND (expires IS NULL OR expires > ?)", key, time.time()
         )
         return value

@@ -31,7 +31,9 @@ class Vcs(Protocol):
 
     async def push(self, requirement: str, checkout: Checkout) -> Pushed:
         """Push exactly `checkout.head`, never forced. The guard looks at every outgoing commit, except those up to
-        `checkout.released`. A commit message that would close an issue is left alone."""
+        `checkout.released`. A commit whose message holds a secret or would close an issue is `guarded` too, and is
+        named among the files as `commit 1a2b3c4: Closes #12`. Only a rewritten history clears those, or a secret in a
+        file; a change to CI configuration is cleared by a commit that undoes it."""
 
     async def remove_talk(self, requirement: str) -> None: ...
 

@@ -1,0 +1,42 @@
+"""Whether a check fails on a branch in the same way as on its target."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from bot.support.programs import Finished
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_VARYING = re.compile(
+    r"""
+      \d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?
+    | \b\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b                                 # a time of day, or a line and column
+    | \b(?:\d+(?:\.\d+)?[ ]?(?:[nuµm]?s|secs?|seconds?|m|mins?|minutes?|h)(?![a-z]))+
+    | \b(?:duration|elapsed|took|time|seed|pid)\w*[:= ]+\d+(?:\.\d+)?
+    | \b\d{10,}(?:\.\d+)?\b | \b0x[0-9a-f]{6,}\b | \b\d+(?:\.\d+)?%
+    | (?:/tmp|/var/folders)/[^\s'"]*
+    | (?<=[a-z]):\d+(?::\d+)?\b | \bline[ ]\d+ | \(\d+,\d+\)            # code above a failure may have grown
+    | \b\d+[ ](?:passed|passing|skipped|total|items?|tests?|examples?|(?:source[ ])?files?)\b
+    | \b(?:tests|pass|run):?[ ]\d+
+    | [=_-]{3,} | \.{2,}
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_PROGRESS = re.compile(r"(?:\S+ )?[.sFExX]*\.[.sFExX]*(?: +\[ *\d+%\])?|[sFExX]+|\S+ [sFExX]+ +\[ *\d+%\]")
+_SUCCESS = re.compile(r"^(?:ok|PASS|--- PASS|=== RUN)\b|\bPASSED\b|\.\.\. ok$|^[✓✔√]")
+
+
+def fails_alike(branch: Finished, branch_folder: Path, target: Finished, target_folder: Path) -> bool:
+    """It does if it says nothing that the target does not, passing tests apart. In doubt it does not: a needless fix
+    costs a round, and a fault that is put down to the target reaches people."""
+    return branch.status == target.status and _lines(branch, branch_folder) <= _lines(target, target_folder)
+
+
+def _lines(finished: Finished, folder: Path) -> Counter[str]:
+    text = _COLOUR.sub("", (finished.stdout + b"\n" + finished.stderr).decode(errors="replace"))
+    text = text.replace(str(folder.resolve()), "~").replace(str(folder), "~")
+    lines = (line.strip() for line in text.splitlines())
+    telling = (
+        line for line in lines if not _SUCCESS.search(line) and not (len(line) < 200 and _PROGRESS.fullmatch(line))
+    )
+    return Counter(filter(None, (" ".join(_VARYING.sub("", line).split()) for line in telling)))

@@ -1,0 +1,60 @@
+"""Folders that a crash must not leave half made or half deleted."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+
+class Scratch:
+    """Things are made here and then renamed into place. Whatever is here at a start is rubbish."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @asynccontextmanager
+    async def folder(self) -> AsyncIterator[Path]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        made = Path(tempfile.mkdtemp(dir=self._folder))
+        try:
+            yield made
+        finally:
+            await asyncio.to_thread(delete, made)
+
+    async def discard(self, path: Path) -> None:
+        async with self.folder() as bin_:
+            with suppress(FileNotFoundError):
+                path.rename(bin_ / "old")
+
+    async def clear(self) -> None:
+        await asyncio.to_thread(delete, self._folder)
+
+
+def move_into_place(made: Path, place: Path) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    made.rename(place)
+
+
+def delete(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        # Some build tools leave read-only folders.
+        for parent, names, _ in os.walk(folder):
+            for each in (Path(parent, name) for name in names):
+                if not each.is_symlink():
+                    with suppress(OSError):
+                        each.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_locks(git_dir: Path) -> bool:
+    """Those that a killed git left behind. Call it only while nothing else works there."""
+    locks = list(git_dir.glob("*.lock"))
+    if not (refs := git_dir / "refs").is_symlink():
+        locks += [Path(parent, name) for parent, _, names in os.walk(refs) for name in names if name.endswith(".lock")]
+    for lock in locks:
+        lock.unlink(missing_ok=True)
+    return bool(locks)

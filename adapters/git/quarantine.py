@@ -1,0 +1,57 @@
+"""The mirror, with a requirement's unpushed commits laid over it.
+
+Every agent can read the mirror, so commits that the guard may yet stop are kept out of it.
+"""
+
+import shlex
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.git.running import git, required
+from adapters.git.tree import Tree
+from bot.support.programs import Finished
+
+
+@dataclass(frozen=True, slots=True)
+class Quarantine:
+    mirror: Path
+    objects: Path
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {"GIT_OBJECT_DIRECTORY": str(self.objects)}
+
+    async def git(self, *arguments: str | Path, stdin: str = "") -> Finished:
+        return await git(f"--git-dir={self.mirror}", *arguments, env=self.env, stdin=stdin)
+
+    async def take_in(self, tree: Tree, commit: str) -> None:
+        """The sending side runs with the agent's rights, and each object that it sends is checked."""
+        (self.objects / "info").mkdir()
+        (self.objects / "info/alternates").write_text(f"{self.mirror / 'objects'}\n")
+        sender = shlex.join(tree.git_command("-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack"))
+        fetched = await self.git(
+            *("-c", "fetch.fsckObjects=true", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"),
+            *("--no-recurse-submodules", f"--upload-pack={sender}", tree.path / ".git", commit),
+        )
+        required(fetched, "take the reviewed commit from the worktree")
+
+    async def contents(self, names: Sequence[str]) -> AsyncIterator[tuple[str, bytes | None]]:
+        """Each object by its name, with None for one that is too large to hold in memory."""
+        if not names:
+            return
+        read = required(await self.git("cat-file", "--batch", stdin="\n".join(names) + "\n"), "read the commits")
+        if not read.cut:
+            position = 0
+            for name in names:
+                start = read.stdout.index(b"\n", position) + 1
+                end = start + int(read.stdout[position:start].split()[-1])
+                yield name, read.stdout[start:end]
+                position = end + 1
+        elif len(names) == 1:
+            yield names[0], None
+        else:
+            del read
+            for half in (names[::2], names[1::2]):
+                async for each in self.contents(half):
+                    yield each
