@@ -32,7 +32,7 @@ class SlackCards:
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
         channel, root = parts_of(card.id) if card.id else (await self._channel(card), "")
-        parts = mrkdwn.parts(post.markdown)
+        parts = await mrkdwn.parts(post.markdown)
         there = await self._posted(channel, root, post) if post.again or post.marker in self._half_posted else {}
         for number, text in enumerate(parts, 1):
             if number not in there:
@@ -45,7 +45,7 @@ class SlackCards:
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
         channel, ts = parts_of(id)
-        content = _content(mrkdwn.parts(post.markdown)[-1], post.buttons)
+        content = _content((await mrkdwn.parts(post.markdown))[-1], post.buttons)
         await self._api.send("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
 
     async def receipt(self, card: CardRef, id: str) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from adapters.slack.api import HISTORY, Api, Json, SlackGone, SlackRefused
 from adapters.slack.events import Events, is_by_person, is_top_level, touched_at
-from adapters.slack.ids import id_of, is_direct, parts_of, thread, ts_of
+from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.marks import Marks
 from adapters.slack.settings import SERVICE, channels, is_repo_channel
 from adapters.slack.threads import Need, Threads
@@ -20,8 +20,7 @@ EVERY = 60.0
 LOOK_FOR_GAPS = 1.0
 _GAP = "slack/gap"
 _DIRECTS_EVERY = HOUR / 6
-_LOOK_BACK = 30 * 24 * HOUR
-_OLD_PAGES = 5
+_OLD_PAGES, _ENOUGH = 5, 150
 """How far past the unread messages a history is followed, to see which older threads have moved."""
 _SHARE_IN_GAP, _SHARE = 45, 25
 
@@ -73,6 +72,9 @@ class CatchUp:
                 self._gap.set()
 
     async def _rounds(self, threads: Threads) -> None:
+        # At a start the connection is about to open, and one round after that covers both gaps.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._gap.wait(), LOOK_FOR_GAPS)
         self._gap.set()
         retry, directs_at = 0.0, 0.0
         again: list[str] = []
@@ -126,16 +128,16 @@ class CatchUp:
 
     async def _history(self, channel: str, since: float, threads: Threads, share: int) -> list[Json]:
         """Top-level messages, newest first: all after `since`, and some before it."""
-        cards = [float(ts) - 1 for place, ts in map(parts_of, threads.cards) if place == channel]
-        oldest = ts_of(min(since - _LOOK_BACK, *cards, since))
+        oldest_card = min((float(ts) for place, ts in map(parts_of, threads.cards) if place == channel), default=since)
         found: list[Json] = []
         old_pages = 0
-        async for page in self._api.pages(HISTORY, "messages", share, channel=channel, oldest=oldest):
+        # With `oldest`, Slack would page forwards from there.
+        async for page in self._api.pages(HISTORY, "messages", share, channel=channel):
             found += filter(is_top_level, page)
-            old_pages += bool(page) and float(page[-1]["ts"]) <= since
-            has_all_cards = bool(page) and float(page[-1]["ts"]) <= min(cards, default=since) + 1
-            if old_pages >= _OLD_PAGES or (old_pages and has_all_cards):
-                break
+            if page and (reached := float(page[-1]["ts"])) <= since:
+                old_pages += 1
+                if old_pages == _OLD_PAGES or (reached <= oldest_card and len(found) >= _ENOUGH):
+                    break
         return found
 
     async def _other(self, channel: str, message: Json, since: float) -> None:

@@ -1,6 +1,7 @@
 """One Socket Mode connection at a time, renewed when Slack asks or it breaks."""
 
 import asyncio
+import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,7 +36,7 @@ class _Socket(SocketModeClient):
 
     async def enqueue_message(self, message: str) -> None:
         try:
-            envelope = msgspec.json.decode(message)
+            envelope = json.loads(message)
             if id := envelope.get("envelope_id"):
                 await self._intake.take(envelope.get("payload", {}), self._me, partial(self._acknowledge, id))
             elif envelope["type"] == "hello":

@@ -16,7 +16,8 @@ def words_of(message: Json) -> str:
     for shared in message.get("attachments", ()):
         if shared.get("is_share") and shared.get("text"):
             text += "".join(f"\n&gt; {line}" for line in shared["text"].splitlines())
-    return text
+    # Half an emoji, left by a client that cut the text, could never be stored.
+    return text.encode(errors="replace").decode()
 
 
 def mentioned(text: str) -> list[str]:

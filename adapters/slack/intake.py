@@ -74,9 +74,9 @@ class Intake:
         channel = event["channel"]
         match event.get("subtype"):
             case "message_deleted":
-                return _deleted(channel, {"ts": event["deleted_ts"]} | event.get("previous_message", {}))
+                return await self._deleted(channel, {"ts": event["deleted_ts"]} | event.get("previous_message", {}))
             case "message_changed" if event["message"].get("subtype") == "tombstone":
-                return _deleted(channel, event["message"])
+                return await self._deleted(channel, event["message"])
             case "message_changed":
                 return await self._changed(channel, event, me)
         if is_direct(channel):
@@ -103,6 +103,13 @@ class Intake:
             if not await self._host.requirement_of(opened.card):
                 return [msgspec.structs.replace(opened, sponsor=opened.author)]
         return [await self._events.said(channel, message | {"edited": {"ts": edit_of(message) or event["ts"]}})]
+
+    async def _deleted(self, channel: str, message: Json) -> list[CardEvent]:
+        """A top-level message that only joined a card does not close it."""
+        card = card_of(channel, root_of(message), message.get("user", ""))
+        if is_top_level(message) and (overview := await self._host.requirement_of(card)) and overview.card == card:
+            return [CardChanged(card=card, closed=True)]
+        return [Unsaid(card=card, id=id_of(channel, message["ts"]))]
 
     async def _reply(self, channel: str, message: Json) -> list[CardEvent]:
         card = thread(channel, root_of(message))
@@ -160,10 +167,3 @@ def _lanes(payload: Json, me: Identity) -> list[str] | None:
         return None
     lanes = [id_of(event["channel"], root_of(message))]
     return [*lanes, id_of(event["channel"], message.get("user", ""))] if is_top_level(message) else lanes
-
-
-def _deleted(channel: str, message: Json) -> list[CardEvent]:
-    card = card_of(channel, root_of(message), message.get("user", ""))
-    if not is_top_level(message):
-        return [Unsaid(card=card, id=id_of(channel, message["ts"]))]
-    return [] if is_direct(channel) else [CardChanged(card=card, closed=True)]

@@ -1,5 +1,6 @@
 """Markdown as Slack's mrkdwn, in which only the bot's own mentions ping."""
 
+import asyncio
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -11,7 +12,7 @@ from bot.ports.cards import MENTION
 from bot.support.splitting import split
 
 _SECTION_CHARACTERS = 3000
-_SHORT = 500
+_SHORT = 1000
 
 _HAS_MARKUP = re.compile(r"[\\`*_\[<&~|#\r\0]|^\s*(?:[-+=>]|\d+[.)])|^[ \t]|[ \t]$|\n\n\n", re.M)
 _FORGED_MARK = re.compile(r"&#(?:x0*e00[01]|0*5734[45]);", re.I)
@@ -25,15 +26,14 @@ _GAP = "\0"
 _NEEDED_GAP = re.compile(r"(?<=[^\s\0(\[\"'])\0+(?=[^\s\0.,:;!?)\]\"'])")
 
 
-def parts(markdown: str) -> tuple[str, ...]:
-    """Each fits a section block."""
-    return _short_parts(markdown) if len(markdown) <= _SHORT else _parts(markdown)
+async def parts(markdown: str) -> tuple[str, ...]:
+    """Each fits a section block. Short texts recur, and a long one would hold up every other card."""
+    return _short_parts(markdown) if len(markdown) <= _SHORT else await asyncio.to_thread(_parts, markdown)
 
 
 def _parts(markdown: str) -> tuple[str, ...]:
-    if _length(whole := render(markdown)) <= _SECTION_CHARACTERS:
-        return (whole,)
-    return tuple(map(render, split(markdown, lambda text: _length(render(text)) <= _SECTION_CHARACTERS)))
+    rendered = cache(render)
+    return tuple(map(rendered, split(markdown, lambda text: _length(rendered(text)) <= _SECTION_CHARACTERS)))
 
 
 _short_parts = lru_cache(maxsize=256)(_parts)

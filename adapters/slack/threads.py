@@ -65,6 +65,7 @@ class Threads:
         for overview in heapq.nlargest(_RECENT_ASKS, asking, key=lambda overview: overview.active_at):
             self._want(overview.card.id, Need.ASKED_IN_GAP, overview.active_at)
         self._read_at.clear()
+        self._retries = {id: (0, pause) for id, (_, pause) in self._retries.items()}
         self._wake.set()
 
     async def run(self) -> None:

@@ -24,6 +24,8 @@ _WHOLE = re.compile(
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n", r"[。！？；]|[.!?;] ", r"[ \t，、]")]
 _LONGEST_SPAN = 5000
 _FIRST_GUESS = 1024
+_CLOSE_ENOUGH = 32
+"""`fits` may be costly, and the cut moves back to a break anyway, so the search ends within one part in this many."""
 
 
 def split(markdown: str, fits: Callable[[str], bool]) -> list[str]:
@@ -53,7 +55,7 @@ def _most_that_fits(opener: str, text: str, fits: Callable[[str], bool]) -> int:
         if high == len(text):
             return high
         low, high = high, min(2 * high, len(text))
-    while high - low > 1:
+    while high - low > max(1, low // _CLOSE_ENOUGH):
         middle = (low + high) // 2
         low, high = (middle, high) if fits(_closed(opener + text[:middle])) else (low, middle)
     return low
