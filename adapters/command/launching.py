@@ -29,10 +29,12 @@ class Launchers:
     async def launch(self, job: Job) -> None:
         """Returns when the launcher has claimed the turn, found it claimed, or died."""
         loop = asyncio.get_running_loop()
+        if self._spare and self._children[-1].poll() is not None:
+            self.close()
         line, self._spare = self._spare or self._spawn(), None
         with line, suppress(ConnectionError):
             async with asyncio.timeout(_HAND_OVER_SECONDS):
-                await loop.sock_sendall(line, marshal.dumps(job))
+                await loop.sock_sendall(line, marshal.dumps(dict(job)))
                 line.shutdown(socket.SHUT_WR)
                 await loop.sock_recv(line, 1)
         if self._refill:
@@ -53,8 +55,8 @@ class Launchers:
         with theirs:
             # Not asyncio's subprocesses, which are killed when their transport closes.
             child = subprocess.Popen(
-                [sys.executable, "-S", "-P", "-c", _PROGRAM, Path(__file__).parent],
-                stdin=theirs,
+                [sys.executable, "-S", "-P", "-c", _PROGRAM, str(Path(__file__).parent)],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",

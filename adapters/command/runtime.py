@@ -1,7 +1,6 @@
 """Runs each turn as one program under a launcher. All that it knows is in files, so a restart loses nothing."""
 
 import asyncio
-
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 

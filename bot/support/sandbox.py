@@ -22,7 +22,6 @@ WITHOUT_IT = (
 )
 # Root keeps its capabilities in bubblewrap unless they are dropped, and could then unmount what hides a folder.
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
-_DEVICES = ("--dev", "/dev", "--proc", "/proc")
 # A socket can be used on a read-only mount, so the folders where sockets live have to go.
 _PRIVATE_FOLDERS = ("/home", "/root", "/tmp", "/var/tmp", "/run")
 _SYSTEM_FOLDERS = ("/", "/etc", "/usr", "/usr/local", "/opt", "/var", "/var/lib")
@@ -78,7 +77,7 @@ def confine(
     mounts.show(cwd)
     # bubblewrap's own --unsetenv would leave the values in /proc/1/environ.
     unset = [part for name in _withheld([*variables, *settings.sandbox_variables]) for part in ("-u", name)]
-    bubblewrap = [_bubblewrap(), *_ISOLATION, *mounts.arguments(), *_DEVICES, "--chdir", str(cwd)]
+    bubblewrap = [_bubblewrap(), *_ISOLATION, *mounts.arguments(), "--chdir", str(cwd)]
     return ["/usr/bin/env", *unset, *bubblewrap, "--", *command]
 
 
@@ -89,7 +88,7 @@ def unavailable() -> str | None:
         return "The sandbox needs bubblewrap, which runs only on Linux"
     if not _bubblewrap():
         return "The sandbox needs bubblewrap, which is not installed (apt install bubblewrap, then restart reqbot)"
-    trial = [_bubblewrap(), *_ISOLATION, "--ro-bind", "/", "/", *_DEVICES, "--", "/bin/sh", "-c", ":"]
+    trial = [_bubblewrap(), *_ISOLATION, *Mounts().arguments(), "--", "/bin/sh", "-c", ":"]
     try:
         subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_SECONDS, check=True)
     except subprocess.CalledProcessError as error:
@@ -114,7 +113,7 @@ def _machine(settings: Settings, command: list[str], home: Path) -> Mounts:
         mounts.hide(each)
     mounts.show("/etc/resolv.conf")
     for tool in dict.fromkeys(sandbox_tools.needed(command, home, hidden)):
-        if tool.exists() and not tool.is_relative_to(settings.data_dir):
+        if os.access(tool, os.F_OK) and not tool.is_relative_to(settings.data_dir):
             mounts.show(tool)
             mounts.mask(tool / ".git/config")
     own = settings.data_dir / "sandbox"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 
 class Mounts:
-    """Starts as the whole machine, read-only."""
+    """Starts as the whole machine, read-only, with devices and processes of its own."""
 
     def __init__(self) -> None:
-        self._rules: dict[str, tuple[str, ...]] = {"/": ("--ro-bind", "/")}
+        self._rules: dict[str, tuple[str, ...]] = {"/": ("--ro-bind", "/"), "/dev": ("--dev",), "/proc": ("--proc",)}
         self._links: dict[str, str] = {}
 
     def hide(self, folder: str | Path) -> None:

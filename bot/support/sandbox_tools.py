@@ -47,14 +47,15 @@ def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path]) -> Iter
     for name, value in os.environ.items():
         if _TOOL_VARIABLE.fullmatch(name):
             yield from (path for path in _absolute(value.split(os.pathsep)) if path not in crowded)
-    programs = _absolute([shutil.which(arguments[0]) or ""])
+    program = shutil.which(arguments[0]) or ""
+    programs = _absolute([program, _interpreter(program)])
     for folder in _absolute(os.get_exec_path()):
         if f"{folder}/".startswith(within):
             yield from _installation(folder, crowded)
             with suppress(OSError), os.scandir(folder) as entries:
                 programs += [Path(entry) for entry in entries if entry.is_symlink()]
-    for program in programs:
-        for path in {str(program), os.path.realpath(program)}:
+    for each in programs:
+        for path in (str(each), os.path.realpath(each)):
             if path.startswith(within):
                 yield from _installation(Path(path).parent, crowded) or [Path(path)]
     yield from (path for path in _absolute(arguments[1:]) if os.path.isfile(path))  # noqa: PTH113 (any length)
@@ -62,6 +63,13 @@ def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path]) -> Iter
 
 def _absolute(texts: Sequence[str]) -> list[Path]:
     return [Path(text) for text in texts if text.startswith("/")]
+
+
+def _interpreter(program: str) -> str:
+    with suppress(OSError), Path(program).open("rb") as file:
+        if named := re.match(rb"#! *(\S+)", file.read(256)):
+            return os.fsdecode(named[1])
+    return ""
 
 
 def _installation(folder: Path, crowded: set[Path]) -> list[Path]:
