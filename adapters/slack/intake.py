@@ -11,7 +11,7 @@ from adapters.slack.events import Events, card_of, edit_of, is_by_person, is_top
 from adapters.slack.ids import id_of, is_direct, thread
 from adapters.slack.marks import Marks
 from adapters.slack.settings import channels, is_repo_channel
-from bot.model.card_events import CardChanged, CardEvent, Unsaid
+from bot.model.card_events import CardChanged, CardEvent, Opened, Unsaid
 from bot.ports.plugin import Host
 
 Acknowledge = Callable[[], Awaitable[None]]
@@ -55,6 +55,8 @@ class Intake:
             events = await (self._events.clicked(payload) if is_click else self._heard(payload["event"], me))
             if events:
                 await self._host.submit(*events)
+                if isinstance(events[0], Opened):
+                    self._know(events[0].card.id)
             await acknowledge()
             return earlier_stored
         except Exception as error:
@@ -121,10 +123,14 @@ class Intake:
         if earlier:
             # Stored here and now, so that the thread counts as known only once its card is safe.
             await self._host.submit(*earlier)
-        self._known[card.id] = None
+        self._know(card.id)
+        return [await self._events.said(channel, message)]
+
+    def _know(self, id: str) -> None:
+        """The first message of this thread is stored, or is nothing to the bot."""
+        self._known[id] = None
         if len(self._known) > _MOST_KNOWN:
             del self._known[next(iter(self._known))]
-        return [await self._events.said(channel, message)]
 
     async def _missed_card(self, channel: str, root: str) -> list[CardEvent]:
         """A reply may arrive before catching up has found its card, and would then be stored as heard by nobody."""
