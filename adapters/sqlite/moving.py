@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from adapters.sqlite.writing import apply
-from bot.ports.store import Conflict, StoreError
+from bot.ports.store import StoreError
 from bot.support import dumps
 from bot.support.dumps import data, text
 
@@ -29,10 +29,7 @@ def load(db: sqlite3.Connection, items: Iterable[dict[str, Any]]) -> None:
             case dumps.Note(key, value, expires_at):
                 db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", (key, expires_at, data(value)))
             case _:
-                try:
-                    apply(db, dumps.as_batch(entry))
-                except Conflict as error:
-                    raise StoreError("the export holds an entry twice; export again") from error
+                apply(db, dumps.as_batch(entry))
 
 
 def _entries(db: sqlite3.Connection) -> Iterator[dumps.Entry]:

@@ -79,11 +79,16 @@ def read(items: Iterable[dict[str, Any]]) -> Iterator[Entry]:
     """May raise StoreError as late as at the end, so nothing read can be kept before then."""
     rest = iter(items)
     _check_head(next(rest, None))
+    keys = set()
     for count, item in enumerate(rest):
         try:
             entry = msgspec.convert(item, Entry | End)
         except msgspec.ValidationError as error:
             raise StoreError(f"line {count + 2} of the export is damaged ({error}); export again") from error
+        if isinstance(entry, Saved | Seen | Note):
+            if (type(entry), entry.key) in keys:
+                raise StoreError(f"line {count + 2} of the export repeats {entry.key}; export again")
+            keys.add((type(entry), entry.key))
         if not isinstance(entry, End):
             yield entry
         elif entry.entries == count and next(rest, None) is None:

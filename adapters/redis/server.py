@@ -1,0 +1,85 @@
+"""The connection to Redis, and what the store asks of the server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from adapters.redis.address import Address
+from bot.ports.store import FORMAT, StoreError
+
+DEADLINE = 10.0
+_CONNECTIONS = 32
+
+
+class Server:
+    def __init__(self, address: Address, password: str, deadline: float) -> None:
+        self.address, self.prefix, self.deadline = address, address.prefix, deadline
+        self._password = password
+        pool = BlockingConnectionPool.from_url(
+            address.url,
+            password=password or None,
+            protocol=2,
+            max_connections=_CONNECTIONS,
+            timeout=deadline,
+            socket_timeout=deadline,
+            socket_connect_timeout=deadline,
+            # A commit that was sent twice would answer Conflict, "nothing was written", to its own first try.
+            retry=Retry(NoBackoff(), 0),
+            **({"ssl_check_hostname": True} if address.url.startswith("rediss:") else {}),
+        )
+        self.client: Any = Redis.from_pool(pool)
+        self._scripts: dict[str, Any] = {}
+
+    def with_deadline(self, deadline: float) -> "Server":
+        return Server(self.address, self._password, deadline)
+
+    async def call(self, *command: str | bytes | float) -> Any:
+        with self.explained():
+            return await self.client.execute_command(*command)
+
+    async def run(self, name: str, *arguments: str | bytes | float, pipeline: Any = None) -> Any:
+        """A script from scripts/, which Redis runs atomically. Its first argument is the prefix."""
+        if name not in self._scripts:
+            source = files("adapters.redis").joinpath(f"scripts/{name}.lua").read_text()
+            self._scripts[name] = self.client.register_script(source)
+        with self.explained():
+            return await self._scripts[name](args=[self.prefix, *arguments], client=pipeline)
+
+    async def require_fit(self) -> None:
+        """INFO tells all this also on hosted servers, which forbid CONFIG."""
+        info, where = await self.call("INFO"), f"Redis at {self.address.place}"
+        if info.get("cluster_enabled") or info.get("role") != "master":
+            raise StoreError(f"{where} is a replica or part of a cluster; point `store` at a single primary")
+        if (policy := info.get("maxmemory_policy")) != "noeviction":
+            raise StoreError(f"{where} may evict keys ({policy}); set `maxmemory-policy noeviction` in redis.conf")
+        if not info.get("aof_enabled"):
+            raise StoreError(
+                f"{where} keeps no append-only file, so a crash would lose replies;"
+                " set `appendonly yes` and `appendfsync always` in redis.conf"
+            )
+        if (found := await self.call("GET", f"{self.prefix}format")) is None:
+            await self.call("SETNX", f"{self.prefix}format", FORMAT)
+        elif int(found) > FORMAT:
+            raise StoreError(f"{where} holds format {int(found)}, and this reqbot knows {FORMAT}; upgrade reqbot")
+
+    async def close(self) -> None:
+        await self.client.aclose()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        where = f"Redis at {self.address.place}"
+        try:
+            yield
+        except exceptions.AuthenticationError as error:
+            cure = "check REDIS_PASSWORD and the user name in `store`" if self._password else "set REDIS_PASSWORD"
+            raise StoreError(f"{where} refused the login ({error}); {cure}") from error
+        except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
+            raise StoreError(f"cannot reach {where} ({error}); check that it runs, and `store`") from error
+        except exceptions.RedisError as error:
+            raise StoreError(f"{where} refused a command ({error}); check its memory, disk and log") from error

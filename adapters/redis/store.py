@@ -1,0 +1,145 @@
+"""The store on Redis. A record is a hash, a list a sorted set, the inbox and each outbox a stream, and a lease a key
+that expires."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from adapters.redis import address, moving, server
+from adapters.redis.server import Server
+from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
+from bot.ports.store import Batch, Conflict, Fenced, Store
+
+_AT_ONCE = 5000
+
+
+async def open_store(url: str, data_dir: Path, secret: Callable[[str], str]) -> Store:
+    connected = Server(address.parse(url), secret("REDIS_PASSWORD"), server.DEADLINE)
+    try:
+        await connected.require_fit()
+    except BaseException:
+        await connected.close()
+        raise
+    return RedisStore(connected)
+
+
+class RedisStore:
+    shared = True
+
+    def __init__(self, connected: Server) -> None:
+        self._server, self._prefix = connected, connected.prefix
+        self._name = os.urandom(8).hex().encode()
+        self._last_wake = b"0"
+        self._opening = 0
+        self._numbering = asyncio.Lock()
+
+    async def read(self, key: str) -> tuple[int, bytes] | None:
+        version, body = await self._server.call("HMGET", f"{self._prefix}record:{key}", "version", "body")
+        return (int(version), body) if version else None
+
+    async def seen(self, keys: Sequence[str]) -> set[str]:
+        times = await self._each(("ZSCORE", f"{self._prefix}seen", key) for key in keys)
+        return {key for key, at in zip(keys, times, strict=True) if at is not None}
+
+    async def commit(self, batch: Batch) -> None:
+        if refusal := await self._server.run("commit", self._name, *arguments(batch)):
+            raise (Fenced if refusal[0] == b"fenced" else Conflict)(refusal[1].decode())
+
+    async def enqueue(self, event: bytes) -> None:
+        await self._server.run("enqueue", event, WAKES_KEPT)
+
+    async def inbox(self, limit: int) -> list[tuple[str, bytes]]:
+        return _bodies(await self._server.call("XRANGE", f"{self._prefix}inbox", "-", "+", "COUNT", limit) or [])
+
+    async def outbox(self, runner: str, after: str | None) -> list[tuple[str, bytes]]:
+        streams = await self._server.call("XREAD", "STREAMS", f"{self._prefix}outbox:{runner}", after or "0")
+        return _bodies(streams[0][1]) if streams else []
+
+    async def changed(self) -> None:
+        wait = milliseconds(self._server.deadline / 2)
+        while True:
+            streams = await self._server.call("XREAD", "BLOCK", wait, "STREAMS", f"{self._prefix}wake", self._last_wake)
+            if wakes := streams and streams[0][1]:
+                self._last_wake = wakes[-1][0]
+                # A full stream may have dropped someone else's.
+                if len(wakes) >= WAKES_KEPT or any(fields[b"by"] != self._name for _, fields in wakes):
+                    return
+
+    async def due(self, limit: int) -> list[tuple[str, float]]:
+        flat = await self._server.call(
+            "ZRANGEBYSCORE", f"{self._prefix}due", "-inf", "+inf", "WITHSCORES", "LIMIT", 0, limit
+        )
+        return [(key.decode(), float(at)) for key, at in zip(flat[::2], flat[1::2], strict=True)]
+
+    async def rows(self, log: str, start: int = 0) -> list[bytes]:
+        return list(await self._server.call("LRANGE", f"{self._prefix}log:{log}", start, -1))
+
+    async def find(
+        self, tag: str, *, search: str = "", offset: int = 0, limit: int | None = None, descending: bool = False
+    ) -> list[bytes]:
+        command = "ZREVRANGE" if descending else "ZRANGE"
+        first, skip = (0, offset) if search else (offset, 0)
+        enough = None if limit is None else skip + limit
+        size = _AT_ONCE if search or limit is None else limit
+        found: list[bytes] = []
+        while enough is None or len(found) < enough:
+            looked_at, briefs = await self._server.run("find", command, tag, first, first + size - 1, search.lower())
+            found += briefs
+            first += size
+            if looked_at < size:
+                break
+        return found[skip:enough]
+
+    async def count(self, tags: Sequence[str]) -> list[int]:
+        return await self._each(("ZCARD", f"{self._prefix}tag:{tag}") for tag in tags)
+
+    async def recall(self, key: str) -> bytes | None:
+        value: bytes | None = await self._server.call("GET", f"{self._prefix}note:{key}")
+        return value
+
+    async def remember(self, key: str, value: bytes | None, expires: float | None = None) -> bytes | None:
+        note = f"{self._prefix}note:{key}"
+        lifetime = () if expires is None else ("PX", milliseconds(expires))
+        change = ("DEL", note) if value is None else ("SET", note, value, *lifetime)
+        before: bytes | None = (await self._each([("GET", note), change]))[0]
+        return before
+
+    async def lease(self, name: str, holder: str, seconds: float) -> int | None:
+        async with self._numbering:
+            self._opening = self._opening or await self._server.call("INCR", f"{self._prefix}openings")
+        number: int | None = await self._server.run("lease", name, holder, self._opening, milliseconds(seconds))
+        return number
+
+    async def release(self, name: str) -> None:
+        await self._server.run("release", name, self._opening)
+
+    async def held(self, names: Sequence[str]) -> list[bool]:
+        return [bool(found) for found in await self._each(("EXISTS", f"{self._prefix}lease:{name}") for name in names)]
+
+    async def prune(self, before: float) -> None:
+        while await self._server.run("prune", before, _AT_ONCE):
+            pass
+
+    async def dump(self) -> AsyncIterator[dict[str, Any]]:
+        for item in await moving.dump(self._server):
+            yield item
+
+    async def load(self, items: Iterable[dict[str, Any]]) -> None:
+        await moving.load(self._server, items)
+
+    async def close(self) -> None:
+        await self._server.close()
+
+    async def _each(self, commands: Iterable[tuple[Any, ...]]) -> list[Any]:
+        """In one transaction and one round trip."""
+        transaction = self._server.client.pipeline()
+        for command in commands:
+            transaction.execute_command(*command)
+        with self._server.explained():
+            return list(await transaction.execute())
+
+
+def _bodies(entries: list[tuple[bytes, dict[bytes, bytes]]]) -> list[tuple[str, bytes]]:
+    return [(position.decode(), fields[b"body"]) for position, fields in entries]
