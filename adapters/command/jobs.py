@@ -43,14 +43,15 @@ def custom_job(turn: TurnRef, briefing: Briefing, folder: Path) -> Job:
 def preset_job(settings: Settings, turn: TurnRef, briefing: Briefing, folder: Path, own: Path, chat: str) -> Job:
     preset = preset_of(settings, briefing.agent)
     program = find_program(preset.command[0], briefing.cwd)
-    results = briefing.result.parent
+    # Both the bot and the agent save a file by replacing it, which a mount of the file alone does not survive.
+    folders = [file.parent for file in (briefing.result, briefing.order) if file]
     prefix = confined(
         settings,
         preset,
         [program, *preset.command[1:]],
         own=own,
         cwd=briefing.cwd,
-        writable=[results, *briefing.writable],
+        writable=[*folders, *(path for path in briefing.writable if path != briefing.order)],
         readable=briefing.readable,
     )
     attempts = [_attempt([*prefix, *preset.options(briefing.agent, "")], briefing.prompt)]

@@ -10,6 +10,7 @@ from adapters.command.presets import Presets
 from bot.model.agents import TurnExit, Usage
 from bot.ports.errors import Refused
 from bot.support import sandbox
+from bot.support.files import write_whole
 from tests.adapters.command_bench import Bench
 from tests.fakes import agent_clis
 from tests.fakes.host import until
@@ -130,6 +131,17 @@ class TestTurns:
         assert "dark" in (bench.home / ".claude/settings.json").read_text()
         assert not (bench.home / ".claude/CLAUDE.md").exists()
         assert subprocess.check_output(["git", "log", "--format=%an"], cwd=bench.work) == b"Lin\n"
+
+    async def test_a_worker_sees_an_addendum_that_comes_while_it_runs(self, bench):
+        order = bench.root / "orders/T0001.md"
+        write_whole(order, b"Brief")
+        script = f"touch ready; until [ -e gate ]; do sleep 0.01; done; echo ' Report' >> {order}"
+        turn = await bench.start(provider="codex", step="plan", order=order, prompt=f"fake: run {script}")
+        await until((bench.work / "ready").exists)
+        write_whole(order, b"Brief Addendum")
+        (bench.work / "gate").touch()
+        await bench.wait(turn)
+        assert order.read_text() == "Brief Addendum Report\n"
 
     @each_cli
     async def test_a_missing_login_is_a_problem_that_holds_that_agent(self, bench, provider):
