@@ -299,7 +299,6 @@ def test_each_next_person_is_told_in_turn_and_all_hear_it_clear():
         lambda ward: Clicked(card=ward.thread("@U1"), id="c", author=LIN, action="ack", serial=1),
         lambda ward: Reacted(service="slack", post=ward.thread().id, author=LIN, name="eyes"),
         lambda ward: Said(card=ward.thread(), id="r", author=LIN, text="我看看", at=None),
-        lambda ward: Said(card=CardRef.direct("slack", "U1"), id="r", author=LIN, text="on it", at=None),
         lambda ward: Acknowledge(by=LIN, which="a1"),
         lambda ward: Acknowledge(by=LIN, which="ALM"),
     ],

@@ -25,6 +25,8 @@ class Storm(Ward):
     def __init__(self, seed):
         self.dice = random.Random(seed)
         super().__init__(quiet_hours=self.dice.choice(["", "13:00-15:00"]))
+        # Half of the storms are too quick to calm down, so that they end while something flaps.
+        self.pauses = [0, 1, 5, MINUTE] + [5 * MINUTE, HOUR] * (seed % 2)
         self.unreliable, self.lost_answers, self.truth = True, Counter(), {}
 
     def deliver(self):
@@ -45,7 +47,7 @@ class Storm(Ward):
     def step(self):
         dice = self.dice
         problem, machine, roll = dice.choice(PROBLEMS), dice.choice(MACHINES), dice.random()
-        pause = dice.choice([0, 1, 5, MINUTE, 5 * MINUTE, HOUR])
+        pause = dice.choice(self.pauses)
         if roll < 0.45:
             cause = self.truth[problem.kind, machine] = dice.choice(CAUSES)
             self.see(problem, machine, dice.randrange(3), pause, content=f"{cause} after {dice.randrange(900)} ms")

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from bot.model import addresses
 from bot.model.alerts import Acknowledge, Alert, Board, Silence
 from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.cards import CardRef, Person, message
 from bot.model.durations import DAY, parse_duration
 from bot.model.effects import Post, Receipt
+from bot.rules import authority
 from bot.rules.alerts.wording import standing
 from bot.rules.change import Change
 from bot.text.commands import Command, read_command
@@ -65,7 +65,7 @@ def hear(board: Board, event: Said | Reacted | Clicked, change: Change) -> None:
     author = event.author
     if not author or author.standing not in ("member", "operator"):
         return
-    alerts = [alert for id in _asked_about(board, event) if (alert := board.alerts.get(id)) and alert.open]
+    alerts = [alert for id in board.posts.get(event.address, []) if (alert := board.alerts.get(id)) and alert.open]
     match event:
         case Reacted(removed=False):
             _acknowledge(alerts, author)
@@ -78,7 +78,7 @@ def hear(board: Board, event: Said | Reacted | Clicked, change: Change) -> None:
 def _hear_words(board: Board, said: Said, author: Person, alerts: list[Alert], change: Change) -> None:
     command = read_command(said.text)
     order = command_event(command, author, said.card) if command else None
-    if isinstance(order, Silence) and not _may_silence(author, change):
+    if isinstance(order, Silence) and not authority.is_staff(change.settings, author):
         _answer(change, said.card, "alerts.may_not_silence")
     elif order:
         obey(board, order, change, alerts)
@@ -90,28 +90,12 @@ def _hear_words(board: Board, said: Said, author: Person, alerts: list[Alert], c
         change.do(Receipt(card=said.card, post=said.id))
 
 
-def _asked_about(board: Board, event: Said | Reacted | Clicked) -> list[str]:
-    if isinstance(event, Reacted):
-        return board.posts.get(event.address, [])
-    card = event.card
-    if (about := board.posts.get(addresses.link(card.service, card.id))) is not None:
-        return about
-    # In a direct conversation people answer below an alert, and not in its thread.
-    listener = board.listeners.get(CardRef(card.service, card.place).key) if card.recipient else None
-    return list(listener.knows) if listener else []
-
-
 def _acknowledge(alerts: list[Alert], by: Person) -> bool:
     """The first to answer keeps it. Returns whether this was the first for any."""
     unanswered = [alert for alert in alerts if not alert.acknowledged_by]
     for alert in unanswered:
         alert.acknowledged_by = by
     return bool(unanswered)
-
-
-def _may_silence(person: Person, change: Change) -> bool:
-    settings = change.settings
-    return person.standing == "operator" or settings.name_of(person) in (*settings.approvers, *settings.alerts.on_call)
 
 
 def _duration(text: str) -> float | None:

@@ -40,7 +40,7 @@ def gone(board: Board, event: ProblemGone, change: Change) -> None:
         del alert.sightings[event.machine]
         return
     alert.ended = alert.stirred = change.now
-    if event.waiting:
+    if event.waiting > 0:
         alert.sightings[event.machine].waiting = event.waiting
 
 
