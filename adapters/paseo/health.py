@@ -44,7 +44,8 @@ class Health:
         findings = [_fit(agent, ready[agent.provider]) for agent in self.agents if agent.provider in ready]
         if not self._host.secret("PASEO_PASSWORD"):
             text = "Paseo has no password, so any program on this machine, a sandboxed one too, can run agents with it"
-            findings.append(Finding("paseo", True, text, "Set PASEO_PASSWORD for Paseo and for reqbot.", warning=True))
+            cure = "Run `paseo daemon set-password`, restart Paseo, and give reqbot the password in PASEO_PASSWORD."
+            findings.append(Finding("paseo", True, text, cure, warning=True))
         return list(dict.fromkeys(findings))
 
     async def _look(self, refs: dict[str, AgentRef]) -> None:
