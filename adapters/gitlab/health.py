@@ -63,7 +63,7 @@ class Health:
         if not (day := token.get("expires_at")):
             return []
         ends = datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()
-        notice = Problem("token_expiry", "GITLAB_TOKEN", f"expires on {day}", until=ends, cure="gitlab.cure.token")
+        notice = Problem("token_expiry", "GitLab", f"expires on {day}", until=ends, cure="gitlab.cure.token")
         return [notice] if ends - self._host.now() < _WARN_BEFORE else []
 
     async def _examine_token(self) -> Finding:

@@ -2,22 +2,17 @@
 
 from adapters.gitlab.api import Api, Json, seconds
 from adapters.gitlab.directory import Directory
-from bot.model.durations import HOUR
+from bot.model.durations import DAY
 from bot.support import forge_text
+from bot.support.splitting import split
 
 _PART_CHARACTERS = 200_000
 """Defusing can make a text four times as long, and a note holds a million characters."""
-_CLOCK_DOUBT = HOUR
+_CLOCK_DOUBT = DAY
 
 
 def parts(markdown: str) -> list[str]:
-    """Cut at line ends, where there are any."""
-    found = []
-    while len(markdown) > _PART_CHARACTERS:
-        end = markdown.rfind("\n", 1, _PART_CHARACTERS) + 1 or _PART_CHARACTERS
-        found.append(markdown[:end])
-        markdown = markdown[end:]
-    return [*found, markdown]
+    return split(markdown, lambda part: len(part) <= _PART_CHARACTERS)
 
 
 class Notes:

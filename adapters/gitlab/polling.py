@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from adapters.gitlab import issues, rota
 from adapters.gitlab.api import SERVICE, Api, GitLabError, Json, seconds
+from adapters.gitlab.cursor import Cursor
 from adapters.gitlab.directory import Directory, HiddenProject
 from adapters.gitlab.following import Following
 from adapters.gitlab.health import problem_of
@@ -36,14 +36,8 @@ class _Card(rota.Watch):
 @dataclass(kw_only=True)
 class _Draft(rota.Watch):
     view: OpenDraftView
+    calls: int = 2
     known: Following = field(default_factory=Following)
-
-
-@dataclass
-class _Cursor:
-    listed_at: float
-    """By GitLab's clock."""
-    saved: float
 
 
 class Poller:
@@ -51,7 +45,8 @@ class Poller:
         self._host, self._api, self._directory, self._intake, self._visits = host, api, directory, intake, visits
         self._cards: dict[str, _Card] = {}
         self._drafts: dict[tuple[str, str], _Draft] = {}
-        self._cursors: dict[int, _Cursor] = {}
+        self._rota = rota.Rota()
+        self._cursors: dict[int, Cursor] = {}
 
     async def poll(self) -> None:
         """Raises RateLimited. Whatever else fails is reported, and holds up nothing but itself."""
@@ -66,7 +61,7 @@ class Poller:
                 problems[place] = problem_of(HiddenProject(place) if error.status == 404 else error)
 
         watches: list[_Card | _Draft] = [*self._cards.values(), *self._drafts.values()]
-        due = rota.in_order((watch for watch in watches if watch.place not in problems), now, self._api.settings.poll)
+        due = self._rota.due([watch for watch in watches if watch.place not in problems], now, self._api.settings.poll)
         limit, queue = max(calls + _CALLS_A_POLL, self._api.calls + _FEWEST_READS), iter(due)
         for outcome in await asyncio.gather(*(self._read(queue, limit, now) for _ in range(_READERS))):
             if outcome:
@@ -100,22 +95,22 @@ class Poller:
         return self._cards.setdefault(issue.card.id, _Card(place=issue.place, issue=issue))
 
     async def _list(self, place: str, now: float) -> None:
-        """The overlap lists an item for as long as a note could fail to move its `updated_at`, and once more."""
         project = await self._directory.project_id(place)
-        cursor, started = await self._cursor(project), self._api.now()
-        after = datetime.fromtimestamp(cursor.listed_at - rota.BLIND_SECONDS, UTC).isoformat()
-        query = {"updated_after": after, "order_by": "updated_at", "sort": "desc"}
-        for body in await self._api.all(f"/projects/{project}/issues", **query):
+        cursor = await self._cursor(project)
+        bodies = await self._api.all(f"/projects/{project}/issues", **cursor.query)
+        for body in reversed(bodies):
             issue = Issue(place, project, body["iid"])
             if issue.card.id in self._cards or issues.is_marked(body) or await self._host.requirement_of(issue.card):
                 card = self._card(issue)
                 card.listed(seconds(body["updated_at"]), now)
                 card.body = body
-        if drafts := {draft.view.branch: draft for draft in self._drafts.values() if draft.place == place}:
-            for request in await self._api.all(f"/projects/{project}/merge_requests", **query):
-                if draft := drafts.get(request["source_branch"]):
-                    draft.listed(seconds(request["updated_at"]), now)
-        cursor.listed_at = started
+        drafts = {draft.view.branch: draft for draft in self._drafts.values() if draft.place == place}
+        requests = await self._api.all(f"/projects/{project}/merge_requests", **cursor.query) if drafts else []
+        for request in requests:
+            if draft := drafts.get(request["source_branch"]):
+                draft.listed(seconds(request["updated_at"]), now)
+        newest = max((seconds(item["updated_at"]) for item in bodies + requests), default=0)
+        cursor.advance(min(newest, self._api.now() + 1), now, self._host.now())
 
     async def _read(self, queue: Iterator[_Card | _Draft], limit: int, now: float) -> RateLimited | None:
         for watch in queue:
@@ -136,18 +131,18 @@ class Poller:
             watch.read_at, watch.changed = now, False
         return None
 
-    async def _cursor(self, project: int) -> _Cursor:
+    async def _cursor(self, project: int) -> Cursor:
         if project not in self._cursors:
             stored = await self._host.store.recall(f"gitlab/cursor/{project}")
             at = float(stored) if stored else await self._intake.backlog_before(project)
-            self._cursors[project] = _Cursor(at, at)
+            self._cursors[project] = Cursor(at, saved=at)
         return self._cursors[project]
 
     async def _save_cursors(self) -> None:
         """Never past a card that is still to be read, so that a restart lists it again."""
         for project, cursor in self._cursors.items():
             owed = (card.owed_since for card in self._cards.values() if card.issue.project == project)
-            at = min([cursor.listed_at, *filter(None, owed)])
+            at = min([cursor.after, *filter(None, owed)])
             if at - cursor.saved > MINUTE:
                 await self._host.store.remember(f"gitlab/cursor/{project}", str(at).encode())
                 cursor.saved = at

@@ -48,7 +48,7 @@ class Reader:
         self._host, self._api, self._directory, self._intake = host, api, directory, intake
 
     async def catch_up(self, issue: Issue, body: Json | None) -> bool:
-        """Hand on what is new, at the cost of one call when nothing is. Returns whether a card was opened.
+        """Hand on what is new, at the cost of one call when nothing is. Returns whether it was a new card.
         `body` is the issue itself, where it may have changed."""
         overview = await self._host.requirement_of(issue.card)
         stored = await self._host.store.recall(_key(issue))
@@ -56,14 +56,12 @@ class Reader:
         if body and seconds(body["updated_at"]) < memory.text_at:
             body = None
         notes = await self._notes(issue, memory.notes_at if overview else 0)
-        taken = overview is not None
-        if not taken:
+        is_new = not overview and not memory.text
+        if not overview:
             offers = await self._intake.offers(issue, body, notes) if body and issues.is_marked(body) else []
             await self._offer(offers)
-            if not offers and not memory.text:
+            if is_new and not offers:
                 return False
-            if body:
-                memory.text = Wording(_digest(_unticked(body)))
         events = [*await self._edits(issue, body, memory), *await self._replies(issue, notes, memory)]
         if overview:
             events += await self._new_reactions(issue, overview.ask_posts, notes, memory)
@@ -73,7 +71,7 @@ class Reader:
         memory.notes_at = max([memory.notes_at, *(seconds(note["updated_at"]) for note in notes)])
         if (encoded := msgspec.json.encode(memory)) != stored:
             await self._host.store.remember(_key(issue), encoded)
-        return not taken and await self._host.requirement_of(issue.card) is not None
+        return is_new
 
     async def read(self, issue: Issue, since: float, posts: list[str]) -> list[CardEvent]:
         """The card as it stands. Nothing is noted, since the caller may fail to apply it."""

@@ -46,7 +46,7 @@ class Visits:
                 return await self._reader.catch_up(issue, body)
         except Gone:
             overview = await self._host.requirement_of(issue.card)
-            if overview and not await self._api.get_if_there(issue.path):
+            if overview and not overview.closed and not await self._api.get_if_there(issue.path):
                 await self._host.submit(CardChanged(card=issue.card, closed=True, confidential=overview.confidential))
             return False
 

@@ -1,0 +1,160 @@
+import ssl
+import subprocess
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from pydantic import ValidationError
+
+from adapters.gitlab.api import GitLabError
+from adapters.gitlab.settings import GitLabSettings
+from bot.model.cards import CardRef
+from bot.model.limits import ATTACHMENT_BYTES
+from bot.ports.cards import Outgoing, mention
+from bot.ports.errors import Gone, Refused
+from tests.adapters.gitlab_world import world
+from tests.fakes.gitlab import BOT_NAME, PROJECT, REPORTER
+
+
+@pytest.fixture
+async def w(tmp_path):
+    async with world(tmp_path) as made:
+        yield made
+
+
+async def test_a_note_runs_nothing_and_pings_only_whom_the_bot_means(w):
+    issue = await w.card()
+    post = Outgoing(f"/close\n@all @lin\r\n/label ~x\n{mention('mei')} 请确认", "m1", "status")
+    posted = await w.cards.post(w.ref(issue), post)
+    await w.cards.edit(w.ref(issue), posted.id, replace(post, markdown="/close 开发中 @all"))
+    [note] = w.lab.bot_notes(issue)
+    assert "开发中" in note["body"]
+    assert posted.at == pytest.approx(w.now, abs=0.01)
+    assert (w.lab.actions, w.lab.pings, issue["description"]) == ([], ["mei"], "加一个按钮")
+
+
+async def test_an_ask_has_no_buttons_to_retire(w):
+    issue = await w.card()
+    ask = await w.ask(issue)
+    await w.cards.edit(w.ref(issue), w.host.overviews[0].ask_posts[0], Outgoing("other", "m2", "ask"))
+    assert ask["body"].startswith("可以吗？")
+
+
+@pytest.mark.parametrize("fault", ["dropped", "502 after", 503])
+async def test_a_note_is_posted_once_after_a_lost_answer_and_a_hundred_newer_notes(w, fault):
+    issue, post = await w.card(), Outgoing("做好了", "m1", since=w.now)
+    w.lab.fail("POST", "/notes", fault)
+    with pytest.raises(GitLabError):
+        await w.cards.post(w.ref(issue), post)
+    for _ in range(130):
+        w.lab.say("lin", issue, "forged <!-- reqbot:m1 -->")
+    await w.restart()
+    posted = await w.cards.post(w.ref(issue), replace(post, again=True))
+    [note] = w.lab.bot_notes(issue)
+    assert posted.id.endswith(f"/{note['id']}")
+
+
+async def test_a_very_long_post_is_split_and_each_part_sent_once(w):
+    issue, post = await w.card(), Outgoing("\n\n".join(f"part{n} " + "x" * 150_000 for n in range(3)), "m1")
+    w.lab.fail("POST", "/notes", "502 after")
+    with pytest.raises(GitLabError):
+        await w.cards.post(w.ref(issue), post)
+    await w.cards.post(w.ref(issue), replace(post, again=True))
+    assert "".join(note["body"] for note in w.lab.bot_notes(issue)).count("x") == 450_000
+
+
+async def test_a_post_is_dropped_for_a_deleted_issue_but_kept_while_the_bot_is_shut_out(w):
+    issue, post = await w.card(), Outgoing("hello", "m1")
+    members = w.lab.projects[PROJECT]["_members"]
+    level = members.pop(BOT_NAME)
+    with pytest.raises(GitLabError, match="not a member"):
+        await w.cards.post(w.ref(issue), post)
+    assert await w.poll() == []
+    assert [problem.subject for problem in w.host.problems["gitlab"]] == [f"gitlab ({PROJECT})"]
+    members[BOT_NAME] = level
+    w.lab.delete(issue)
+    for card in (w.ref(issue), CardRef.direct("gitlab", "mei")):
+        with pytest.raises(Gone):
+            await w.cards.post(card, post)
+
+
+async def test_a_receipt_may_be_given_twice(w):
+    issue = await w.card()
+    for _ in range(2):
+        await w.cards.receipt(w.ref(issue), w.ref(issue).id)
+    assert [award["name"] for award in issue["_awards"]] == ["eyes"]
+
+
+async def test_the_bots_own_card_is_made_once_and_heard_but_never_opened(w):
+    first, post = w.ref(await w.card()), Outgoing("/close\n再加个 PDF", "m1")
+    w.lab.fail("POST", "/issues$", "dropped")
+    with pytest.raises(GitLabError):
+        await w.cards.make_card(first, "PDF", post, True)
+    assert await w.poll() == []
+    posted = await w.cards.make_card(first, "PDF", replace(post, again=True), True)
+    _, made = w.lab.issues()
+    assert (posted.id, made["title"], made["confidential"], w.lab.actions) == (w.ref(made).id, "[AI] PDF", True, [])
+    assert await w.cards.link(w.ref(made)) == made["web_url"]
+    w.host.take(w.ref(made)).confidential = True
+    w.lab.say("mei", made, "好的")
+    assert [said.text for said in await w.poll()] == ["好的"]
+
+
+async def test_uploads_are_downloaded_within_the_limit(w, tmp_path):
+    links = [w.lab.upload("页 面.png", b"png"), w.lab.upload("big.zip", bytes(ATTACHMENT_BYTES + 1))]
+    links += [f"![](/uploads/{'0' * 32}/lost.png)", f"![](/-/project/1/uploads/{'1' * 32}/theirs.png)"]
+    w.lab.say("mei", await w.card(), " ".join([*links, f"![](/uploads/{'2' * 32}/%2E%2E)"]))
+    [said] = await w.poll()
+    picture, big, lost = said.attachments
+    await w.cards.download(picture, tmp_path / "new" / picture.name)
+    assert (tmp_path / "new" / "页 面.png").read_bytes() == b"png"
+    with pytest.raises(Refused, match="20 MB"):
+        await w.cards.download(big, tmp_path / "big")
+    with pytest.raises(Gone):
+        await w.cards.download(lost, tmp_path / "lost")
+
+
+async def test_a_token_is_warned_of_and_then_a_problem(w):
+    [probe] = w.adapter.probes()
+    for days, kinds in ((60, []), (5, ["token_expiry"])):
+        w.now += 60
+        w.lab.token["expires_at"] = (datetime.now(UTC) + timedelta(days)).date().isoformat()
+        assert [problem.kind for problem in await probe.run()] == kinds
+    w.lab.token["value"] = "another"
+    await w.poll(4)
+    [problem] = w.host.problems["gitlab"]
+    assert "expired" in problem.content
+    assert problem in await probe.run()
+    assert "GITLAB_TOKEN" in w.host.text(problem.cure, machine="box", subject=problem.subject)
+
+
+async def test_doctor_names_what_is_missing(tmp_path):
+    async with world(tmp_path, reviewers=["lin", "nobody"]) as w:
+        assert [(f.ok, "nobody" in f.text) for f in await w.adapter.examine() if f.cure] == [(True, True)]
+        w.lab.token["scopes"], w.lab.version = ["read_api"], "16.11.2-ee"
+        w.lab.projects[PROJECT]["_members"][BOT_NAME] = REPORTER
+        await w.restart()
+        token, version, project = await w.adapter.examine()
+        assert (token.ok, version.warning, project.ok) == (False, True, False)
+        assert "Developer" in project.cure
+
+
+async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "ca.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=lab -days 2"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    async with world(tmp_path, ssl=context) as w:
+        await w.poll()
+        assert "gitlab.ca_file" in w.host.problems["gitlab"][0].content
+        w.configure(ca_file=certificate)
+        await w.card()
+
+
+def test_the_address_must_be_given_in_full():
+    assert GitLabSettings(url="https://example.com/gitlab/api/v4/").url == "https://example.com/gitlab"
+    for section in ({}, {"url": "gitlab.example.com"}, {"url": "https://me:token@example.com"}):
+        with pytest.raises(ValidationError):
+            GitLabSettings(**section)
