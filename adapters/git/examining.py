@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from pathlib import Path
 
 from adapters.git.checking import throwaway
@@ -45,9 +46,11 @@ async def _rehearse(settings: Settings, repo: Repo, folder: Path, subject: str) 
         yield await _copy_files(repo, mirror, fetched, subject)
     if not repo.setup and not repo.check:
         return
-    # The sandbox keeps caches in the data folder, which `doctor` must leave as it is.
+    # The sandbox keeps caches in the data folder, which `doctor` must leave as it is and still keep hidden.
     elsewhere = settings.model_copy(update={"data_dir": folder / "data"})
-    async with throwaway(elsewhere, repo, mirror, scratch) as tree:
+    (folder / "empty").mkdir()
+    async with throwaway(elsewhere, repo, mirror, scratch) as checkout:
+        tree = replace(checkout, replaced={settings.data_dir: folder / "empty"})
         await furnish(tree, repo)
         if repo.setup:
             yield Finding(subject, True, f"`setup` works on {target}")

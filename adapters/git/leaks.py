@@ -32,7 +32,8 @@ _CREDENTIALS = [
 ]
 _PLACEHOLDER = re.compile(rb"EXAMPLE$|[xX0]{12}$")
 _SECRET_VALUE = re.compile(
-    rb"""(?:secret|token|passw|key|credential)\w{0,40}["']?[ \t]*[=:][ \t]*["']?([^\s"',]{12,})""", re.IGNORECASE
+    rb"""(?:secret|token|pass(?:w(?:or)?d)?|pwd|key|credentials?)(?:_base)?["']?[ \t]*[=:][ \t]*["']?([^\s"',]{12,})""",
+    re.IGNORECASE,
 )
 _SHORTEST_PART = 16
 

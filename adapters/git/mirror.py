@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.git.folders import Scratch, move_into_place, remove_locks
-from adapters.git.origin import REMOTE, Origin
+from adapters.git.origin import NETWORK_SECONDS, REMOTE, Origin
 from adapters.git.running import git, required
 from bot.model.settings import Repo
 from bot.ports.errors import Refused
@@ -15,6 +15,8 @@ _SETTINGS = """\
 [gc]
 \tauto = 0
 \tpruneExpire = never
+[fetch]
+\tunpackLimit = 1
 [receive]
 \thideRefs = refs
 """
@@ -29,6 +31,7 @@ _CHECKOUT_SETTINGS = {
     "checkout.workers": "0",
 }
 _MOST_PACKS = 50
+_FIRST_FETCH_SECONDS = 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +98,10 @@ class Mirror:
         return Fetched(origin, heads, default or next((name for name in ("main", "master") if name in heads), ""))
 
     async def _download(self, origin: Origin) -> None:
-        done = await origin.git(self.path, *_FETCH)
+        deadline = NETWORK_SECONDS if any(self.path.glob("objects/pack/*.pack")) else _FIRST_FETCH_SECONDS
+        done = await origin.git(self.path, *_FETCH, deadline=deadline)
         if not done.ok and remove_locks(self.path):
-            done = await origin.git(self.path, *_FETCH)
+            done = await origin.git(self.path, *_FETCH, deadline=deadline)
         required(done, f"fetch from the origin of {origin.clone}")
 
     async def _default(self, repo: Repo, origin: Origin) -> str:

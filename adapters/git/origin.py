@@ -13,7 +13,7 @@ from bot.support.programs import Finished, run
 
 REMOTE = "reqbot-origin"
 """Not `origin`, so that the user's global settings for that name do not apply twice."""
-_NETWORK_SECONDS = 1800
+NETWORK_SECONDS = 600
 _OF_ORIGIN = re.compile(r"remote\.origin\.(url|pushurl|proxy|proxyauthmethod|uploadpack|receivepack|vcs)")
 _OF_TRANSPORT = re.compile(r"(url|http|credential|ssh|protocol)\..+|core\.(sshcommand|gitproxy|askpass)")
 # A stalled transfer would otherwise keep the mirror from everyone until the deadline.
@@ -45,14 +45,16 @@ class Origin:
         defaults = {"user.name": "reqbot", "user.email": "reqbot@localhost"}
         return {key: known.get(key) or default for key, default in defaults.items()}
 
-    async def git(self, git_dir: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Finished:
+    async def git(
+        self, git_dir: Path, *arguments: str, env: Mapping[str, str] | None = None, deadline: float = NETWORK_SECONDS
+    ) -> Finished:
         """It runs in the clone's folder, where a relative URL, key or certificate means what it does to the user."""
         passed = self._passed_on()
         variables = {**QUIET, **(env or {}), "GIT_CONFIG_COUNT": str(len(passed))}
         for index, (key, value) in enumerate(passed):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         command = [*GIT, f"--git-dir={git_dir}", *arguments]
-        return await run(command, deadline=_NETWORK_SECONDS, cwd=self.clone, env=variables, keep=MOST_BYTES)
+        return await run(command, deadline=deadline, cwd=self.clone, env=variables, keep=MOST_BYTES)
 
     def _passed_on(self) -> list[tuple[str, str]]:
         """Global settings are among them, since some apply only inside the clone. An empty value restarts a list,

@@ -1,7 +1,7 @@
 """A checkout that an agent, `setup` or `check` may have been in. Its git settings can then run any program."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.git.running import GIT, IMPERSONAL, LOCAL_SECONDS, MOST_BYTES
@@ -19,6 +19,8 @@ class Tree:
     settings: Settings
     path: Path
     mirror: Path
+    replaced: Mapping[Path, Path] = field(default_factory=dict)
+    """Folders that another stands in for, in the sandbox."""
 
     async def git(self, *arguments: str | Path) -> Finished:
         command = self.git_command(f"--git-dir={self.path / '.git'}", f"--work-tree={self.path}", *arguments)
@@ -44,5 +46,10 @@ class Tree:
     def _confined(self, command: Sequence[str]) -> list[str]:
         # The parent holds the requirement's other repositories, and is the one folder that no agent can swap.
         return sandbox.confine(
-            self.settings, command, cwd=self.path, writable=[self.path.parent], readable=[self.mirror.parent]
+            self.settings,
+            command,
+            cwd=self.path,
+            writable=[self.path.parent],
+            readable=[self.mirror.parent],
+            replaced=self.replaced,
         )
