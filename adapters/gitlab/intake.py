@@ -73,7 +73,7 @@ class Intake:
             for note in notes
             if not note["system"] and mentions_bot(await self._directory.plain(note["body"]))
         ]
-        return [person for person in people if person.standing == "member" or self._host.settings.name_of(person)]
+        return [person for person in people if person.standing == "member"]
 
     async def _marking(self, issue: Issue, body: Json, notes: list[Json], author: Person) -> _Marking | None:
         """None for an issue that was marked from the start, or where GitLab does not say."""

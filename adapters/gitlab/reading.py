@@ -10,7 +10,7 @@ from adapters.gitlab.api import SERVICE, Api, Json, seconds
 from adapters.gitlab.directory import Directory
 from adapters.gitlab.intake import SAME_MOMENT, Intake
 from adapters.gitlab.issues import Issue
-from bot.model.card_events import CardChanged, CardEvent, Opened, Reacted, Said
+from bot.model.card_events import CardChanged, CardEvent, Opened, Reacted, Said, Unsaid
 from bot.model.overview import Overview
 from bot.ports.plugin import Host
 
@@ -41,6 +41,7 @@ class Memory(msgspec.Struct):
     notes_at: float = 0
     asks: dict[str, str] = {}
     """Each ask's `updated_at` when its emoji were last listed."""
+    reactions: list[Reacted] = []
 
 
 class Reader:
@@ -76,11 +77,13 @@ class Reader:
     async def read(self, issue: Issue, since: float, posts: list[str]) -> list[CardEvent]:
         """The card as it stands. Nothing is noted, since the caller may fail to apply it."""
         memory = _decoded(await self._host.store.recall(_key(issue)))
-        body, notes = await self._api.get(issue.path), await self._notes(issue, since)
+        body, notes = await self._api.get(issue.path), await self._notes(issue, 0)
         recent = [note for note in notes if seconds(note["updated_at"]) >= since]
         events = [*await self._edits(issue, body, memory), *await self._replies(issue, recent, memory, repeat=True)]
+        deleted = memory.notes.keys() - {note["id"] for note in notes}
+        events += [Unsaid(card=issue.card, id=issue.note_id({"id": id})) for id in sorted(deleted)]
         for post in posts:
-            events += await self._reactions(issue, post)
+            events += await self._reactions(issue, post, memory)
         overview = await self._host.requirement_of(issue.card)
         return _with_state(events, overview, body) if overview else events
 
@@ -162,13 +165,15 @@ class Reader:
         stamps = {issue.note_id(note): note["updated_at"] for note in notes}
         listed, events = memory.asks, []
         memory.asks = {post: stamps.get(post, listed.get(post, "")) for post in posts}
+        memory.reactions = [reaction for reaction in memory.reactions if reaction.post in posts]
         for post, stamp in memory.asks.items():
             if stamp != listed.get(post):
-                events += await self._reactions(issue, post)
+                events += await self._reactions(issue, post, memory)
         return events
 
-    async def _reactions(self, issue: Issue, post: str) -> list[CardEvent]:
-        return [
+    async def _reactions(self, issue: Issue, post: str, memory: Memory) -> list[Reacted]:
+        """Those that are there, and those that have been taken back."""
+        present = [
             Reacted(
                 service=SERVICE,
                 post=post,
@@ -179,6 +184,10 @@ class Reader:
             for award in await self._api.all_if_there(f"{issues.path_of(post)}/award_emoji")
             if not await self._directory.is_me(award["user"])
         ]
+        known = {reaction.once: reaction for reaction in memory.reactions if reaction.post == post}
+        memory.reactions = [reaction for reaction in memory.reactions if reaction.post != post] + present
+        withdrawn = known.keys() - {reaction.once for reaction in present}
+        return [*present, *(msgspec.structs.replace(known[once], removed=True) for once in withdrawn)]
 
 
 def _with_state(events: list[CardEvent], overview: Overview, body: Json | None) -> list[CardEvent]:

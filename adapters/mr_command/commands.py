@@ -105,6 +105,7 @@ def _access(host: Host) -> dict[str, str]:
         "GITLAB_URL": gitlab.url,
         "GITLAB_HOST": f"{url.scheme}://{url.netloc}",
         "GITLAB_SUBFOLDER": url.path.strip("/"),
+        "API_PROTOCOL": url.scheme,
         "GLAB_CHECK_UPDATE": "false",
     }
     return access | dict.fromkeys(("GITLAB_SSL_VERIFY", "SSL_CERT_FILE") if gitlab.ca_file else (), str(gitlab.ca_file))

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from bot.model.card_events import CardChanged, Opened, Reacted, Said
+from bot.model.card_events import CardChanged, Opened, Reacted, Said, Unsaid
 from bot.model.durations import DAY, HOUR
 from bot.ports.errors import RateLimited
 from tests.adapters.gitlab_world import HOOK_SECRET, world
@@ -130,6 +130,17 @@ async def test_read_shows_what_polling_has_not_yet(w):
     assert [event.once for event in await w.poll()] == [event.once for event in events]
 
 
+async def test_a_yes_that_was_taken_back_shows_before_it_confirms(w):
+    issue = await w.card()
+    thumb, note = w.lab.react("mei", await w.ask(issue)), w.lab.say("mei", issue, "好的")
+    assert len(await w.poll()) == 2
+    w.lab.delete(thumb)
+    w.lab.delete(note)
+    unsaid, reacted = await w.cards.read(w.ref(issue), w.now, w.host.overviews[0].ask_posts)
+    assert unsaid == Unsaid(card=w.ref(issue), id=f"{w.ref(issue).id}/{note['id']}")
+    assert reacted.removed
+
+
 async def test_editing_the_card_is_said_by_the_editor_and_ticking_a_box_is_not(w):
     issue = await w.card()
     w.lab.edit("lin", issue, description="- [ ] 导出 Excel")
@@ -176,8 +187,8 @@ async def test_whoever_turned_a_card_on_is_its_sponsor(w):
 async def test_a_refused_card_is_heard_and_a_members_mention_opens_it(w):
     issue = w.lab.open_issue("guest", "[AI] 导出")
     await w.poll(8)
-    w.lab.say("lin", issue, "*allow @guest")
-    assert [said.text for said in await w.poll()] == ["*allow @guest"]
+    w.lab.say("lin", issue, "谁来跟？")
+    assert [said.text for said in await w.poll()] == ["谁来跟？"]
     w.lab.say("lin", issue, f"@{BOT_NAME} 做吧")
     opened, said = await w.poll()
     assert (opened.sponsor.account, said.text) == ("lin", "@reqbot 做吧")
