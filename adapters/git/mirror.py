@@ -15,8 +15,6 @@ _SETTINGS = """\
 [gc]
 \tauto = 0
 \tpruneExpire = never
-[fetch]
-\tunpackLimit = 1
 [receive]
 \thideRefs = refs
 """
@@ -98,7 +96,7 @@ class Mirror:
         return Fetched(origin, heads, default or next((name for name in ("main", "master") if name in heads), ""))
 
     async def _download(self, origin: Origin) -> None:
-        deadline = NETWORK_SECONDS if any(self.path.glob("objects/pack/*.pack")) else _FIRST_FETCH_SECONDS
+        deadline = NETWORK_SECONDS if self._latest else _FIRST_FETCH_SECONDS
         done = await origin.git(self.path, *_FETCH, deadline=deadline)
         if not done.ok and remove_locks(self.path):
             done = await origin.git(self.path, *_FETCH, deadline=deadline)
