@@ -1,10 +1,60 @@
-"""The `reqbot` command."""
+"""The `reqbot` command. A subcommand's code is imported only when it runs."""
 
-import pkgutil
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import click
 
-COMMANDS = {"explain": "bot.cli.explain:explain", "orders": "bot.cli.orders:orders"}
+from bot.app.errors import Mistake
+
+SECTIONS = {
+    "Start": {
+        "demo": ("demo", "Watch the whole job, with no accounts."),
+        "configure": ("configure", "Write the configuration; --auto asks nothing."),
+        "doctor": ("doctor", "Check every configured part."),
+        "serve": ("serve", "Run the bot."),
+        "console": ("console", "Print a login link for the web console."),
+    },
+    "Talk, as in a thread": {
+        "new": ("talking", "Open a requirement."),
+        "reply": ("talking", "Reply on one."),
+        "status": ("looking", "How one stands, or all that waits."),
+        "queue": ("looking", "What runs, what waits and what is paused."),
+        "pause": ("talking", "Pause one, or all."),
+        "resume": ("talking", "Go on with one, or all."),
+        "note": ("talking", "Add to the work that is under way."),
+        "renew": ("talking", "Send a stopped work order on."),
+        "done": ("talking", "Close a work order from its evidence."),
+        "retry": ("talking", "Try a stopped step again."),
+        "cancel": ("talking", "Give one up."),
+        "accept": ("talking", "Accept the finished work."),
+        "handover": ("talking", "Pass what waits to someone else."),
+        "allow": ("talking", "Let a colleague in."),
+        "help": ("looking", "List the commands of a thread."),
+    },
+    "Look": {
+        "list": ("listing", "List the requirements."),
+        "show": ("looking", "One requirement, with its journal."),
+        "stats": ("looking", "Interventions, recoveries, waits and usage."),
+        "alerts": ("alerts", "List, acknowledge, silence or test alerts."),
+        "orders": ("orders", "List a folder of work orders."),
+        "explain": ("explain", "Show how a reply or an agent's error is read."),
+    },
+    "Script": {
+        "api": ("api", "Models and settings, as one line of JSON."),
+        "export": ("backup", "Back up the store."),
+        "import": ("backup", "Fill an empty store from a backup."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+EXAMPLES = """\b
+Examples:
+  reqbot demo
+  reqbot configure --auto && reqbot doctor
+  reqbot new "Add an export button to the statements page"
+  reqbot reply R1 LGTM
+"""
 
 
 class LazyGroup(click.Group):
@@ -12,9 +62,32 @@ class LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return pkgutil.resolve_name(COMMANDS[name]) if name in COMMANDS else None
+        if name not in COMMANDS:
+            return None
+        attribute = f"{name}_" if name in ("list", "import", "help") else name
+        command: click.Command = resolve_name(f"bot.cli.{COMMANDS[name][0]}:{attribute}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Mistake as mistake:
+            raise click.ClickException(str(mistake)) from None
 
 
-@click.group(cls=LazyGroup)
-def main() -> None:
+@click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The settings. Default: $REQBOT_CONFIG, or reqbot.toml in your configuration folder.",
+)
+@click.version_option(package_name="reqbot")
+@click.pass_context
+def main(ctx: click.Context, config: Path | None) -> None:
     """Take a requirement from a thread to a draft merge request."""
+    ctx.obj = config

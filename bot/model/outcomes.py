@@ -34,6 +34,8 @@ class CardMade(Outcome, kw_only=True):
 
 class TurnStarted(Outcome, kw_only=True):
     order: OrderFile | None = None
+    unreadable: list[tuple[str, str]] = []
+    """Attachments that could not be downloaded, each with the reason."""
 
 
 class TurnAsked(Outcome, kw_only=True):

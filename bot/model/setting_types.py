@@ -1,15 +1,37 @@
 """The kinds of value that reqbot.toml holds, for the bot's settings and for adapters' own."""
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    model_validator,
+)
 
 from bot.model.durations import format_duration, parse_duration
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: object, info: ValidationInfo) -> object:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        unknown = [key for key in table if key not in known] if isinstance(table, dict) else []
+        if unknown and cls.model_config.get("extra") == "forbid":
+            known += (info.context or {}).get("more keys", {}).get(cls.__name__, [])
+            known = [key for key in known if key not in ("file", "sections", "chats", "places", "channels")]
+            nearest = {key: get_close_matches(key, known, 1, 0)[0] for key in unknown}
+            raise ValueError("; ".join(f"unknown key {key} (the nearest is {near})" for key, near in nearest.items()))
+        return table
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:

@@ -64,7 +64,8 @@ def apply(state: Any | None, event: Event, change: Change) -> Any | None:
 def listing(address: str, state: Any, settings: Settings) -> Listing:
     """The lists that a record is on, and what they show of it."""
     if isinstance(state, Tally):
-        return Listing({tags.TALLIES: float(address.partition("/")[2].replace("-", ""))}, state.figures)
+        day = address.partition("/")[2]
+        return Listing({tags.TALLIES: float(day.replace("-", ""))}, (day, state.figures))
     if not isinstance(state, Requirement):
         return Listing()
     r, brief = state, status.overview(state)

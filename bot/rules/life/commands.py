@@ -18,7 +18,7 @@ _CHANGE_WHAT_IS_BUILT = ("note", "renew", "accept")
 def obey(case: Case, command: Command, said: Said, person: Person) -> None:
     r, settings = case.r, case.settings
     if command.name == "status":
-        case.change.do(Post(card=r.card, message=status.report(case), purpose="answer"))
+        case.change.do(Post(card=r.card, message=status.report(r, case.now), purpose="answer"))
     elif outside.obey_anywhere(command, said, person, case.change):
         return
     elif not (authority.decides if command.name in _CHANGE_WHAT_IS_BUILT else authority.commands)(settings, r, person):

@@ -47,7 +47,7 @@ def _prompt(case: Case) -> Message:
         heard=r.hearing,
         requester=r.requester,
         phase=r.phase,
-        status=status.line(case),
+        status=status.line(r, case.now),
         summary=r.summary,
         confirmations=r.confirmations,
         answers=r.answers,

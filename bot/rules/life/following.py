@@ -69,7 +69,7 @@ def _asks_for_a_fix(case: Case, comment: DraftComment) -> bool:
     if not authority.is_member(settings, author):
         return False
     is_reviewer = any(
-        authority.is_same(settings, author, reviewer) for reviewer in delivery.reviewers(case)
+        reviewer.name in (settings.name_of(author), author.account) for reviewer in delivery.reviewers(case)
     ) or authority.is_approver(settings, author)
     return (comment.opens_discussion and is_reviewer) or (
         mentions_bot(comment.text) and (comment.developer or is_reviewer)

@@ -9,10 +9,10 @@ from bot.rules.life import asks, seats
 from bot.rules.life.case import Case
 
 
-def line(case: Case) -> Message:
-    r, hold, ask = case.r, seats.hold(case.r), case.r.ask
+def line(r: Requirement, now: float) -> Message:
+    hold, ask = seats.hold(r), r.ask
     step = r.work if r.work and (r.work.recovering or r.work.booked) else r.talk
-    start_at = r.summary.start_at if r.work and r.summary.start_at and r.summary.start_at > case.now else None
+    start_at = r.summary.start_at if r.work and r.summary.start_at and r.summary.start_at > now else None
     values = {
         "id": r.id,
         "phase": r.phase,
@@ -32,10 +32,9 @@ def line(case: Case) -> Message:
     return Message("status.line", values)
 
 
-def report(case: Case) -> Message:
+def report(r: Requirement, now: float) -> Message:
     """The answer to `*status`. It names people without pinging them."""
-    r, ask = case.r, case.r.ask
-    values = line(case).values
+    ask, values = r.ask, line(r, now).values
     values["who"] = [{"name": person.name} for person in ask.audience] if ask else []
     values["drafts"] = [checkout.draft_url for checkout in r.checkouts if checkout.draft_url]
     values["order"] = r.order.id if r.work and r.order else ""
@@ -46,7 +45,7 @@ def show(case: Case) -> None:
     r = case.r
     if any(seat.asked and not seat.hold for seat in r.seats.values()):
         return  # the scheduler answers within this transaction
-    words, hints = line(case), {"phase": r.phase}
+    words, hints = line(r, case.now), {"phase": r.phase}
     if not r.status:
         r.status = StatusLine(case.ticket(), words)
         case.change.do(Post(card=r.card, ticket=r.status.ticket, message=words, purpose="status", hints=hints))

@@ -54,6 +54,10 @@ def start(case: Case, step: Step, grant: Granted, prompt: Message, **more: Any) 
 def started(case: Case, step: Step, event: TurnStarted) -> None:
     r = case.r
     assert step.turn
+    if step.turn.started:
+        return
+    if event.unreadable:
+        case.say("unreadable_files", files=event.unreadable)
     is_work = lane_of(step) == "work"
     step.turn.started, step.turn.deadline = True, case.now + case.settings.recovery.time_limit(step.name)
     if is_work:

@@ -1,0 +1,10 @@
+"""The console, /healthz, /metrics and webhooks."""
+
+from bot.ports.plugin import Manifest
+
+MANIFEST = Manifest(
+    name="web",
+    section="web",
+    settings="adapters.web.settings:WebSettings",
+    optional_secrets=("REQBOT_WEB_TOKEN",),
+)

@@ -1,0 +1,5 @@
+"""A mistake that the person running a command can mend."""
+
+
+class Mistake(Exception):
+    """Its text is one plain line that names the cause and the cure."""

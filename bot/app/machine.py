@@ -1,0 +1,56 @@
+"""Which machine this is, and whether it is serving."""
+
+import fcntl
+import json
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bot.app.errors import Mistake
+from bot.support.files import write_whole
+
+
+class AlreadyServing(Mistake):
+    pass
+
+
+def default_name(data_dir: Path) -> str:
+    return _stored(data_dir).get("name") or socket.gethostname()
+
+
+def identify(data_dir: Path) -> str:
+    """The id that tells a restart of this machine from a namesake."""
+    if not (stored := _stored(data_dir)):
+        stored = {"id": secrets.token_hex(8), "name": socket.gethostname()}
+        write_whole(data_dir / "machine.json", json.dumps(stored).encode())
+    return stored["id"]
+
+
+@contextmanager
+def serving(data_dir: Path) -> Iterator[None]:
+    with (data_dir / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyServing(f"reqbot is already serving from {data_dir}; stop that one first") from None
+        yield
+
+
+def is_serving(data_dir: Path) -> bool:
+    try:
+        with serving(data_dir):
+            return False
+    except AlreadyServing:
+        return True
+
+
+def _stored(data_dir: Path) -> dict[str, str]:
+    try:
+        stored: dict[str, str] = json.loads((data_dir / "machine.json").read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        raise Mistake(f"{data_dir / 'machine.json'} cannot be read: {error}; check `data_dir`") from None
+    return stored

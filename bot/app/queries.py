@@ -1,0 +1,74 @@
+"""What the command line and the console read. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar, get_args
+
+import msgspec
+
+from bot.app.errors import Mistake
+from bot.model import addresses, tags
+from bot.model.alerts import Board
+from bot.model.overview import Overview, Phase
+from bot.model.requirement import Entry, Line, Requirement
+from bot.model.schedule import Schedule
+from bot.ports.store import Store
+
+T = TypeVar("T")
+_OVERVIEW = msgspec.json.Decoder(Overview)
+
+
+async def overviews(
+    store: Store,
+    tag: str = tags.ALL,
+    *,
+    search: str = "",
+    offset: int = 0,
+    limit: int | None = None,
+    newest: bool = False,
+) -> list[Overview]:
+    briefs = await store.find(tag, search=search.lower(), offset=offset, limit=limit, descending=newest)
+    return [_OVERVIEW.decode(brief) for brief in briefs]
+
+
+async def by_phase(store: Store) -> dict[str, int]:
+    phases: Sequence[str] = get_args(Phase)
+    return dict(zip(phases, await store.count([tags.phase(phase) for phase in phases]), strict=True))
+
+
+async def requirement(store: Store, id: str) -> Requirement:
+    id = f"R{id}" if id.isdigit() else id.upper()
+    if not (found := await store.read(addresses.requirement(id))):
+        raise Mistake(f"there is no requirement {id}; `reqbot list` shows them all")
+    return msgspec.json.decode(found[1], type=Requirement)
+
+
+async def thread(store: Store, id: str, start: int = 0) -> list[Line]:
+    return [msgspec.json.decode(row, type=Line) for row in await store.rows(addresses.thread(id), start)]
+
+
+async def journal(store: Store, id: str) -> list[Entry]:
+    return [msgspec.json.decode(row, type=Entry) for row in await store.rows(addresses.journal(id))]
+
+
+async def schedule(store: Store) -> Schedule:
+    return await _record(store, addresses.SCHEDULER, Schedule)
+
+
+async def board(store: Store) -> Board:
+    return await _record(store, addresses.ALERTS, Board)
+
+
+async def figures(store: Store, since_day: str = "") -> dict[str, float]:
+    """The sums over the requirements opened since a day (UTC, as YYYY-MM-DD)."""
+    total: Counter[str] = Counter()
+    for brief in await store.find(tags.TALLIES):
+        day, tally = msgspec.json.decode(brief)
+        if day >= since_day:
+            total.update(tally)
+    return dict(total)
+
+
+async def _record(store: Store, address: str, shape: type[T]) -> T:
+    found = await store.read(address)
+    return msgspec.json.decode(found[1] if found else b"{}", type=shape)

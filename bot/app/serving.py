@@ -1,0 +1,124 @@
+"""Puts the settings, the store, the adapters and the engine together."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import structlog
+
+from bot.app import hardening, machine, plugins
+from bot.app.errors import Mistake
+from bot.app.settings import load
+from bot.engine.host import Bot
+from bot.engine.server import Server
+from bot.model.problem import Problem
+from bot.model.settings import Settings
+from bot.ports.errors import Refused
+from bot.ports.plugin import Adapter, Manifest
+
+log = structlog.get_logger()
+
+_WATCH_EVERY = 0.25
+_CLOSE_WITHIN = 2
+_FIXED_UNTIL_RESTART = ("data_dir", "store", "machine", "chats")
+
+
+@asynccontextmanager
+async def assembled(settings: Settings, manifests: list[Manifest]) -> AsyncIterator[Bot]:
+    """A bot with these adapters, which is not serving."""
+    plugins.take_secrets(settings)
+    async with AsyncExitStack() as stack:
+        bot = Bot(settings, await plugins.open_store(settings.store, settings.data_dir))
+        stack.push_async_callback(bot.store.close)
+        try:
+            for manifest in manifests:
+                adapter = bot.adapters[manifest.name] = plugins.build(manifest, bot)
+                stack.push_async_callback(_close, adapter)
+            yield bot
+        except Refused as refusal:
+            raise Mistake(str(refusal)) from None
+
+
+@asynccontextmanager
+async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> AsyncIterator[Bot]:
+    """Serves until the block ends. Workers are left running, and the next start finds them again."""
+    hardening.make_undumpable()
+    plugins.take_secrets(settings)
+    manifests = [each for each in plugins.wanted(settings) if each.name not in leave_out]
+    _require_what_work_needs(settings, manifests)
+    async with assembled(settings, manifests) as bot:
+        with machine.serving(settings.data_dir):
+            server = Server(bot, machine.identify(settings.data_dir))
+            await server.claim()
+            for adapter in bot.adapters.values():
+                await adapter.start()
+            gc.freeze()  # what start-up made lives for good, and need not be walked at each collection
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    running = [tasks.create_task(server.run())]
+                    await server.ready.wait()
+                    running.append(tasks.create_task(_follow_settings(bot, server)))
+                    log.info("serving", machine=settings.machine, adapters=" ".join(bot.adapters))
+                    yield bot
+                    for task in running:
+                        task.cancel()
+            except* Mistake as mistakes:
+                raise mistakes.exceptions[0] from None
+
+
+def _require_what_work_needs(settings: Settings, manifests: list[Manifest]) -> None:
+    for manifest in manifests:
+        if missing := plugins.missing_secrets(manifest):
+            raise Mistake(
+                f"[{manifest.section}] needs {' and '.join(missing)} in the environment; set it, or remove that section"
+            )
+    if not settings.agents.builder:
+        raise Mistake(f"{settings.file} names no agents.builder; run `reqbot configure --auto`")
+    if not settings.repos:
+        raise Mistake(f"{settings.file} has no [[repos]]; run `reqbot configure --auto` inside a git clone")
+
+
+async def _follow_settings(bot: Bot, server: Server) -> None:
+    """A broken file leaves the old settings in force, and is a problem until it is mended."""
+    if not (path := bot.settings.file):
+        return
+    await bot.report("settings")
+    loaded = last = _stamp(path)
+    while True:
+        await asyncio.sleep(_WATCH_EVERY)
+        before, last = last, _stamp(path)
+        if last == loaded:
+            continue
+        try:
+            fresh = load(path)
+            _require_what_work_needs(fresh, [])
+        except Mistake as mistake:
+            if last == before:  # otherwise an editor may be halfway through saving it
+                loaded = last
+                await bot.report("settings", Problem("settings", path.name, str(mistake)))
+            continue
+        old = bot.settings
+        kept = {key: getattr(old, key) for key in _FIXED_UNTIL_RESTART}
+        sections = {name: fresh.sections.get(name, section) for name, section in old.sections.items()}
+        if fresh.sections.keys() != sections.keys() or any(getattr(fresh, key) != kept[key] for key in kept):
+            log.warning("services, data_dir, store and machine change only at a restart")
+        plugins.take_secrets(fresh)
+        bot.settings = fresh.model_copy(update=kept | {"sections": sections})
+        with suppress(Exception):
+            await server.announce()
+            await bot.report("settings")
+            loaded = last
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
+
+
+async def _close(adapter: Adapter) -> None:
+    with suppress(Exception):
+        await asyncio.wait_for(adapter.close(), _CLOSE_WITHIN)

@@ -1,0 +1,125 @@
+"""Loads reqbot.toml, adapters' sections included. A fault is one line with the key's name."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import TypeAdapter, ValidationError
+from tzlocal import get_localzone_name
+
+from bot.app import config_file, machine, plugins
+from bot.app.errors import Mistake
+from bot.model.settings import Repo, Settings
+from bot.support import secrets
+
+
+class SettingsError(Mistake):
+    def __init__(self, path: Path, faults: list[str]) -> None:
+        more = f" (and {len(faults) - 1} more; `reqbot doctor` lists them)" if len(faults) > 1 else ""
+        super().__init__(secrets.mask(f"{path}: {faults[0]}{more}"))
+        self.faults = faults
+
+
+def load(path: Path) -> Settings:
+    return from_text(config_file.read_text(path), path)
+
+
+def from_text(text: str, path: Path) -> Settings:
+    table, faults = config_file.parse(text, path), list[str]()
+    manifests = plugins.manifests().values()
+    context = {
+        "folder": path.parent,
+        "more keys": {
+            "Settings": [each.section for each in manifests if each.section],
+            "Repo": [each.place_key for each in manifests if each.place_key],
+            "Alerts": [each.alert_key for each in manifests if each.alert_key],
+        },
+    }
+
+    def validated(shape: Any, value: Any, *within: str) -> Any:
+        try:
+            return TypeAdapter(shape).validate_python(value, context=context)
+        except ValidationError as error:
+            faults.extend(_fault(within + each["loc"], each["msg"], each["type"]) for each in error.errors())
+
+    faults += [f"{key}: unknown key" for key in ("file", "sections", "chats") if key in table]
+    sections = {
+        each.section: validated(resolve_name(each.settings), table.pop(each.section, {}), each.section)
+        for each in manifests
+        if each.section and (each.section in table or each.always)
+    }
+    _gather_places(table)
+    data_dir = config_file.data_dir(table, path)
+    defaults = {
+        "timezone": table.get("timezone") or get_localzone_name() or "UTC",
+        "machine": machine.default_name(data_dir),
+    }
+    chats = [each.name for each in manifests if each.alert_key and each.section in sections]
+    given = defaults | table | {"data_dir": data_dir, "file": path, "sections": sections, "chats": chats}
+    settings: Settings | None = validated(Settings, given)
+    if not settings or faults or (faults := list(_cross_check(settings))):
+        raise SettingsError(path, faults)
+    return settings
+
+
+def _gather_places(table: dict[str, Any]) -> None:
+    """Keys that name an adapter's service, such as `slack_channels`, become entries by service."""
+    repos, alerts = table.get("repos"), table.get("alerts")
+    for manifest in plugins.manifests().values():
+        key = manifest.place_key
+        for repo in repos if key and isinstance(repos, list) else []:
+            if isinstance(repo, dict) and isinstance(places := repo.setdefault("places", {}), dict):
+                given = repo.get(key, []) if key in Repo.model_fields else repo.pop(key, [])
+                places[manifest.name] = [given] if isinstance(given, str) and given else given or []
+        if isinstance(alerts, dict) and manifest.alert_key and (channel := alerts.pop(manifest.alert_key, "")):
+            alerts.setdefault("channels", {})[manifest.name] = channel
+
+
+def _cross_check(settings: Settings) -> Iterable[str]:
+    try:
+        ZoneInfo(settings.timezone)
+    except (KeyError, ValueError, OSError):
+        yield f"timezone: {_unknown(settings.timezone, available_timezones())}; write a name like Asia/Shanghai"
+    runtimes = [each.name for each in plugins.manifests().values() if each.runtime]
+    for role, agent in settings.agents:
+        if agent and agent.runtime not in runtimes:
+            yield f"agents.{role}.runtime: {_unknown(agent.runtime, runtimes)}; it is one of {', '.join(runtimes)}"
+    for key, names in (("approvers", settings.approvers), ("alerts.on_call", settings.alerts.on_call)):
+        for name in names:
+            if name not in settings.people:
+                yield f"{key}: {_unknown(name, settings.people)}; each name needs an entry under [people]"
+    services = [each.name for each in plugins.manifests().values() if each.place_key]
+    for name, accounts in settings.people.items():
+        for service in accounts:
+            if service not in services and get_close_matches(service, services, cutoff=0.8):
+                yield f"people.{name}: {_unknown(service, services)}"
+    for key, entries in (
+        ("repos", settings.repos),
+        ("health.checks", settings.health.checks),
+        ("notifiers", settings.notifiers),
+    ):
+        names = [entry.name for entry in entries]
+        yield from (
+            f"{key}: two are named {name}; give each its own name" for name in set(names) if names.count(name) > 1
+        )
+
+
+def _unknown(word: str, known: Iterable[str]) -> str:
+    near = get_close_matches(word, list(known), 1)
+    return f"{word!r} is unknown" + (f" (did you mean {near[0]}?)" if near else "")
+
+
+def _fault(location: tuple[int | str, ...], text: str, kind: str) -> str:
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
+    for manifest in plugins.manifests().values():
+        key = key.replace(f".places.{manifest.name}", f".{manifest.place_key}")
+        key = key.replace(f"alerts.channels.{manifest.name}", f"alerts.{manifest.alert_key}")
+    text = (
+        "this key is required"
+        if kind == "missing"
+        else text.removeprefix("Value error, ").replace("Input should", "it must")
+    )
+    return f"{key.lstrip('.')}: {text}" if key else text

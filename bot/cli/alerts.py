@@ -1,0 +1,78 @@
+"""`reqbot alerts`."""
+
+import click
+
+from bot.app import acts, hardening, queries
+from bot.app.errors import Mistake
+from bot.app.settings import load
+from bot.cli import session
+from bot.cli.common import config_path, json_option, opened_store, print_json, say, synchronous
+from bot.cli.printing import plain
+from bot.model.alerts import Acknowledge, Silence, TestAlert
+from bot.model.durations import parse_duration
+from bot.model.events import Event
+from bot.rules.alerts import standing
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.option("--test", "wants_test", is_flag=True, hidden=True)
+@click.pass_context
+def alerts(ctx: click.Context, as_json: bool, wants_test: bool) -> None:
+    """List the problems that stand."""
+    if wants_test:
+        ctx.invoke(test)
+    elif not ctx.invoked_subcommand:
+        _list(as_json=as_json)
+
+
+@alerts.command()
+@click.argument("which", default="")
+def ack(which: str) -> None:
+    """Acknowledge an alert by its id or subject, or all of them, so that it is not escalated."""
+    _send(event=Acknowledge(by=acts.operator(), which=which), which=which, done="Acknowledged.")
+
+
+@alerts.command()
+@click.argument("duration")
+@click.argument("which", default="")
+def silence(duration: str, which: str) -> None:
+    """Silence an alert, or all of them, for a DURATION such as 2h."""
+    try:
+        seconds = parse_duration(duration)
+    except ValueError:
+        raise Mistake(f"{duration!r} is not a duration; write for example: reqbot alerts silence 2h") from None
+    _send(
+        event=Silence(by=acts.operator(), which=which, seconds=seconds), which=which, done=f"Silenced for {duration}."
+    )
+
+
+@alerts.command()
+def test() -> None:
+    """Send a test alert through every destination."""
+    _send(event=TestAlert(by=acts.operator()), which=None, done="A test alert is on its way to every destination.")
+
+
+@synchronous
+async def _list(as_json: bool) -> None:
+    settings = load(config_path())
+    async with opened_store() as store:
+        problems = standing(await queries.board(store))
+    if as_json:
+        print_json(problems)
+    else:
+        say("\n\n".join(plain(settings, each.message) for each in problems) or "No problem stands.")
+
+
+@synchronous
+async def _send(event: Event, which: str | None, done: str) -> None:
+    hardening.refuse_agents()
+    async with session.opened(load(config_path()), may_serve=False) as here:
+        problems = standing(await queries.board(here.store))
+        if which is not None and not any(
+            which.lower() in ("", each.id.lower(), each.subject.lower()) for each in problems
+        ):
+            raise Mistake("no such problem stands; `reqbot alerts` lists them")
+        await here.send(event)
+        if here.is_served:
+            say(done)

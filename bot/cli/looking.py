@@ -1,0 +1,119 @@
+"""Commands that only read: `show`, `status`, `queue`, `stats` and `help`."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, date, datetime
+
+import click
+import msgspec
+
+from bot.app import queries
+from bot.app.errors import Mistake
+from bot.app.settings import load
+from bot.app.stats import summarise
+from bot.cli.common import config_path, json_option, opened_store, print_json, say, synchronous
+from bot.cli.listing import row
+from bot.cli.printing import plain, print_line
+from bot.model import tags
+from bot.model.cards import message
+from bot.model.durations import parse_duration
+from bot.rules import scheduler
+from bot.rules.life.status import overview
+from bot.rules.life.status import report as status_report
+from bot.support.secrets import mask
+
+
+@click.command()
+@click.argument("id")
+@json_option
+@synchronous
+async def show(id: str, as_json: bool) -> None:
+    """Show requirement ID with its thread and its journal."""
+    settings = load(config_path())
+    async with opened_store() as store:
+        r = await queries.requirement(store, id)
+        thread, journal = await queries.thread(store, r.id), await queries.journal(store, r.id)
+    if as_json:
+        lines = [
+            {"at": line.at, "author": line.author, "text": plain(settings, line.message) if line.message else line.text}
+            for line in thread
+        ]
+        orders = [{key: getattr(order, key) for key in ("id", "file", "step", "status")} for order in r.orders]
+        branches = [{key: getattr(each, key) for key in ("repo", "branch", "target", "pushed")} for each in r.checkouts]
+        details = {"requester": r.requester, "summary": r.summary, "confirmations": r.confirmations, "plan": r.plan}
+        print_json(
+            row(overview(r)) | details | {"orders": orders, "branches": branches, "thread": lines, "journal": journal}
+        )
+        return
+    say(mask(f"{r.id} {r.title}  {r.url}").strip(), bold=True)
+    say(plain(settings, status_report(r, time.time())) + "\n")
+    for line in thread:
+        print_line(settings, line)
+    for entry in journal:
+        details = {key: _brief(value) for key, value in entry.detail.items() if value not in (None, "")}
+        moment = datetime.fromtimestamp(entry.at, settings.zone)
+        say(
+            mask(
+                f"{moment:%m-%d %H:%M:%S} {entry.kind:<13} "
+                + " ".join(f"{key}={value}" for key, value in details.items())
+            )
+        )
+
+
+@click.command()
+@click.argument("id", required=False)
+@synchronous
+async def status(id: str | None) -> None:
+    """Say how requirement ID stands; without one, list all that waits for a person."""
+    settings = load(config_path())
+    async with opened_store() as store:
+        if id:
+            say(plain(settings, status_report(await queries.requirement(store, id), time.time())))
+            return
+        waits = await queries.overviews(store, tags.WAITING)
+    rows = [{"id": each.id, "title": each.title, "url": each.url, "stop": each.stop_kind} for each in waits]
+    say(plain(settings, message("outside.waiting", waits=rows, more=0)))
+
+
+@click.command()
+@synchronous
+async def queue() -> None:
+    """Show what runs, what waits for a place, and who was interrupted by whom."""
+    async with opened_store() as store:
+        say(plain(load(config_path()), message("queue.list", **scheduler.view(await queries.schedule(store)))))
+
+
+@click.command("help")
+def help_() -> None:
+    """List the commands that work in a thread."""
+    say(plain(load(config_path()), message("command.help", staff=True)))
+
+
+@click.command()
+@click.option("--since", default="30d", show_default=True, help="A date such as 2026-11-01, or an age such as 7d.")
+@json_option
+@synchronous
+async def stats(since: str, as_json: bool) -> None:
+    """Show how often people were needed, for the requirements opened since a day (UTC)."""
+    day = _day(since)
+    async with opened_store() as store:
+        summary = summarise(await queries.figures(store, day), day)
+    if as_json:
+        print_json(summary)
+    else:
+        say(plain(load(config_path()), message("stats.text", **summary)))
+
+
+def _day(since: str) -> str:
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(time.time() - parse_duration(since), UTC).date().isoformat()
+    with suppress(ValueError):
+        return date.fromisoformat(since[:10]).isoformat()
+    raise Mistake(f"--since {since!r} is neither a date such as 2026-11-01 nor an age such as 7d")
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, dict):
+        value = value.get("name") or {key: _brief(each) for key, each in value.items() if each}
+    text = " ".join((value if isinstance(value, str) else msgspec.json.encode(value).decode()).split())
+    return text if len(text) <= 160 else f"{text[:160]}…"

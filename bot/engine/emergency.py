@@ -1,0 +1,81 @@
+"""Tells on-call that the store is away. The alerts' own rules run on a board in memory, since nothing can be stored."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+
+import msgspec
+import structlog
+
+from bot.engine import handlers
+from bot.engine.attempt import Attempt
+from bot.engine.codec import Job
+from bot.engine.host import Bot
+from bot.model import addresses
+from bot.model.alerts import Board
+from bot.model.effects import Effect, Post
+from bot.model.events import Event, Tick
+from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen
+from bot.ports.store import Batch, Conflict, Fenced
+from bot.rules import alerts
+from bot.rules.change import Change
+from bot.support.secrets import mask
+
+log = structlog.get_logger()
+
+_EVERY = 1
+_TOLD_AFTER = 3
+"""Rounds. A restart of Redis that nobody noticed need wake nobody."""
+
+
+class Emergency:
+    def __init__(self, bot: Bot, failure: Callable[[], Exception | None]) -> None:
+        self._bot, self._failure, self._board = bot, failure, Board()
+        self._unsent: list[tuple[Attempt, Effect]] = []
+
+    async def run(self) -> None:
+        bot, rounds = self._bot, 0
+        while True:
+            await asyncio.sleep(_EVERY)
+            failure = await self._look()
+            if failure and rounds + 1 == _TOLD_AFTER:
+                log.error("the store cannot be written", error=str(failure))
+                problem = Problem("store", "store", mask(str(failure) or type(failure).__name__), ALL_TURNS)
+                self._apply(ProblemSeen(problem=problem, machine=bot.settings.machine))
+            elif not failure and rounds >= _TOLD_AFTER:
+                self._apply(ProblemGone(kind="store", subject="store", machine=bot.settings.machine))
+                await bot.reports.flush()
+            rounds = rounds + 1 if failure else 0
+            if (due := alerts.due(self._board)) and due <= bot.now():
+                self._apply(Tick())
+            await self._send()
+
+    async def _look(self) -> Exception | None:
+        loop = self._bot.loop
+        if loop.failure and not isinstance(loop.failure, Conflict | Fenced):
+            try:
+                await self._bot.store.commit(Batch(seen=[f"written {secrets.token_hex(8)}"], now=self._bot.now()))
+            except Exception as error:
+                return error
+        loop.failure = None
+        return self._failure()
+
+    def _apply(self, event: Event) -> None:
+        change = Change(addresses.ALERTS, self._bot.now(), self._bot.settings)
+        alerts.apply(self._board, event, change)
+        for effect in change.effects:
+            if isinstance(effect, Post):
+                effect.buttons = []  # a click could not be stored
+            job = Job(secrets.token_hex(12), addresses.ALERTS, change.now, msgspec.Raw())
+            self._unsent.append((Attempt(self._bot, job), effect))
+
+    async def _send(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        outcomes = await asyncio.gather(*(handlers.carry_out(*each) for each in unsent), return_exceptions=True)
+        for (attempt, effect), outcome in zip(unsent, outcomes, strict=True):
+            if isinstance(outcome, BaseException):
+                attempt.again = True
+                self._unsent.append((attempt, effect))
+            else:
+                for _, event in outcome:
+                    self._apply(event)

@@ -1,0 +1,67 @@
+"""What to make of an effect that failed: how long to wait, when it is a problem, and when to give up."""
+
+from dataclasses import dataclass
+
+from bot.model.effects import CardEffect, Effect, GitEffect, Notify, OpenDraft, Prepare, Push, TurnEffect
+from bot.model.outcomes import GaveUp
+from bot.model.problem import Problem
+from bot.model.settings import Settings
+from bot.ports.errors import NotYet, RateLimited, Refused
+from bot.support.secrets import mask
+
+_FIRST_WAIT = 0.4
+_LONGEST_WAIT = 20
+_LONGEST_WAIT_IF_REFUSED = 120
+_PROBLEM_AFTER = 30
+_FEWEST_ATTEMPTS = 4
+_BRANCH_LAG = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    effect: Effect
+    error: Exception
+    attempts: int
+    seconds: float
+    """Since it first failed."""
+
+    @property
+    def text(self) -> str:
+        return mask(str(self.error) or type(self.error).__name__)[-1500:]
+
+    @property
+    def is_delivery(self) -> bool:
+        return isinstance(self.effect, Push | OpenDraft)
+
+    @property
+    def wait(self) -> float:
+        if isinstance(self.error, RateLimited):
+            return self.error.seconds
+        longest = _LONGEST_WAIT_IF_REFUSED if isinstance(self.error, Refused) else _LONGEST_WAIT
+        return min(_FIRST_WAIT * 2.0 ** min(self.attempts - 1, 20), 5 if isinstance(self.error, NotYet) else longest)
+
+    def gave_up(self, settings: Settings) -> GaveUp | None:
+        """Only a push and a draft stop for a person. All else is tried until it works."""
+        patience = max(sum(settings.recovery.retry_after), _BRANCH_LAG if isinstance(self.error, NotYet) else 0)
+        is_spent = isinstance(self.error, Refused) or (self.attempts >= _FEWEST_ATTEMPTS and self.seconds >= patience)
+        return GaveUp(error=self.text, attempts=self.attempts) if self.is_delivery and is_spent else None
+
+    @property
+    def problem(self) -> Problem | None:
+        effect = self.effect
+        if isinstance(effect, Prepare) and isinstance(self.error, Refused):
+            return Problem("setup", effect.checkout.repo, self.text[-400:])
+        if self.seconds < _PROBLEM_AFTER or isinstance(self.error, NotYet):
+            return None
+        match effect:
+            case CardEffect():
+                subject = effect.card.service
+            case Notify():
+                subject = effect.notifier
+            case TurnEffect():
+                subject = effect.turn.agent.runtime
+            case GitEffect():
+                subject = effect.checkout.repo
+            case _:
+                subject = "files"
+        return Problem("effect", subject, self.text[-400:])

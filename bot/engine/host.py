@@ -1,0 +1,90 @@
+"""The bot as adapters and effect handlers see it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from bot.engine.codec import decode
+from bot.engine.loop import Loop
+from bot.engine.reports import Reports
+from bot.model import addresses, tags
+from bot.model.cards import CardRef, message
+from bot.model.events import Event
+from bot.model.links import Link
+from bot.model.overview import OpenDraftView, Overview
+from bot.model.problem import Problem
+from bot.model.requirement import Requirement
+from bot.model.settings import Settings
+from bot.ports.agents import Runtime
+from bot.ports.cards import Cards
+from bot.ports.forge import Forge
+from bot.ports.plugin import Adapter
+from bot.ports.store import Store
+from bot.rules.life.status import overview
+from bot.support import secrets
+from bot.support.rendering import render
+
+_STUCK_AFTER = 30
+
+
+class Bot:
+    def __init__(self, settings: Settings, store: Store, now: Callable[[], float] = time.time) -> None:
+        self.settings, self.store, self._now = settings, store, now
+        self.adapters: dict[str, Adapter] = {}
+        self.loop = Loop(store, lambda: self.settings, now)
+        self.reports = Reports(self)
+        self.reply_milliseconds: Counter[int] = Counter()
+        """How long replies took to reach a conversation that was free, up to a second."""
+
+    def now(self) -> float:
+        return self._now()
+
+    def secret(self, name: str) -> str:
+        return secrets.secret(name)
+
+    def text(self, key: str, /, **values: Any) -> str:
+        return render(self.settings, message(key, **values))
+
+    async def submit(self, *events: Event, to: str = "") -> None:
+        await self.loop.submit([(to or event.address, event) for event in events])
+
+    async def report(self, source: str, *problems: Problem) -> None:
+        await self.reports.report(source, problems)
+
+    def is_alive(self) -> bool:
+        return not self.loop.failure and self.now() - (self.loop.busy_since or self.now()) < _STUCK_AFTER
+
+    async def open_cards(self, service: str) -> Sequence[Overview]:
+        return [decode(brief, Overview) for brief in await self.store.find(tags.open_in(service))]
+
+    async def open_drafts(self) -> Sequence[OpenDraftView]:
+        return [draft for brief in await self.store.find(tags.DRAFTS) for draft in decode(brief, Overview).drafts]
+
+    async def requirement_of(self, card: CardRef) -> Overview | None:
+        link = await self.store.read(addresses.link(card.service, card.id))
+        kind, _, id = decode(link[1], Link).to.partition("/") if link else ("", "", "")
+        found = await self.requirement(id) if kind == "requirement" else None
+        return overview(found) if found else None
+
+    async def requirement(self, id: str) -> Requirement | None:
+        found = await self.store.read(addresses.requirement(id))
+        return decode(found[1], Requirement) if found else None
+
+    def cards(self, service: str) -> Cards:
+        for adapter in self.adapters.values():
+            if service in adapter.cards:
+                return adapter.cards[service]
+        raise LookupError(f"{service} is not set up on this machine")
+
+    def runtime(self, name: str) -> Runtime:
+        if name not in self.adapters or not (runtime := self.adapters[name].runtime):
+            raise LookupError(f"the runtime {name} is not installed")
+        return runtime
+
+    def forge(self, repo: str) -> Forge | None:
+        return next((each.forge for each in self.adapters.values() if each.forge and each.forge.serves(repo)), None)
+
+    def port(self, name: str) -> Any:
+        """The one adapter's `vcs`, `drafts`, `orders` or `console`; None if there is none."""
+        return next(filter(None, (getattr(adapter, name) for adapter in self.adapters.values())), None)

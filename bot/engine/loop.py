@@ -1,0 +1,128 @@
+"""The one loop: events that are ready share a transaction, and nobody is answered before it is durable."""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from bot.engine.transaction import Records, Transaction
+from bot.model.events import Event
+from bot.model.settings import Settings
+from bot.ports.store import Batch, Conflict, Store
+
+_MOST_AT_ONCE = 256
+_LINGER = 0.2
+"""How long a finished job may wait for a commit to share. If a crash comes first, it looks before it runs again."""
+_ATTEMPTS = 50
+
+
+@dataclass(slots=True)
+class _Submission:
+    events: Sequence[tuple[str, Event]]
+    done: Sequence[tuple[str, str]]
+    taken: Sequence[str]
+    applied: asyncio.Future[None]
+
+
+class Loop:
+    def __init__(self, store: Store, settings: Callable[[], Settings], now: Callable[[], float]) -> None:
+        self._store, self._settings, self._now = store, settings, now
+        self._records = Records(store)
+        self._waiting: list[_Submission] = []
+        self._finished: list[tuple[str, str]] = []
+        self._ready = asyncio.Event()
+        self._lingering: asyncio.TimerHandle | None = None
+        self.fences: dict[str, int] = {}
+        self.on_commit: list[Callable[[Batch], None]] = []
+        self.failure: Exception | None = None
+        """Why the last commit failed, if it did."""
+        self.busy_since: float | None = None
+
+    def submit(
+        self, events: Sequence[tuple[str, Event]], done: Sequence[tuple[str, str]] = (), taken: Sequence[str] = ()
+    ) -> asyncio.Future[None]:
+        """The jobs that are `done` and the inbox entries that are `taken` are deleted in the same commit."""
+        applied = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Submission(events, done, taken, applied))
+        self._ready.set()
+        return applied
+
+    def finish(self, job: tuple[str, str]) -> None:
+        self._finished.append(job)
+        self._lingering = self._lingering or asyncio.get_running_loop().call_later(_LINGER, self._stop_lingering)
+
+    async def run(self) -> None:
+        while True:
+            await self._ready.wait()
+            await asyncio.sleep(0)  # whatever arrived in the same read joins this commit
+            self._ready.clear()
+            submissions, self._waiting = self._waiting[:_MOST_AT_ONCE], self._waiting[_MOST_AT_ONCE:]
+            if self._waiting:
+                self._ready.set()
+            if submissions or self._finished:
+                await self._serve(submissions)
+
+    def _stop_lingering(self) -> None:
+        self._lingering = None
+        self._ready.set()
+
+    async def _serve(self, submissions: list[_Submission]) -> None:
+        finished, self._finished, self.busy_since = self._finished, [], self._now()
+        try:
+            await self._commit(submissions, finished)
+            self.failure = None
+        except Exception as error:
+            self._records.forget()
+            self._finished += finished
+            self.failure = error
+        self.busy_since = None
+        for submission in submissions:
+            if submission.applied.done():
+                continue
+            if self.failure:
+                submission.applied.set_exception(self.failure)
+            else:
+                submission.applied.set_result(None)
+
+    async def _commit(self, submissions: list[_Submission], finished: list[tuple[str, str]]) -> None:
+        for attempt in range(_ATTEMPTS):
+            batch = await self._apply(submissions)
+            batch.done = [*finished, *(job for each in submissions for job in each.done)]
+            batch.taken = [id for each in submissions for id in each.taken]
+            batch.fences = dict(self.fences)
+            if not (batch.read or batch.seen or batch.rows or batch.jobs or batch.done or batch.taken):
+                return
+            try:
+                await self._store.commit(batch)
+            except Conflict:
+                self._records.forget()
+                if batch.taken and not set(batch.taken) <= {id for id, _ in await self._store.inbox(_MOST_AT_ONCE)}:
+                    raise
+                await asyncio.sleep(random.uniform(0, attempt / 500))
+                continue
+            except Exception:
+                self._announce(batch)  # it may have got through
+                raise
+            for record in batch.records:
+                self._records.put(record.key, record.version, record.body)
+            self._announce(batch)
+            return
+        raise Conflict("other machines keep getting there first")
+
+    async def _apply(self, submissions: list[_Submission]) -> Batch:
+        events = [each for submission in submissions for each in submission.events]
+        # What people wrote comes first and in its order, so that an outcome which says "nothing was missed" is true.
+        events.sort(key=lambda each: each[1].written_at or float("inf"))
+        keys = [key for _, event in events if (key := event.once)]
+        seen = await self._store.seen(keys) if keys else set()
+        transaction = Transaction(self._records, self._settings(), self._now())
+        for address, event in events:
+            if (key := event.once) not in seen:
+                await transaction.apply(address, event)
+                if key and key in transaction.batch.seen[-1:]:
+                    seen.add(key)
+        return transaction.finish()
+
+    def _announce(self, batch: Batch) -> None:
+        for listener in self.on_commit:
+            listener(batch)

@@ -1,0 +1,155 @@
+"""Everything that runs while one machine serves."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from bot.engine import leases
+from bot.engine.codec import Letter, decode
+from bot.engine.emergency import Emergency
+from bot.engine.health import SelfCheck
+from bot.engine.host import Bot
+from bot.engine.housekeeping import keep_house
+from bot.engine.leases import Lease
+from bot.engine.outbox import Outbox
+from bot.engine.timers import Timers
+from bot.engine.transaction import LEADER
+from bot.model import addresses
+from bot.model.events import Event
+from bot.model.schedule import MachineDown, MachineUp, Schedule
+from bot.ports.errors import Refused
+from bot.ports.store import Batch
+
+log = structlog.get_logger()
+
+_INBOX_AT_ONCE = 100
+_SILENT_AFTER = 300
+_RESTART_WAITS = (0.5, 1, 2, 5, 10)
+
+
+class Server:
+    def __init__(self, bot: Bot, machine_id: str) -> None:
+        self._bot, self._id = bot, machine_id
+        self._own = Lease(bot, leases.of_machine(bot.settings.machine), machine_id)
+        self._lead = Lease(bot, LEADER, machine_id)
+        self._wakers: list[Callable[[], None]] = []
+        self._mail = asyncio.Event()
+        self.ready = asyncio.Event()
+
+    async def claim(self) -> None:
+        if not await self._own.take():
+            name = self._bot.settings.machine
+            raise Refused(f'another machine named "{name}" is serving from this store; give this one another `machine`')
+
+    async def run(self) -> None:
+        bot = self._bot
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(bot.loop.run())
+                tasks.create_task(self._own.hold(self._serve_own))
+                # Until the scheduler knows this machine's agents, it would hold every turn.
+                await self.ready.wait()
+                tasks.create_task(self._lead.hold(self._serve_as_leader))
+                tasks.create_task(Emergency(bot, lambda: self._own.failure).run())
+                for work in (SelfCheck(bot).run, self._watch_store, lambda: keep_house(bot)):
+                    tasks.create_task(_supervised(work))
+                for adapter in bot.adapters.values():
+                    tasks.create_task(_supervised(adapter.listen))
+        finally:
+            await self._lead.give_up()
+
+    async def announce(self) -> None:
+        settings = self._bot.settings
+        machine = MachineUp(
+            id=self._id,
+            name=settings.machine,
+            repos=[repo.name for repo in settings.repos],
+            agents={role: agent.ref for role, agent in settings.agents.by_role.items()},
+            max_running=settings.max_running,
+            alone=not self._bot.store.shared,
+        )
+        await self._bot.submit(machine)
+
+    async def _serve_own(self) -> None:
+        if self._bot.store.shared and self._own.number:
+            self._bot.loop.fences = {self._own.name: self._own.number}
+        await _supervised(self.announce)
+        self.ready.set()
+        outbox = Outbox(self._bot, self._id, self._own.is_certain)
+        with self._waking(outbox.wake):
+            await asyncio.gather(outbox.run(), self._forget_silent_sources())
+
+    async def _serve_as_leader(self) -> None:
+        bot = self._bot
+        outbox, timers = Outbox(bot, LEADER, self._lead.is_certain), Timers(bot)
+        with self._waking(outbox.wake), self._waking(timers.wake):
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(outbox.run())
+                for work in (timers.run, self._read_inbox, self._watch_machines):
+                    tasks.create_task(_supervised(work))
+                for adapter in bot.adapters.values():
+                    tasks.create_task(_supervised(adapter.poll))
+
+    @contextmanager
+    def _waking(self, wake: Callable[[Batch | None], None]) -> Iterator[None]:
+        def from_elsewhere() -> None:
+            wake(None)
+
+        self._bot.loop.on_commit.append(wake)
+        self._wakers.append(from_elsewhere)
+        try:
+            yield
+        finally:
+            self._bot.loop.on_commit.remove(wake)
+            self._wakers.remove(from_elsewhere)
+
+    async def _watch_store(self) -> None:
+        while True:
+            self._mail.set()
+            for wake in self._wakers:
+                wake()
+            await self._bot.store.changed()
+
+    async def _read_inbox(self) -> None:
+        while True:
+            self._mail.clear()
+            while entries := await self._bot.store.inbox(_INBOX_AT_ONCE):
+                letters = [decode(data, Letter) for _, data in entries]
+                events = [(letter.to, decode(letter.event, Event)) for letter in letters]
+                await self._bot.loop.submit(events, taken=[id for id, _ in entries])
+            await self._mail.wait()
+
+    async def _watch_machines(self) -> None:
+        """Dead means missing twice running: after an outage of the store, every lease is missing once."""
+        store, missed = self._bot.store, set[str]()
+        while store.shared:
+            await asyncio.sleep(leases.SECONDS / 2)
+            found = await store.read(addresses.SCHEDULER)
+            schedule = decode(found[1], Schedule) if found else Schedule()
+            machines = [machine for machine in schedule.machines.values() if machine.id not in schedule.down]
+            held = await store.held([leases.of_machine(machine.name) for machine in machines])
+            missing = {machine.id for machine, is_held in zip(machines, held, strict=True) if not is_held}
+            await self._bot.submit(*(MachineDown(id=id) for id in missing & missed))
+            missed = missing
+
+    async def _forget_silent_sources(self) -> None:
+        self._bot.reports.begin_anew()
+        await asyncio.sleep(_SILENT_AFTER)
+        await self._bot.reports.forget_silent()
+
+
+async def _supervised(work: Callable[[], Awaitable[None]]) -> None:
+    """Run it until it returns, starting it again whenever it raises."""
+    failures, clock = 0, asyncio.get_running_loop().time
+    while True:
+        began = clock()
+        try:
+            return await work()
+        except Exception as error:
+            failures = 1 if clock() - began > 60 else failures + 1
+            if failures == 1:
+                log.warning("starting again", work=getattr(work, "__qualname__", ""), error=str(error) or repr(error))
+                log.debug("its trace", exc_info=error)
+            await asyncio.sleep(_RESTART_WAITS[min(failures, len(_RESTART_WAITS)) - 1])

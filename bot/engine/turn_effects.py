@@ -1,0 +1,108 @@
+"""Starts agents' turns, waits for them, and gathers what they left."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from tzlocal import get_localzone
+
+from bot.engine import briefing
+from bot.engine.attempt import Attempt
+from bot.engine.host import Bot
+from bot.model import limits
+from bot.model.agents import AgentRequest, TurnExit
+from bot.model.effects import AnswerTurn, AwaitTurn, ReleaseAgent, StartTurn, StopTurn
+from bot.model.events import Event
+from bot.model.outcomes import TurnAsked, TurnEnded, TurnFound, TurnStarted
+from bot.ports.errors import Refused
+from bot.support.files import read_regular
+from bot.support.secrets import mask
+from bot.text.errors import read_error
+from bot.text.results import InvalidResult, read_talk_result
+
+
+async def start(attempt: Attempt, effect: StartTurn) -> list[Event]:
+    bot, turn = attempt.bot, effect.turn
+    runtime, agent = bot.runtime(turn.agent.runtime), bot.settings.agents.by_role.get(turn.role)
+    if not agent or agent.ref != turn.agent:
+        await runtime.stop(turn)
+        return [TurnEnded(exit=TurnExit("cancelled"), replaced=True)]
+    unreadable = await briefing.download(bot, effect)
+    order = await briefing.sync_order(bot, effect.order) if effect.order else None
+    ready = await briefing.brief(bot, effect, agent, order)
+    try:
+        await runtime.start(turn, ready)
+    except Refused as refusal:
+        return [TurnEnded(exit=TurnExit("error", str(refusal)), order=order)]
+    if not effect.order:
+        bot.reply_milliseconds[round(1000 * min(bot.now() - attempt.job.at, 1))] += 1
+    return [TurnStarted(order=order, unreadable=unreadable)]
+
+
+async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
+    bot, turn = attempt.bot, effect.turn
+    runtime = bot.runtime(turn.agent.runtime)
+
+    async def asked(request: AgentRequest | None) -> None:
+        await bot.submit(TurnAsked(ticket=turn.id, request=request), to=attempt.job.source)
+
+    unwatched = attempt.restarted and not await runtime.is_running(turn)
+    if attempt.restarted and not unwatched:
+        attempt.restarted = False
+        await bot.submit(TurnFound(ticket=turn.id), to=attempt.job.source)
+    ended = TurnEnded(exit=await runtime.wait(turn, asked), unwatched=unwatched)
+    _read_error(bot, ended.exit)
+    _read_result(bot, effect, ended)
+    if effect.order:
+        ended.order = await bot.port("orders").read(effect.order)
+    else:
+        ended.fault = ended.fault or await _unknown_target(bot, effect, ended.result)
+    try:
+        for checkout in effect.checkouts:
+            ended.evidence.append(await bot.port("vcs").inspect(effect.requirement, checkout, effect.with_patch))
+    except Refused as refusal:
+        ended.fault = str(refusal)
+    return [ended]
+
+
+async def stop(attempt: Attempt, effect: StopTurn) -> list[Event]:
+    await attempt.bot.runtime(effect.turn.agent.runtime).stop(effect.turn)
+    return []
+
+
+async def answer(attempt: Attempt, effect: AnswerTurn) -> list[Event]:
+    await attempt.bot.runtime(effect.turn.agent.runtime).answer(effect.turn, effect.request, effect.allow, effect.text)
+    return []
+
+
+async def release(attempt: Attempt, effect: ReleaseAgent) -> list[Event]:
+    await attempt.bot.runtime(effect.turn.agent.runtime).release(effect.turn)
+    return []
+
+
+def _read_error(bot: Bot, exit: TurnExit) -> None:
+    """An agent names its reset time in the zone of this machine, which the rules do not know."""
+    exit.error = mask(exit.error)
+    if exit.how == "error" and not exit.reset_at:
+        zone = get_localzone()
+        reset = read_error(exit.error, datetime.fromtimestamp(bot.now(), zone), zone).reset_at
+        exit.reset_at = reset.timestamp() if reset else None
+
+
+def _read_result(bot: Bot, effect: AwaitTurn, ended: TurnEnded) -> None:
+    try:
+        data = read_regular(briefing.result_file(bot.settings, effect.turn.id), limits.FILE_BYTES)
+        ended.result = mask(data.decode("utf-8-sig"))
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError) as error:
+        ended.fault = f"it is not a plain UTF-8 file of at most 1 MB: {error}"
+
+
+async def _unknown_target(bot: Bot, effect: AwaitTurn, text: str | None) -> str:
+    with suppress(InvalidResult):
+        result = read_talk_result(text)
+        repos = briefing.known_repos(bot.settings, result.repos or effect.repos)
+        for repo in repos if result.target else []:
+            if result.target not in (branches := await bot.port("vcs").branches(repo)):
+                return f"`target` must be an existing branch of {repo}, such as {', '.join(branches[:20])}"
+    return ""
