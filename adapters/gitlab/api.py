@@ -143,6 +143,8 @@ class Api:
             raise GitLabError(f"{url} does not answer like GitLab's API; check gitlab.url") from error
         except requests.RequestException as error:
             raise GitLabError(f"{url} cannot be reached: {_root_cause(error)}") from error
+        except OSError as error:
+            raise GitLabError(f"gitlab.ca_file cannot be used: {error}") from error
 
     def _connected(self) -> "Gitlab":
         from gitlab import Gitlab

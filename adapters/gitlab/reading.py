@@ -56,6 +56,9 @@ class Reader:
         memory = _decoded(stored)
         if body and seconds(body["updated_at"]) < memory.text_at:
             body = None
+        if overview and body and _state_differs(overview, body):
+            # The listing may be older than what `read` has told the requirement since.
+            body = await self._api.get(issue.path)
         notes = await self._notes(issue, memory.notes_at if overview else 0)
         is_new = not overview and not memory.text
         if not overview:
@@ -171,7 +174,7 @@ class Reader:
                 events += await self._reactions(issue, post, memory)
         return events
 
-    async def _reactions(self, issue: Issue, post: str, memory: Memory) -> list[Reacted]:
+    async def _reactions(self, issue: Issue, post: str, memory: Memory) -> list[CardEvent]:
         """Those that are there, and those that have been taken back."""
         present = [
             Reacted(
@@ -190,10 +193,14 @@ class Reader:
         return [*present, *(msgspec.structs.replace(known[once], removed=True) for once in withdrawn)]
 
 
+def _state_differs(overview: Overview, body: Json) -> bool:
+    return (body["state"] != "opened", body["confidential"]) != (overview.closed, overview.confidential)
+
+
 def _with_state(events: list[CardEvent], overview: Overview, body: Json | None) -> list[CardEvent]:
     """The state comes first, so that nothing is confirmed on a closed issue or shown from a confidential one."""
     events = sorted(events, key=lambda event: event.written_at or 0)
-    if not body or (body["state"] != "opened", body["confidential"]) == (overview.closed, overview.confidential):
+    if not body or not _state_differs(overview, body):
         return events
     return [
         CardChanged(card=overview.card, closed=body["state"] != "opened", confidential=body["confidential"]),

@@ -1,3 +1,4 @@
+import shutil
 import ssl
 import subprocess
 from dataclasses import replace
@@ -140,6 +141,8 @@ async def test_doctor_names_what_is_missing(tmp_path):
 
 
 async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not on PATH")
     key, certificate = tmp_path / "key.pem", tmp_path / "ca.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=lab -days 2"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -149,6 +152,9 @@ async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path):
     async with world(tmp_path, ssl=context) as w:
         await w.poll()
         assert "gitlab.ca_file" in w.host.problems["gitlab"][0].content
+        w.configure(ca_file=tmp_path / "mistyped.pem")
+        await w.poll()
+        assert "mistyped.pem" in w.host.problems["gitlab"][0].content
         w.configure(ca_file=certificate)
         await w.card()
 
