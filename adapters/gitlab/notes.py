@@ -1,5 +1,7 @@
 """Writing a note exactly once, on an issue or a merge request."""
 
+import asyncio
+
 from adapters.gitlab.api import Api, Json, seconds
 from adapters.gitlab.directory import Directory
 from bot.model.durations import DAY
@@ -25,7 +27,9 @@ class Notes:
         path = f"{item}/discussions/{thread}/notes" if thread else f"{item}/notes"
         for number, part in enumerate(parts(markdown)):
             name = f"{marker}_{number}" if number else marker
-            note = written.get(name) or await self._api.post(path, body=forge_text.marked(part, name))
+            # Parsing a long text takes seconds.
+            body = await asyncio.to_thread(forge_text.marked, part, name)
+            note = written.get(name) or await self._api.post(path, body=body)
         return note
 
     async def _written(self, item: str, age: float) -> dict[str, Json]:

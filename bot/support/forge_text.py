@@ -78,12 +78,13 @@ def marker_of(text: str) -> str:
 
 
 @cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("js-default")
+def _parser(inline: bool = False) -> MarkdownIt:
+    """Parsing within paragraphs is most of the work."""
+    return MarkdownIt("js-default").disable([] if inline else ["inline"])
 
 
 def _tokens(text: str) -> Iterator[Token]:
-    for token in _parser().parse(text):
+    for token in _parser(inline="`" in text and "\ue002" in text).parse(text):
         yield from token.children or [token]
 
 
