@@ -27,7 +27,8 @@ class Outgoing:
     buttons: list[Button] = field(default_factory=list)
     hints: dict[str, Any] = field(default_factory=dict)
     """For services that need more than text. A status line has `phase`. An ask has `serial`, `kind` (`requirement`,
-    `plan`, …) and `questions` (how many are open). A post that tells how the work ended has `outcome`."""
+    `plan`, …), `questions` (how many are open) and `whole` (false where it only repeats its last line).
+    A post that tells how the work ended has `outcome`."""
     again: bool = False
     """An earlier attempt may have got through: look for the marker first."""
     since: float = 0

@@ -63,7 +63,7 @@ def show(case: Case, ask: Ask, lead: Message | None = None, *, whole: bool = Fal
     words = case.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ask), whole=whole)
     ask.posts.append(AskPost(case.ticket(), words))
     case.r.active_at = case.now
-    hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions)}
+    hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": whole}
     case.post(words, "ask", ticket=ask.posts[-1].ticket, buttons=buttons(ask), hints=hints)
 
 
