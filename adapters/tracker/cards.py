@@ -1,0 +1,69 @@
+"""The Cards port for one tracker."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from adapters.tracker.commands import Commands, TrackerError
+from adapters.tracker.comments import CommentVisit
+from adapters.tracker.description import DescriptionVisit
+from adapters.tracker.memory import Notebook
+from adapters.tracker.visit import Visit
+from bot.model.card_events import CardEvent
+from bot.model.cards import Attachment, CardRef
+from bot.model.outcomes import Posted
+from bot.ports.cards import Outgoing
+from bot.ports.errors import Gone
+from bot.ports.plugin import Host
+
+
+class TrackerCards:
+    def __init__(self, host: Host, name: str) -> None:
+        self._host, self.commands = host, Commands(host, name)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def visit(self, card: CardRef) -> AsyncIterator[Visit]:
+        """One at a time for a card, or a slow read could be taken for a change back to an older text."""
+        if not card.id:
+            raise Gone("a tracker has no direct messages, and no posts outside a card")
+        async with self._locks.setdefault(card.id, asyncio.Lock()):
+            kind = CommentVisit if self.commands.settings.comment else DescriptionVisit
+            notebook = await Notebook.open(self._host.store, self.commands.name, card.id)
+            yield kind(self._host, self.commands, card, notebook)
+
+    async def post(self, card: CardRef, post: Outgoing) -> Posted:
+        if post.purpose == "status":
+            # The asks behind it must not wait for a status. The poll tries again, and reports.
+            with suppress(TrackerError):
+                await self.edit(card, "", post)
+            return Posted(id=f"{card.id}/status")
+        async with self.visit(card) as visit:
+            return await visit.post(post)
+
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
+        if post.purpose == "status" and (status := self.commands.settings.statuses.get(post.hints.get("phase", ""))):
+            async with self.visit(card) as visit:
+                visit.memory.wanted_status = status
+                await visit.notebook.save()
+                await visit.set_status()
+
+    async def receipt(self, card: CardRef, id: str) -> None:
+        """A tracker has no reactions."""
+
+    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+        """Whatever an earlier look found, the bot has already."""
+        async with self.visit(card) as visit:
+            await visit.look()
+            return visit.found
+
+    async def link(self, card: CardRef) -> str:
+        return (await self.commands.read(card.id)).url if self.commands.settings.fields.url else ""
+
+    async def make_card(self, beside: CardRef, title: str, post: Outgoing, confidential: bool) -> None:
+        return None
+
+    async def download(self, attachment: Attachment, to: Path) -> None:
+        raise Gone("a tracker's cards have no attachments")

@@ -1,0 +1,58 @@
+"""What `doctor` says of a tracker. It runs `list` and `read`, and only looks for the programs that write."""
+
+import shutil
+from pathlib import Path
+
+from adapters.tracker.commands import Commands, TrackerError
+from adapters.tracker.settings import TrackerSettings
+from adapters.tracker.tickets import Ticket
+from bot.ports.errors import Gone
+from bot.ports.plugin import Finding, Host
+
+
+def misfits(host: Host, tracker: TrackerSettings) -> list[Finding]:
+    """What does not agree with the rest of the settings."""
+    name, subject, found = tracker.name, f"tracker {tracker.name}", []
+    if tracker.repo not in (repo.name for repo in host.settings.repos):
+        found.append(Finding(subject, False, f"there is no repository {tracker.repo}", "name one from [[repos]]"))
+    if any(name in adapter.cards for key, adapter in host.adapters.items() if key != "tracker"):
+        found.append(Finding(subject, False, f"another service is called {name}", "give the tracker another name"))
+    return found
+
+
+async def examine(host: Host, commands: Commands) -> list[Finding]:
+    tracker, subject = commands.settings, f"tracker {commands.name}"
+    findings = misfits(host, tracker)
+    folder = host.settings.file.parent if host.settings.file else Path()
+    for key in ("describe", "comment", "status"):
+        for program in getattr(tracker, key)[:1]:
+            if not shutil.which(folder.absolute() / program if "/" in program else program):
+                findings.append(
+                    Finding(subject, False, f"`{key}` cannot run {program}", "install it, or give its path")
+                )
+    if not any(tracker.name in accounts for accounts in host.settings.people.values()):
+        cure = f'give each person under [people] their account, like {tracker.name} = "mei"'
+        findings.append(Finding(subject, True, "nobody is a member, so every card is refused", cure, warning=True))
+    try:
+        ids = await commands.ids()
+        ticket = await commands.read(ids[0]) if ids else None
+    except (TrackerError, Gone) as error:
+        return [*findings, Finding(subject, False, str(error), "run the command by hand, and check `fields`")]
+    if not ticket:
+        cure = "make a card and run doctor again"
+        return [*findings, Finding(subject, True, "it lists no card, so `read` was not tried", cure, warning=True)]
+    text = f"cards listed: {len(ids)}; {ticket.id} is {ticket.title!r} by {ticket.author}"
+    return [*findings, Finding(subject, True, text), *_warnings(subject, tracker, ticket)]
+
+
+def _warnings(subject: str, tracker: TrackerSettings, ticket: Ticket) -> list[Finding]:
+    doubts = [
+        (tracker.describe, "whoever may edit a card confirms for its author", "use `comment` if it has comments"),
+        (tracker.fields.url and not ticket.url, "fields.url finds nothing", "correct it or take it out"),
+        (
+            tracker.fields.comment_time and any(comment.at is None for comment in ticket.comments),
+            "fields.comment_time finds no time, so the order of comments decides",
+            "have it give ISO 8601 or Unix time",
+        ),
+    ]
+    return [Finding(subject, True, text, cure, warning=True) for applies, text, cure in doubts if applies]

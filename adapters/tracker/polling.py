@@ -1,0 +1,123 @@
+"""Which of a tracker's cards are read, and when."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from adapters.tracker.cards import TrackerCards
+from adapters.tracker.commands import configured
+from adapters.tracker.description import DescriptionVisit
+from bot.model.cards import CardRef
+from bot.model.durations import HOUR
+from bot.model.problem import Problem
+from bot.ports.errors import Gone, NotYet
+from bot.ports.plugin import Host
+
+_LIST = ""
+_AT_ONCE = 4
+_QUIET_CARDS_A_POLL = 10
+_LIVELY_FOR = HOUR
+
+
+@dataclass(slots=True)
+class _Watch:
+    round: int = 0
+    """The poll that last read it; 0 if none has."""
+    taken: bool = False
+    lively_until: float = 0
+    hiding: str = ""
+    """The text that hid the open ask at the last poll."""
+
+
+class Poller:
+    def __init__(self, host: Host, cards: TrackerCards) -> None:
+        self._host, self._cards, self._commands = host, cards, cards.commands
+        self._watches: dict[str, _Watch] = {}
+        self._round = 0
+        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._failures: dict[str, str] = {}
+        """These two go by a card's id, or _LIST."""
+
+    async def follow(self) -> None:
+        name, clock = self._commands.name, asyncio.get_running_loop().time
+        try:
+            while tracker := configured(self._host).get(name):
+                next_at = clock() + tracker.poll
+                await self.poll()
+                await asyncio.sleep(next_at - clock())
+            await self._host.report(f"tracker {name}")
+        finally:
+            for job in self._jobs.values():
+                job.cancel()
+
+    async def poll(self) -> None:
+        """A command that outlasts the interval runs on beside the next poll, so that it holds up no other card."""
+        settings = self._commands.settings
+        self._round += 1
+        running = {each.card.id: each.card for each in await self._host.open_cards(settings.name)}
+        for id, card in running.items():
+            self._start(id, partial(self._visit, card))
+        await asyncio.wait([self._start(_LIST, partial(self._list, running))], timeout=settings.poll)
+        for id in self._due(running):
+            self._start(id, partial(self._visit, CardRef(settings.name, settings.repo, id)))
+        if self._jobs:
+            await asyncio.wait(self._jobs.values(), timeout=settings.poll)
+        self._failures = {key: text for key, text in self._failures.items() if key == _LIST or key in self._watches}
+        problems = [
+            Problem("service", settings.name, text, cure="tracker.cure") for _, text in sorted(self._failures.items())
+        ]
+        # Always the same one, so that an outage is not told anew for each card.
+        await self._host.report(f"tracker {settings.name}", *problems[:1])
+
+    def _start(self, key: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        if key not in self._jobs:
+            self._jobs[key] = asyncio.create_task(self._attempt(key, work))
+        return self._jobs[key]
+
+    async def _attempt(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            with suppress(NotYet, Gone):
+                await work()
+            self._failures.pop(key, None)
+        except Exception as error:
+            self._failures[key] = str(error) or type(error).__name__
+        finally:
+            del self._jobs[key]
+
+    async def _list(self, running: dict[str, CardRef]) -> None:
+        ids = await self._commands.ids()
+        self._watches = {id: self._watches.get(id) or _Watch() for id in [*running, *ids]}
+
+    def _due(self, running: dict[str, CardRef]) -> list[str]:
+        """New and lively cards at once. Finished cards take turns, and so do those that are not for the bot."""
+        watches = {id: watch for id, watch in self._watches.items() if id not in running}
+        due = [id for id, watch in watches.items() if not watch.round or self._host.now() < watch.lively_until]
+        quiet = sorted(watches.keys() - due, key=lambda id: (watches[id].round, id))
+        for taken in (True, False):
+            due += [id for id in quiet if watches[id].taken == taken][:_QUIET_CARDS_A_POLL]
+        return due
+
+    async def _visit(self, card: CardRef) -> None:
+        watch = self._watches.setdefault(card.id, _Watch())
+        # A card that fails is read at every poll, or its problem would come and go.
+        watch.round = 0
+        async with self._room, self._cards.visit(card) as visit:
+            try:
+                ticket = await visit.look()
+            except Gone:
+                watch.round = self._round
+                return
+            if visit.found:
+                watch.lively_until = self._host.now() + _LIVELY_FOR
+            if isinstance(visit, DescriptionVisit):
+                hiding = visit.memory.last_text if await visit.hides_the_ask(ticket) else ""
+                # Not at first sight: someone may still be typing, or the tracker's reads may lag behind its writes.
+                if hiding and hiding == watch.hiding:
+                    await visit.restore()
+                    hiding = ""
+                watch.hiding = hiding
+            await visit.set_status()
+            watch.round, watch.taken = self._round, visit.memory.taken
