@@ -1,0 +1,127 @@
+"""Feishu's HTTP side, through the SDK in threads of its own, so that an outage holds up nothing else."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+from adapters.feishu import scopes
+from adapters.feishu.errors import CREDENTIALS_CURE, TOKEN_LAPSED, FeishuError, FeishuRefused, Json, checked
+from adapters.feishu.sdk import BaseRequest, Config, HttpMethod, Transport
+from bot.support.lookups import Lookups
+
+DEADLINE = 10
+_PAGE = 50
+_SKEW_NOTICED = 3
+"""Seconds. The Date header is cut to whole ones, and takes time to arrive."""
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    app: str
+    account: str
+    name: str
+
+    def is_named(self, id: str) -> bool:
+        """Events name the bot by its account, and histories by its app."""
+        return id in (self.app, self.account)
+
+
+class Api:
+    def __init__(self, domain: str, app_id: str, app_secret: str) -> None:
+        self.domain, self.app_id, self.app_secret = domain, app_id, app_secret
+        self._config = Config()
+        self._config.domain, self._config.timeout = domain, DEADLINE
+        self._threads = ThreadPoolExecutor(8, "feishu")
+        self._facts: Lookups[Json] = Lookups(self.get)
+        # A token is handed out with at least half an hour to live. The SDK's own cache would keep a revoked one.
+        self._tokens: Lookups[str] = Lookups(self._new_token, fresh=20 * 60)
+        self._ahead = 0.0
+
+    async def get(self, path: str, **query: Any) -> Json:
+        return await self.call("GET", path, None, **query)
+
+    async def call(self, method: str, path: str, body: Json | None, **query: Any) -> Json:
+        try:
+            answer = await self._request(method, path, body, query, await self.token())
+        except FeishuError as error:
+            if error.code not in TOKEN_LAPSED:
+                raise
+            self._tokens.forget(self.app_id)
+            answer = await self._request(method, path, body, query, await self.token())
+        return answer.get("data") or answer
+
+    async def items(self, path: str, **query: Any) -> AsyncIterator[Json]:
+        while True:
+            page = await self.get(path, page_size=_PAGE, **query)
+            for item in page.get("items") or ():
+                yield item
+            if not page.get("has_more"):
+                return
+            query["page_token"] = page["page_token"]
+
+    async def token(self) -> str:
+        return await self._tokens.get(self.app_id)
+
+    async def me(self) -> Identity:
+        bot = (await self._facts.get("bot/v3/info"))["bot"]
+        return Identity(self.app_id, bot["open_id"], bot["app_name"])
+
+    async def sign_in(self) -> Identity:
+        """Asks Feishu afresh."""
+        self._facts.forget("bot/v3/info")
+        return await self.me()
+
+    async def tenant(self) -> Json:
+        return dict((await self._facts.get("tenant/v2/tenant/query"))["tenant"])
+
+    async def chat(self, id: str) -> Json:
+        return await self._facts.get(f"im/v1/chats/{id}")
+
+    async def missing_scopes(self) -> list[str]:
+        listed = (await self._facts.get("application/v6/scopes")).get("scopes") or ()
+        granted = (each for each in listed if each["grant_status"] == 1 and each.get("scope_type") != "user")
+        return scopes.missing(frozenset(each["scope_name"] for each in granted))
+
+    async def hears_all(self) -> bool:
+        return scopes.HEAR_ALL not in await self.missing_scopes()
+
+    def feishu_time(self, ours: float) -> float:
+        return ours + self._ahead
+
+    async def in_thread(self, request: Callable[[], T]) -> T:
+        try:
+            async with asyncio.timeout(2 * DEADLINE):
+                return await asyncio.get_running_loop().run_in_executor(self._threads, request)
+        except OSError as error:
+            # Its own text holds the address of an object, so one outage would read as many.
+            raise ConnectionError(f"{self.domain} did not answer ({type(error).__name__})") from None
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _new_token(self, app_id: str) -> str:
+        credentials = {"app_id": app_id, "app_secret": self.app_secret}
+        try:
+            answer = await self._request("POST", "auth/v3/tenant_access_token/internal", credentials, {}, "")
+        except FeishuError as error:
+            raise FeishuRefused(error.code, "the app cannot sign in", CREDENTIALS_CURE) from None
+        return str(answer["tenant_access_token"])
+
+    async def _request(self, method: str, path: str, body: Json | None, query: Json, token: str) -> Json:
+        request = BaseRequest()
+        request.http_method, request.uri, request.body = HttpMethod[method], f"/open-apis/{path}", body
+        request.queries = list(query.items())
+        request.headers = {"Content-Type": "application/json; charset=utf-8"}
+        if token:
+            request.headers["Authorization"] = f"Bearer {token}"
+        answer = await self.in_thread(lambda: Transport.execute(self._config, request))
+        headers = {name.lower(): value for name, value in answer.headers.items()}
+        if date := headers.get("date"):
+            ahead = parsedate_to_datetime(date).timestamp() - time.time()
+            self._ahead = ahead if abs(ahead) > _SKEW_NOTICED else 0
+        return checked(answer.status_code, headers, answer.content)

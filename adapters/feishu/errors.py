@@ -1,0 +1,73 @@
+"""Feishu's refusals, sorted into what to do about them. The SDK hands them on like any other answer."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from bot.ports.errors import Gone, RateLimited, Refused
+
+Json = dict[str, Any]
+TOKEN_LAPSED = (99991661, 99991663, 99991664)
+CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
+_TOO_OFTEN = (99991400, 230020)
+_GONE = {
+    230011,  # recalled
+    230019,  # no such thread
+    230029,  # the person has left the organisation
+    230031,  # too old to be edited
+    230110,  # deleted
+    231003,  # no message to react to
+    232009,  # the chat was dissolved
+    234003,  # the file is no longer in the message
+}
+_CURES = {
+    (230002, 232011, 234004): "add the bot to the chat, under Settings > Bots",
+    (230006, 232025, 11205): "add the Bot feature to the app, and publish a new version",
+    (230013,): "add the person to the app's availability, and publish a new version",
+    (230018, 230035): "let the bot post in the chat",
+    (230022, 230028): "ask an administrator about the organisation's content rules",
+    (230027, 234009, 99991672): "give the app the scopes that `reqbot doctor` names, and publish a new version",
+    (230034, 232006, 99992351, 99992356, 99992361): "check the id: a chat's is oc_…, a person's ou_… for this very app",
+    (230050,): "let new members of the chat see its history",
+    (230071,): "use a chat that has threads",
+    (234037, 234038): "Feishu does not let bots download this file; send it another way",
+}
+
+
+class FeishuError(Exception):
+    """Feishu answered, and said no."""
+
+    def __init__(self, code: int, words: str, cure: str = "") -> None:
+        self.code, self.cause, self.cure = code, f"Feishu answered {code} ({words})", cure
+        super().__init__(f"{self.cause}: {cure}" if cure else self.cause)
+
+
+class FeishuGone(FeishuError, Gone):
+    pass
+
+
+class FeishuRefused(FeishuError, Refused):
+    pass
+
+
+FAILURES = (FeishuError, RateLimited, ConnectionError)
+
+
+def checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
+    """The answer's body, if it tells of success. Header names are in lower case."""
+    try:
+        body = dict(json.loads(content))
+    except (ValueError, TypeError):
+        body = {}
+    code, words = body.get("code"), str(body.get("msg", ""))[:300]
+    if code == 0 and status == 200:
+        return body
+    if status == 429 or code in _TOO_OFTEN:
+        wait = headers.get("x-ogw-ratelimit-reset", "")
+        raise RateLimited(max(int(wait), 1) if wait.isdecimal() else 1)
+    if not code or status >= 500:
+        raise ConnectionError(f"Feishu answered with HTTP {status} and no result")
+    if code in _GONE:
+        raise FeishuGone(code, words)
+    cure = next((cure for codes, cure in _CURES.items() if code in codes), "")
+    raise (FeishuRefused if cure else FeishuError)(code, words, cure)

@@ -1,0 +1,50 @@
+"""Who an account is, and how far Feishu vouches for it."""
+
+from contextlib import suppress
+
+from adapters.feishu.api import Api
+from adapters.feishu.errors import FeishuGone, FeishuRefused
+from adapters.feishu.messages import Account
+from adapters.feishu.settings import SERVICE, repo_chats
+from bot.model.cards import Person, Standing
+from bot.ports.plugin import Host
+from bot.support.directory import one_word
+from bot.support.lookups import Lookups
+
+
+class People:
+    def __init__(self, host: Host, api: Api) -> None:
+        self._host, self._api = host, api
+        self._members: Lookups[Account | None] = Lookups(self._member)
+
+    async def named(self, account: Account) -> Person:
+        """As seen from no chat in particular: being mentioned in one makes nobody its member."""
+        standing: Standing = "bot"
+        if not account.is_bot:
+            standing = "colleague" if account.tenant == (await self._api.tenant())["tenant_key"] else "outsider"
+        return Person(SERVICE, account.id, one_word(account.name) or account.id, standing)
+
+    async def acting(self, account: Account, chat: str) -> Person:
+        """Only its members can write, react or click in a chat."""
+        if account.is_bot:
+            return await self.named(account)
+        listed = await self._members.get(f"{chat} {account.id}") or account
+        tenant = account.tenant or listed.tenant or await self._only_tenant(chat)
+        person = await self.named(Account(account.id, tenant, listed.name))
+        may_be_member = person.standing == "colleague" and chat in repo_chats(self._host.settings)
+        if may_be_member and (await self._api.chat(chat)).get("chat_type") == "private":
+            return Person(SERVICE, person.account, person.name, "member")
+        return person
+
+    async def _only_tenant(self, chat: str) -> str:
+        is_internal = (await self._api.chat(chat)).get("external") is False
+        return str((await self._api.tenant())["tenant_key"]) if is_internal else ""
+
+    async def _member(self, key: str) -> Account | None:
+        """Names come from the chat, so that the app needs no access to the organisation's contacts."""
+        chat, id = key.split(" ")
+        with suppress(FeishuRefused, FeishuGone):
+            async for member in self._api.items(f"im/v1/chats/{chat}/members", member_id_type="open_id"):
+                if member["member_id"] == id:
+                    return Account(id, member["tenant_key"], member["name"])
+        return None

@@ -1,0 +1,45 @@
+"""A chat service's channels and people, and finding them by what someone typed."""
+
+import re
+from dataclasses import dataclass
+
+from bot.text.commands import BOT
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    id: str
+    name: str
+    is_private: bool
+    has_bot: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Colleague:
+    id: str
+    name: str
+    """One word, as in a mention."""
+    real_name: str
+
+
+def one_word(name: str) -> str:
+    """So that `@name` ends at the next space, and is never read as a mention of the bot."""
+    word = re.sub(r"[^\w.-]+", "_", name).strip("_.-")
+    return f"_{word}" if f"@{word}".lower().startswith(BOT) else word
+
+
+def channels_named(typed: str, channels: list[Channel]) -> list[Channel]:
+    """The one with that name or id; failing that, all whose name holds it."""
+    return [channels[index] for index in _matches(typed, [(each.id, each.name) for each in channels])]
+
+
+def people_named(typed: str, people: list[Colleague]) -> list[Colleague]:
+    """Those with that name, real name or id; failing that, all whose names hold it."""
+    return [people[index] for index in _matches(typed, [(each.id, each.name, each.real_name) for each in people])]
+
+
+def _matches(typed: str, entries: list[tuple[str, ...]]) -> list[int]:
+    wanted = typed.strip().lstrip("#@＃＠").casefold()
+    folded = list(enumerate([name.casefold() for name in names] for names in entries)) if wanted else []
+    exact = [index for index, names in folded if wanted in names]
+    return exact or [index for index, names in folded if any(wanted in name for name in names[1:])]
