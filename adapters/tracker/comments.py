@@ -14,6 +14,7 @@ from bot.model.card_events import CardEvent, Said, Unsaid
 from bot.model.cards import Person
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
+from bot.ports.errors import NotYet
 from bot.support.splitting import split
 from bot.text.cards import mentions_bot
 
@@ -29,8 +30,7 @@ class CommentVisit(Visit):
         for stamp, part in zip(stamps, parts, strict=True):
             sent = self.memory.sent.setdefault(stamp, Sent(post.hints.get("serial") if stamp == stamps[-1] else None))
             if not sent.done and stamp not in there.values():
-                await self.notebook.save()
-                await self.commands.write(self.card.id, f"{page.defused(part)}\n\n{page.comment_mark(stamp)}")
+                await self._write(sent, f"{page.defused(part)}\n\n{page.comment_mark(stamp)}")
             # Noted, because a tracker may not list a comment as soon as it has taken it.
             sent.done = True
             await self.notebook.save()
@@ -67,6 +67,18 @@ class CommentVisit(Visit):
         events += [Unsaid(card=self.card, id=self._id(id)) for id in self.memory.listed if id not in there]
         self.memory.listed = [comment.id for comment in comments if comment not in own]
         return events
+
+    async def _write(self, sent: Sent, text: str) -> None:
+        if self.host.now() < sent.running_until:
+            raise NotYet(f"a `comment` for {self.card.id} from before the restart may still be running")
+        sent.running_until = self.host.now() + self.commands.settings.timeout
+        await self.notebook.save()
+        try:
+            await self.commands.write(self.card.id, text)
+        except TrackerError:
+            sent.running_until = 0
+            await self.notebook.save()
+            raise
 
     def _id(self, comment: str) -> str:
         return f"{self.card.id}/c{comment}"

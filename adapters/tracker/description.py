@@ -162,7 +162,7 @@ class DescriptionVisit(Visit):
         """A tracker may store the section in its own way, which must not look like a person's edit."""
         with suppress(TrackerError):
             shown = self._page(await self.commands.read(self.card.id))
-            if shown.intact and shown.stamp == stamp and shown.body:
+            if shown.stamp == stamp and shown.body:
                 self.memory.revisions[stamp].body = _filled(shown.body)
                 await self.notebook.save()
 

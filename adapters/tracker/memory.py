@@ -43,6 +43,8 @@ class Sent(Struct):
     """One of the bot's comments."""
 
     serial: int | None = None
+    running_until: float = 0
+    """A command outlives a bot that is killed, and may yet write the comment."""
     done: bool = False
     at: float | None = None
     """The time that the rules were given."""

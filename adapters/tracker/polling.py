@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from adapters.tracker.cards import TrackerCards
-from adapters.tracker.commands import configured
+from adapters.tracker.commands import TrackerError, configured
 from adapters.tracker.description import DescriptionVisit
+from adapters.tracker.tickets import Ticket
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
 from bot.model.problem import Problem
@@ -18,6 +19,7 @@ from bot.ports.plugin import Host
 _LIST = ""
 _AT_ONCE = 4
 _QUIET_CARDS_A_POLL = 10
+_MOST_RESTORES = 3
 _LIVELY_FOR = HOUR
 
 
@@ -29,6 +31,7 @@ class _Watch:
     lively_until: float = 0
     hiding: str = ""
     """The text that hid the open ask at the last poll."""
+    restores: int = 0
 
 
 class Poller:
@@ -113,11 +116,19 @@ class Poller:
             if visit.found:
                 watch.lively_until = self._host.now() + _LIVELY_FOR
             if isinstance(visit, DescriptionVisit):
-                hiding = visit.memory.last_text if await visit.hides_the_ask(ticket) else ""
-                # Not at first sight: someone may still be typing, or the tracker's reads may lag behind its writes.
-                if hiding and hiding == watch.hiding:
-                    await visit.restore()
-                    hiding = ""
-                watch.hiding = hiding
+                await _keep_the_ask_in_view(visit, ticket, watch)
             await visit.set_status()
             watch.round, watch.taken = self._round, visit.memory.taken
+
+
+async def _keep_the_ask_in_view(visit: DescriptionVisit, ticket: Ticket, watch: _Watch) -> None:
+    if not await visit.hides_the_ask(ticket):
+        watch.hiding, watch.restores = "", 0
+    elif watch.hiding != visit.memory.last_text:
+        # Not at first sight: someone may still be typing, or the tracker's reads may lag behind its writes.
+        watch.hiding = visit.memory.last_text
+    elif watch.restores < _MOST_RESTORES:
+        await visit.restore()
+        watch.hiding, watch.restores = "", watch.restores + 1
+    else:
+        raise TrackerError(f"the description of {ticket.id} does not keep what `describe` writes; it may be too long")

@@ -1,10 +1,14 @@
+import asyncio
+
 import pytest
 
 from adapters.tracker.commands import TrackerError
 from bot.model.card_events import Unsaid
 from bot.model.cards import Person
 from bot.ports.cards import mention
+from bot.ports.errors import NotYet
 from tests.adapters.tracker_rig import Rig
+from tests.fakes.host import until
 
 
 @pytest.fixture
@@ -118,6 +122,20 @@ async def test_a_long_post_is_split_and_each_part_written_once_despite_faults(ti
     assert await rig.cards.post(rig.card, ask) == await rig.cards.post(rig.card, ask)
     assert [post[0] for post in rig.tracker.posts(rig.id)] == list("甲乙丙")
     assert rig.replies == [("好的", 0)]
+
+
+async def test_a_comment_cut_off_by_a_restart_gets_its_time_to_land(rig):
+    ask, rig.tracker.faults["comment"] = rig.asking("第 1 版", 1), asyncio.Event()
+    posting = asyncio.create_task(rig.cards.post(rig.card, ask))
+    await until(lambda: "comment" in rig.tracker.calls)
+    posting.cancel()
+    rig.tracker.faults.clear()
+    rig.restart()
+    with pytest.raises(NotYet):
+        await rig.cards.post(rig.card, ask)
+    rig.host.now = lambda: ask.since + 120
+    await rig.cards.post(rig.card, ask)
+    assert len(rig.tracker.posts(rig.id)) == 1
 
 
 async def test_a_comment_that_is_not_listed_yet_is_not_written_again(rig):

@@ -186,6 +186,17 @@ async def test_a_damaged_section_is_put_back_while_an_ask_waits(rig, lost):
     assert rig.replies == [("好的", 1)]
 
 
+async def test_a_tracker_that_cuts_the_description_short_is_a_problem_and_no_loop(rig):
+    def cut():
+        rig.tracker.save(rig.id, rig.text[:90])
+        rig.tracker.after["edit"] = cut
+
+    rig.tracker.after["edit"] = cut
+    await rig.ask("很长的需求" * 20, 1)
+    assert [event for _ in range(12) for event in await rig.poll()] == []
+    assert rig.tracker.calls.count("edit") == 4 and "does not keep" in rig.problems[0]
+
+
 async def test_outside_text_cannot_forge_a_reply_area_or_ping(rig):
     await rig.ask("第 1 版", 1)
     await rig.post(f"@all\n{rig.text}好的", "answer")
