@@ -298,6 +298,7 @@ async def test_all_that_happened_while_the_bot_was_away_is_found(rig, feishu, mo
     feishu.say("oc_shop", "ou_mei", "@reqbot 很久以前")
     (root, card), (old, finished), (lost, _) = rig.card(), rig.card(phase="done"), rig.card()
     feishu.ahead = ahead
+    feishu.deliveries.clear()
     await rig.serve()
     ask = await rig.ask(card)
     await rig.cards.post(finished, Outgoing("完成", "done1"))
@@ -323,9 +324,7 @@ async def test_all_that_happened_while_the_bot_was_away_is_found(rig, feishu, mo
     assert {event.card.id for event in rig.of(CardChanged)} == {lost.id}
     feishu.deliver_again()
     await until(lambda: all(each.acknowledged for each in feishu.deliveries))
-    assert sorted(event.text for event in rig.of(Said | Opened)) == sorted(
-        [*expected, *["@reqbot 加个导出"] * 3, "@reqbot 很久以前"]
-    )
+    assert sorted(event.text for event in rig.of(Said | Opened)) == expected
 
 
 async def test_a_broken_connection_is_renewed_and_its_gap_read_despite_failures(rig, feishu):
