@@ -12,6 +12,7 @@ from bot.model.alerts import Acknowledge, Silence, TestAlert
 from bot.model.durations import parse_duration
 from bot.model.events import Event
 from bot.rules.alerts import standing
+from bot.rules.alerts.answers import matching
 
 
 @click.group(invoke_without_command=True)
@@ -68,10 +69,7 @@ async def _list(as_json: bool) -> None:
 async def _send(event: Event, which: str | None, done: str) -> None:
     hardening.refuse_agents()
     async with session.opened(load(config_path()), may_serve=False) as here:
-        problems = standing(await queries.board(here.store))
-        if which is not None and not any(
-            which.lower() in ("", each.id.lower(), each.subject.lower()) for each in problems
-        ):
+        if which is not None and not matching(await queries.board(here.store), which):
             raise Mistake("no such problem stands; `reqbot alerts` lists them")
         await here.send(event)
         if here.is_served:

@@ -1,5 +1,6 @@
 """`reqbot export` and `reqbot import`."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
-import msgspec
 
 from bot.app import config_file, hardening, machine
 from bot.app.errors import Mistake
@@ -54,7 +54,7 @@ async def import_(file: BinaryIO) -> None:
 async def _dump(store: Store, out: BinaryIO) -> int:
     count = 0
     async for item in store.dump():
-        out.write(msgspec.json.encode(item) + b"\n")
+        out.write(json.dumps(item).encode() + b"\n")
         count += 1
     return count
 
@@ -63,6 +63,6 @@ def _items(file: BinaryIO) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(file, 1):
         try:
             if line.strip():
-                yield msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
-        except ValueError:
+                yield dict(json.loads(line))
+        except (ValueError, TypeError):
             raise Mistake(f"line {number} is not a JSON object; give a file that `reqbot export` wrote") from None

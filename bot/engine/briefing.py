@@ -48,14 +48,13 @@ async def brief(bot: Bot, effect: StartTurn, agent: Agent, order: OrderFile | No
     result.parent.mkdir(parents=True, exist_ok=True)
     order_path = layout.orders(settings, effect.order.repo) / order.file if effect.order and order else None
     files = [path for each in effect.attachments if (path := _path_of(settings, id, each)).exists()]
-    values = {
+    values: dict[str, Any] = {
         "result": str(result),
         "order": str(order_path or ""),
         "files": list(map(str, files)),
         "worktrees": str(layout.worktrees(settings, id)),
         "repos": [
-            {"name": name, "path": str(root / name), "instructions": repo.instructions, "check": repo.check}
-            for name, repo in zip(repos, map(settings.repo, repos), strict=True)
+            {"name": name, "path": str(root / name), "instructions": settings.repo(name).instructions} for name in repos
         ],
     }
     thread = [] if effect.order else await _earlier_lines(bot, effect)

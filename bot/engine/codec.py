@@ -1,8 +1,9 @@
 """Events, effects and records as stored JSON."""
 
+from collections.abc import Hashable
 from functools import cache, reduce
 from operator import or_
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -32,7 +33,7 @@ class Letter(msgspec.Struct):
 
 
 def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
-    value: T = _decoder(shape).decode(data)
+    value: T = _decoder(cast(Hashable, shape)).decode(data)
     return value
 
 

@@ -17,7 +17,7 @@ from bot.engine.outbox import Outbox
 from bot.engine.timers import Timers
 from bot.engine.transaction import LEADER
 from bot.model import addresses
-from bot.model.events import Event
+from bot.model.events import Event, Tick
 from bot.model.schedule import MachineDown, MachineUp, Schedule
 from bot.ports.errors import Refused
 from bot.ports.store import Batch
@@ -70,7 +70,8 @@ class Server:
             max_running=settings.max_running,
             alone=not self._bot.store.shared,
         )
-        await self._bot.submit(machine)
+        # The Tick lets the alerts reach a destination that was just added.
+        await self._bot.loop.submit([(machine.address, machine), (addresses.ALERTS, Tick())])
 
     async def _serve_own(self) -> None:
         if self._bot.store.shared and self._own.number:

@@ -65,12 +65,9 @@ def obey_anywhere(command: Command, said: Said, person: Person, change: Change) 
             if _may(authority.is_approver(settings, person), command, card, change):
                 change.send(addresses.SCHEDULER, Maintenance(on=command.name == "pause", by=person, card=card))
         case "ack" | "silence", _:
-            if not _may(authority.is_staff(settings, person), command, card, change):
-                pass
-            elif event := alerts.command_event(command, person, card):
+            event = alerts.command_event(command, person, card)
+            if _may(authority.is_staff(settings, person), command, card, change) and event:
                 change.send(addresses.ALERTS, event)
-            else:
-                change.post(card, message("command.usage.silence"))
         case _:
             return False
     return True

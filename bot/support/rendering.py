@@ -42,9 +42,12 @@ def environment(language: str) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        keep_trailing_newline=True,
         auto_reload=False,
+        cache_size=-1,
     )
-    made.filters |= {"plain": _plain, "fenced": _fenced, "at": _at, "name": _name, "clock": _clock, "span": _span}
+    made.filters |= {"plain": _plain, "fenced": _fenced, "at": _at, "name": _name}
+    made.filters |= {"clock": _clock, "iso": _iso, "span": _span}
     made.globals["say"] = _say
     return made
 
@@ -96,7 +99,7 @@ def _at(context: Context, people: dict[str, Any] | list[dict[str, Any]]) -> str:
 
 def _name(people: dict[str, Any] | list[dict[str, Any]]) -> str:
     """Name them without a ping."""
-    return ", ".join(map(_name, people)) if isinstance(people, list) else _plain(people["name"], 60)
+    return ", ".join(dict.fromkeys(map(_name, people))) if isinstance(people, list) else _plain(people["name"], 60)
 
 
 @jinja2.pass_context
@@ -105,6 +108,11 @@ def _clock(context: Context, at: float) -> str:
     moment = datetime.fromtimestamp(at, zone)
     offset = re.sub(r"([+-])0?(\d+)(\d\d)", r"\1\2:\3", moment.strftime("%z")).removesuffix(":00")
     return _say(context, "time.clock", moment=moment, zone=zone.key, offset="" if offset == "+0" else offset)
+
+
+@jinja2.pass_context
+def _iso(context: Context, at: float) -> str:
+    return datetime.fromtimestamp(at, context["settings"].zone).isoformat(timespec="seconds")
 
 
 @jinja2.pass_context

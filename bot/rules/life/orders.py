@@ -76,7 +76,7 @@ def announce_files(case: Case, files: list[str]) -> None:
 
 def _brief(case: Case, step: Step) -> Message:
     r = case.r
-    task = {"findings": "", "questions": [], "answers": [], "continues": "", "guarded": [], "feedback": ""} | step.task
+    task = {"findings": "", "questions": [], "answers": [], "continues": "", "guarded": [], "feedback": ""}
     return case.words(
         f"prompts/steps/{step.name}.md",
         summary=r.summary.text,
@@ -92,5 +92,5 @@ def _brief(case: Case, step: Step) -> Message:
         follow_ups=[each for each in r.follow_ups if each.taken],
         interrupted=r.origin.id if r.origin and r.urgent else "",
         earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in r.orders[-8:] if order.id],
-        task=task,
+        task=task | {"asked": False} | step.task,
     )

@@ -20,8 +20,7 @@ def start(case: Case, step: Step, grant: Granted) -> None:
         step=step.name,
         why=step.why,
         detail=step.detail,
-        notes=order.count("note"),
-        renews=order.count("renew"),
+        renew=next((each for each in reversed(order.addenda) if each.kind == "renew"), None),
         hotfix=r.hotfix if step.why == "resume" else None,
         behind=step.task.get("behind", []) if step.why == "resume" else [],
     )
