@@ -1,0 +1,108 @@
+"""Which agents this machine has, and writing a choice of them into the settings."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.app.config_edit import Edit
+from bot.app.errors import Mistake
+from bot.model.settings import Agent, Agents
+from bot.ports.agents import Provider, Runtime
+from bot.ports.plugin import Host
+from bot.support.secrets import mask
+
+ROLES = tuple(Agents.model_fields)
+ON_PATH = "command"
+"""The runtime that is looked at last."""
+_ANSWER_WITHIN = 75
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    runtime: str
+    provider: Provider
+
+    @property
+    def agent(self) -> Agent:
+        """In its unattended mode, and with no model, so that it follows the provider's default."""
+        return Agent(runtime=self.runtime, provider=self.provider.name, mode=self.provider.unattended_mode or "")
+
+    @property
+    def is_usable(self) -> bool:
+        return self.provider.logged_in is not False and not self.provider.note
+
+    def runs(self, agent: Agent) -> bool:
+        return (self.runtime, self.provider.name) == (agent.runtime, agent.provider)
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    found: list[Found]
+    silent: dict[str, str]
+    """Why a runtime did not answer, by its name."""
+
+
+async def discover(bot: Host) -> list[Found]:
+    """Makes no model call. A runtime that does not answer is left out."""
+    return (await survey(bot)).found
+
+
+async def survey(bot: Host) -> Survey:
+    names = sorted(bot.adapters, key=lambda name: name == ON_PATH)
+    runtimes = {name: runtime for name in names if (runtime := bot.adapters[name].runtime)}
+    answers = dict(zip(runtimes, await asyncio.gather(*map(_providers, runtimes.values())), strict=True))
+    return Survey(
+        [Found(name, each) for name, answer in answers.items() if isinstance(answer, list) for each in answer],
+        {name: answer for name, answer in answers.items() if isinstance(answer, str)},
+    )
+
+
+def set_agents(path: Path, choices: Mapping[str, Agent | None]) -> Path | None:
+    """None takes a role's agent away, and a role that is left out stays. Returns the backup, if one was made."""
+    edit = Edit(path)
+    put_agents(edit, choices)
+    return edit.save()
+
+
+def put_agents(edit: Edit, choices: Mapping[str, Agent | None]) -> None:
+    for role, agent in choices.items():
+        if role not in ROLES:
+            raise Mistake(f"there is no role {role}; the roles are {', '.join(ROLES)}")
+        if role == "builder" and not agent:
+            raise Mistake("nothing works without a builder; name another instead")
+        edit.put(("agents", role), agent.model_dump(exclude_defaults=True) if agent else None)
+
+
+def doubts_about(choices: Mapping[str, Agent | None], seen: Survey) -> list[str]:
+    """What whoever chose these should know. Raises Mistake for an agent that its runtime could not start."""
+    doubts = []
+    for role, agent in choices.items():
+        if not agent or agent.command:
+            continue
+        if agent.runtime in seen.silent:
+            doubts.append(f"{role}: {agent.ref.label} was not checked: {seen.silent[agent.runtime]}")
+        elif found := next((each for each in seen.found if each.runs(agent)), None):
+            doubts += [f"{role}: {agent.ref.label}: {doubt}" for doubt in _doubts(agent, found.provider)]
+        else:
+            here = ", ".join(f"{each.runtime}:{each.provider.name}" for each in seen.found) or "none"
+            raise Mistake(f"{role}: there is no {agent.runtime}:{agent.provider} here; this machine has {here}")
+    return doubts
+
+
+def _doubts(agent: Agent, provider: Provider) -> list[str]:
+    doubts = [provider.note] if provider.note else []
+    if agent.model and provider.models and agent.model not in provider.models:
+        doubts.append(f"it does not list the model {agent.model}")
+    if agent.mode and provider.modes and agent.mode not in provider.modes:
+        doubts.append(f"it does not list the mode {agent.mode}")
+    if provider.unattended_mode is None:
+        doubts.append("it has no unattended mode, so it will stop to ask approvers for permission")
+    return doubts
+
+
+async def _providers(runtime: Runtime) -> list[Provider] | str:
+    try:
+        return await asyncio.wait_for(runtime.providers(), _ANSWER_WITHIN)
+    except Exception as error:
+        return mask(str(error)) or f"no answer within {_ANSWER_WITHIN} s"
