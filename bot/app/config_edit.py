@@ -55,8 +55,9 @@ class Edit:
                 return
             document = tomlkit.parse(self.text.removesuffix("\n") + "\n")
             _put_styled(document, keys, value)
+            text = _above_the_next_tables_comment(self.text, document.as_string())
             # TOML has several spellings of a table, and tomlkit can put a key in the wrong one of a mixture.
-            if config_file.parse(text := document.as_string(), self.path) == wanted:
+            if config_file.parse(text, self.path) == wanted:
                 self.text = text
                 return
         except (TOMLKitError, Mistake, TypeError, LookupError, AttributeError, ValueError):
@@ -84,6 +85,24 @@ class Edit:
 
     def _on_disk(self) -> bytes | None:
         return self.path.read_bytes() if self.path.exists() else None
+
+
+def _above_the_next_tables_comment(before: str, after: str) -> str:
+    """tomlkit adds a table's new key below the comment that introduces the next table."""
+    old, new = before.split("\n"), after.split("\n")
+    at = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
+    added = new[at : at + len(new) - len(old)]
+    if new != [*old[:at], *added, *old[at:]] or not old[at].startswith("["):
+        return after
+    top = at
+    while top and old[top - 1].startswith("#"):
+        top -= 1
+    if top in (0, at):
+        return after
+    while top and not old[top - 1]:
+        top -= 1
+    block = "\n".join(added).strip("\n")
+    return "\n".join([*old[:top], f"\n{block}" if block.startswith("[") else block, *old[top:]])
 
 
 def _replace(file: Path, before: bytes, data: bytes) -> Path:

@@ -13,7 +13,7 @@ from bot.app.errors import Mistake
 def locate(given: Path | None) -> Path:
     """Never in the current folder: the file holds commands, and a repository must not be able to supply it."""
     path = given or os.environ.get("REQBOT_CONFIG") or platformdirs.user_config_path("reqbot") / "reqbot.toml"
-    return Path(path).expanduser().absolute()
+    return _expanded(path).absolute()
 
 
 def read_text(path: Path) -> str:
@@ -33,6 +33,8 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         lookalikes = [mark for mark in "“”‘’，＝［］\u3000\xa0\ufeff" if mark in _line_of(text, str(error))]
         hint = f"; that line has {lookalikes[0]!r}, and TOML needs plain ASCII punctuation" if lookalikes else ""
+        if "Unescaped" in str(error) or "hex value" in str(error):
+            hint = "; a text with backslashes goes in single quotes"
         raise Mistake(f"{path} is not valid TOML: {error}{hint}") from None
 
 
@@ -40,12 +42,19 @@ def data_dir(table: dict[str, Any], path: Path) -> Path:
     given = table.get("data_dir", str(platformdirs.user_data_path("reqbot")))
     if not isinstance(given, str) or not given:
         raise Mistake(f'{path}: data_dir: write a folder in quotes, like "/var/lib/reqbot"')
-    return (path.parent / Path(given).expanduser()).absolute()
+    return (path.parent / _expanded(given)).absolute()
 
 
 def store_of(path: Path) -> tuple[str, Path]:
     table = parse(read_text(path), path)
     return str(table.get("store", "sqlite")), data_dir(table, path)
+
+
+def _expanded(path: str | Path) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise Mistake(f"{path} names the home of an unknown user; write ~/ for your own") from None
 
 
 def _line_of(text: str, error: str) -> str:

@@ -7,10 +7,9 @@ from pkgutil import resolve_name
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import TypeAdapter, ValidationError
 from tzlocal import get_localzone_name
 
-from bot.app import config_file, machine, plugins
+from bot.app import config_file, machine, plugins, validation
 from bot.app.errors import Mistake
 from bot.model.settings import Repo, Settings
 from bot.support import secrets
@@ -28,8 +27,16 @@ def load(path: Path) -> Settings:
 
 
 def from_text(text: str, path: Path) -> Settings:
-    table, faults = config_file.parse(text, path), list[str]()
-    manifests = plugins.manifests().values()
+    settings, faults = salvage(text, path)
+    if faults:
+        raise SettingsError(path, faults)
+    return settings
+
+
+def salvage(text: str, path: Path) -> tuple[Settings, list[str]]:
+    """Every fault, and the settings without what is faulty. An adapter's section with a fault is left out whole,
+    since a default in its place could send a token elsewhere."""
+    table, manifests = config_file.parse(text, path), plugins.manifests().values()
     context = {
         "folder": path.parent,
         "more keys": {
@@ -38,31 +45,28 @@ def from_text(text: str, path: Path) -> Settings:
             "Alerts": [each.alert_key for each in manifests if each.alert_key],
         },
     }
-
-    def validated(shape: Any, value: Any, *within: str) -> Any:
-        try:
-            return TypeAdapter(shape).validate_python(value, context=context)
-        except ValidationError as error:
-            faults.extend(_fault(within + each["loc"], each["msg"], each["type"]) for each in error.errors())
-
-    faults += [f"{key}: unknown key" for key in ("file", "sections", "chats") if key in table]
-    sections = {
-        each.section: validated(resolve_name(each.settings), table.pop(each.section, {}), each.section)
-        for each in manifests
-        if each.section and (each.section in table or each.always)
-    }
+    faults = [f"{key}: unknown key" for key in ("file", "sections", "chats") if key in table]
+    sections = {}
+    for each in manifests:
+        if each.section and (each.section in table or each.always):
+            section, wrong = validation.sift(resolve_name(each.settings), table.pop(each.section, {}), context)
+            faults += [_fault((each.section, *location), why) for location, why in wrong]
+            sections |= {} if wrong else {each.section: section}
     _gather_places(table)
     data_dir = config_file.data_dir(table, path)
-    defaults = {
-        "timezone": table.get("timezone") or get_localzone_name() or "UTC",
-        "machine": machine.default_name(data_dir),
-    }
+    defaults = {"timezone": table.get("timezone") or _local_zone(), "machine": machine.default_name(data_dir)}
     chats = [each.name for each in manifests if each.alert_key and each.section in sections]
     given = defaults | table | {"data_dir": data_dir, "file": path, "sections": sections, "chats": chats}
-    settings: Settings | None = validated(Settings, given)
-    if not settings or faults or (faults := list(_cross_check(settings))):
-        raise SettingsError(path, faults)
-    return settings
+    settings, wrong = validation.sift(Settings, given, context)
+    faults += [*(_fault(location, why) for location, why in wrong), *_cross_check(settings)]
+    return settings, [secrets.mask(fault) for fault in dict.fromkeys(faults)]
+
+
+def _local_zone() -> str:
+    try:
+        return get_localzone_name() or "UTC"
+    except (KeyError, ValueError):
+        return "UTC"
 
 
 def _gather_places(table: dict[str, Any]) -> None:
@@ -96,11 +100,7 @@ def _cross_check(settings: Settings) -> Iterable[str]:
         for service in accounts:
             if service not in services and get_close_matches(service, services, cutoff=0.8):
                 yield f"people.{name}: {_unknown(service, services)}"
-    for key, entries in (
-        ("repos", settings.repos),
-        ("health.checks", settings.health.checks),
-        ("notifiers", settings.notifiers),
-    ):
+    for key, entries in (("repos", settings.repos), ("notifiers", settings.notifiers)):
         names = [entry.name for entry in entries]
         yield from (
             f"{key}: two are named {name}; give each its own name" for name in set(names) if names.count(name) > 1
@@ -112,14 +112,9 @@ def _unknown(word: str, known: Iterable[str]) -> str:
     return f"{word!r} is unknown" + (f" (did you mean {near[0]}?)" if near else "")
 
 
-def _fault(location: tuple[int | str, ...], text: str, kind: str) -> str:
+def _fault(location: tuple[int | str, ...], text: str) -> str:
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
     for manifest in plugins.manifests().values():
         key = key.replace(f".places.{manifest.name}", f".{manifest.place_key}")
         key = key.replace(f"alerts.channels.{manifest.name}", f"alerts.{manifest.alert_key}")
-    text = (
-        "this key is required"
-        if kind == "missing"
-        else text.removeprefix("Value error, ").replace("Input should", "it must")
-    )
     return f"{key.lstrip('.')}: {text}" if key else text

@@ -41,6 +41,8 @@ class Manifest:
     """A repository's key that lists places of the service `name`, such as `slack_channels`."""
     alert_key: str = ""
     """The key under [alerts] that names a channel of the service. It marks a chat with direct messages."""
+    wizard: str = ""
+    """A `bot.support.guide.Guide`, with which `reqbot configure` sets the service up."""
     runtime: bool = False
     """Agents may name it as their runtime."""
     store: str = ""

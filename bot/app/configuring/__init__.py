@@ -1,0 +1,1 @@
+"""`reqbot configure`, with questions and without."""

@@ -1,0 +1,78 @@
+"""A git clone, as an entry under [[repos]]."""
+
+import re
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from bot.app.config_edit import Edit
+from bot.app.errors import Mistake
+from bot.support import programs
+
+_GIT_SECONDS = 20
+_OTHER_FORGES = re.compile(
+    r"github|gitee|gitea|gitcode|bitbucket|codeberg|codeup|coding\.net|azure|visualstudio|sr\.ht"
+)
+_SCP_FORM = re.compile(r"([^/:]+):(?!//)/?(.+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    url: str
+    path: str
+
+
+async def git(folder: Path, *arguments: str) -> str:
+    """Empty where git fails."""
+    finished = await programs.run(["git", "-C", folder, *arguments], deadline=_GIT_SECONDS)
+    return finished.text.removesuffix("\n") if finished.ok else ""
+
+
+async def clone_at(folder: Path) -> Path:
+    """Its top folder. Raises Mistake where the bot could not work from it."""
+    if not (top := await git(folder, "rev-parse", "--show-toplevel")):
+        raise Mistake(f"{folder} is not in a git clone of yours")
+    if not await git(folder, "config", "remote.origin.url"):
+        raise Mistake(f"the clone {top} has no remote named origin; add one with `git remote add origin URL`")
+    return Path(top)
+
+
+def index_of(edit: Edit, clone: Path) -> int | None:
+    return next((index for index, repo in enumerate(edit.settings().repos) if repo.path.resolve() == clone), None)
+
+
+def add(edit: Edit, clone: Path) -> int:
+    taken = [repo.name for repo in edit.settings().repos]
+    word = re.sub(r"[^\w .-]+", "-", clone.name).strip(" .-") or "repo"
+    name = next(name for n in count(1) if (name := word if n == 1 else f"{word}-{n}") not in taken)
+    edit.put(("repos", len(taken)), {"name": name, "path": str(clone)})
+    return len(taken)
+
+
+async def gitlab_project(clone: Path, known_url: str) -> Project | None:
+    """The address as written, or as git rewrites it: either may be an alias."""
+    has_ci = (clone / ".gitlab-ci.yml").exists()
+    remotes = [await git(clone, "remote", "get-url", "origin"), await git(clone, "config", "remote.origin.url")]
+    return next(filter(None, (project_of(remote, known_url, has_ci) for remote in remotes)), None)
+
+
+def project_of(remote: str, known_url: str, has_ci: bool) -> Project | None:
+    """Only where the remote plausibly is GitLab, and is the one in the settings if they name one."""
+    if scp := _SCP_FORM.fullmatch(remote):
+        remote = f"ssh://{scp[1]}/{scp[2]}"
+    try:
+        parts, known = urlsplit(remote), urlsplit(known_url)
+    except ValueError:
+        return None
+    host, path = (parts.hostname or "").removeprefix("altssh."), unquote(parts.path).strip("/").removesuffix(".git")
+    is_web = parts.scheme in ("http", "https")
+    if not host or "/" not in path:
+        return None
+    if known_url:
+        root = f"{known.path.strip('/')}/" if is_web else ""
+        return Project(known_url, path.removeprefix(root)) if host == known.hostname else None
+    # Over ssh, a name with no dot is an alias from ssh's own settings, and says nothing of the web address.
+    if _OTHER_FORGES.search(host) or not (has_ci or re.search(r"gitlab|jihulab", host)) or not (is_web or "." in host):
+        return None
+    return Project(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_web else f"https://{host}", path)

@@ -1,0 +1,79 @@
+"""Asking the person who sets reqbot up."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from bot.app.config_edit import Edit, Keys
+from bot.app.errors import Mistake
+from bot.app.settings import SettingsError
+
+_T = TypeVar("_T")
+NOTHING = "-"
+_MOST_LISTED = 20
+
+
+class Dialog(ABC):
+    @abstractmethod
+    def say(self, text: str) -> None: ...
+
+    @abstractmethod
+    def heading(self, text: str) -> None: ...
+
+    @abstractmethod
+    def ask(self, question: str, default: str = "", *, hidden: bool = False) -> str: ...
+
+    @abstractmethod
+    def agrees(self, question: str, default: bool) -> bool: ...
+
+    def insist(self, question: str, default: str, take: Callable[[str], _T]) -> _T:
+        """Asks until `take` accepts the answer. A dash is an empty answer, where Enter would take the default."""
+        while True:
+            answer = self.ask(question, default)
+            try:
+                return take("" if answer == NOTHING else answer)
+            except SettingsError as error:
+                self.say(f"  {error.faults[0]}")
+            except (Mistake, ValueError) as error:
+                self.say(f"  {error}")
+
+    def fill(self, edit: Edit, keys: Keys, question: str, default: str, read: Callable[[str], Any] = str) -> None:
+        """Asks until the settings are valid with the answer. An empty one removes the key."""
+        self.insist(question, default, lambda answer: put_valid(edit, keys, read(answer) or None))
+
+    def one_of(self, typed: str, matches: Sequence[_T], label: Callable[[_T], str]) -> _T:
+        """What was meant by something typed."""
+        if not matches:
+            raise Mistake(f"nothing is called {typed}")
+        if len(matches) > _MOST_LISTED:
+            raise Mistake(f"{len(matches)} are called something like {typed}; type more of the name")
+        if len(matches) == 1:
+            self.say(f"  {label(matches[0])}")
+            return matches[0]
+        self.list_numbered([label(each) for each in matches])
+        return self.insist(f"Which one is {typed}", "", lambda answer: numbered(answer, matches))
+
+    def list_numbered(self, labels: Sequence[str]) -> None:
+        for number, label in enumerate(labels, 1):
+            self.say(f"  {number}. {label}")
+
+
+def put_valid(edit: Edit, keys: Keys, value: Any) -> None:
+    before = edit.text
+    try:
+        edit.put(keys, value)
+        edit.settings()
+    except Mistake:
+        edit.text = before
+        raise
+
+
+def numbered(answer: str, options: Sequence[_T]) -> _T:
+    if not answer.isdecimal() or not 1 <= int(answer) <= len(options):
+        raise Mistake(f"type a number from 1 to {len(options)}")
+    return options[int(answer) - 1]
+
+
+def listed(answer: str) -> list[str]:
+    return list(dict.fromkeys(name for part in re.split(r"[,，、]", answer) if (name := part.strip())))

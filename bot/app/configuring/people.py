@@ -1,0 +1,59 @@
+"""The wizard's questions about who approves, who is on call, who reviews and who may open cards."""
+
+from functools import partial
+
+from bot.app.config_edit import Edit
+from bot.app.configuring.dialog import Dialog, listed, put_valid
+from bot.app.configuring.services import Service
+from bot.support.directory import Colleague
+
+
+class People:
+    def __init__(self, dialog: Dialog, edit: Edit, services: list[Service]) -> None:
+        self._dialog, self._edit, self._services = dialog, edit, services
+        self._asked: set[str] = set()
+
+    def ask_all(self, owners: dict[str, list[str]]) -> None:
+        """`owners` are the reviewers that each repository's files suggest."""
+        edit, settings = self._edit, self._edit.settings()
+        self._dialog.say("Type names, with commas between them.")
+        self._fill(("approvers",), "Approvers (they may confirm, and get permission requests)", settings.approvers)
+        on_call = settings.alerts.on_call or edit.settings().approvers
+        self._fill(("alerts", "on_call"), "On call, in order", on_call)
+        for index, repo in enumerate(settings.repos):
+            proposed = repo.reviewers or owners.get(repo.name, [])
+            self._fill(("repos", index, "reviewers"), f"Reviewers of {repo.name}'s drafts", proposed)
+        self._dialog.insist("Others who may open cards", "", self._names)
+
+    def _fill(self, keys: tuple[str | int, ...], question: str, default: list[str]) -> None:
+        self._dialog.fill(self._edit, keys, question, ", ".join(default), self._names)
+
+    def _names(self, answer: str) -> list[str]:
+        return list(dict.fromkeys(self._enrol(typed.lstrip("@＠")) for typed in listed(answer)))
+
+    def _enrol(self, name: str) -> str:
+        """Gives the person an entry under [people], and returns its name. A name alone proves nothing about an
+        account, so each is put to the person who is asked."""
+        if name in self._asked:
+            return name
+        people = self._edit.settings().people
+        accounts = dict(people.get(name, {}))
+        for service in self._services:
+            if (key := service.manifest.name) in accounts:
+                continue
+            question = f"  {name} in {service.guide.title} (- for no account)"
+            if not (id := self._dialog.insist(question, name if service.listing else "", partial(self._id, service))):
+                continue
+            if not accounts and (same := next((each for each in people if people[each].get(key) == id), None)):
+                return self._enrol(same)
+            accounts[key] = id
+        put_valid(self._edit, ("people", name), accounts)
+        self._asked.add(name)
+        return name
+
+    def _id(self, service: Service, typed: str) -> str:
+        return typed and self._dialog.one_of(typed, service.people_named(typed), _label).id
+
+
+def _label(person: Colleague) -> str:
+    return f"{person.real_name or person.name} (@{person.name}, {person.id})"

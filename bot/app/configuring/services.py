@@ -1,0 +1,140 @@
+"""The wizard's questions about one service: its address, its secrets and its channels."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pkgutil import resolve_name
+from typing import TypeVar
+
+from bot.app import plugins
+from bot.app.config_edit import Edit
+from bot.app.configuring.dialog import Dialog, listed, put_valid
+from bot.app.errors import Mistake
+from bot.app.onlooker import looking
+from bot.model.settings import Repo
+from bot.ports.plugin import Host, Manifest
+from bot.support import secrets
+from bot.support.directory import Channel, Colleague, channels_named, people_named
+from bot.support.guide import Guide, Listing
+
+_T = TypeVar("_T")
+
+
+@dataclass
+class Service:
+    manifest: Manifest
+    guide: Guide
+    edit: Edit
+    listing: Listing | None = None
+    """None where it could not be read, so that ids have to be typed."""
+
+    def people_named(self, typed: str) -> list[Colleague]:
+        if not self.listing:
+            return [Colleague(typed, typed, "")]
+        if find := self.guide.find_people:
+            return self.call(lambda host: find(host, typed))
+        return people_named(typed, self.listing.people)
+
+    def call(self, work: Callable[[Host], Awaitable[_T]]) -> _T:
+        async def run() -> _T:
+            async with looking(self.edit.settings()) as bot:
+                return await work(bot)
+
+        try:
+            return asyncio.run(run())
+        except Exception as error:
+            raise Mistake(secrets.mask(str(error) or type(error).__name__)) from None
+
+
+def set_up(dialog: Dialog, edit: Edit, hints: dict[str, dict[str, str]]) -> list[Service]:
+    """Those that the person wants. `hints` are the keys that the repositories suggest, by section."""
+    chosen = []
+    for manifest in sorted(plugins.manifests().values(), key=lambda each: (each.name != "slack", not each.alert_key)):
+        if not manifest.wizard:
+            continue
+        service = Service(manifest, resolve_name(manifest.wizard), edit)
+        dialog.heading(service.guide.title)
+        before, is_there = edit.text, manifest.section in edit.table
+        if dialog.agrees(f"Set up {service.guide.title}?", is_there or manifest.section in hints):
+            try:
+                _connect(dialog, service, hints.get(manifest.section, {}))
+            except Mistake as mistake:
+                dialog.say(f"  {mistake}")
+                edit.text = before
+                continue
+            _ask_places(dialog, service)
+            chosen.append(service)
+        elif is_there:
+            dialog.say(f"  [{manifest.section}] stays as it is.")
+    return chosen
+
+
+def _connect(dialog: Dialog, service: Service, hints: dict[str, str]) -> None:
+    edit, guide, section = service.edit, service.guide, service.manifest.section
+    for key, (question, default) in guide.questions.items():
+        dialog.fill(edit, (section, key), question, edit.table.get(section, {}).get(key) or hints.get(key, default))
+    put_valid(edit, (section,), edit.table.get(section, {}))
+
+    async def steps(host: Host) -> list[str]:
+        return guide.steps(host)
+
+    dialog.list_numbered(service.call(steps))
+    wanted = plugins.missing_secrets(service.manifest)
+    while _take_secrets(dialog, wanted):
+        try:
+            service.listing = service.call(guide.listing)
+        except Mistake as mistake:
+            dialog.say(f"  {mistake}")
+            wanted = list(service.manifest.secrets)
+        else:
+            dialog.say(f"  Connected to {service.listing.workspace}.")
+            return
+    dialog.say("  Names cannot be looked up, so type ids below.")
+
+
+def _take_secrets(dialog: Dialog, names: list[str]) -> bool:
+    for name in names:
+        if not (value := dialog.ask(f"{name} (for this run only, never saved; Enter to do without)", hidden=True)):
+            return False
+        os.environ[name] = value
+        secrets.take([name])
+    return True
+
+
+def _ask_places(dialog: Dialog, service: Service) -> None:
+    edit, manifest = service.edit, service.manifest
+    for index, repo in enumerate(edit.settings().repos if manifest.place_key else []):
+        keys, now = ("repos", index, manifest.place_key), repo.places.get(manifest.name, [])
+        if manifest.place_key in Repo.model_fields:
+            dialog.fill(edit, keys, f"The project of {repo.name}, like team/shop", "".join(now))
+        else:
+            question = f"Channels that take cards for {repo.name}"
+            dialog.fill(edit, keys, question, _names(service, now), partial(_channels, dialog, service))
+    if manifest.alert_key:
+        default = _names(service, [edit.settings().alerts.channels.get(manifest.name, "")])
+        read = partial(_channel, dialog, service)
+        dialog.fill(edit, ("alerts", manifest.alert_key), "The channel for alerts", default, lambda t: t and read(t))
+
+
+def _names(service: Service, ids: list[str]) -> str:
+    """An id stays where its name would not lead back to it."""
+    channels = service.listing.channels if service.listing else []
+    names = {each.id: each.name for each in channels if each.id in ids and listed(each.name) == [each.name]}
+    return ", ".join(names[id] if id in names and len(channels_named(names[id], channels)) == 1 else id for id in ids)
+
+
+def _channels(dialog: Dialog, service: Service, answer: str) -> list[str]:
+    return [_channel(dialog, service, typed) for typed in listed(answer)]
+
+
+def _channel(dialog: Dialog, service: Service, typed: str) -> str:
+    if not service.listing:
+        return typed
+    return dialog.one_of(typed, channels_named(typed, service.listing.channels), _label).id
+
+
+def _label(channel: Channel) -> str:
+    private = ", private: all its members may open cards" if channel.is_private else ""
+    return f"{channel.name} ({channel.id}{private}){'' if channel.has_bot else '; invite the bot there'}"

@@ -1,0 +1,30 @@
+"""What an adapter tells `reqbot configure` about setting its service up. The asking is not the adapter's."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from bot.ports.plugin import Host
+from bot.support.directory import Channel, Colleague
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    workspace: str
+    """Where the secrets lead, so that the person can tell that they are the right ones."""
+    channels: list[Channel] = field(default_factory=list)
+    people: list[Colleague] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    """What is left to do in the service."""
+
+
+@dataclass(frozen=True, slots=True)
+class Guide:
+    title: str
+    steps: Callable[[Host], list[str]]
+    """How to get the secrets. The section is in the host's settings by now."""
+    listing: Callable[[Host], Awaitable[Listing]]
+    """An exception's text is shown, and the person may try again."""
+    questions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """The section's keys to ask for, each with its question and its default."""
+    find_people: Callable[[Host, str], Awaitable[list[Colleague]]] | None = None
+    """By what was typed, where the listing cannot hold everybody."""
