@@ -71,6 +71,5 @@ async def _send(event: Event, which: str | None, done: str) -> None:
     async with session.opened(load(config_path()), may_serve=False) as here:
         if which is not None and not matching(await queries.board(here.store), which):
             raise Mistake("no such problem stands; `reqbot alerts` lists them")
-        await here.send(event)
-        if here.is_served:
+        if await here.send(event):
             say(done)

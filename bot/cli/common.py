@@ -5,15 +5,17 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import msgspec
 
-from bot.app import config_file, plugins
+from bot.app import config_file, plugins, queries
 from bot.app.errors import Mistake
 from bot.ports.store import Store, StoreError
 
+F = TypeVar("F", bound=Callable[..., Any])
+INTERRUPTED = 130
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _CONTROL = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
 
@@ -26,16 +28,43 @@ def synchronous(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[.
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            asyncio.run(command(**arguments))
+            asyncio.run(_unwrapped(command(**arguments)))
         except StoreError as error:
             raise Mistake(str(error)) from None
+        except KeyboardInterrupt:
+            raise click.exceptions.Exit(INTERRUPTED) from None
 
     return run
 
 
+async def _unwrapped(work: Coroutine[Any, Any, None]) -> None:
+    """A command that runs the loop does so in a task group, which wraps whatever the command raises."""
+    try:
+        await work
+    except ExceptionGroup as group:
+        if len(group.exceptions) > 1:
+            raise
+        raise group.exceptions[0] from None
+
+
+def id_argument(required: bool = True) -> Callable[[F], F]:
+    return click.argument("id", required=required, shell_complete=_complete_id)
+
+
+def _complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    async def newest() -> list[str]:
+        async with opened_store(config_file.locate(ctx.find_root().params.get("config"))) as store:
+            return [each.id for each in await queries.overviews(store, limit=200, newest=True)]
+
+    try:
+        return [id for id in asyncio.run(newest()) if id.startswith(typed.upper())]
+    except (Mistake, StoreError):
+        return []
+
+
 @asynccontextmanager
-async def opened_store() -> AsyncIterator[Store]:
-    store = await plugins.open_store(*config_file.store_of(config_path()))
+async def opened_store(path: Path | None = None) -> AsyncIterator[Store]:
+    store = await plugins.open_store(*config_file.store_of(path or config_path()))
     try:
         yield store
     finally:
@@ -44,7 +73,7 @@ async def opened_store() -> AsyncIterator[Store]:
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
     """Outside text stays text here too: it cannot drive the terminal."""
-    click.secho(text.translate(_CONTROL), err=err, **style)
+    click.secho(text.translate(_CONTROL).encode(errors="replace").decode(), err=err, **style)
 
 
 def print_json(value: Any) -> None:

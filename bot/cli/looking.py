@@ -11,20 +11,19 @@ from bot.app import queries
 from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.app.stats import summarise
-from bot.cli.common import config_path, json_option, opened_store, print_json, say, synchronous
+from bot.cli.common import config_path, id_argument, json_option, opened_store, print_json, say, synchronous
 from bot.cli.listing import row
-from bot.cli.printing import plain, print_line
+from bot.cli.printing import answer, plain, print_line
 from bot.model import tags
 from bot.model.cards import message
 from bot.model.durations import parse_duration
-from bot.rules import scheduler
 from bot.rules.life.status import overview
 from bot.rules.life.status import report as status_report
 from bot.support.secrets import mask
 
 
 @click.command()
-@click.argument("id")
+@id_argument()
 @json_option
 @synchronous
 async def show(id: str, as_json: bool) -> None:
@@ -61,14 +60,14 @@ async def show(id: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("id", required=False)
+@id_argument(required=False)
 @synchronous
 async def status(id: str | None) -> None:
     """Say how requirement ID stands; without one, list all that waits for a person."""
     settings = load(config_path())
     async with opened_store() as store:
         if id:
-            say(plain(settings, status_report(await queries.requirement(store, id), time.time())))
+            say(await answer(settings, store, "status", id))
             return
         waits = await queries.overviews(store, tags.WAITING)
     rows = [{"id": each.id, "title": each.title, "url": each.url, "stop": each.stop_kind} for each in waits]
@@ -80,7 +79,7 @@ async def status(id: str | None) -> None:
 async def queue() -> None:
     """Show what runs, what waits for a place, and who was interrupted by whom."""
     async with opened_store() as store:
-        say(plain(load(config_path()), message("queue.list", **scheduler.view(await queries.schedule(store)))))
+        say(await answer(load(config_path()), store, "queue"))
 
 
 @click.command("help")

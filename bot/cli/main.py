@@ -1,12 +1,17 @@
 """The `reqbot` command. A subcommand's code is imported only when it runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bot.app.errors import Mistake
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 SECTIONS = {
     "Start": {
@@ -54,6 +59,10 @@ Examples:
   reqbot configure --auto && reqbot doctor
   reqbot new "Add an export button to the statements page"
   reqbot reply R1 LGTM
+
+\b
+Completion (or zsh_source, fish_source):
+  eval "$(_REQBOT_COMPLETE=bash_source reqbot)"
 """
 
 
@@ -73,11 +82,48 @@ class LazyGroup(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name, help=help) for name, (_, help) in COMMANDS.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args and not ctx.resilient_parsing:
+            args = ["--help"]
+        with _mistakes_on_one_line():
+            return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = "".join(f" Did you mean `{name}`?" for name in get_close_matches(args[0], COMMANDS, 1))
+            ctx.fail(f"No such command {args[0]!r}.{near}")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _mistakes_on_one_line():
             return super().invoke(ctx)
-        except Mistake as mistake:
-            raise click.ClickException(str(mistake)) from None
+
+
+@contextmanager
+def _mistakes_on_one_line() -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        raise click.ClickException(str(mistake)) from None
+    except click.UsageError as misuse:
+        if "\n\n" in misuse.format_message():
+            raise  # a group that was given no subcommand shows its help
+        is_late_config = isinstance(misuse, click.NoSuchOption) and misuse.option_name == "--config"
+        command = misuse.ctx.command_path if misuse.ctx else "reqbot"
+        cure = "Put it before the command." if is_late_config else f"See `{command} --help`."
+        error = click.ClickException(f"{' '.join(misuse.format_message().split())} {cure}")
+        error.exit_code = misuse.exit_code  # type: ignore[misc]
+        raise error from None
 
 
 @click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})

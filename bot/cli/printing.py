@@ -1,22 +1,46 @@
 """A card's messages in a terminal."""
 
 import re
+import time
 
+from bot.app import queries
 from bot.cli.common import say
-from bot.model.cards import Message
+from bot.model.cards import Message, message
 from bot.model.requirement import Line
 from bot.model.settings import Settings
+from bot.ports.store import Store
+from bot.rules import scheduler
+from bot.rules.life import status
 from bot.support.rendering import render
 from bot.support.secrets import mask
 
-_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|\*\*|<(https?://[^\s>]+)>")
+_MARKS = re.compile(
+    r"(?P<code>^(?P<fence>`{3,}).*\n(?s:.*?)^(?P=fence)$|`[^`\n]+`)"
+    r"|\\(?P<escaped>[!-/:-@\[-`{-~])"
+    r"|\*\*(?P<bold>\S.*?)\*\*"
+    r"|<(?P<link>https?://[^\s>]+)>",
+    re.MULTILINE,
+)
 
 
 def plain(settings: Settings, words: Message) -> str:
-    """Markdown reads well enough as it is, without its escapes and bold marks."""
-    return _MARKS.sub(lambda found: found[1] or found[2] or "", render(settings, words))
+    return unmarked(render(settings, words))
+
+
+def unmarked(markdown: str) -> str:
+    """Markdown reads well enough as it is, without its escapes and bold marks. Code stays as it was written."""
+    return _MARKS.sub(lambda it: it["code"] or it["escaped"] or it["link"] or unmarked(it["bold"]), markdown)
 
 
 def print_line(settings: Settings, line: Line) -> None:
     say(line.author.name if line.author else "reqbot", fg="green" if line.author else "cyan", bold=True)
     say((plain(settings, line.message) if line.message else mask(line.text)) + "\n")
+
+
+async def answer(settings: Settings, store: Store, command: str, id: str = "") -> str:
+    """To `*status`, `*queue` or `*help`, whose answers are not kept in the thread."""
+    if command == "status":
+        return plain(settings, status.report(await queries.requirement(store, id), time.time()))
+    if command == "queue":
+        return plain(settings, message("queue.list", **scheduler.view(await queries.schedule(store))))
+    return plain(settings, message("command.help", staff=True))

@@ -1,6 +1,6 @@
 """`new`, `reply` and the commands of a thread, given from the command line."""
 
-import sys
+import asyncio
 import time
 
 import click
@@ -9,84 +9,102 @@ from bot.app import acts, hardening, queries
 from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.cli import session
-from bot.cli.common import config_path, opened_store, say, synchronous
+from bot.cli.common import config_path, id_argument, opened_store, say, synchronous
+from bot.cli.following import Follower
+from bot.cli.keyboard import Keyboard
 from bot.cli.printing import plain
 from bot.model import addresses
 from bot.model.cards import LOCAL, Person, message
 from bot.model.links import Allow
 from bot.model.schedule import Maintenance
+from bot.model.settings import Settings
+from bot.text.commands import read_command
 
-words_argument = click.argument("words", nargs=-1)
-id_argument = click.argument("id")
+follow_option = click.option(
+    "--follow", is_flag=True, help="Stay and read replies from standard input, even in a script while `serve` runs."
+)
+_TAKES_DASHES = {"ignore_unknown_options": True}
 
 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
 @click.option("--repo", default="", help="The repository to change. Default: the conversation chooses.")
-@click.option(
-    "--follow", is_flag=True, help="Stay until the draft is open, even when `serve` runs and this is no terminal."
-)
+@follow_option
 @synchronous
 async def new(words: tuple[str, ...], repo: str, follow: bool) -> None:
     """Open a requirement, and talk it through to a draft here.
 
-    With no `serve` running, this runs the loop itself. You are requester and approver.
+    With no `serve` running, this runs the loop itself. You are requester and approver. Replies come from the
+    terminal, or one a line from a pipe. Ctrl-C loses nothing: `reqbot reply ID` carries on.
 
     \b
-    Example:
+    Examples:
       reqbot new "Add an export button to the statements page"
+      reqbot new --repo shop "$(cat request.md)"
     """
-    hardening.refuse_agents()
-    settings = load(config_path())
+    settings = _settings()
     card = acts.new_card(settings, acts.operator(), " ".join(words), repo, time.time())
     async with session.opened(settings, may_serve=True) as here:
-        await here.send(card)
-        if not here.is_served:
+        if not await here.send(card):
             return
-        id = await here.id_of(card.card)
-        say(id, bold=True)
-        if here.submit or follow or sys.stdin.isatty():
-            r = await here.follow(id, session.typed)
-            await here.drain(r)
-            session.say_how_to_go_on(settings, r)
+        follower = Follower(here, await queries.requirement(here.store, await here.id_of(card.card)))
+        say(follower.r.id, bold=True)
+        keyboard = Keyboard()
+        if here.submit or follow or keyboard.is_terminal:
+            follower.go_back_to_the_start()
+            await _stay(here, follower, keyboard)
+        else:
+            follower.say_how_to_go_on()
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
-@id_argument
-@click.argument("words", nargs=-1, required=True)
-def reply(id: str, words: tuple[str, ...]) -> None:
-    """Reply on requirement ID, as you would in its thread.
+@click.command(context_settings=_TAKES_DASHES)
+@id_argument()
+@click.argument("words", nargs=-1)
+@follow_option
+def reply(id: str, words: tuple[str, ...], follow: bool) -> None:
+    """Reply on requirement ID, as you would in its thread. Without WORDS, carry on where it stands.
 
     \b
     Examples:
       reqbot reply R12 好的
       reqbot reply R12 "Export to Excel, not CSV"
+      reqbot reply R12
     """
-    _reply(id=id, text=" ".join(words))
+    _reply(id=id, text=" ".join(words) if words else None, keyboard=Keyboard(), follow=follow or not words)
 
 
-def _thread_command(name: str, help: str) -> click.Command:
-    @click.command(name, help=help)
-    @id_argument
-    @words_argument
+def _thread_command(name: str, words_usage: str, help: str, example: str) -> click.Command:
+    usage = f"reqbot {name} ID {words_usage}".strip()
+
+    @click.command(name, help=f"{help}\n\n\b\nExample:\n  reqbot {name} {example}", context_settings=_TAKES_DASHES)
+    @id_argument()
+    @click.argument("words", nargs=-1, metavar=words_usage or " ")
     def command(id: str, words: tuple[str, ...]) -> None:
+        text = " ".join([f"!{name}", *words])
+        # What a thread would not take for a command would reach the conversation as feedback.
+        if not read_command(text) or (not words and words_usage[:1].isalpha()):
+            raise Mistake(f"write `{usage}`, such as: reqbot {name} {example}")
         if id.lower() == "all" and name in ("pause", "resume"):
             _maintain(on=name == "pause")
         else:
-            _reply(id=id, text=" ".join([f"!{name}", *words]))
+            _reply(id=id, text=text, keyboard=None, follow=False)
 
     return command
 
 
-pause = _thread_command("pause", "Pause requirement ID; WORDS open an urgent one. `all` holds every new step.")
-resume = _thread_command("resume", "Go on with requirement ID. `all` releases every step.")
-note = _thread_command("note", "Add WORDS to the running work order of requirement ID, without stopping it.")
-renew = _thread_command("renew", "Send the blocked, failed or partial work order of requirement ID on, with WORDS.")
-done = _thread_command("done", "Close a work order of requirement ID from its evidence: done R12 T0007 [STATUS].")
-retry = _thread_command("retry", "Try the stopped step of requirement ID again.")
-cancel = _thread_command("cancel", "Give requirement ID up. Work that was never pushed is kept.")
-accept = _thread_command("accept", "Accept the finished work of requirement ID.")
-handover = _thread_command("handover", "Pass what waits on requirement ID to a name from [people].")
+pause = _thread_command(
+    "pause", "[TASK]", "Pause requirement ID; a TASK opens an urgent one. `all` holds every new step.", "R12"
+)
+resume = _thread_command("resume", "[ORDER]", "Go on with requirement ID. `all` releases every step.", "R12")
+note = _thread_command(
+    "note", "TEXT", "Add TEXT to the running work order of requirement ID, without stopping it.", 'R12 "Two decimals"'
+)
+renew = _thread_command("renew", "[TEXT]", "Send the blocked, failed or partial order of requirement ID on.", "R12")
+done = _thread_command("done", "ORDER [STATUS]", "Close a work order of requirement ID from its evidence.", "R12 T0007")
+retry = _thread_command("retry", "", "Try the stopped step of requirement ID again.", "R12")
+cancel = _thread_command("cancel", "", "Give requirement ID up. Work that was never pushed is kept.", "R12")
+accept = _thread_command("accept", "", "Accept the finished work of requirement ID.", "R12")
+handover = _thread_command("handover", "NAME", "Pass what waits on requirement ID to a NAME from [people].", "R12 lin")
 
 
 @click.command()
@@ -94,39 +112,62 @@ handover = _thread_command("handover", "Pass what waits on requirement ID to a n
 @click.argument("account")
 @synchronous
 async def allow(service: str, account: str) -> None:
-    """Let a colleague in, by their account: allow slack U0123ABCD."""
-    hardening.refuse_agents()
-    settings = load(config_path())
+    """Let a colleague in, by their ACCOUNT in a SERVICE.
+
+    \b
+    Example:
+      reqbot allow slack U0123ABCD
+    """
+    settings = _settings()
     if service not in settings.sections and not any(service in accounts for accounts in settings.people.values()):
         raise Mistake(f"{service} is not a service in use; write for example: reqbot allow slack U0123ABCD")
     person = Person(service, account, account)
     async with session.opened(settings, may_serve=False) as here:
-        await here.send(Allow(), addresses.person(person.key))
-    say(plain(settings, message("command.allowed", who=[person], refused=[])))
+        if await here.send(Allow(), addresses.person(person.key)):
+            say(plain(settings, message("command.allowed", who=[person], refused=[])))
 
 
 @synchronous
-async def _reply(id: str, text: str) -> None:
-    hardening.refuse_agents()
-    settings = load(config_path())
+async def _reply(id: str, text: str | None, keyboard: Keyboard | None, follow: bool) -> None:
+    settings = _settings()
     async with opened_store() as store:
+        # Before any loop starts: a yes must not answer an ask that the loop has yet to post.
         r = await queries.requirement(store, id)
-    said = acts.reply(r, acts.operator(), text, r.ask.serial if r.ask else 0, time.time())
     async with session.opened(settings, may_serve=r.card.service == LOCAL) as here:
-        here.shown = r.lines
-        await here.send(said)
-        if here.submit:
-            r = await here.follow(r.id, session.typed)
-            await here.drain(r)
-            session.say_how_to_go_on(settings, r)
-        elif here.is_served:
-            await here.print_answer(r.id)
+        follower = Follower(here, r)
+        if text is None:
+            await follower.go_back_to_the_ask()
+        elif not await follower.reply(text):
+            return
+        await follower.print_answer()
+        if follower.refused:
+            await here.drain()
+            raise click.exceptions.Exit(1)
+        if here.submit or follow or (keyboard and keyboard.is_terminal):
+            await _stay(here, follower, keyboard)
+
+
+async def _stay(here: session.Session, follower: Follower, keyboard: Keyboard | None) -> None:
+    try:
+        await follower.follow(keyboard)
+    except asyncio.CancelledError:
+        say(err=True)
+        follower.say_how_to_go_on()
+        raise
+    await here.drain()
+    follower.say_how_to_go_on()
+    if (ask := follower.r.ask) and ask.kind == "stop" and not follower.r.pause:
+        raise click.exceptions.Exit(1)
 
 
 @synchronous
 async def _maintain(on: bool) -> None:
-    hardening.refuse_agents()
-    settings = load(config_path())
+    settings = _settings()
     async with session.opened(settings, may_serve=False) as here:
-        await here.send(Maintenance(on=on, by=acts.operator()))
-    say(plain(settings, message("queue.maintenance", on=on)))
+        if await here.send(Maintenance(on=on, by=acts.operator())):
+            say(plain(settings, message("queue.maintenance", on=on)))
+
+
+def _settings() -> Settings:
+    hardening.refuse_agents()
+    return load(config_path())

@@ -1,0 +1,191 @@
+"""`reqbot demo`."""
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from contextlib import suppress
+from typing import Any, get_args
+
+import click
+
+from bot.app import acts, queries
+from bot.app.demo.stage import Stage, staged
+from bot.app.errors import Mistake
+from bot.app.logs import start_logging
+from bot.cli.common import INTERRUPTED, say, synchronous
+from bot.cli.following import Follower, is_at_rest
+from bot.cli.keyboard import Keyboard
+from bot.cli.printing import plain, unmarked
+from bot.cli.session import LOOK_EVERY, Session
+from bot.model.cards import LOCAL, Person, message
+from bot.model.requirement import Requirement
+from bot.model.settings import Language, Settings
+
+_FAULTS = ("connection refused", "password authentication failed", "")
+_SECONDS_A_STEP = 0.7
+"""For a person, who should have time to see each step go by."""
+_ALERT_WITHIN = 30
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_COLLEAGUE = Person(LOCAL, "mei", "Mei", "member")
+
+
+def language_of_locale() -> str:
+    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "C").partition(".")[0]
+    if locale in ("zh_TW", "zh_HK", "zh_MO") or "Hant" in locale:
+        return "zh-TW"
+    return "zh-CN" if locale in ("C", "POSIX") or locale.startswith("zh") else "en"
+
+
+@click.command()
+@click.option("--auto", is_flag=True, help="Play the requester too, and exit.")
+@click.option(
+    "--language",
+    type=click.Choice(get_args(Language), case_sensitive=False),
+    default=language_of_locale,
+    metavar=f"[{'|'.join(get_args(Language))}]",
+    help="Default: your locale's, or else zh-CN.",
+)
+@synchronous
+async def demo(auto: bool, language: str) -> None:
+    """Watch the whole job on a sample repository, with a scripted agent. You are the requester.
+
+    It needs no account and no settings, and works in a temporary folder that it removes.
+
+    \b
+    Examples:
+      reqbot demo
+      reqbot demo --auto --language en
+    """
+    start_logging(logging.WARNING)
+    task = asyncio.current_task()
+    assert task
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Only once: a second Ctrl-C must not cut the tidying up short.
+        asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
+    pace = _SECONDS_A_STEP if Keyboard().is_terminal and not auto else 0
+    try:
+        async with staged(language, console=not auto, seconds_a_step=pace) as stage:
+            await _Demo(stage, auto).run()
+    except asyncio.CancelledError:
+        say()
+        raise click.exceptions.Exit(INTERRUPTED) from None
+
+
+class _Requester(Keyboard):
+    """The user, with a suggestion for each reply. Where nobody can type, it gives the suggestions itself."""
+
+    def __init__(self, settings: Settings, auto: bool) -> None:
+        super().__init__()
+        self._settings, self.plays = settings, auto
+        self.is_terminal &= not auto
+
+    def invite(self, r: Requirement | None = None) -> None:
+        if r and self.is_terminal:
+            say(plain(self._settings, message("demo.hint", reply=self._suggestion(r))), dim=True)
+        super().invite(r)
+
+    def poll(self, r: Requirement | None = None) -> str | None:
+        try:
+            text = "" if self.plays else super().poll(r)
+        except EOFError:
+            if self.is_terminal:
+                raise
+            text, self.plays = "", True
+        if text == "" and r and is_at_rest(r):
+            text = self._suggestion(r)
+            if self.is_terminal:
+                say(f"> {text}")
+        return text
+
+    def _suggestion(self, r: Requirement) -> str:
+        kind = r.ask.kind if r.ask else ""
+        if r.pause or kind == "stop":
+            return "*resume" if r.pause else "*retry"
+        name = "feedback" if (kind, r.summary.version) == ("requirement", 1) else kind
+        return plain(self._settings, message(f"demo.reply.{name if name in ('feedback', 'acceptance') else 'yes'}"))
+
+
+class _Demo:
+    def __init__(self, stage: Stage, auto: bool) -> None:
+        self._stage, self._bot = stage, stage.bot
+        self._here = Session(stage.bot.settings, stage.bot.store, stage.bot.submit)
+        self._requester = _Requester(stage.bot.settings, auto)
+
+    async def run(self) -> None:
+        self._narrate("intro", plays=self._requester.plays)
+        await self._offer_console()
+        self._narrate("card")
+        say(f"> {self._text('export.card')}\n")
+        follower = await self._open("export", acts.operator())
+        follower.go_back_to_the_start()
+        async with asyncio.TaskGroup() as tasks:
+            colleague = tasks.create_task(self._play_a_colleague())
+            await follower.follow(self._requester, until=())
+            colleague.cancel()
+        if not follower.r.finished:
+            if self._requester.plays:
+                raise Mistake("the demo could not finish; the last message above says why")
+            return
+        await self._show_work(follower.r)
+        await self._show_alert()
+        self._narrate("outro")
+        if not self._requester.plays:
+            await self._linger()
+
+    async def _open(self, story: str, author: Person) -> Follower:
+        card = acts.new_card(self._bot.settings, author, self._text(f"{story}.card"), "", time.time())
+        await self._here.send(card)
+        return Follower(self._here, await queries.requirement(self._bot.store, await self._here.id_of(card.card)))
+
+    async def _play_a_colleague(self) -> None:
+        """So that the console has requirements in other states: a question open, one answered, one delivered."""
+        if not self._bot.port("console"):
+            return
+        r = [await self._open(story, _COLLEAGUE) for story in ("coupons", "history", "typo")][-1].r
+        while not r.ask:
+            await asyncio.sleep(LOOK_EVERY)
+            r = await queries.requirement(self._bot.store, r.id)
+        await self._here.send(acts.reply(r, _COLLEAGUE, self._text("reply.yes"), r.ask.serial, time.time()))
+
+    async def _offer_console(self) -> None:
+        if console := self._bot.port("console"):
+            say(self._text("console", link=await console.login_link(acts.operator())) + "\n")
+
+    async def _show_work(self, r: Requirement) -> None:
+        for checkout in (each for each in r.checkouts if each.draft_url):
+            self._narrate("draft")
+            say(unmarked(self._stage.draft(r.id)).strip() + "\n")
+            self._narrate("diff", branch=checkout.branch)
+            for line in (await self._stage.diff(checkout)).splitlines():
+                say(line, fg=_DIFF_COLOURS.get(line[:1]))
+            say()
+
+    async def _show_alert(self) -> None:
+        self._narrate("alert")
+        for fault in _FAULTS:
+            told, deadline = len(self._stage.alerts()), time.monotonic() + _ALERT_WITHIN
+            self._stage.set_fault(fault)
+            while not (news := self._stage.alerts()[told:]):
+                if time.monotonic() > deadline:
+                    raise Mistake("the demo's alert did not arrive; run it with REQBOT_DEBUG=1 to see why")
+                await asyncio.sleep(LOOK_EVERY)
+            say(news[0] + "\n")
+
+    async def _linger(self) -> None:
+        if not self._bot.port("console"):
+            return
+        await self._offer_console()
+        say(self._text("leave"), dim=True)
+        with suppress(EOFError):
+            while self._requester.poll() is None:
+                await asyncio.sleep(LOOK_EVERY)
+
+    def _narrate(self, key: str, **values: Any) -> None:
+        title, _, rest = self._text(key, **values).partition("\n")
+        say(f"── {title} ──", fg="magenta", bold=True)
+        say(f"{rest}\n" if rest else "")
+
+    def _text(self, key: str, **values: Any) -> str:
+        return plain(self._bot.settings, message(f"demo.{key}", **values))

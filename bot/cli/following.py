@@ -1,0 +1,161 @@
+"""Following one requirement in a terminal: printing what happens, and passing on what the user types."""
+
+import asyncio
+import time
+from datetime import datetime
+
+from bot.app import acts, queries
+from bot.app.errors import Mistake
+from bot.cli.common import say
+from bot.cli.keyboard import Keyboard
+from bot.cli.printing import answer, plain, print_line
+from bot.cli.session import LOOK_EVERY, Session
+from bot.model.cards import message
+from bot.model.requirement import Requirement
+from bot.rules.alerts import standing
+from bot.rules.life import asks, commands, conversation, seats, status
+from bot.text.commands import read_command
+
+_ANSWERED_WITHIN = 5
+_STATUS_AGAIN_AFTER = 300
+_REFUSALS = (
+    *("command.not_yours", "command.finished", "command.nothing_to", "command.usage", "command.mistyped"),
+    *("pause.not_paused", "pause.other_order", "handover.not_a_member", "consent."),
+)
+"""How the keys of the messages begin by which the bot declines."""
+
+
+class Follower:
+    def __init__(self, here: Session, r: Requirement) -> None:
+        """It starts from now. `r` is always the requirement as the user last saw it."""
+        self.r, self.refused = r, False
+        self._here, self._shown = here, r.lines
+        self._own: set[str] = set()
+        self._problems: set[tuple[str, str]] = set()
+        self._status, self._status_at = "", 0.0
+        self._invited = False
+
+    async def go_back_to_the_ask(self) -> None:
+        """Have the open ask printed again, or else the bot's last words."""
+        thread = await queries.thread(self._here.store, self.r.id)
+        said = {number: line.message for number, line in enumerate(thread) if line.message}
+        bodies = [number for number, words in said.items() if self.r.ask and words.values.get("body")]
+        self._shown = max(bodies or said, default=len(thread))
+
+    def go_back_to_the_start(self) -> None:
+        self._shown = 1  # the card's own text is the user's
+
+    async def reply(self, text: str) -> bool:
+        """Whether it has been applied."""
+        here, r, command = self._here, self.r, read_command(text)
+        if command and command.name in commands.ONLY_ASK:
+            say(await answer(here.settings, here.store, command.name, r.id) + "\n")
+            return True
+        said = acts.reply(r, acts.operator(), text, r.ask.serial if r.ask else 0, time.time())
+        self._own.add(said.id)
+        self.refused = False
+        return await here.send(said)
+
+    async def print_answer(self) -> None:
+        """What the bot says at once, without waiting for any agent."""
+        deadline = time.monotonic() + _ANSWERED_WITHIN
+        while (r := await self._print_news()) and time.monotonic() < deadline:
+            if not (r.closeout or r.new_cards) and (not r.consents or conversation.is_busy(r)):
+                return
+            await asyncio.sleep(LOOK_EVERY)
+
+    async def follow(self, keyboard: Keyboard | None, until: tuple[str, ...] = ("acceptance", "answered")) -> None:
+        """Until it is over, or at rest in one of these phases, or at rest with no reply to come.
+
+        A terminal is heard at any time. A pipe's next line is kept for the next time that a person is needed.
+        """
+        last = None
+        while True:
+            r = await self._print_news()
+            rests = is_at_rest(r)
+            is_done = r.finished or (r.phase in until and not r.pause and not (r.ask and r.ask.lane))
+            if rests and (is_done or not keyboard):
+                return
+            if not await self._here.is_served():
+                raise Mistake(f"the bot has stopped; start it again, or carry on with `reqbot reply {r.id}`")
+            if keyboard and rests and not self._invited:
+                keyboard.invite(r)
+                self._invited = True
+            await asyncio.sleep(LOOK_EVERY)
+            try:
+                text = keyboard.poll(r) if keyboard and (rests or keyboard.is_terminal) else None
+            except EOFError:
+                self._make_room()
+                keyboard = None
+                continue
+            if keyboard and text is not None:
+                if not keyboard.is_terminal and text and last == (last := (text, r.ask_serial)):
+                    return  # as from `yes`: it did nothing before, and would do nothing for ever
+                await self._pass_on(text, keyboard)
+
+    async def _pass_on(self, text: str, keyboard: Keyboard) -> None:
+        self._invited = False
+        if not text:
+            return
+        say("" if keyboard.is_terminal else f"> {text[:1000]}\n")
+        try:
+            await self.reply(text)
+        except Mistake as mistake:
+            if not keyboard.is_terminal:
+                raise  # the next line may be a yes to what this one should have changed
+            say(f"Error: {mistake}", err=True)
+
+    async def _print_news(self) -> Requirement:
+        settings, store = self._here.settings, self._here.store
+        r = self.r = await queries.requirement(store, self.r.id)
+        for line in (await queries.thread(store, r.id, self._shown))[: r.lines - self._shown]:
+            if line.id not in self._own:
+                self._make_room()
+                print_line(settings, line)
+                self.refused |= bool(line.message and line.message.key.startswith(_REFUSALS))
+        self._shown = r.lines
+        if not is_at_rest(r):
+            self._print_status(r)
+            await self._print_problems()
+        return r
+
+    def _print_status(self, r: Requirement) -> None:
+        settings, now = self._here.settings, time.time()
+        if r.consents and not conversation.is_busy(r):
+            return  # the yes is settled in a moment
+        # The card's line would go on saying that a person is awaited.
+        is_answering = r.ask and conversation.is_busy(r) and not seats.hold(r) and not r.talk.booked
+        words = plain(settings, message("terminal.answering", id=r.id) if is_answering else status.line(r, now))
+        if words != self._status or now > self._status_at + _STATUS_AGAIN_AFTER:
+            self._make_room()
+            say(f"{datetime.fromtimestamp(now, settings.zone):%H:%M:%S} {words}\n", dim=True)
+            self._status, self._status_at = words, now
+
+    async def _print_problems(self) -> None:
+        """A thread's readers are spared the cause, but whoever sits here is the one to mend it."""
+        found = [each for each in standing(await queries.board(self._here.store)) if not each.hidden]
+        for each in found:
+            if (each.id, each.content) not in self._problems:
+                say(plain(self._here.settings, each.message) + "\n", fg="yellow")
+        self._problems = {(each.id, each.content) for each in found}
+
+    def _make_room(self) -> None:
+        if self._invited:
+            say()
+        self._invited = False
+
+    def say_how_to_go_on(self) -> None:
+        r = self.r
+        if not r.finished and r.phase != "answered":
+            ask = r.ask if is_at_rest(r) else None
+            waits = "paused" if r.pause else ask.kind if ask else "nothing" if self._here.submit else "served"
+            words = message("terminal.next", id=r.id, waits=waits, questions=bool(ask and ask.questions))
+            say(plain(self._here.settings, words), dim=True, err=True)
+
+
+def is_at_rest(r: Requirement) -> bool:
+    """Nothing more will happen until a person says something."""
+    is_talking = conversation.is_busy(r) and not asks.stops(r, "talk") and not r.closed
+    if is_talking or r.consents or r.closeout or r.new_cards:
+        return False
+    return bool(r.pause or r.closed or r.finished or r.phase == "answered" or (r.ask and not r.ask.about.get("heals")))
