@@ -76,12 +76,15 @@ class FeishuCards:
         client = f"https://applink.{'larksuite.com' if self._api.domain == LARK else 'feishu.cn'}/client"
         if card.recipient:
             return f"{client}/bot/open?appId={self._api.app_id}"
-        if card.id and await self._history.is_open(card) and (thread := (await self._history.message(card.id)).thread):
+        root = await self._history.message(card.id) if card.id and await self._history.is_open(card) else None
+        if root and root.thread:
             # Desktop and mobile clients spell the names differently.
-            where = {"open_chat_id": card.place, "open_thread_id": thread}
+            where = {"open_chat_id": card.place, "open_thread_id": root.thread}
             where |= {name.replace("_", ""): value for name, value in where.items()}
             return f"{client}/thread/open?{urlencode(where)}&thread_position=-1"
-        return f"{client}/chat/open?openChatId={card.place}"
+        # A card has no thread until its first reply.
+        position = f"&position={root.position}" if root and root.position else ""
+        return f"{client}/chat/open?openChatId={card.place}{position}"
 
     async def make_card(self, beside: CardRef, title: str, post: Outgoing, confidential: bool) -> Posted | None:
         return None if beside.recipient else await self.post(CardRef(SERVICE, beside.place), post)

@@ -31,10 +31,9 @@ def read(message: Message, names: Mapping[str, str]) -> tuple[str, list[Attachme
 def _content(message: Message, content: Json) -> tuple[str, list[Json]]:
     match message.kind:
         case "text":
-            text = content["text"]
-            if message.is_edited and (wrapped := _PARAGRAPHS.fullmatch(text)):
-                text = wrapped[1].replace("</p><p>", "\n")
-            return text, []
+            # Some clients wrap a text in paragraphs, above all after an edit.
+            wrapped = _PARAGRAPHS.fullmatch(content["text"])
+            return wrapped[1].replace("</p><p>", "\n") if wrapped else content["text"], []
         case "post":
             return _rich_text(content)
         case "image" | "file" | "media" if _is_file(content):

@@ -29,6 +29,8 @@ class Message:
     changed_at: float
     is_edited: bool = False
     is_recalled: bool = False
+    position: str = ""
+    """In its chat, for a link."""
 
 
 def seconds(stamp: str | int) -> float:
@@ -69,6 +71,7 @@ def listed(item: Json) -> Message:
         changed_at=seconds(item["update_time" if is_edited or is_recalled else "create_time"]),
         is_edited=is_edited,
         is_recalled=is_recalled,
+        position=str(item.get("message_position") or ""),
     )
 
 

@@ -368,6 +368,7 @@ async def test_reading_a_card_shows_what_would_undo_a_yes(rig, feishu):
 
 async def test_an_ask_is_a_card_in_the_thread_and_loses_its_buttons_when_edited(rig, feishu):
     root, card = rig.card()
+    assert (await rig.cards.link(card)).endswith("openChatId=oc_shop&position=1")
     posted = await rig.cards.post(card, Outgoing(f"{mention('ou_mei')} 可以吗", "ask1", "ask", YES))
     (ask,) = feishu.bot_posts(root)
     assert (posted.id, posted.at, ask.thread) == (ask.id, ask.created / 1000, root.thread)
@@ -466,6 +467,17 @@ async def test_a_refused_call_is_noticed(rig, feishu, fault, error):
     with pytest.raises(error):
         await rig.cards.post(card, Outgoing("你好", "m1"))
     assert not feishu.bot_posts(root)
+
+
+async def test_a_card_that_the_bot_opens_is_heard_but_never_reported_as_opened(rig, feishu):
+    await rig.adapter.start()
+    made = await rig.cards.make_card(
+        CardRef("feishu", "oc_shop", "om_0"), "另一件事", Outgoing("[AI] 另一件事", "m1"), False
+    )
+    feishu.reply(feishu.messages[made.id], "ou_mei", "补充")
+    await rig.serve(poll=True)
+    await until(lambda: "feishu catch-up" in rig.host.problems)
+    assert [(type(event), event.card.id) for event in rig.host.events] == [(Said, made.id)]
 
 
 async def test_a_revoked_token_is_replaced_and_a_broken_store_stops_no_alert(rig, feishu):

@@ -266,6 +266,7 @@ class FakeFeishu:
         sender = spelled(message.sender) | {"tenant_key": self._account(message.sender)["tenant_key"]}
         return self._common(message) | {
             "msg_type": message.kind,
+            "message_position": message.id.removeprefix("om_"),
             "deleted": message.recalled,
             "updated": bool(message.updated),
             "sender": sender | {"sender_type": "user" if message.sender in self.users else "app"},
