@@ -31,11 +31,7 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        lookalikes = [mark for mark in "“”‘’，＝［］\u3000\xa0\ufeff" if mark in _line_of(text, str(error))]
-        hint = f"; that line has {lookalikes[0]!r}, and TOML needs plain ASCII punctuation" if lookalikes else ""
-        if "Unescaped" in str(error) or "hex value" in str(error):
-            hint = "; a text with backslashes goes in single quotes"
-        raise Mistake(f"{path} is not valid TOML: {error}{hint}") from None
+        raise Mistake(f"{path} is not valid TOML: {error}{_hint(_line_of(text, str(error)))}") from None
 
 
 def data_dir(table: dict[str, Any], path: Path) -> Path:
@@ -55,6 +51,16 @@ def _expanded(path: str | Path) -> Path:
         return Path(path).expanduser()
     except RuntimeError:
         raise Mistake(f"{path} names the home of an unknown user; write ~/ for your own") from None
+
+
+def _hint(line: str) -> str:
+    if lookalikes := [mark for mark in "“”‘’，＝［］｛｝＃\u3000\xa0\u200b\ufeff" if mark in line]:
+        return f"; that line has {lookalikes[0]!r}, and TOML needs plain ASCII punctuation"
+    if "\\" in line:
+        return "; a text with backslashes goes in single quotes"
+    if not (key := line.partition("=")[0].strip()).isascii() and '"' not in key:
+        return '; a name that is not ASCII needs quotes, like "小美"'
+    return ""
 
 
 def _line_of(text: str, error: str) -> str:

@@ -1,6 +1,7 @@
 """A bot that only looks: it does not serve, and leaves the store and the data folder as they are."""
 
 import asyncio
+import copy
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -37,7 +38,11 @@ class Onlooker(Bot):
         self._scratch, self._stores = scratch, [store]
 
     def add(self, manifest: Manifest) -> None:
-        self.adapters[manifest.name] = plugins.build(manifest, self)
+        host = self
+        if manifest.runtime:  # trying a login in the sandbox makes its caches
+            host = copy.copy(self)
+            host.settings = self.settings.model_copy(update={"data_dir": self._scratch / "data"})
+        self.adapters[manifest.name] = plugins.build(manifest, host)
 
     async def read_real_store(self) -> None:
         """In place of the empty one. Raises Mistake as `serve` would."""

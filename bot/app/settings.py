@@ -46,7 +46,7 @@ def salvage(text: str, path: Path) -> tuple[Settings, list[str]]:
         },
     }
     faults = [f"{key}: unknown key" for key in ("file", "sections", "chats") if key in table]
-    sections = {}
+    sections: dict[str, Any] = {}
     for each in manifests:
         if each.section and (each.section in table or each.always):
             section, wrong = validation.sift(resolve_name(each.settings), table.pop(each.section, {}), context)

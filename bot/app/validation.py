@@ -43,7 +43,7 @@ def sift(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fau
                 holder[location[-1]] = holder[location[-1]].lstrip("~")
             continue
         # A table with an unknown key is not looked at further, so these go first.
-        if unknown := [fault for error in errors for fault in _take_unknown_keys(error)]:
+        if unknown := [fault for error in errors for fault in _take_unknown_keys(value, error)]:
             faults += unknown
             continue
         if is_reporting:  # what goes wrong from here on is only the result of leaving things out
@@ -53,8 +53,9 @@ def sift(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fau
             return None, faults
 
 
-def _take_unknown_keys(error: ErrorDetails) -> Iterator[Fault]:
-    table = error["input"]
+def _take_unknown_keys(table: Any, error: ErrorDetails) -> Iterator[Fault]:
+    for part in error["loc"]:
+        table = table[part] if _holds(table, part) else None
     for key in list(table) if isinstance(table, dict) else []:
         if said := re.search(rf"unknown key {re.escape(key)} \(.*?\)", error["msg"]):
             del table[key]
@@ -75,7 +76,7 @@ def _leave_out(value: Any, location: Location) -> bool:
     """The innermost key, or table in a list, on the way there. Never one argument of a command."""
     holder = key = None
     for part in location:
-        if not (part in value if isinstance(value, dict) else isinstance(part, int) and isinstance(value, list)):
+        if not _holds(value, part):
             break
         if isinstance(part, str) or isinstance(value[part], dict):
             holder, key = value, part
@@ -83,6 +84,10 @@ def _leave_out(value: Any, location: Location) -> bool:
     if holder is not None:
         del holder[key]
     return holder is not None
+
+
+def _holds(value: Any, part: str | int) -> bool:
+    return part in value if isinstance(value, dict) else isinstance(part, int) and isinstance(value, list)
 
 
 def _homeless(value: Any, within: Location = ()) -> Iterator[tuple[Location, Any]]:

@@ -5,7 +5,7 @@ import json
 import logging
 import sys
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -118,8 +118,8 @@ def _agent(role: str, given: Any) -> Agent | None:
         if len(parts := given.split(":", 2)) < 2 or not all(parts):
             raise Mistake(f"{role}: write {_FORM}, like paseo:claude; `reqbot api models` lists them")
         given = dict(zip(("runtime", "provider", "model"), parts, strict=False))
-    agent: Agent
     agent, faults = validation.sift(Agent, given, {})
-    for location, why in faults:
+    if faults:
+        location, why = faults[0]
         raise Mistake(f"{'.'.join(map(str, (role, *location)))}: {why}")
-    return agent
+    return cast(Agent, agent)

@@ -145,7 +145,7 @@ class Host(Protocol):
         """Returns once the events are durably applied, so acknowledge after it. Raises if they could not be."""
 
     async def open_cards(self, service: str) -> Sequence[Overview]:
-        """The unfinished requirements whose cards are in this service, closed cards left out."""
+        """The requirements to watch in this service: unfinished, or active within a day. Closed cards are left out."""
 
     async def requirement_of(self, card: CardRef) -> Overview | None:
         """The requirement of a card, finished or not."""

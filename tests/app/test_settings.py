@@ -1,0 +1,73 @@
+import codecs
+
+import pytest
+
+from bot.app import config_file
+from bot.app.errors import Mistake
+from bot.app.settings import SettingsError, load, salvage
+from tests.app.desk import desk_fixture  # noqa: F401
+
+REPO = '[[repos]]\nname = "商城 前端"\npath = "~/我的 代码/shop"\n'
+
+
+def test_a_file_as_people_save_it_reads_like_a_clean_one(desk):
+    desk.write(f'approvers = ["林"]\n[people]\n"林" = {{ slack = "U1" }}\n{REPO}instructions = """\n一\n二"""')
+    clean = load(desk.config)
+    desk.config.write_bytes(codecs.BOM_UTF8 + desk.config.read_bytes().replace(b"\n", b"\r\n"))
+    assert load(desk.config) == clean
+    assert (clean.repos[0].path, clean.repos[0].instructions) == (desk.home / "我的 代码/shop", "一\n二")
+
+
+def test_relative_paths_start_at_the_file_and_the_current_folder_is_never_searched(desk):
+    (desk.home / "reqbot.toml").touch()
+    desk.write('data_dir = "data"')
+    assert load(desk.config).data_dir == desk.config.parent / "data"
+    assert config_file.locate(None).parent != desk.home
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("langauge = 1", "unknown key langauge (the nearest is language)"),
+        ("[slak]", "the nearest is slack"),
+        ('[slack]\nbot_token = "xoxb-1"', "slack: unknown key bot_token; secrets go in the environment"),
+        ('[presets.claude]\nmodle = ["x"]', "presets.claude: unknown key modle"),
+        (f"{REPO}slack_channels = [5]", "repos[1].slack_channels[1]: it must be a text in quotes"),
+        (f'{REPO}setup = "npm ci"', 'like ["npm", "ci"]'),
+        ('[repos]\nname = "a"', "[[double brackets]]"),
+        (REPO.replace("~/", "~nobody-here/"), "repos[1].path: ~nobody-here"),
+        ('data_dir = "~nobody-here"', "unknown user"),
+        (REPO + REPO, "two are named"),
+        ("auto_confirm = 30", "with a unit"),
+        ('timezone = "Asia/Shangai"', "Asia/Shanghai"),
+        ('approvers = "lin"', "must be a list"),
+        ('language ＝ "en"', "ASCII punctuation"),
+        ('data_dir = "C:\\work"', "single quotes"),
+        ("[people]\n林 = {}", "needs quotes"),
+        ("chats = []", "unknown key"),
+    ],
+)
+def test_a_fault_is_one_line_with_its_key_and_cure(desk, text, said):
+    desk.write(text)
+    with pytest.raises(Mistake) as caught:
+        load(desk.config)
+    assert said in str(caught.value) and "\n" not in str(caught.value) and "more;" not in str(caught.value)
+
+
+def test_another_encoding_is_named(desk):
+    desk.config.write_text(REPO, "gbk")
+    with pytest.raises(Mistake, match="not UTF-8"):
+        load(desk.config)
+
+
+def test_one_fault_hides_no_other_and_the_sound_part_is_kept(desk):
+    desk.write(
+        f'mx = 1\nmax_running = 0\n[[repos]]\nname = "a"\n{REPO}chek = 1\nsetup = ["rm", 5]\n[slack]\napi_url = "x"'
+    )
+    with pytest.raises(SettingsError, match="and 5 more"):
+        load(desk.config)
+    settings, faults = salvage(desk.config.read_text(), desk.config)
+    keys = {fault.partition(":")[0] for fault in faults}
+    assert {"max_running", "repos[1].path", "repos[2]", "repos[2].setup[2]", "slack.api_url"} < keys
+    assert [(repo.name, repo.setup) for repo in settings.repos] == [("商城 前端", [])]
+    assert "slack" not in settings.sections
