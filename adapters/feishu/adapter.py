@@ -34,7 +34,8 @@ class FeishuAdapter(Adapter):
 
     async def start(self) -> None:
         try:
-            await asyncio.wait_for(self._api.sign_in(), _START_DEADLINE)
+            async with asyncio.timeout(_START_DEADLINE):
+                await self._api.sign_in()
         except FeishuRefused:
             raise
         except (FeishuError, RateLimited, OSError):

@@ -45,8 +45,10 @@ class CatchUp:
                     self._gap.clear()
                     self._read_at.clear()
                 retry = 0 if await self._round() else min(2 * retry or _FIRST_RETRY, EVERY)
+                # On Python 3.11 `wait_for` swallows a cancellation that comes just as the wait ends.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._gap.wait(), retry or EVERY)
+                    async with asyncio.timeout(retry or EVERY):
+                        await self._gap.wait()
         finally:
             await self._host.report("feishu catch-up")
 
