@@ -4,12 +4,17 @@ import fcntl
 import json
 import secrets
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from bot.app.errors import Mistake
 from bot.support.files import write_whole
+
+_TRIES = 20
+"""`is_serving` holds the lock for an instant, which must not turn a starting bot away."""
 
 
 class AlreadyServing(Mistake):
@@ -30,20 +35,27 @@ def identify(data_dir: Path) -> str:
 
 @contextmanager
 def serving(data_dir: Path) -> Iterator[None]:
-    with (data_dir / "serve.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise AlreadyServing(f"reqbot is already serving from {data_dir}; stop that one first") from None
+    with (data_dir / "serve.lock").open("a") as lock:
+        for _ in range(_TRIES):
+            if _locks(lock, fcntl.LOCK_EX):
+                break
+            time.sleep(0.01)
+        else:
+            raise AlreadyServing(f"reqbot is already serving from {data_dir}; stop that one first")
         yield
 
 
 def is_serving(data_dir: Path) -> bool:
+    with (data_dir / "serve.lock").open("a") as lock:
+        return not _locks(lock, fcntl.LOCK_SH)
+
+
+def _locks(file: TextIO, how: int) -> bool:
     try:
-        with serving(data_dir):
-            return False
-    except AlreadyServing:
-        return True
+        fcntl.flock(file, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _stored(data_dir: Path) -> dict[str, str]:

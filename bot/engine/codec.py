@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from bot.model import alerts, card_events, drafts, effects, links, outcomes, problem, schedule
+from bot.model import addresses, alerts, card_events, drafts, effects, links, outcomes, problem, schedule
 from bot.model.effects import Effect
 from bot.model.events import Event
 
@@ -32,6 +32,13 @@ class Letter(msgspec.Struct):
     event: msgspec.Raw
 
 
+class Unreadable(Event, kw_only=True):
+    """Stands for an inbox entry or a job that cannot be decoded, so that it is set aside like any other event."""
+
+    error: str
+    data: bytes
+
+
 def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
     value: T = _decoder(cast(Hashable, shape)).decode(data)
     return value
@@ -39,6 +46,17 @@ def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
 
 def letter(event: Event, to: str = "") -> bytes:
     return encode(Letter(to or event.address, msgspec.Raw(encode(event))))
+
+
+def opened(data: bytes) -> tuple[str, Event]:
+    """An inbox entry's address and event."""
+    to = addresses.SCHEDULER
+    try:
+        found = decode(data, Letter)
+        to = found.to
+        return to, decode(found.event, Event)
+    except ValueError as error:
+        return to, Unreadable(error=str(error), data=data)
 
 
 @cache

@@ -15,6 +15,7 @@ from bot.model.links import Link
 from bot.model.overview import OpenDraftView, Overview
 from bot.model.problem import Problem
 from bot.model.requirement import Requirement
+from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.ports.agents import Runtime
 from bot.ports.cards import Cards
@@ -70,6 +71,10 @@ class Bot:
     async def requirement(self, id: str) -> Requirement | None:
         found = await self.store.read(addresses.requirement(id))
         return decode(found[1], Requirement) if found else None
+
+    async def schedule(self) -> Schedule:
+        found = await self.store.read(addresses.SCHEDULER)
+        return decode(found[1], Schedule) if found else Schedule()
 
     def cards(self, service: str) -> Cards:
         for adapter in self.adapters.values():

@@ -2,9 +2,11 @@
 
 import asyncio
 import shutil
+import time
 
 from bot.engine.host import Bot
-from bot.model.durations import DAY, HOUR
+from bot.model.durations import DAY, HOUR, MINUTE
+from bot.model.events import Tick
 from bot.model.settings import Settings
 from bot.support import layout
 
@@ -12,10 +14,13 @@ KEPT_FOR = 30 * DAY
 
 
 async def keep_house(bot: Bot) -> None:
+    await asyncio.sleep(MINUTE)
     while True:
-        await asyncio.sleep(HOUR)
+        # A record that gets no further event could not otherwise show that its rules work again.
+        await bot.loop.submit([(address, Tick()) for address in bot.loop.broken])
         await bot.store.prune(bot.now() - KEPT_FOR)
-        await asyncio.to_thread(prune_files, bot.settings, bot.now() - KEPT_FOR)
+        await asyncio.to_thread(prune_files, bot.settings, time.time() - KEPT_FOR)
+        await asyncio.sleep(HOUR)
 
 
 def prune_files(settings: Settings, before: float) -> None:

@@ -1,15 +1,15 @@
 """Work that only the holder of a lease may do."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from bot.engine.host import Bot
 
-SECONDS = 10
-_RENEW_EVERY = 2
-_MARGIN = 2
+SECONDS: float = 10
+_RENEWALS = 5
+"""In the time that a lease lasts. Nothing is begun in the last of these spans, so that it can end before the lease."""
 
 
 def of_machine(name: str) -> str:
@@ -21,41 +21,70 @@ class Lease:
         self._bot, self.name, self._holder = bot, name, holder
         self.number: int | None = None
         self.failure: Exception | None = None
-        self._good_until = 0.0
+        self._span = SECONDS / _RENEWALS
+        self._ends_at = 0.0
+        self._acts: set[asyncio.Timeout] = set()
+        self._cut_at = 0.0
 
     async def take(self) -> bool:
-        asked_at = self._bot.now()
+        asked_at, before = self._bot.now(), self.number
         self.number = await self._bot.store.lease(self.name, self._holder, SECONDS)
-        self._good_until = asked_at + SECONDS - _MARGIN if self.number else 0
+        self._ends_at = asked_at + SECONDS
+        for act in self._acts:
+            if self.number == before and not act.expired():
+                act.reschedule(asyncio.get_running_loop().time() + self._left())
         return self.number is not None
 
-    async def is_certain(self) -> None:
-        """Returns only while it is surely held. A machine that wakes from a freeze must not act on the old lease."""
-        while self._bot.store.shared and self._bot.now() > self._good_until:
-            await asyncio.sleep(0.1)
+    async def wait_for_turn(self) -> None:
+        while not self.number:
+            await self._renew()
+            await asyncio.sleep(0 if self.number else self._span)
 
     async def hold(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Run the work while the lease is held, from its beginning each time that the lease is taken anew."""
+        """Run the work, and end it when the lease has lapsed. `number` then says whether it was taken anew."""
         if not self._bot.store.shared:
-            await self.take()
-            await work()
-            return
-        while True:
-            while not self.number:
+            return await work()
+        number = self.number
+        async with asyncio.TaskGroup() as tasks:
+            working = tasks.create_task(work())
+            while self.number == number:
+                await asyncio.sleep(self._span)
                 await self._renew()
-                await asyncio.sleep(0 if self.number else _RENEW_EVERY)
-            number = self.number
-            async with asyncio.TaskGroup() as tasks:
-                working = tasks.create_task(work())
-                while self.number == number:
-                    await asyncio.sleep(_RENEW_EVERY)
-                    await self._renew()
-                working.cancel()
+            working.cancel()
+        return None
+
+    @asynccontextmanager
+    async def acting(self, number: int | None) -> AsyncIterator[None]:
+        """Begins only while the lease is surely held under this number, and raises TimeoutError once it may not be.
+        A machine that wakes from a freeze must neither begin nor finish anything on the old lease."""
+        if not self._bot.store.shared:
+            yield
+            return
+        while self.number != number or self._left() < self._span:
+            await asyncio.sleep(self._span / 20)
+        async with asyncio.timeout(self._left()) as act:
+            self._acts.add(act)
+            try:
+                yield
+            except asyncio.CancelledError:
+                self._cut_at = self._bot.now()
+                raise
+            finally:
+                self._acts.remove(act)
 
     async def give_up(self) -> None:
-        if self.number:
-            with suppress(Exception):
-                await asyncio.wait_for(self._bot.store.release(self.name), _MARGIN)
+        if not self.number:
+            return
+        with suppress(Exception):
+            async with asyncio.timeout(self._span):
+                if self._bot.now() - self._cut_at < self._span:
+                    # A post that was cut short may still arrive, and the next holder has to find it.
+                    await self._bot.store.lease(self.name, self._holder, self._span)
+                else:
+                    await self._bot.store.release(self.name)
+
+    def _left(self) -> float:
+        return self._ends_at - self._bot.now()
 
     async def _renew(self) -> None:
         try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bot.engine.transaction import Records, Transaction
 from bot.model.events import Event
 from bot.model.settings import Settings
-from bot.ports.store import Batch, Conflict, Store
+from bot.ports.store import Batch, Conflict, Fenced, Store, StoreError
 
 _MOST_AT_ONCE = 256
 _LINGER = 0.2
@@ -21,6 +21,7 @@ class _Submission:
     events: Sequence[tuple[str, Event]]
     done: Sequence[tuple[str, str]]
     taken: Sequence[str]
+    once: str
     applied: asyncio.Future[None]
 
 
@@ -37,13 +38,20 @@ class Loop:
         self.failure: Exception | None = None
         """Why the last commit failed, if it did."""
         self.busy_since: float | None = None
+        self.broken: set[str] = set()
+        """The records whose rules raised at their last event."""
 
     def submit(
-        self, events: Sequence[tuple[str, Event]], done: Sequence[tuple[str, str]] = (), taken: Sequence[str] = ()
+        self,
+        events: Sequence[tuple[str, Event]],
+        done: Sequence[tuple[str, str]] = (),
+        taken: Sequence[str] = (),
+        once: str = "",
     ) -> asyncio.Future[None]:
-        """The jobs that are `done` and the inbox entries that are `taken` are deleted in the same commit."""
+        """The jobs that are `done` and the inbox entries that are `taken` are deleted in the same commit.
+        Of all submissions with one value of `once`, only the first has its events applied."""
         applied = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Submission(events, done, taken, applied))
+        self._waiting.append(_Submission(events, done, taken, once, applied))
         self._ready.set()
         return applied
 
@@ -76,6 +84,10 @@ class Loop:
             self._finished += finished
             self.failure = error
         self.busy_since = None
+        if len(submissions) > 1 and self.failure and not isinstance(self.failure, StoreError | Fenced):
+            # The store works, so one of them may be at fault, and must not take the others with it.
+            for submission in submissions:
+                await self._serve([submission])
         for submission in submissions:
             if submission.applied.done():
                 continue
@@ -86,7 +98,8 @@ class Loop:
 
     async def _commit(self, submissions: list[_Submission], finished: list[tuple[str, str]]) -> None:
         for attempt in range(_ATTEMPTS):
-            batch = await self._apply(submissions)
+            transaction = await self._apply(submissions)
+            batch = transaction.finish()
             batch.done = [*finished, *(job for each in submissions for job in each.done)]
             batch.taken = [id for each in submissions for id in each.taken]
             batch.fences = dict(self.fences)
@@ -105,23 +118,29 @@ class Loop:
                 raise
             for record in batch.records:
                 self._records.put(record.key, record.version, record.body)
+            self.broken = transaction.broken
             self._announce(batch)
             return
         raise Conflict("other machines keep getting there first")
 
-    async def _apply(self, submissions: list[_Submission]) -> Batch:
-        events = [each for submission in submissions for each in submission.events]
+    async def _apply(self, submissions: list[_Submission]) -> Transaction:
+        keys = [key for each in submissions for key in (each.once, *(event.once for _, event in each.events)) if key]
+        seen = await self._store.seen(keys) if keys else set()
+        fresh = set[str]()
+        events: list[tuple[str, Event]] = []
+        for submission in submissions:
+            if submission.once not in seen and submission.once not in fresh:
+                events += submission.events
+                fresh.update(filter(None, [submission.once]))
         # What people wrote comes first and in its order, so that an outcome which says "nothing was missed" is true.
         events.sort(key=lambda each: each[1].written_at or float("inf"))
-        keys = [key for _, event in events if (key := event.once)]
-        seen = await self._store.seen(keys) if keys else set()
-        transaction = Transaction(self._records, self._settings(), self._now())
+        transaction = Transaction(self._records, self._settings(), self._now(), self.broken)
         for address, event in events:
-            if (key := event.once) not in seen:
-                await transaction.apply(address, event)
-                if key and key in transaction.batch.seen[-1:]:
-                    seen.add(key)
-        return transaction.finish()
+            key = event.once
+            if key not in seen and key not in fresh and await transaction.apply(address, event) and key:
+                fresh.add(key)
+        transaction.batch.seen += fresh
+        return transaction
 
     def _announce(self, batch: Batch) -> None:
         for listener in self.on_commit:

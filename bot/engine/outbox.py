@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from itertools import count
 
@@ -10,10 +11,11 @@ import structlog
 
 from bot.engine import handlers
 from bot.engine.attempt import Attempt
-from bot.engine.codec import Job, decode
+from bot.engine.codec import Job, Unreadable, decode
 from bot.engine.failures import Failure
 from bot.engine.host import Bot
-from bot.model.effects import Edit, Effect, Notify
+from bot.model import addresses
+from bot.model.effects import Edit, Effect, Notify, StopTurn
 from bot.model.events import Event
 from bot.model.outcomes import Retried
 from bot.model.problem import Problem
@@ -23,6 +25,7 @@ from bot.ports.store import Batch
 log = structlog.get_logger()
 
 _STORE_RETRY = 0.5
+_STOPPED_WITHIN = 20
 _SETTLED_AFTER = 40
 """By then an effect that was failing before a restart is a problem again, or has worked."""
 
@@ -37,8 +40,8 @@ class _Pending:
 class Outbox:
     """One runner's jobs, for as long as this process holds that runner's lease."""
 
-    def __init__(self, bot: Bot, runner: str, may_act: Callable[[], Awaitable[None]]) -> None:
-        self._bot, self._runner, self._may_act = bot, runner, may_act
+    def __init__(self, bot: Bot, runner: str, acting: Callable[[], AbstractAsyncContextManager[None]]) -> None:
+        self._bot, self._runner, self._acting = bot, runner, acting
         self._lanes: dict[str, deque[_Pending]] = {}
         self._problems: dict[str, Problem] = {}
         self._more = asyncio.Event()
@@ -58,15 +61,33 @@ class Outbox:
                 except Exception:
                     await asyncio.sleep(_STORE_RETRY)
                     continue
-                for after, data in found:
-                    job = decode(data, Job)
-                    pending = _Pending(after, Attempt(self._bot, job, restarted, restarted), decode(job.effect, Effect))
+                after = found[-1][0] if found else after
+                jobs = [pending for position, data in found if (pending := await self._read(position, data, restarted))]
+                if restarted:
+                    await asyncio.gather(*(self._stop(each) for each in jobs if isinstance(each.effect, StopTurn)))
+                for pending in jobs:
                     if (lane := pending.effect.lane) not in self._lanes:
                         self._lanes[lane] = deque()
                         tasks.create_task(self._drain(lane))
                     self._lanes[lane].append(pending)
                 restarted = False
                 await self._more.wait()
+
+    async def _read(self, position: str, data: bytes, restarted: bool) -> _Pending | None:
+        source = addresses.SCHEDULER
+        try:
+            job = decode(data, Job)
+            source = job.source
+            return _Pending(position, Attempt(self._bot, job, restarted, restarted), decode(job.effect, Effect))
+        except ValueError as error:
+            await self._submit([(source, Unreadable(error=str(error), data=data))], [(self._runner, position)])
+            return None
+
+    async def _stop(self, pending: _Pending) -> None:
+        """A worker whose work went elsewhere ends before anything else begins. If that fails, its lane perseveres."""
+        with suppress(Exception):
+            async with self._acting(), asyncio.timeout(_STOPPED_WITHIN):
+                await handlers.carry_out(pending.attempt, pending.effect)
 
     async def _drain(self, lane: str) -> None:
         waiting = self._lanes[lane]
@@ -75,7 +96,8 @@ class Outbox:
             events = await self._persevere(pending, waiting)
             job = self._runner, pending.position
             if events or isinstance(pending.effect, Notify):
-                await self._submit(events, [job])
+                # A commit whose answer was lost is made again, and its outcome must not count twice.
+                await self._submit(events, [job], once=f"job {pending.attempt.job.id}")
             else:
                 self._bot.loop.finish(job)
             if self._problems.pop(lane, None):
@@ -87,9 +109,9 @@ class Outbox:
         for attempts in count(1):
             if later and isinstance(effect, Edit):
                 break
-            await self._may_act()
             try:
-                return await handlers.carry_out(attempt, effect)
+                async with self._acting():
+                    return await handlers.carry_out(attempt, effect)
             except Exception as error:
                 since = since or self._bot.now()
                 failure = Failure(effect, error, attempts, self._bot.now() - since)
@@ -109,10 +131,10 @@ class Outbox:
             await asyncio.sleep(failure.wait)
         return []
 
-    async def _submit(self, events: list[tuple[str, Event]], done: list[tuple[str, str]]) -> None:
+    async def _submit(self, events: list[tuple[str, Event]], done: list[tuple[str, str]], once: str = "") -> None:
         while True:
             try:
-                return await self._bot.loop.submit(events, done)
+                return await self._bot.loop.submit(events, done, once=once)
             except Exception:
                 await asyncio.sleep(_STORE_RETRY)
 

@@ -23,11 +23,12 @@ class Reports:
         """Kept in the store, so that a problem which ended during a restart still clears."""
         self._current: BySource = {}
         self._heard: set[str] = set()
+        self._is_behind = False
 
     async def report(self, source: str, problems: Sequence[Problem]) -> None:
         self._heard.add(source)
         self._current[source] = [msgspec.structs.replace(each, content=mask(each.content)) for each in problems]
-        if self._told is None or self._told.get(source, []) != self._current[source]:
+        if self._told is None or self._is_behind or self._told.get(source, []) != self._current[source]:
             await self.flush()
 
     def begin_anew(self) -> None:
@@ -43,7 +44,9 @@ class Reports:
         async with self._lock:
             try:
                 await self._tell()
+                self._is_behind = False
             except Exception as error:
+                self._is_behind = True
                 log.warning("a problem could not be stored yet", error=str(error))
 
     async def _tell(self) -> None:

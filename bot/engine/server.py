@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import structlog
 
-from bot.engine import leases
-from bot.engine.codec import Letter, decode
+from bot.engine import leases, roll_call
+from bot.engine.codec import opened
 from bot.engine.emergency import Emergency
 from bot.engine.health import SelfCheck
 from bot.engine.host import Bot
@@ -17,8 +18,8 @@ from bot.engine.outbox import Outbox
 from bot.engine.timers import Timers
 from bot.engine.transaction import LEADER
 from bot.model import addresses
-from bot.model.events import Event, Tick
-from bot.model.schedule import MachineDown, MachineUp, Schedule
+from bot.model.events import Tick
+from bot.model.schedule import MachineUp
 from bot.ports.errors import Refused
 from bot.ports.store import Batch
 
@@ -40,23 +41,25 @@ class Server:
 
     async def claim(self) -> None:
         if not await self._own.take():
-            name = self._bot.settings.machine
-            raise Refused(f'another machine named "{name}" is serving from this store; give this one another `machine`')
+            raise self._namesake()
 
     async def run(self) -> None:
+        """Raises Refused if this machine's name passes to another."""
         bot = self._bot
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(bot.loop.run())
-                tasks.create_task(self._own.hold(self._serve_own))
+                tasks.create_task(self._keep_name())
                 # Until the scheduler knows this machine's agents, it would hold every turn.
                 await self.ready.wait()
-                tasks.create_task(self._lead.hold(self._serve_as_leader))
-                tasks.create_task(Emergency(bot, lambda: self._own.failure).run())
-                for work in (SelfCheck(bot).run, self._watch_store, lambda: keep_house(bot)):
+                tasks.create_task(self._lead_in_turn())
+                emergency = Emergency(bot, lambda: self._own.failure)
+                for work in (emergency.run, SelfCheck(bot).run, self._watch_store, lambda: keep_house(bot)):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.listen))
+        except* Refused as refusals:
+            raise refusals.exceptions[0] from None
         finally:
             await self._lead.give_up()
 
@@ -73,22 +76,43 @@ class Server:
         # The Tick lets the alerts reach a destination that was just added.
         await self._bot.loop.submit([(machine.address, machine), (addresses.ALERTS, Tick())])
 
+    def _namesake(self) -> Refused:
+        return Refused(
+            f'another machine named "{self._bot.settings.machine}" is serving from this store; give this one another'
+            " `machine`, and delete machine.json from its data_dir if that was copied"
+        )
+
+    async def _keep_name(self) -> None:
+        if not self._own.number:
+            await self.claim()
+        while self._own.number:
+            await self._own.hold(self._serve_own)
+        raise self._namesake()
+
+    async def _lead_in_turn(self) -> None:
+        while True:
+            await self._lead.wait_for_turn()
+            await self._lead.hold(self._serve_as_leader)
+
     async def _serve_own(self) -> None:
         if self._bot.store.shared and self._own.number:
             self._bot.loop.fences = {self._own.name: self._own.number}
         await _supervised(self.announce)
         self.ready.set()
-        outbox = Outbox(self._bot, self._id, self._own.is_certain)
+        outbox = Outbox(self._bot, self._id, partial(self._own.acting, self._own.number))
         with self._waking(outbox.wake):
-            await asyncio.gather(outbox.run(), self._forget_silent_sources())
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(_supervised(partial(roll_call.answer, self._bot, self._id, self.announce)))
+                tasks.create_task(outbox.run())
+                tasks.create_task(self._forget_silent_sources())
 
     async def _serve_as_leader(self) -> None:
         bot = self._bot
-        outbox, timers = Outbox(bot, LEADER, self._lead.is_certain), Timers(bot)
+        outbox, timers = Outbox(bot, LEADER, partial(self._lead.acting, self._lead.number)), Timers(bot)
         with self._waking(outbox.wake), self._waking(timers.wake):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(outbox.run())
-                for work in (timers.run, self._read_inbox, self._watch_machines):
+                for work in (timers.run, self._read_inbox, partial(roll_call.notice_deaths, bot)):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.poll))
@@ -117,23 +141,8 @@ class Server:
         while True:
             self._mail.clear()
             while entries := await self._bot.store.inbox(_INBOX_AT_ONCE):
-                letters = [decode(data, Letter) for _, data in entries]
-                events = [(letter.to, decode(letter.event, Event)) for letter in letters]
-                await self._bot.loop.submit(events, taken=[id for id, _ in entries])
+                await self._bot.loop.submit([opened(data) for _, data in entries], taken=[id for id, _ in entries])
             await self._mail.wait()
-
-    async def _watch_machines(self) -> None:
-        """Dead means missing twice running: after an outage of the store, every lease is missing once."""
-        store, missed = self._bot.store, set[str]()
-        while store.shared:
-            await asyncio.sleep(leases.SECONDS / 2)
-            found = await store.read(addresses.SCHEDULER)
-            schedule = decode(found[1], Schedule) if found else Schedule()
-            machines = [machine for machine in schedule.machines.values() if machine.id not in schedule.down]
-            held = await store.held([leases.of_machine(machine.name) for machine in machines])
-            missing = {machine.id for machine, is_held in zip(machines, held, strict=True) if not is_held}
-            await self._bot.submit(*(MachineDown(id=id) for id in missing & missed))
-            missed = missing
 
     async def _forget_silent_sources(self) -> None:
         self._bot.reports.begin_anew()

@@ -4,17 +4,21 @@ import asyncio
 from contextlib import suppress
 
 from bot.engine.host import Bot
+from bot.model.durations import HOUR
 from bot.model.events import Tick
 from bot.ports.store import Batch
 
 _AT_ONCE = 100
 _LONGEST_SLEEP = 60
 """The wall clock can jump, as when a laptop wakes."""
+_FIRST_REST = 5
 
 
 class Timers:
     def __init__(self, bot: Bot) -> None:
         self._bot, self._changed, self._next = bot, asyncio.Event(), float("inf")
+        self._ticked: dict[tuple[str, float], tuple[float, float]] = {}
+        """A deadline that its Tick did not move, as when the rules raise: when to try it again, and the last rest."""
 
     def wake(self, batch: Batch | None = None) -> None:
         if batch is None or any(record.due is not None and record.due < self._next for record in batch.records):
@@ -25,11 +29,16 @@ class Timers:
         while True:
             self._changed.clear()
             self._next = float("inf")
-            earliest = await bot.store.due(_AT_ONCE)
-            if ripe := [key for key, at in earliest if at <= bot.now()]:
-                await bot.loop.submit([(key, Tick()) for key in ripe])
+            earliest = await bot.store.due(_AT_ONCE + len(self._ticked))
+            self._ticked = {each: self._ticked[each] for each in earliest if each in self._ticked}
+            times = {each: self._ticked.get(each, (each[1], 0)) for each in earliest}
+            if ripe := {each: rest for each, (at, rest) in times.items() if at <= bot.now()}:
+                await bot.loop.submit([(key, Tick()) for key, _ in ripe])
+                for each, last in ripe.items():
+                    rest = min(2 * last or _FIRST_REST, HOUR)
+                    self._ticked[each] = bot.now() + rest, rest
                 continue
-            self._next = earliest[0][1] if earliest else self._next
+            self._next = min((at for at, _ in times.values()), default=self._next)
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(self._next - bot.now() + 0.001, _LONGEST_SLEEP)):
                     await self._changed.wait()

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +46,21 @@ class _Collector(asyncio.SubprocessProtocol):
         self.keep, self.cut = keep, False
         self.streams = {1: bytearray(), 2: bytearray()}
         self.exited, self.closed = asyncio.Event(), asyncio.Event()
+        self._transport: asyncio.SubprocessTransport | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._transport = transport
+        # The start was cancelled. asyncio kills the program alone, and then waits for its children to close the pipes.
+        if transport.is_closing():
+            self.kill()
+            for pipe in filter(None, map(transport.get_pipe_transport, range(3))):
+                pipe.close()
+
+    def kill(self) -> None:
+        if self._transport:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._transport.get_pid(), signal.SIGKILL)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
@@ -72,30 +87,33 @@ async def run(
     keep: int = OUTPUT_TAIL_BYTES,
 ) -> Finished:
     """Never through a shell. `env` is added to the bot's own, which holds no secret. Its children end with it."""
-    name = Path(arguments[0]).name
+    name, collector = Path(arguments[0]).name, _Collector(keep)
     try:
-        transport, collector = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Collector(keep),
+        transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: collector,
             *arguments,
             cwd=cwd,
             env={**os.environ, **env} if env else None,
             stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
             start_new_session=True,
         )
-    except OSError as error:
-        return Finished(name, _NOT_STARTED, b"", f"cannot run {arguments[0]}: {error}".encode())
+    except asyncio.CancelledError:
+        collector.kill()
+        raise
+    except (OSError, ValueError) as error:
+        return Finished(name, _NOT_STARTED, b"", f"cannot run {arguments[0]}: {error}".encode(errors="replace"))
     try:
         if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
             pipe.write(stdin)
             pipe.close()
         with suppress(TimeoutError):
-            await asyncio.wait_for(collector.exited.wait(), deadline)
+            async with asyncio.timeout(deadline):
+                await collector.exited.wait()
         status = transport.get_returncode()
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
+        collector.kill()
         # A daemon that it left behind may hold the pipes open for ever.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(collector.closed.wait(), _DRAIN_SECONDS)
-        transport.close()
+        with closing(transport), suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await collector.closed.wait()
     return Finished(name, status, bytes(collector.streams[1]), bytes(collector.streams[2]), collector.cut)

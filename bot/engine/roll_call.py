@@ -1,0 +1,36 @@
+"""Keeps the scheduler's list of machines true to who holds a lease."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from bot.engine import leases
+from bot.engine.host import Bot
+from bot.model.schedule import MachineDown
+
+
+async def notice_deaths(bot: Bot) -> None:
+    """Dead means missing twice running: after an outage of the store, every lease is missing once."""
+    missed = set[str]()
+    while bot.store.shared:
+        await asyncio.sleep(leases.SECONDS / 2)
+        schedule = await bot.schedule()
+        machines = [machine for machine in schedule.machines.values() if machine.id not in schedule.down]
+        held = await bot.store.held([leases.of_machine(machine.name) for machine in machines])
+        missing = {machine.id for machine, is_held in zip(machines, held, strict=True) if not is_held}
+        missed, dead = missing, missing & missed
+        if dead:
+            await bot.submit(*(MachineDown(id=id) for id in dead))
+
+
+async def answer(bot: Bot, machine_id: str, announce: Callable[[], Awaitable[None]]) -> None:
+    """The leader may call a machine dead just after it has come back."""
+    while True:
+        schedule = await bot.schedule()
+        if machine_id in schedule.down or machine_id not in schedule.machines:
+            await announce()
+        # Whoever next applies an event to such a record clears its problem.
+        problems = [outage.problem for outage in schedule.outages.values()]
+        bot.loop.broken.update(problem.subject for problem in problems if problem.kind == "rule")
+        if not bot.store.shared:
+            return
+        await asyncio.sleep(leases.SECONDS / 2)
