@@ -1,0 +1,304 @@
+"""Values for each template, shaped as the rules pass them. Together they take every branch both ways."""
+
+from typing import get_args
+
+from bot.model.agents import StepName
+from bot.model.asks import AskKind
+from bot.model.cards import message
+from bot.model.overview import Phase, StopKind
+from bot.model.schedule import HoldReason
+
+NOON = 1_772_424_000.0
+URL = "https://git.example.com/team/shop/-/merge_requests/7"
+SHA = "0123456789abcdef"
+REQUESTER = {"service": "slack", "account": "U1", "name": "mei", "standing": "member"}
+APPROVER = {"service": "people", "account": "lin", "name": "lin", "standing": "member"}
+TECHNICAL_STOPS = get_args(StopKind)[get_args(StopKind).index("timeout") :]
+TRIED = ["extend_timeout", "remind", "retry", "auto_resume", "quota_wait", "continuation", "redo", "fallback"]
+
+
+def vary(base, *changes):
+    """The base, and the base with each change."""
+    return [base | change for change in ({}, *changes)]
+
+
+def each(name, options, **also):
+    return [{name: option, **also} for option in options]
+
+
+def nested(key, **values):
+    return message(key, id="R12", **values)
+
+
+SMALL_TOPIC_VALUES = vary(
+    dict.fromkeys(["bot", "branch", "kind", "line", "link", "machine", "reply", "stamp", "subject", "text"], "word")
+    | {"added": ["new"], "removed": ["old"], "plays": False, "questions": 0, "waits": "requirement"},
+    {"plays": True, "questions": 2, "line": "plan"},
+    *each("kind", ["plan", ""], line=""),
+    *each("waits", ["acceptance", "paused", "stop", "served", "nothing"]),
+)
+
+
+def samples(text):
+    """By template. `text` stands wherever a person, an agent or a program chooses the words."""
+    question = {"text": text, "recommended": text}
+    stranger = REQUESTER | {"account": "U3", "name": text}
+    passed = {"outcome": "passed", "output": text}
+    checkout = {"repo": "shop", "branch": "req/R12", "target": "main", "head": SHA, "check": passed, "unmerged": []}
+    checkout |= {"draft_url": URL, "draft_state": "opened"}
+    red = checkout | {"repo": "api", "check": passed | {"outcome": "failed"}}
+    checkouts = [
+        [red],
+        [checkout, red, checkout | {"check": None, "draft_url": ""}],
+        [checkout | {"check": passed | {"outcome": "target_fails_too"}, "draft_url": "", "draft_state": None}],
+    ]
+    confirmation = {"kind": "requirement", "version": 2, "by": REQUESTER, "at": NOON, "how": "typed", "words": text}
+    confirmation |= {"anonymous": False, "answers": [], "commits": {}}
+    accepted = confirmation | {"kind": "acceptance", "commits": {"shop": SHA, "api": SHA}}
+    confirmations = vary(
+        confirmation, {"how": "auto"}, {"how": "button", "words": "", "kind": "plan"}, {"anonymous": True}
+    )
+    summary = {"version": 1, "text": text, "profile": "quick", "ui_change": False, "repos": ["shop"], "target": ""}
+    summary |= {"start_at": None}
+    ask = {"kind": "requirement", "stop": None, "version": 2, "who": [REQUESTER], "questions": [], "recommends": False}
+    ask |= {"open_question": False, "deadline": None}
+    ask["about"] = {"followed": True, "drafts": [URL, ""], "order": "T0007", "was": "DONE", "status": "FAILED"}
+    status = {"phase": "build", "has_plan": True, "paused": False, "closed": False, "urgent": "", "ask": ""}
+    status |= {"stop": None, "hold": "", "ahead": 0, "until": None, "recovering": None, "booked": False}
+    status["machine"] = "box"
+    facts = {"summary": f"Export\nDone when:\n{text}", "answers": [], "built": text, "reviewed": text}
+    facts |= {"unfinished": "", "unresolved": "", "requester": REQUESTER, "checkouts": [checkout]}
+    flaws = [{"unfinished": text}, {"unresolved": text}, *each("checkouts", checkouts)]
+    evidence = vary({"repo": "shop", "commits": [{}], "files": ["a.py"], "uncommitted": []}, {"uncommitted": ["b.py"]})
+    row = {"id": "R7", "title": text, "url": URL, "urgent": False, "by": "", "hold": {"reason": "queued"}}
+    row |= {"stop": "plan", "since": NOON, "who": [REQUESTER]}
+    rows = vary(row, {"title": "", "url": "", "urgent": True, "by": "R8", "who": []})
+    request = {"title": text, "detail": text}
+    hotfix = {"id": "R13", "ended": "done", "patch": text}
+    pause = {"reason": "", "at": NOON}
+    usage = {"turns": 3, "tokens": 900, "cost_usd": 0.5}
+    linked = vary({"url": URL}, {"url": ""})
+    named = vary({"who": [APPROVER]}, {"who": []})
+    place = {"result": "/data/result.json", "files": [], "continuing": False, "why": "first", "detail": ""}
+    place["repos"] = [{"name": "shop", "path": "/data/R12/shop", "instructions": ""}]
+    place_changes = [
+        {"continuing": True},
+        {"continuing": True, "files": ["/data/shot.png"]},
+        {"repos": [*place["repos"], {"name": "api", "path": "/data/R12/api", "instructions": text}]},
+        *each("why", ["remind", "retry", "redo"], detail=text),
+        {"why": "carry_on"},
+    ]
+    instructions = vary({"text": text, "by": stranger, "carried": True}, {"carried": False})
+    heard = {"author": stranger, "text": text, "decides": True, "wakes": True, "edited": False, "files": []}
+    comment = {"kind": "comment", "repo": "shop", "author": text, "text": text, "file": text, "line": 3}
+    task = {"findings": "", "questions": [], "continues": "", "guarded": [], "feedback": "", "asked": False}
+    brief = vary(
+        {"summary": text, "answers": [], "instructions": [], "plan": "", "built": "", "unfinished": ""}
+        | {"checkouts": [checkout], "follow_ups": [], "interrupted": "", "earlier": [], "task": task},
+        {"answers": [question], "instructions": instructions, "plan": text, "built": text, "interrupted": "R7"},
+        {"unfinished": text, "earlier": [{"step": "plan", "file": "T0001-plan.md"}]},
+        *each("checkouts", [*checkouts, [checkout | {"unmerged": ["origin/main"]}]]),
+        {"follow_ups": vary(comment, {"file": "a_b.py", "line": None}, {"file": "a`b"}, {"file": ""})},
+        {"follow_ups": each("kind", ["pipeline", "conflict"], repo="shop", jobs=[{"name": text, "log_tail": text}])},
+        {"task": task | {"findings": text, "questions": [question], "guarded": [text], "feedback": text}},
+        {"task": task | {"questions": [question], "asked": True, "continues": "T0002", "left": text}},
+    )
+    return {
+        "ask.post": vary(
+            {"lead": None, "body": None, "ask": ask},
+            {"lead": nested("reply", text=text), "body": nested("ask.body.plan", version=2, plan=text, unresolved="")},
+            *(
+                {"ask": ask | {"kind": kind} | change}
+                for kind in get_args(AskKind)
+                for change in vary(
+                    {},
+                    {"questions": [question, question], "recommends": True},
+                    {"questions": [question | {"recommended": ""}]},
+                    {"open_question": True},
+                )
+            ),
+            {"ask": ask | {"deadline": NOON}},
+            {"ask": ask | {"kind": "acceptance", "about": {"followed": False}}},
+            {"ask": ask | {"kind": "merge", "who": []}},
+            *({"ask": ask | {"kind": "stop", "stop": stop}} for stop in ("login", "timeout")),
+        ),
+        "ask.reminder": each("waited", [86400, 90000, 7200, 7260, 60, 5]),
+        "ask.body.requirement": vary(
+            {"title": text, "summary": summary, "changes": "", "added": [], "removed": [], "halted": False}
+            | {"urgent": False, "targets": [], "confidential": False},
+            {"title": "", "urgent": True, "confidential": True},
+            {"urgent": True, "targets": ["main", "main"]},
+            {"summary": summary | {"profile": "standard", "target": text, "start_at": NOON}},
+            {"summary": summary | {"profile": "standard", "ui_change": True}},
+            *vary(
+                {"summary": summary | {"version": 2}},
+                {"changes": text, "halted": True},
+                {"added": [text] * 4},
+                {"removed": [text]},
+            ),
+        ),
+        "ask.body.plan": vary({"version": 1, "plan": text, "unresolved": ""}, {"unresolved": text}),
+        "ask.body.business": vary({"findings": text, "renews": 0}, {"findings": "", "renews": 3}),
+        "ask.body.question": vary({"request": request}, {"request": request | {"detail": ""}}),
+        "ask.body.permission": each("request", vary(request, {"detail": ""}), requester=REQUESTER),
+        "ask.body.release": each("files", [[text], ["a"] * 21], commit=SHA, requester=REQUESTER),
+        "ask.body.acceptance": vary(
+            facts | {"again": False, "reviewers": [APPROVER]}, {"again": True}, {"reviewers": []}, *flaws
+        ),
+        "consent.not_yours": each("who", [[APPROVER], []], person=stranger),
+        "reply": each("text", [text, "```\nopen", "```a``` b\n\n~~~\n```\n~~~"]),
+        "answer": vary(
+            {"lead": None, "instructed": "next", "questions": []},
+            *each("instructed", ["running", "renewed", "plan", "fix"]),
+            {"lead": nested("reply", text=text), "instructed": "", "questions": [question]},
+        ),
+        "confirmed": vary(
+            {"confirmation": confirmation, "next": ""},
+            *each("confirmation", [*confirmations, confirmation | {"answers": [question]}], next="draft"),
+            *each("next", ["plan", "paused"]),
+            *(
+                {"confirmation": confirmation | {"kind": kind}}
+                for kind in get_args(AskKind)
+                if kind not in ("merge", "stop", "cancel")
+            ),
+        ),
+        "questions": [{"questions": [question]}],
+        "refused": each("kind", ["permission", "cancel", "rewrite"], by=APPROVER),
+        "booked": each("start_at", [NOON, None]),
+        "echo": [{"person": stranger, "text": text}],
+        "reply_too_long": [{"person": REQUESTER, "limit": 40_000}],
+        "unreadable_files": [{"files": [[text, text]]}],
+        "overlap": each("files", [[text], ["a"] * 6], other="R7"),
+        "machine_lost": each("pushed", [True, False], machine="box"),
+        "stop.body": vary(
+            {"kind": "agent_error", "step": "build", "detail": text, "tried": ["redo"], "staff": [APPROVER]}
+            | {"requester": REQUESTER, "renews": 0},
+            {"detail": "", "tried": [], "staff": [], "renews": 3},
+            {"tried": TRIED},
+            *each("kind", TECHNICAL_STOPS),
+            *each("step", [*get_args(StepName), "push", "merge_request"]),
+        ),
+        "order.understood": [{"understood": text}],
+        "pause.done": vary({"task": "", "already": False}, {"task": text, "already": True}),
+        "pause.resumed": vary(
+            {"pause": pause, "hotfix": None, "report": "", "shared": []},
+            {"pause": pause | {"reason": "closed"}, "report": "### 完成狀態\n"},
+            {"pause": pause | {"reason": text}, "hotfix": hotfix, "report": f"### 產出\n- {text}", "shared": [text]},
+            *each("hotfix", vary(hotfix, {"ended": "cancelled"}, {"ended": ""})),
+        ),
+        "pause.other_order": each("paused", ["T0007", ""], order=text),
+        "linked.card": vary(
+            {"text": text, "requester": REQUESTER, "urgent": False, "url": URL}, {"urgent": True, "url": ""}
+        ),
+        "linked.opened": vary({"other": "R13", "urgent": False, "url": URL}, {"urgent": True, "url": ""}),
+        "handover.done": [{"by": stranger, "person": REQUESTER}],
+        "handover.not_a_member": [{"person": stranger, "who": [APPROVER]}],
+        "done.unknown": each("orders", [["T0001"], []], order=text),
+        "done.pending": [{"order": "T0007"}],
+        "done.undecided": vary(
+            {"order": "T0007", "evidence": evidence, "no_commit": False}, {"evidence": [], "no_commit": True}
+        ),
+        "done.closed": each("evidence", [evidence, []], order="T0007", status="DONE"),
+        "end.merged": each("overtaken", [False, True], requester=REQUESTER),
+        "end.accepted": [{"echo": nested("confirmed", confirmation=accepted, next="")}],
+        "end.cancelled": each("drafts", [[], [URL]], by=stranger),
+        "end.draft_closed": [{"requester": REQUESTER}],
+        "status.line": vary(
+            status,
+            *each("phase", get_args(Phase)),
+            *each("ask", [kind for kind in get_args(AskKind) if kind not in ("stop", "cancel", "rewrite")]),
+            *each("hold", get_args(HoldReason)),
+            *each("hold", ["quota", "quota_limit"], until=NOON),
+            *each("ahead", [1, 10], hold="queued"),
+            *each("urgent", ["", "R13"], paused=True),
+            *each("recovering", ["extend_timeout", "redo"]),
+            *each("recovering", ["retry", "quota_wait"], until=NOON),
+            {"has_plan": False},
+            {"closed": True},
+            {"ask": "stop", "stop": "push"},
+            {"booked": True, "until": NOON},
+        ),
+        "status.report": vary(
+            status | {"who": [], "order": "", "drafts": []}, {"who": [stranger], "order": "T0007", "drafts": [URL]}
+        ),
+        "queue.list": vary(
+            {"maintenance": False, "running": [], "waiting": [], "paused": []},
+            {"maintenance": True, "running": rows, "waiting": rows, "paused": rows},
+            {"waiting": [row | {"hold": {"reason": reason}} for reason in get_args(HoldReason)]},
+            {"waiting": rows * 16, "paused": rows * 16},
+        ),
+        "queue.maintenance": each("on", [True, False]),
+        "command.help": each("staff", [True, False]),
+        "command.not_yours": each("who", [[REQUESTER, APPROVER]], command="cancel"),
+        "command.mistyped": [{"command": "retry"}],
+        "command.finished": each("phase", ["done", "cancelled"]),
+        "command.retrying": each("paused", [False, True]),
+        "command.nothing_to_retry": each("paused", [False, True]),
+        "command.nothing_to_accept": each("accepted", [False, True]),
+        "command.allowed": vary({"who": [stranger], "refused": []}, {"who": [], "refused": [stranger]}),
+        "command.usage.done": each("orders", [["T0001"], []]),
+        "outside.not_a_member": [values | {"person": stranger} for values in named],
+        "outside.card_too_long": [{"person": REQUESTER, "limit": 200_000}],
+        "outside.no_repository": [{"person": REQUESTER}],
+        "outside.mistyped": [{"person": REQUESTER}],
+        "outside.needs_a_card": [{"command": "retry"}],
+        "outside.login": each("link", [URL, ""]),
+        "outside.waiting": vary({"waits": rows, "more": 0}, {"more": 2}, {"waits": []}),
+        "stats.text": vary(
+            {"since": "2026-03-02", "requirements": 0, "delivered": 0, "only_three_decisions": 0, "stops": []}
+            | {"only_three_decisions_share": None, "healed_share": None, "mean_seconds_to_draft": None}
+            | {"recoveries": [], "usage": usage, "recovery_usage": usage}
+            | {"seconds": dict.fromkeys(["people", "quota", "queue", "outage", "work"], 90)},
+            {"stops": each("needed", [True, False], kind="plan", count=2), "healed_share": 0.5},
+            {"recoveries": [{"kind": "redo", "count": 1}], "mean_seconds_to_draft": 600},
+        ),
+        "notice.card": vary(
+            {"title": text, "url": URL, "news": nested("notice.completed")},
+            {"title": "", "url": ""},
+            *each("news", [nested("notice.review", drafts=drafts) for drafts in ([URL], [])]),
+            *each("news", [nested("notice.draft_ready"), nested("notice.still_red")]),
+            *each("news", [nested("notice.stopped", stop="push"), nested("notice.reminder", kind="plan", stop="plan")]),
+            *each("news", [nested("notice.waiting", kind=kind, stop=None) for kind in ("merge", "reopen")]),
+        ),
+        "notice.overdue": each("waits", [rows, rows * 26], now=NOON + 4 * 86400),
+        "draft.description": vary(
+            facts | {"repo": "api", "url": URL, "confirmations": [confirmation]},
+            {"url": "", "confirmations": confirmations, "answers": [question]},
+            *flaws,
+        ),
+        "draft.confidential": linked,
+        "draft.answer": each("built", [text, ""], commit=SHA),
+        "draft.accepted": [{"confirmation": accepted}],
+        "draft.still_red": [values | {"who": [APPROVER]} for values in linked],
+        "prompts/conversation.md": vary(
+            place
+            | {"now": NOON, "thread": [], "requester": REQUESTER, "phase": "clarify", "heard": [heard], "ask": None}
+            | {"status": nested("status.line", **status), "summary": summary | {"text": ""}, "interrupted": ""}
+            | {"confirmations": [], "answers": [], "instructions": [], "plan": "", "built": "", "checkouts": []}
+            | {"worktrees": "/data/R12"},
+            *place_changes,
+            {"thread": vary({"author": stranger, "text": text, "edited": True}, {"author": None, "edited": False})},
+            {"summary": summary, "confirmations": [*confirmations, confirmation | {"kind": "business", "version": 0}]}
+            | {"answers": [question], "instructions": instructions, "plan": text, "built": text}
+            | {"checkouts": checkouts[1], "phase": "acceptance", "ask": ask | {"kind": "acceptance", "body": None}},
+            {"summary": summary | {"target": "release/2", "start_at": NOON}, "interrupted": "R7", "phase": "done"},
+            {"ask": ask | {"kind": "stop", "stop": "push", "body": None}},
+            {
+                "ask": ask
+                | {"kind": "business", "questions": vary(question, {"recommended": ""})}
+                | {"body": nested("ask.body.business", findings=text, renews=0)}
+            },
+            {"heard": vary(heard, {"wakes": False}, {"decides": False}, {"text": ""}, {"edited": True})},
+            {"heard": [heard | {"files": [{"name": text}]}]},
+        ),
+        "prompts/worker.md": vary(
+            place | {"step": "build", "order": "/data/T0002.md", "renew": None, "hotfix": None, "behind": []},
+            *place_changes,
+            *each("step", get_args(StepName)[1:]),
+            *each("hotfix", [None, hotfix, hotfix | {"ended": ""}], why="resume"),
+            {"why": "resume", "behind": ["origin/main"]},
+            {"why": "addenda"},
+            *each("renew", [{"text": text}, {"text": ""}], why="renew"),
+        ),
+        **{f"prompts/steps/{step}.md": brief for step in get_args(StepName)[1:]},
+    }
