@@ -5,7 +5,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -32,8 +32,8 @@ class Edit:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.text = config_file.read_text(path) if path.exists() else _NEW_FILE
-        self._before, self._text_before = self._on_disk(), self.text
+        self._before = self._on_disk()
+        self.text = self._text_before = config_file.read_text(path) if os.access(path, os.F_OK) else _NEW_FILE
 
     @property
     def table(self) -> dict[str, Any]:
@@ -79,12 +79,16 @@ class Edit:
                 if self._before is None:
                     write_whole(file, data, 0o600)
                     return None
+                if not os.access(file, os.W_OK):
+                    raise Mistake(f"{self.path} is read-only for this user; run this as its owner")
                 return _replace(file, before, data)
         except OSError as error:
             raise Mistake(f"{self.path} cannot be written: {error.strerror}; check its folder's rights") from None
 
     def _on_disk(self) -> bytes | None:
-        return self.path.read_bytes() if self.path.exists() else None
+        with suppress(OSError):
+            return self.path.read_bytes()
+        return None
 
 
 def _above_the_next_tables_comment(before: str, after: str) -> str:

@@ -56,6 +56,8 @@ def _expanded(path: str | Path) -> Path:
 def _hint(line: str) -> str:
     if lookalikes := [mark for mark in "“”‘’，＝［］｛｝＃\u3000\xa0\u200b\ufeff" if mark in line]:
         return f"; that line has {lookalikes[0]!r}, and TOML needs plain ASCII punctuation"
+    if line.startswith("```"):
+        return "; take out the Markdown fence"
     if "\\" in line:
         return "; a text with backslashes goes in single quotes"
     if not (key := line.partition("=")[0].strip()).isascii() and '"' not in key:

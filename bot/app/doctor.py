@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import AsyncGenerator, Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -32,6 +33,7 @@ _CURES = {
     "service": "check its address, its secrets and the network",
     "disk": "free some room, or move data_dir",
 }
+_MEND = "mend that on this machine or in the settings, and run `reqbot doctor` again"
 _EDIT = "correct it in the file; docs/configuration.md lists every key"
 
 
@@ -148,6 +150,7 @@ async def _adapter(bot: Onlooker, name: str) -> list[Finding]:
         findings += await bot.adapters[name].examine()
     except Exception as error:
         findings.append(_failure(name, error))
+    findings = [each if each.ok or each.cure else replace(each, cure=_MEND) for each in findings]
     # A probe and the closer look may well meet the same fault.
     return list({(each.subject, each.text): each for each in findings}.values())
 

@@ -61,7 +61,7 @@ async def test_slack_and_gitlab_are_set_up_by_name_and_doctor_agrees(desk, shop,
             "GITLAB_TOKEN": gitlab.TOKEN,
             "The project": gitlab.PROJECT,
             "Approvers": "林",
-            "林 in Slack": "@lin",
+            "林 in Slack": ["me", "@lin"],
             "林 in GitLab": ["lni", "lin"],
             "Others": "mei",
         }

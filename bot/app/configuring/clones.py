@@ -1,6 +1,7 @@
 """A git clone, as an entry under [[repos]]."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -44,7 +45,7 @@ def index_of(edit: Edit, clone: Path) -> int | None:
 
 def add(edit: Edit, clone: Path) -> int:
     taken = [repo.name for repo in edit.settings().repos]
-    word = re.sub(r"[^\w .-]+", "-", clone.name).strip(" .-") or "repo"
+    word = re.sub(r"[^\w .-]+", "-", unicodedata.normalize("NFC", clone.name)).strip(" .-") or "repo"
     name = next(name for n in count(1) if (name := word if n == 1 else f"{word}-{n}") not in taken)
     edit.put(("repos", len(taken)), {"name": name, "path": str(clone)})
     return len(taken)

@@ -1,10 +1,12 @@
 """The wizard's questions about who approves, who is on call, who reviews and who may open cards."""
 
+from dataclasses import astuple
 from functools import partial
 
 from bot.app.config_edit import Edit
 from bot.app.configuring.dialog import Dialog, listed, put_valid
 from bot.app.configuring.services import Service
+from bot.app.errors import Mistake
 from bot.support.directory import Colleague
 
 
@@ -52,7 +54,15 @@ class People:
         return name
 
     def _id(self, service: Service, typed: str) -> str:
-        return typed and self._dialog.one_of(typed, service.people_named(typed), _label).id
+        if not typed:
+            return ""
+        matches = service.people_named(typed)
+        person = self._dialog.one_of(typed, matches, _label)
+        # "lin" finds Linda where there is no Lin, and she would be made an approver.
+        is_exact = typed.lstrip("@＠").casefold() in (name.casefold() for name in astuple(person))
+        if len(matches) == 1 and not is_exact and not self._dialog.agrees("  Is that who you mean?", False):
+            raise Mistake("type another name")
+        return person.id
 
 
 def _label(person: Colleague) -> str:
