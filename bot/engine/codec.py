@@ -12,6 +12,7 @@ from bot.model.effects import Effect
 from bot.model.events import Event
 
 T = TypeVar("T")
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError)
 encode = msgspec.json.Encoder().encode
 
 
@@ -55,7 +56,7 @@ def opened(data: bytes) -> tuple[str, Event]:
         found = decode(data, Letter)
         to = found.to
         return to, decode(found.event, Event)
-    except ValueError as error:
+    except UNDECODABLE as error:
         return to, Unreadable(error=str(error), data=data)
 
 

@@ -11,7 +11,7 @@ import structlog
 
 from bot.engine import handlers
 from bot.engine.attempt import Attempt
-from bot.engine.codec import Job, Unreadable, decode
+from bot.engine.codec import UNDECODABLE, Job, Unreadable, decode
 from bot.engine.failures import Failure
 from bot.engine.host import Bot
 from bot.model import addresses
@@ -79,7 +79,7 @@ class Outbox:
             job = decode(data, Job)
             source = job.source
             return _Pending(position, Attempt(self._bot, job, restarted, restarted), decode(job.effect, Effect))
-        except ValueError as error:
+        except UNDECODABLE as error:
             await self._submit([(source, Unreadable(error=str(error), data=data))], [(self._runner, position)])
             return None
 

@@ -1,7 +1,9 @@
 """A scripted agent for the `command` runtime, run as `agent.py FOLDER`. The harness's `Agent` is its other half."""
 
+import fcntl
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -23,9 +25,21 @@ def claim_scripted(folder, step):
     return json.loads(always.read_text()) if always.exists() else {}
 
 
-def usual_result(step, requirement):
+def is_alone(folder, requirement, step):
+    """Whether no other turn of this requirement's conversation, or of its work, is running."""
+    lock = os.open(folder / f"{requirement}.{'talk' if step == 'clarify' else 'work'}.lock", os.O_CREAT | os.O_RDWR)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def usual_result(step, requirement, prompt):
     if step == "clarify":
-        return {"summary": f"The summary of {requirement}.", "profile": "quick"}
+        wishes = sorted(set(re.findall(r"WISH\w+", prompt)))
+        profile = "standard" if "WISHplan" in wishes else "quick"
+        return {"summary": " ".join([f"The summary of {requirement}.", *wishes]), "profile": profile}
     verdict = {"verdict": "approve"} if step.endswith("review") else {}
     return {"status": "done", "summary": f"The {step} of {requirement} is done."} | verdict
 
@@ -43,14 +57,16 @@ def main():
     folder, step, cwd = Path(sys.argv[1]), os.environ["REQBOT_STEP"], Path.cwd()
     requirement = next(part for part in reversed(cwd.parts) if part[0] == "R" and part[1:].isdigit())
     prompt, plan = sys.stdin.buffer.read().decode(), claim_scripted(folder, step)
-    note(folder, step=step, requirement=requirement, cwd=str(cwd), prompt=prompt, env=dict(os.environ))
+    alone = is_alone(folder, requirement, step)
+    note(folder, step=step, requirement=requirement, alone=alone, cwd=str(cwd), prompt=prompt, env=dict(os.environ))
     while (folder / f"hold-{step}").exists():
         time.sleep(0.02)
     if files := plan.get("files", {f"{requirement}.txt": f"{os.getpid()}\n"} if step in ("build", "fix") else {}):
         commit(files)
     if plan.get("error"):
         sys.exit(plan["error"])
-    Path(os.environ["REQBOT_RESULT"]).write_text(json.dumps(plan.get("result") or usual_result(step, requirement)))
+    result = plan.get("result") or usual_result(step, requirement, prompt)
+    Path(os.environ["REQBOT_RESULT"]).write_text(json.dumps(result))
 
 
 if __name__ == "__main__":

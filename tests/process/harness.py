@@ -9,7 +9,8 @@
         assert (await bot.row("R1"))["phase"] == "acceptance"
 
 mei asks, lin approves and is on call, C1 is the repository's channel and C9 takes alerts. The bot writes zh-CN.
-Unscripted, the agent gives a quick summary, commits one file in `build` and `fix`, and approves in reviews.
+Unscripted, the agent gives a quick summary that repeats each word like WISH7, commits one file in `build` and `fix`,
+and approves in reviews.
 Everything is asynchronous, since the fakes run in the test's own event loop. A failing test prints the bots' logs.
 """
 
@@ -70,7 +71,7 @@ class Agent:
         (self.folder / f"hold-{step}").unlink()
 
     def turns(self, step=None, requirement=None):
-        """Those that have started, each with `step`, `requirement`, `pid`, `at`, `cwd`, `prompt` and `env`."""
+        """Those that have started, each with `step`, `requirement`, `pid`, `at`, `alone`, `cwd`, `prompt` and `env`."""
         turns = map(json.loads, (self.folder / "turns.jsonl").read_bytes().split(b"\n")[:-1])
         return [each for each in turns if step in (None, each["step"]) and requirement in (None, each["requirement"])]
 
