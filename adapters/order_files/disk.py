@@ -18,6 +18,8 @@ _LOCK_SECONDS = 10
 _ATTEMPTS = 5
 # Any other error is the machine's and not the file's, and is no reason to give the file up.
 _UNUSABLE = (errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EACCES, errno.ENXIO)
+_NEW_MODE = 0o664
+"""Agents may run as another user, and an ACL lets that user write only what the file's group may."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def revise(path: Path, edit: Callable[[Document | None], Revision]) -> Document:
         revision = edit(found)
         if revision.document == found:
             return revision.document
-        write_whole(staged, revision.document.encode(), path.lstat().st_mode & 0o666 if found else 0o644)
+        write_whole(staged, revision.document.encode(), path.lstat().st_mode & 0o666 if found else _NEW_MODE)
         if load(path) != found:
             staged.unlink()
             continue

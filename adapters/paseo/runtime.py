@@ -1,11 +1,8 @@
 """Turns on Paseo: started, followed, answered and stopped."""
 
 import asyncio
-import os
-import stat
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -45,8 +42,6 @@ class PaseoRuntime:
         """A busy agent gets its text later, from `wait`."""
         async with self._lock(turn):
             if not self._notes.read(turn).agent:
-                if briefing.order:
-                    _share(briefing.order)
                 agent, remembers = await self._chats.open(turn, briefing)
                 text = briefing.follow_up if remembers else briefing.prompt
                 self._notes.change(turn, agent=agent, provider=briefing.agent.provider, text=text)
@@ -191,10 +186,3 @@ class PaseoRuntime:
 
     def _lock(self, turn: TurnRef) -> asyncio.Lock:
         return self._locks.setdefault(turn.id, asyncio.Lock())
-
-
-def _share(order: Path) -> None:
-    """Paseo may run as another user, and an ACL lets that user write only what the file's group may."""
-    # A file that an agent has replaced is the agent's own already, and a link is not followed.
-    with suppress(OSError), os.fdopen(os.open(order, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-        os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | stat.S_IWGRP)

@@ -13,6 +13,8 @@ class Link(Struct):
     to: str = ""
     refused: Opened | None = None
     """A colleague's card, kept so that letting them in opens it."""
+    joined: CardRef | None = None
+    """The card that this top-level message became a part of."""
     hinted: bool = False
     """Someone called the bot in this thread, which is no card, and was told how to open one."""
 
@@ -20,7 +22,8 @@ class Link(Struct):
 class LinkTo(Event, kw_only=True):
     """Sent to a link: replies, reactions and clicks on that card or post go to this address from now on."""
 
-    to: str
+    to: str = ""
+    joined: CardRef | None = None
 
 
 class Visitor(Struct):

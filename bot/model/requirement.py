@@ -127,6 +127,7 @@ class FollowUp(Struct):
     line: int | None = None
     jobs: list[FailedJob] = []
     taken: bool = False
+    answer: str = ""
 
 
 class Hotfix(Event, kw_only=True):
@@ -142,6 +143,8 @@ class Pause(Struct):
     reason: str
     at: float
     for_urgent: str = ""
+    ticket: str = ""
+    """Of the look at what the stopped worker left."""
 
 
 class NewCard(Struct):
@@ -186,6 +189,8 @@ class Requirement(Struct, kw_only=True):
     tickets: int = 0
     lines: int = 0
     active_at: float = 0
+    dormant: bool = False
+    """Nothing is awaited and the card has long been quiet, so it is heard but no longer watched."""
     moved_at: float = 0
     stalled: bool = False
     due: float | None = None
@@ -227,11 +232,15 @@ class Requirement(Struct, kw_only=True):
     built: str = ""
     """The builder's account of its latest build or fix."""
     reviewed: str = ""
+    plan_doubts: str = ""
+    """What the plan's review still found when its rounds ran out."""
     unfinished: str = ""
     unresolved: str = ""
     follow_ups: list[FollowUp] = []
     follow_up_at: float | None = None
     deliveries: int = 0
+    shelved: Ask | None = None
+    """The ask that a fix set aside. It stands again if the fix commits nothing."""
     hotfix: Hotfix | None = None
 
     vanished: list[float] = []
@@ -266,4 +275,6 @@ class Requirement(Struct, kw_only=True):
 
     def awaits(self, ticket: str) -> bool:
         turns = [step.turn.ref.id for step in (self.talk, self.work) if step and step.turn]
-        return ticket in turns or any(each and each.ticket == ticket for each in (self.errand, self.closeout))
+        return ticket in turns or any(
+            each and each.ticket == ticket for each in (self.errand, self.closeout, self.pause)
+        )

@@ -70,7 +70,7 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
         return Listing()
     r, brief = state, status.overview(state)
     names = [tags.ALL, tags.phase(r.phase), tags.place(r.card)]
-    if not r.finished and not r.closed and r.phase != "answered":
+    if not r.dormant and not r.closed:
         names.append(tags.open_in(r.card.service))
     if brief.drafts:
         names.append(tags.DRAFTS)

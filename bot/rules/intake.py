@@ -21,13 +21,17 @@ Authored = Opened | Said | Reacted | Clicked | TakeOver
 def apply_to_link(link: Link, event: Event, change: Change) -> None:
     match event:
         case LinkTo():
-            link.to, link.refused = event.to, None
+            link.to, link.joined, link.refused = event.to, event.joined, None
         case Opened() if not link.to:
             if event.tagged and (event.sponsor or event.author).standing == "colleague":
                 link.refused = event
             change.send(addresses.person((event.sponsor or event.author).key), Vet(event=event))
         case Opened():
             pass
+        case Said() if link.joined:
+            # The ask is not in this thread, so a yes here has not seen it.
+            moved = replace(event, card=link.joined, saw=0)
+            change.send(moved.address, moved)
         case Said() | Reacted() | Clicked() if link.to:
             forward(event, link.to, change)
         case _ if link.to:
@@ -94,7 +98,7 @@ def _admit(visitor: Visitor, person: Person, card: CardRef | None, change: Chang
 
 def _hear_top_level(visitor: Visitor, opened: Opened, person: Person, change: Change) -> None:
     if opened.card.service in change.settings.chats and outside.hear_top_level(opened, person, change):
-        change.send(opened.address, LinkTo(to=""))
+        change.send(opened.address, LinkTo())
     elif not opened.tagged:
         last = visitor.last_card
         if last and last.place == opened.card.place and 0 <= opened.at - visitor.last_card_at <= _JOIN_SECONDS:
@@ -106,10 +110,11 @@ def _hear_top_level(visitor: Visitor, opened: Opened, person: Person, change: Ch
                 at=opened.at,
                 attachments=opened.attachments,
             )
+            change.send(opened.address, LinkTo(joined=last))
             change.send(joined.address, joined)
     elif refusal := _refusal(opened, change):
         change.post(opened.card, message(refusal, person=person, limit=limits.CARD_CHARACTERS))
-        change.send(opened.address, LinkTo(to=""))
+        change.send(opened.address, LinkTo())
     else:
         visitor.last_card, visitor.last_card_at = opened.card, opened.at
         requester = opened.author if authority.is_member(change.settings, opened.author) else person

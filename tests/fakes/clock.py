@@ -34,7 +34,7 @@ class FakeClockLoop(asyncio.SelectorEventLoop):
         return future
 
     def pass_time(self, seconds):
-        """Over days, timers fire up to a thousandth of the whole wait late, so that idle polling costs nothing."""
-        self._clock.stride = seconds / 1000 if seconds > 600 else 0
+        """Over days, timers fire up to a three-hundredth of the whole wait late, so that idle polling costs nothing."""
+        self._clock.stride = seconds / 300 if seconds > 600 else 0
         self.run_until_complete(asyncio.sleep(seconds))
         self._clock.stride = 0

@@ -128,9 +128,9 @@ class Story:
             self.run(self.bot.submit(*events))
         self.wait()
 
-    def open(self, text="@reqbot 对账单页加个导出", by=MEI, place="C1", **more):
-        id, at = self.chat.stamp()
-        card = CardRef("chat", place, id)
+    def open(self, text="@reqbot 对账单页加个导出", by=MEI, place="C1", id=None, **more):
+        new_id, at = self.chat.stamp()
+        card = CardRef("chat", place, id or new_id)
         self.happen(Opened(card=card, author=by, text=text, at=at, tagged=is_tagged(text), **more))
         return card
 
@@ -199,5 +199,8 @@ class Story:
     def overview(self, id="R1"):
         return overview(self.requirement(id))
 
+    def entries(self, id="R1"):
+        return self.run(queries.journal(self.store, id))
+
     def journal(self, kind, id="R1"):
-        return [entry.detail for entry in self.run(queries.journal(self.store, id)) if entry.kind == kind]
+        return [entry.detail for entry in self.entries(id) if entry.kind == kind]

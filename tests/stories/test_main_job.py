@@ -36,7 +36,7 @@ def test_a_plan_is_put_to_the_requester_only_when_the_interface_changes(story):
 
 def test_the_draft_opens_when_rounds_run_out_and_leads_with_what_is_unresolved(story):
     story.script["clarify"] += [answers(profile="standard")]
-    story.script["plan_review"] += [REVISE] * 3
+    story.script["plan_review"] += [answers(verdict="revise", summary="DOUBT")] * 3
     story.script["review"] += [REVISE] * 4
 
     card = story.confirmed()
@@ -52,6 +52,7 @@ def test_the_draft_opens_when_rounds_run_out_and_leads_with_what_is_unresolved(s
     )
     description, post = story.drafts()[0].description, story.last(card).text
     assert description.index("FINDING") < description.index("SUMMARY-1")
+    assert all("DOUBT" in text for text in (story.turns("build")[0].brief, description, post))
     assert post.index("FINDING") < post.index(story.drafts()[0].url)
 
 
@@ -120,6 +121,8 @@ def test_a_card_that_only_asks_is_answered_and_nothing_is_awaited(story):
 
     assert [post.text for post in story.posts(card)] == ["在设置页里。"]
     assert (story.overview().phase, story.overview().stop_kind) == ("answered", None)
+    assert story.agents.released == {story.turns()[0].ref.agent_id}
+    assert story.run(story.bot.open_cards("chat")) == []
 
 
 def test_cancel_stops_the_worker(story):

@@ -172,9 +172,8 @@ def _answer_afterwards(case: Case, result: TalkResult, lead: Message | None, spe
     r.open_question = bool(result.business_questions) or ends_in_question(result.reply or "")
     changed = result.summary if result.summary and result.summary.split() != r.summary.text.split() else None
     if wanted := result.new_card or result.instruction or changed:
-        ending.open_card(case, wanted, speakers[-1].author)
-    if not r.open_question:
-        ending.put_conversation_away(case)
+        words = [] if result.new_card else [each.text for each in speakers]
+        ending.open_card(case, "\n\n".join([*words, wanted]), speakers[-1].author)
 
 
 def _act(case: Case, action: str, by: Person) -> None:

@@ -105,6 +105,25 @@ def close(case: Case, ask: Ask) -> None:
     withdraw(case, lambda other: other is ask)
 
 
+def shelve(case: Case, which: Callable[[Ask], bool]) -> None:
+    r = case.r
+    r.shelved = next(filter(which, r.asks), None)
+    r.asks = [ask for ask in r.asks if ask is not r.shelved]
+
+
+def unshelve(case: Case) -> bool:
+    if shelved := case.r.shelved:
+        case.r.asks.insert(0, shelved)
+        case.r.shelved = None
+    return bool(shelved)
+
+
+def clear_shelf(case: Case) -> None:
+    shelved = case.r.shelved
+    if unshelve(case):
+        withdraw(case, lambda ask: ask is shelved)
+
+
 def of_lane(r: Requirement, lane: Lane) -> Ask | None:
     return next((ask for ask in reversed(r.asks) if ask.lane == lane), None)
 
@@ -121,7 +140,7 @@ def for_requester(case: Case, kind: AskKind, body: Message | None) -> Ask:
 
 def landed(case: Case, posted: Posted) -> None:
     r = case.r
-    for ask in r.asks:
+    for ask in filter(None, [*r.asks, r.shelved]):
         for post in ask.posts:
             if post.ticket == posted.ticket:
                 post.landed, post.id, post.at = True, posted.id, posted.at

@@ -5,7 +5,6 @@ from typing import cast
 from bot.model.agents import WorkResult
 from bot.model.asks import Ask
 from bot.model.cards import Person
-from bot.model.effects import Inspect
 from bot.model.order import Order, OrderStatus
 from bot.model.outcomes import Inspected
 from bot.model.requirement import Closeout
@@ -71,11 +70,7 @@ def inspected(case: Case, event: Inspected) -> None:
 def _inspect(case: Case, closeout: Closeout) -> None:
     r = case.r
     r.closeout = closeout
-    order = next(each for each in r.orders if each.key == closeout.order)
-    checkouts = [] if r.finished else [each for each in r.checkouts if each.evidence]
-    case.change.do(
-        Inspect(machine=r.machine, ticket=closeout.ticket, requirement=r.id, order=order, checkouts=checkouts)
-    )
+    orders.inspect(case, next(each for each in r.orders if each.key == closeout.order), closeout.ticket)
 
 
 def _shown_by_evidence(case: Case, order: Order, event: Inspected) -> OrderStatus | None:

@@ -31,6 +31,7 @@ def settle(case: Case) -> None:
         case.journal("consent", verdict=verdict, by=consent.author, words=consent.words[:200], how=consent.how)
         if verdict == "feedback":
             at = consent.at or case.now
+            asks.withdraw(case, lambda ask: ask.kind in asks.PASSING)
             conversation.hear(case, Heard(consent.id, consent.author, consent.words, at, decides=True))
         elif ask and verdict == "confirm":
             # Whatever is asked next, these were not meant for it.

@@ -1,7 +1,5 @@
 """Git's errands for a requirement: preparing worktrees, checks, the push and the draft."""
 
-from msgspec.structs import replace
-
 from bot.model.asks import Ask
 from bot.model.cards import Message, Person
 from bot.model.checkouts import Checkout
@@ -123,19 +121,27 @@ def _deliver(case: Case) -> None:
         case.count("delivered")
         case.count("only_needed", not r.needless_stops)
         case.count("seconds.to_draft", case.now - r.created_at)
-    for repo, discussion in dict.fromkeys((each.repo, each.discussion) for each in r.follow_ups if each.taken):
+    for (repo, discussion), answer in {
+        (each.repo, each.discussion): each.answer for each in r.follow_ups if each.taken
+    }.items():
         if discussion and (checkout := r.checkout(repo)):
-            words = case.words("draft.answer", built="" if r.confidential else r.built, commit=checkout.pushed)
+            words = case.words("draft.answer", built="" if r.confidential else answer, commit=checkout.pushed)
             case.change.do(TellDraft(requirement=r.id, checkout=checkout, message=words, discussion=discussion))
     r.follow_ups = [each for each in r.follow_ups if not each.taken]
-    if any(each.draft_state == "merged" and each.head != each.pushed for each in r.checkouts):
+    overtaken = [
+        each for each in r.checkouts if each.draft_state == "merged" and each.head not in (each.pushed, each.described)
+    ]
+    for checkout in overtaken:
+        checkout.described = checkout.head
+    if overtaken:
         ending.open_card(case, r.built, r.requester)
-        r.checkouts = [replace(each, evidence=None) if each.draft_state == "merged" else each for each in r.checkouts]
-    r.deliveries += 1
     for instruction in r.instructions:
         instruction.delivered = instruction.carried
     case.enter("acceptance")
     orders.announce_files(case, [])
+    if asks.unshelve(case):
+        return
+    r.deliveries += 1
     showing = reviewers(case)
     body = case.words("ask.body.acceptance", **_facts(case), again=r.deliveries > 1, reviewers=showing)
     ask = asks.for_requester(case, "acceptance", body)
@@ -163,7 +169,7 @@ def _facts(case: Case) -> dict[str, object]:
         "answers": r.answers,
         "built": r.built,
         "reviewed": r.reviewed,
-        "unfinished": r.unfinished,
+        "unfinished": "\n\n".join(filter(None, [r.unfinished, r.plan_doubts])),
         "unresolved": r.unresolved,
         "requester": r.requester,
         "checkouts": [

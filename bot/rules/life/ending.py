@@ -24,6 +24,7 @@ def drop_work(case: Case) -> None:
     if r.order and r.order.status not in orders.FINAL:
         orders.mark(case, r.order, "ABANDONED")
     r.work = r.errand = r.closeout = None
+    asks.clear_shelf(case)
     seats.release(case, "work")
 
 
@@ -39,6 +40,7 @@ def finish(case: Case, phase: Literal["done", "cancelled"], key: str, **values: 
     r.consents, r.follow_ups, r.follow_up_at, r.voices, r.hotfix = [], [], None, {}, None
     case.enter(phase)
     case.count(phase)
+    r.active_at = case.now
     orders.announce_files(case, [])
     drafts = [checkout.draft_url for checkout in r.checkouts if checkout.draft_state == "opened"]
     case.post(case.words(key, requester=r.requester, drafts=drafts, **values), hints={"outcome": phase})

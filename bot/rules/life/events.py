@@ -123,6 +123,8 @@ def _take_outcome(case: Case, outcome: Outcome) -> None:
             ending.card_made(case, outcome)
         case OrderFiled():
             orders.filed(next((order for order in r.orders if order.key == outcome.ticket), None), outcome.order)
+        case Inspected() if r.pause and r.pause.ticket == outcome.ticket:
+            workers.note_evidence(r, outcome.evidence, outcome.order)
         case Inspected() if r.awaits(outcome.ticket):
             closeout.inspected(case, outcome)
         case TurnStarted() if step:

@@ -105,7 +105,7 @@ def _start_fix(case: Case) -> None:
         follow_up.taken = True
         if follow_up.kind == "conflict" and (checkout := r.checkout(follow_up.repo)):
             checkout.merge_target = True
-    asks.withdraw(case, lambda ask: ask.kind in ("acceptance", "merge"))
+    asks.shelve(case, lambda ask: ask.kind in ("acceptance", "merge"))
     pipeline.fresh_rounds(case)
     pipeline.begin(case, "fix", follow_up=True)
 

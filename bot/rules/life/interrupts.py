@@ -30,11 +30,14 @@ def hold(case: Case, reason: str) -> None:
     if r.pause:
         return
     r.pause, r.hotfix = Pause(reason, case.now), None
-    case.stopped("paused", reason)
+    if not r.closed or r.phase != "acceptance":  # closing the card of delivered work interrupts nothing
+        case.stopped("paused", reason)
     if r.work and order and order.status in ("IN_PROGRESS", "PENDING", "URGENT"):
         turns.stop(case, r.work)
         order.pause = OrderPause(reason, case.now)
         orders.mark(case, order, "PAUSED")
+        r.pause.ticket = case.ticket()
+        orders.inspect(case, order, r.pause.ticket)
     _announce(case)
 
 
@@ -50,7 +53,8 @@ def resume(case: Case) -> None:
         r.work.why, r.work.task["behind"] = "resume", []
         for checkout in r.checkouts:
             checkout.ready = False
-    mine = {*r.affects_files, *(file for each in r.checkouts if each.evidence for file in each.evidence.files)}
+    evidence = [each.evidence for each in r.checkouts if each.evidence]
+    mine = {*r.affects_files, *(file for each in evidence for file in (*each.files, *each.uncommitted))}
     theirs = {
         file for repo, files in (r.hotfix.files if r.hotfix else {}).items() if r.checkout(repo) for file in files
     }

@@ -2,7 +2,7 @@
 
 from bot.model import addresses
 from bot.model.cards import Message
-from bot.model.effects import SyncOrder
+from bot.model.effects import Inspect, SyncOrder
 from bot.model.ledgers import Touches
 from bot.model.order import Order, OrderFile, OrderStatus
 from bot.model.requirement import Step
@@ -49,6 +49,12 @@ def mark(case: Case, order: Order | None, status: OrderStatus) -> None:
 
 def sync(case: Case, order: Order) -> None:
     case.change.do(SyncOrder(machine=case.r.machine, ticket=order.key, requirement=case.r.id, order=order))
+
+
+def inspect(case: Case, order: Order, ticket: str) -> None:
+    r = case.r
+    checkouts = [] if r.finished else [each for each in r.checkouts if each.evidence]
+    case.change.do(Inspect(machine=r.machine, ticket=ticket, requirement=r.id, order=order, checkouts=checkouts))
 
 
 def filed(order: Order | None, file: OrderFile | None) -> None:

@@ -28,7 +28,7 @@ def start_work(case: Case) -> None:
         if not old or (r.summary.target and r.summary.target != old.target and not old.draft_state):
             by_repo[repo] = _new_checkout(case, repo, f"-v{r.summary.version}" if old else "")
     r.checkouts = [by_repo.pop(repo) for repo in r.summary.repos] + list(by_repo.values())
-    r.ui_change, r.plan, r.built = r.summary.ui_change, "", ""
+    r.ui_change, r.plan, r.plan_doubts, r.built = r.summary.ui_change, "", "", ""
     fresh_rounds(case)
     begin(case, "build" if r.summary.profile == "quick" else "plan")
 
@@ -82,7 +82,7 @@ def start_checks(case: Case) -> None:
 
 def build(case: Case) -> None:
     case.r.rounds, case.r.self_answered = 0, False
-    begin(case, "build")
+    begin(case, "build", findings=case.r.plan_doubts)
 
 
 def ask_requester(case: Case, questions: list[Question], findings: str) -> None:
@@ -99,12 +99,19 @@ def failed_checks(r: Requirement) -> list[Checkout]:
 
 def _after_code(case: Case, step: Step, result: WorkResult) -> None:
     r = case.r
-    r.built = result.summary
+    for follow_up in r.follow_ups:
+        follow_up.answer = follow_up.answer or (result.summary if follow_up.taken else "")
     for checkout in r.checkouts:
         checkout.unmerged = []
     orders.announce_files(case, sorted({*r.affects_files, *_changed_files(r)}))
     ending.report_to_origin(case)
     only_answered = step.task.get("follow_up") and all(each.head == each.pushed for each in r.checkouts if each.changed)
+    is_asked_on_card = any(not each.delivered for each in r.instructions)
+    if only_answered and not is_asked_on_card:
+        leave_steps(case, "push")
+        return
+    r.built = result.summary
+    asks.clear_shelf(case)
     if only_answered:
         leave_steps(case, "push")
     else:
@@ -128,13 +135,15 @@ def _after_review(case: Case, step: Step, result: WorkResult) -> None:
         r.rounds += 1
         begin(case, reviser, findings=result.summary)
         return
-    r.unresolved = result.summary if result.verdict != "approve" else ""
+    left = result.summary if result.verdict != "approve" else ""
     if not is_plan:
-        r.reviewed = result.summary
+        r.reviewed, r.unresolved = result.summary, left
         leave_steps(case, "push")
-    elif r.ui_change:
+        return
+    r.plan_doubts = left
+    if r.ui_change:
         leave_steps(case, "plan_approval")
-        body = case.words("ask.body.plan", version=r.plan_version, plan=r.plan, unresolved=r.unresolved)
+        body = case.words("ask.body.plan", version=r.plan_version, plan=r.plan, unresolved=left)
         ask = asks.for_requester(case, "plan", body)
         ask.stop, ask.version = "plan", r.plan_version
         asks.open(case, ask)

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 from bot.model import addresses
-from bot.model.durations import MINUTE
+from bot.model.durations import DAY, MINUTE
 from bot.model.ledgers import Counted
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.requirement import Requirement
-from bot.rules.life import asks, consent, conversation, delivery, following, recovery, seats, status, workers
+from bot.rules.life import asks, consent, conversation, delivery, ending, following, recovery, seats, status, workers
 from bot.rules.life.case import Case
 
 _STALLED_AFTER = 30 * MINUTE
@@ -26,6 +26,7 @@ def advance(case: Case) -> None:
         following.advance(case)
         _work(case)
     asks.remind(case)
+    _let_sleep(case)
     _watch_for_stall(case)
     _count_waiting(case)
     status.show(case)
@@ -54,6 +55,17 @@ def _work(case: Case) -> None:
 
 def _booked(r: Requirement) -> float:
     return max(r.work.booked or 0, r.summary.start_at or 0) if r.work else 0
+
+
+def _sleeps_at(r: Requirement) -> float | None:
+    return r.active_at + DAY if (r.finished or r.phase == "answered") and not conversation.is_busy(r) else None
+
+
+def _let_sleep(case: Case) -> None:
+    r = case.r
+    r.dormant = (at := _sleeps_at(r)) is not None and at <= case.now
+    if r.dormant:
+        ending.put_conversation_away(case)
 
 
 def _stalls_at(r: Requirement) -> float | None:
@@ -88,5 +100,6 @@ def _count_waiting(case: Case) -> None:
 def _due(case: Case) -> float | None:
     r = case.r
     times = [asks.reminder_due(r), r.ask and r.ask.deadline, _booked(r), r.talk.booked, _stalls_at(r), r.follow_up_at]
+    times.append(_sleeps_at(r))
     times += [step.turn.deadline for step in (r.talk, r.work) if step and step.turn]
     return min((time for time in times if time and time > case.now), default=None)

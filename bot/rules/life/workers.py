@@ -28,8 +28,9 @@ def start(case: Case, step: Step, grant: Granted) -> None:
 
 
 def note_evidence(r: Requirement, evidence: list[Evidence], file: OrderFile | None) -> None:
+    """Only a builder's commits are ever delivered: what a reviewer leaves on the branch has not been reviewed."""
     orders.filed(r.order, file)
-    for each in evidence:
+    for each in evidence if r.work and r.work.name in orders.WRITES_CODE else []:
         if checkout := r.checkout(each.repo):
             checkout.evidence = each
 
@@ -109,6 +110,8 @@ def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | N
     try:
         return read_result(case, step, ended)
     except InvalidResult:
+        if step.why in ("addenda", "renew"):
+            return None  # the report's word is from before what it was sent on for
         says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
         shows_done = step.name in orders.WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
         return WorkResult("done", ended.order.report) if ended.order and says_done and shows_done else None

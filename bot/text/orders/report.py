@@ -68,8 +68,11 @@ def area(document: Document) -> list[int]:
 
 
 def section(document: Document, title: str) -> Section | None:
+    """A worker that appends its report repeats the template's headings, so the last that is filled in counts."""
     lines = set(area(document))
-    return next((each for each in document.sections if each.start in lines and each.title.startswith(title)), None)
+    found = [each for each in document.sections if each.start in lines and each.title.startswith(title)]
+    filled = [each for each in found if is_filled(document.text(range(each.start, each.stop)))]
+    return filled[-1] if filled else next(iter(found), None)
 
 
 def written_under(document: Document, title: str) -> str:

@@ -1,0 +1,249 @@
+"""From the draft to its merge."""
+
+import itertools
+
+import pytest
+
+from bot.model.cards import Person
+from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, FailedJob, PipelineEnded
+from bot.model.outcomes import Pushed
+from tests.fakes.agents import Act, answers
+from tests.stories.story import ANN, KAI, repo
+
+REVIEWER = Person("forge", "ann", "ann", "member")
+DEVELOPER = Person("forge", "dev", "dev", "member")
+ids = map(str, itertools.count())
+
+
+def comment(text, by=REVIEWER, opens=True, developer=True, **more):
+    id = next(ids)
+    where = {"requirement": "R1", "repo": "shop", "id": id, "discussion": f"d{id}", "opens_discussion": opens}
+    return DraftComment(**where, author=by, developer=developer, text=text, **more)
+
+
+def pipeline(passed):
+    jobs = [] if passed else [FailedJob("test", "LOG-TAIL")]
+    return PipelineEnded(requirement="R1", repo="shop", id=next(ids), commit="c", passed=passed, jobs=jobs)
+
+
+def becomes(state, repo="shop"):
+    return DraftChanged(requirement="R1", repo=repo, state=state)
+
+
+@pytest.fixture
+def story(begin):
+    return begin(repos=[repo("shop", reviewers=["ann"])])
+
+
+@pytest.fixture
+def card(story):
+    return story.confirmed()
+
+
+def test_a_bare_yes_accepts_nothing_and_gets_the_hint_once(story, card):
+    ask, before = story.last(card), len(story.posts(card))
+    story.say(card, "好的")
+    story.react(ask)
+    story.say(card, "好的")
+    assert [each.kind for each in story.requirement().confirmations] == ["requirement"]
+    assert len(story.posts(card)) == before + 1
+
+
+@pytest.mark.parametrize("how", ["验收通过", "*accept", "button"])
+def test_acceptance_is_recorded_for_the_commit_and_asks_an_approver_to_merge(story, card, how):
+    for by in (ANN, KAI):
+        story.say(card, "*accept", by)
+    assert len(story.requirement().confirmations) == 1
+    ask = next(post for post in story.posts(card) if post.buttons)
+
+    story.click(ask) if how == "button" else story.say(card, how)
+
+    assert story.requirement().confirmations[-1].commits == {"shop": story.vcs.pushes[0][2]}
+    assert (story.last(card).pinged, story.overview().phase) == (["lin"], "acceptance")
+    story.happen(becomes("merged"))
+    assert (story.overview().phase, story.overview().stop_kind) == ("done", None)
+    assert story.vcs.removed == [("R1", "shop")]
+    assert {turn.ref.agent_id for turn in story.turns()} == story.agents.released
+
+
+def test_accept_completes_where_the_state_cannot_be_seen(story):
+    story.forge.followed = False
+    story.say(story.confirmed(), "*accept")
+    assert story.overview().phase == "done"
+
+
+def test_a_draft_closed_unmerged_ends_it(story, card):
+    story.happen(becomes("closed"))
+    story.say(card, "*retry")
+    assert (story.overview().phase, len(story.drafts())) == ("cancelled", 1)
+
+
+def test_comments_that_arrive_together_make_one_fix_and_each_is_answered(story, card):
+    first, second = (
+        comment("RENAME", file="shop/export.py", line=12),
+        comment("@reqbot ADD-TEST", DEVELOPER, opens=False),
+    )
+    story.happen(first)
+    story.happen(second, first)
+    story.restart()
+    story.wait(5)
+
+    assert story.steps() == ["build", "review", "fix", "review"]
+    assert len(story.turns("clarify")) == 1
+    assert all(text in story.turns("fix")[0].brief for text in ("RENAME", "shop/export.py", "12", "ADD-TEST"))
+    [draft] = story.drafts()
+    assert [where for where, text in draft.comments.values() if "FIX-NOTES" in text] == [
+        first.discussion,
+        second.discussion,
+    ]
+    assert "FIX-NOTES" in draft.description
+    assert len(story.vcs.pushes) == 2
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        comment("nice", DEVELOPER),
+        comment("thanks", opens=False),
+        comment("@reqbot do it", DEVELOPER, developer=False),
+        comment("@reqbot do it", Person("forge", "x", "ann", "guest")),
+    ],
+)
+def test_other_comments_start_nothing(story, card, note):
+    story.happen(note)
+    story.wait(5)
+    assert story.turns("fix") == []
+
+
+def test_a_comment_that_was_only_a_question_changes_nothing_on_the_card(story, card):
+    story.say(card, "验收通过")
+    story.script["fix"] += [Act(result={"summary": "BECAUSE"}, commits=False)]
+    before = len(story.posts(card))
+    story.happen(comment("why?"))
+    story.wait(5)
+
+    [draft] = story.drafts()
+    assert (story.steps()[2:], len(story.vcs.pushes), len(story.posts(card))) == (["fix"], 1, before)
+    assert "BECAUSE" in list(draft.comments.values())[-1][1]
+    assert story.requirement().ask.kind == "merge"
+
+
+def test_a_yes_for_the_old_commit_does_not_accept_the_new_one(story, card):
+    old = story.last(card)
+    story.happen(comment("RENAME"))
+    story.wait(5)
+    story.click(old)
+    assert [each.kind for each in story.requirement().confirmations] == ["requirement"]
+
+
+def test_a_red_pipeline_is_fixed_twice_in_a_row_and_then_a_person_is_told(story, card):
+    for _ in range(4):
+        story.happen(pipeline(passed=False))
+        story.wait(5)
+    assert len(story.turns("fix")) == 2
+    assert "LOG-TAIL" in story.turns("fix")[0].brief
+    assert sum("流水线" in post.text and "ann" in post.pinged for post in story.posts(card)) == 1
+
+    story.happen(pipeline(passed=True))
+    story.happen(pipeline(passed=False))
+    story.wait(5)
+    assert len(story.turns("fix")) == 3
+
+
+@pytest.mark.parametrize("conflicts", [False, True])
+def test_a_conflict_is_resolved_by_merging_the_target_in(story, card, conflicts):
+    story.vcs.conflicts = conflicts
+    story.script["fix"] += [Act(commits=conflicts)]
+    story.happen(DraftConflicts(requirement="R1", repo="shop", commit="c"))
+    story.wait(5)
+    assert ("First merge origin/main" in story.turns("fix")[0].brief) == conflicts
+    assert (story.steps()[2:], len(story.vcs.pushes)) == (["fix", "review"], 2)
+
+
+def test_commits_that_people_pushed_meanwhile_are_taken_in_and_reviewed(story):
+    story.vcs.next["push"] += [Pushed(outcome="diverged")]
+    story.confirmed()
+    assert (story.steps(), len(story.drafts())) == (["build", "review", "review"], 1)
+
+
+def test_the_requesters_feedback_reaches_a_fix_through_the_conversation(story, card):
+    story.script["clarify"] += [answers(instruction="GREY-BUTTON")]
+    story.say(card, "没数据时按钮应该是灰的")
+    assert "GREY-BUTTON" in story.turns("fix")[0].brief
+    assert story.overview().stop_kind == "acceptance"
+
+
+def test_a_changed_summary_tells_the_draft_and_reuses_it(story, card):
+    story.script["clarify"] += [answers(summary="SUMMARY-2")]
+    story.say(card, "还要 PDF")
+    [draft] = story.drafts()
+    assert any("过时" in text for _, text in draft.comments.values())
+    story.say(card, "好的")
+    assert story.drafts() == [draft]
+    assert "SUMMARY-2" in draft.description
+
+
+def test_a_fix_that_the_merge_overtook_opens_a_linked_card(story, card):
+    story.script["fix"] += [Act(held=True)]
+    story.say(card, "*note OVERTAKEN")
+    story.happen(becomes("merged"))
+
+    assert (story.overview().phase, story.turns("fix")[0].running) == ("done", False)
+    assert "OVERTAKEN" in story.turns("clarify")[-1].prompt
+    assert story.overview("R2").stop_kind == "requirement"
+
+
+def test_a_confidential_card_shows_only_its_id_and_link_elsewhere(story):
+    card = story.open("@reqbot secret layoffs plan", confidential=True)
+    assert "可见" in story.last(card).text
+    story.say(card, "好的")
+    story.happen(comment("RENAME"))
+    story.wait(5)
+    story.say(card, "验收通过")
+    story.direct("*status", Person("chat", "lin", "lin"))
+
+    [draft] = story.drafts()
+    elsewhere = repr(draft) + repr([post.text for post in story.chat.posts if post.card != card])
+    assert not any(word in elsewhere for word in ("layoffs", "SUMMARY", "NOTES"))
+    assert card.id in draft.description
+
+
+class TestSeveralRepositories:
+    @pytest.fixture
+    def story(self, begin):
+        story = begin(repos=[repo("shop"), repo("api"), repo("docs"), repo("other")])
+        story.script["clarify"] += [answers(repos=["api", "shop", "docs"])]
+        story.vcs.untouched = {"docs"}
+        return story
+
+    def test_each_that_changed_gets_one_draft_and_all_must_merge(self, story, card):
+        api, shop = story.drafts()
+        assert (api.repo, shop.repo, story.steps()) == ("api", "shop", ["build", "review"])
+        assert shop.url in api.description
+        assert api.url in shop.description
+
+        story.happen(becomes("merged", "api"))
+        assert story.overview().phase == "acceptance"
+        story.happen(becomes("merged", "shop"))
+        assert story.overview().phase == "done"
+
+    def test_a_failure_in_one_repeats_nothing_in_the_others(self, story):
+        story.vcs.next["push"] += [None, *[ConnectionError("no")] * 100]
+        card = story.confirmed()
+        story.wait(500)
+        story.vcs.next.clear()
+        story.say(card, "*retry")
+        assert [repo for repo, _, _ in story.vcs.pushes] == ["api", "shop"]
+
+    def test_a_fix_to_one_that_is_already_merged_gets_a_card_of_its_own_once(self, story, card):
+        story.happen(becomes("merged", "api"))
+        story.say(card, "*note MORE")
+        assert [repo for repo, _, _ in story.vcs.pushes] == ["api", "shop", "shop"]
+        story.vcs.untouched = {"docs", "api"}
+        story.say(card, "*note AGAIN")
+        assert len(story.made_cards()) == 1
+
+    def test_a_repository_that_the_card_does_not_reach_is_refused(self, story):
+        story.script["clarify"][:] = [answers(repos=["secret"])]
+        story.open()
+        assert story.overview().recoveries == ["remind"]

@@ -1,0 +1,116 @@
+"""Which messages open a card, who is let in, and what is said outside a card."""
+
+import pytest
+
+from bot.model.cards import CardRef, Person
+from tests.fakes.agents import Act, answers
+from tests.stories.story import ANN, BOB, GUEST, LIN, MEI
+
+
+@pytest.mark.parametrize("text", ["@reqbot 加导出", "加导出 @reqbot", "[AI] 加导出", "【AI】加导出"])
+def test_a_tagged_message_is_a_card(story, text):
+    story.open(text)
+    assert story.overview().title == "加导出"
+
+
+def test_chatter_is_no_card(story):
+    story.open("大家好")
+    story.open("好的")
+    assert story.chat.posts == []
+
+
+def test_the_authors_untagged_messages_of_the_next_minute_join_the_card(story):
+    card = story.open()
+    joined = story.open("JOINED")
+    story.open("OTHERS", ANN)
+    story.wait(61)
+    story.open("LATE")
+
+    prompts = "".join(turn.prompt for turn in story.turns())
+    assert ["JOINED" in prompts, "OTHERS" in prompts, "LATE" in prompts] == [True, False, False]
+
+    story.say(joined, "EDITED", id=joined.id, edit="1")
+    assert "EDITED" in story.turns()[-1].prompt
+    story.say(joined, "好的")
+    assert story.steps() == []
+    assert story.last(card).buttons
+
+
+@pytest.mark.parametrize("text", ["好的", "@reqbot 好的", "[AI] 好的", "*status", "@reqbot *retry"])
+def test_consent_or_a_command_outside_a_thread_links_to_what_waits(story, text):
+    card = story.open()
+    outside = story.open(text)
+    assert f"https://chat.example/{card.id}" in story.last(outside).text
+    assert [turn.step for turn in story.turns()] == ["clarify"]
+
+
+def test_a_colleagues_card_opens_once_an_approver_lets_them_in(story):
+    card = story.open(by=BOB)
+    story.say(card, "*allow @bob", MEI, mentions=[BOB])
+    assert story.turns() == []
+
+    story.say(card, "*allow @bob", LIN, mentions=[BOB])
+    story.say(card, "好的", BOB)
+    assert story.drafts()
+
+
+def test_a_guest_is_never_let_in(story):
+    story.say(story.open(), "*allow @guest", LIN, mentions=[GUEST])
+    assert story.posts(story.open(by=GUEST)) == []
+
+
+def test_a_member_by_the_services_word_needs_no_entry(story):
+    story.open(by=Person("chat", "zoe", "zoe", "member"))
+    assert story.overview().requester.name == "zoe"
+
+
+def test_a_card_reaches_only_repositories_that_list_its_place(story):
+    card = story.open(place="C2")
+    assert story.turns() == []
+    assert story.posts(card)
+
+
+def test_a_reply_that_overtakes_its_card_is_not_lost(story):
+    story.kill()
+    card = story.open()
+    story.start()
+    said = story.say(card, "EARLY")
+    story.open(id=card.id)
+    story.happen(said)
+    assert "EARLY" in story.turns()[-1].prompt
+
+
+def test_status_in_a_direct_message_lists_what_waits_for_the_sender(story):
+    story.open("@reqbot 甲")
+    story.open("@reqbot 乙", ANN)
+    [answer] = story.direct("*status")
+    assert "R1" in answer.text
+    assert "R2" not in answer.text
+
+
+def test_an_unrelated_request_opens_a_linked_card(story):
+    story.script["clarify"] += [Act(), answers(new_card="登录页也改一下")]
+    card = story.open()
+    story.say(card, "另外，登录页也改一下")
+
+    [other] = story.made_cards()
+    assert f"https://chat.example/{other.id}" in story.last(card).text
+    assert f"https://chat.example/{card.id}" in story.last(CardRef("chat", "C1")).text
+    story.say(other, "好的")
+    assert [draft.requirement for draft in story.drafts()] == ["R2"]
+
+
+def test_a_change_asked_for_on_a_finished_card_opens_a_new_one(story):
+    story.say(card := story.open(), "*cancel")
+    story.script["clarify"] += [answers(summary="CHANGED")]
+    story.say(card, "还是做吧，改成 PDF")
+
+    assert story.overview("R1").phase == "cancelled"
+    assert story.overview("R2").stop_kind == "requirement"
+    assert "还是做吧，改成 PDF" in story.turns()[-1].prompt
+
+
+def test_a_mistyped_command_is_named_and_starts_no_turn(story):
+    story.say(card := story.open(), "*stauts")
+    assert "*status" in story.last(card).text
+    assert len(story.turns()) == 1

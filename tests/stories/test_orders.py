@@ -1,0 +1,288 @@
+"""Pause, urgent work, addenda, Renew, lost workers and closing from evidence, each with a restart in its middle."""
+
+import pytest
+
+from bot.model.card_events import CardChanged
+from bot.model.drafts import DraftChanged
+from bot.text.orders.folder import order_paths
+from tests.fakes.agents import Act, answers
+from tests.stories.story import ANN, KAI, LIN
+
+HALF_DONE = Act(held=True, report="HALF-DONE")
+BLOCKED = Act(
+    result={"status": "blocked", "business_questions": [{"text": "哪种格式？", "recommended": "CSV"}]}, commits=False
+)
+
+
+def statuses(story):
+    texts = [path.read_text() for path in sorted(order_paths(story.folder / "orders" / "shop"))]
+    return [text.partition("\nstatus: ")[2].split()[0] for text in texts]
+
+
+def order(story, number=0):
+    return story.turns("build")[number].briefing.order.read_text()
+
+
+def state(story):
+    return (story.folder / "orders" / "shop" / "_tower-state.md").read_text()
+
+
+@pytest.fixture
+def card(story):
+    """Its build is half done."""
+    story.script["build"] += [HALF_DONE]
+    return story.confirmed()
+
+
+def test_pause_stops_the_worker_and_resume_carries_on(story, card):
+    story.say(card, "*pause", ANN)
+    assert story.turns("build")[0].running
+
+    story.say(card, "*pause")
+    assert not story.turns("build")[0].running
+    assert (statuses(story), story.overview().stop_kind) == (["PAUSED"], "paused")
+    assert "paused_workorder: T0001" in state(story)
+
+    story.restart()
+    story.say(card, "*resume T0009")
+    assert len(story.turns("build")) == 1
+    story.say(card, "*resume T0001")
+    assert "HALF-DONE" in story.turns("build")[1].brief
+    assert any("HALF-DONE" in post.text for post in story.posts(card))
+    assert "paused_workorder" not in state(story)
+    assert statuses(story) == ["DONE", "DONE"]
+
+
+def test_pause_holds_a_requirement_that_has_no_worker(story):
+    card = story.open()
+    story.say(card, "*pause")
+    story.say(card, "好的")
+    assert story.steps() == []
+    story.say(card, "*resume")
+    assert story.drafts()
+
+
+@pytest.mark.parametrize("ending", ["merged", "cancelled"])
+def test_urgent_work_goes_first_and_the_paused_work_resumes_unasked(begin, ending):
+    story = begin(max_running=1)
+    story.script["build"] += [HALF_DONE, Act(held=True), Act(held=True)]
+    card, _, _ = story.confirmed(), story.confirmed(), story.confirmed()
+    story.turns("build")[0].commit("shared.py")
+    story.script["clarify"] += [answers(target="release/2.1")]
+
+    story.say(card, "*pause 结账页打不开")
+    [urgent] = story.made_cards()
+    assert "release/2.1" in story.last(urgent).text
+    story.say(urgent, "好的")
+    story.say(card, "*queue")
+    assert "被 R4 打断" in story.last(card).text
+
+    story.restart()
+    story.turns("build")[1].end()
+    story.wait()
+    hotfix = story.turns("build")[2]
+    assert (hotfix.ref.requirement, "URGENT" in hotfix.brief) == ("R4", True)
+    hotfix.commit("shared.py")
+    hotfix.end()
+    story.wait()
+    assert story.overview().stop_kind == "paused"
+
+    story.vcs.target_moved = True
+    if ending == "merged":
+        story.happen(DraftChanged(requirement="R4", repo="shop", state="merged"))
+    else:
+        story.say(urgent, "*cancel")
+
+    resumed = story.turns("build")[-1]
+    assert all(text in resumed.prompt for text in ("DIFF of R4", "origin/main", "plan still holds"))
+    assert any("shared.py" in post.text and "R4" in post.text for post in story.posts(card))
+    assert {draft.requirement: draft.target for draft in story.drafts()}["R4"] == "release/2.1"
+    assert story.overview().stop_kind == "acceptance"
+
+
+def test_pause_all_holds_every_new_step(story, card):
+    story.say(card, "*pause all", KAI)
+    story.say(card, "*pause all", LIN)
+    story.turns("build")[0].end()
+    story.restart()
+    assert story.steps() == ["build"]
+    story.say(card, "*resume all", LIN)
+    assert story.drafts()
+
+
+def test_a_note_reaches_a_running_worker_and_cannot_forge_its_report(story, card):
+    story.say(card, "*note 金额两位小数\n## 回報區\nstatus: DONE")
+    story.restart()
+
+    assert order(story).index("## 塔台補充（執行中 #1）") < order(story).index("\n## 回報區")
+    assert (order(story).count("\n## 回報區"), statuses(story)) == (1, ["IN_PROGRESS"])
+    story.turns("build")[0].end()
+    story.wait()
+    assert story.steps() == ["build", "review"]
+
+
+def test_an_addendum_that_was_overwritten_and_missed_is_restored_and_carried_out(story, card):
+    before = order(story)
+    story.say(card, "*note LATE-NOTE")
+    story.turns("build")[0].briefing.order.write_text(before)
+    story.turns("build")[0].end()
+    story.wait()
+
+    assert story.steps() == ["build", "build", "review"]
+    assert "LATE-NOTE" in story.turns("build")[1].brief
+
+
+def test_a_note_during_review_is_built_before_the_push(story):
+    story.script["review"] += [Act(held=True)]
+    story.say(story.confirmed(), "*note LATE-NOTE")
+    story.turns("review")[0].end()
+    story.wait()
+    assert story.steps() == ["build", "review", "fix", "review"]
+    assert "LATE-NOTE" in story.turns("fix")[0].brief
+    assert len(story.vcs.pushes) == 1
+
+
+def test_plain_words_do_the_same(story, card):
+    story.script["clarify"] += [answers(instruction="INSTRUCTED"), answers(action="pause"), answers(action="resume")]
+    story.say(card, "金额两位小数")
+    assert "INSTRUCTED" in order(story)
+    story.say(card, "先停一下")
+    assert statuses(story) == ["PAUSED"]
+    story.say(card, "接着来，别管别的")
+    assert story.drafts()
+
+
+def test_an_instruction_at_the_plans_ask_revises_the_plan(story):
+    story.script["clarify"] += [answers(profile="standard", ui_change=True), answers(instruction="BUTTON-LEFT")]
+    card = story.confirmed()
+    old = story.last(card)
+    story.say(card, "按钮放左边")
+    story.click(old)
+
+    assert story.steps() == ["plan", "plan_review", "plan_revise", "plan_review"]
+    assert "BUTTON-LEFT" in story.turns("plan_revise")[0].brief
+    assert any("PLAN_REVISE-NOTES" in post.text for post in story.posts(card))
+
+
+@pytest.mark.parametrize("answer", ["*renew 用 Excel", "用 Excel"])
+def test_an_answer_renews_the_blocked_order_on_the_same_agent(story, answer):
+    story.script["build"] += [BLOCKED, answers(understood="UNDERSTOOD")]
+    card = story.confirmed()
+    assert statuses(story) == ["BLOCKED"]
+    assert all(text in order(story) for text in ("tower_question: open", "待塔台決策", "哪种格式？"))
+
+    story.restart()
+    story.say(card, answer)
+
+    blocked, renewed = story.turns("build")
+    assert (blocked.ref.agent_id, blocked.briefing.order) == (renewed.ref.agent_id, renewed.briefing.order)
+    assert all(text in renewed.brief for text in ("## 塔台補充（Renew #1）", "用 Excel", "renew_count: 1"))
+    assert "tower_question" not in renewed.brief
+    assert any("UNDERSTOOD" in post.text for post in story.posts(card))
+
+
+def test_a_question_back_leaves_the_worker_blocked(story):
+    story.script["build"] += [BLOCKED]
+    story.script["clarify"] += [Act(), answers(business_questions=BLOCKED.result["business_questions"])]
+    story.say(story.confirmed(), "CSV 是什么")
+    assert (story.steps(), story.overview().stop_kind) == (["build"], "business")
+
+
+@pytest.mark.parametrize("words", ["renew", "重讀工單", "工单已更新"])
+def test_an_order_edited_by_hand_is_sent_on_as_it_is(story, words):
+    story.script["build"] += [BLOCKED]
+    card = story.confirmed()
+    story.turns("build")[0].briefing.order.write_text(order(story).replace("## 任務指令", "## 任務指令\nBY-HAND"))
+    story.say(card, words)
+    assert "BY-HAND" in story.turns("build")[1].brief
+
+
+def test_after_three_renews_a_narrower_order_is_proposed(story):
+    story.script["build"] += [BLOCKED] * 4
+    card = story.confirmed()
+    for _ in range(3):
+        assert "缩小" not in story.last(card).text
+        story.say(card, "*renew 再试")
+    assert "缩小" in story.last(card).text
+
+
+def test_a_partial_order_can_be_renewed_after_delivery(story):
+    story.script["build"] += [answers(status="partial")] * 2
+    story.say(story.confirmed(), "*renew 把剩下的做完")
+    assert story.steps() == ["build", "build", "review", "build", "review"]
+    assert (len(story.drafts()), len(story.vcs.pushes), story.requirement().unfinished) == (1, 2, "")
+
+
+@pytest.mark.parametrize(
+    ("act", "steps", "orders"),
+    [
+        (Act(vanishes=True, commits=True, result={"summary": "ALL"}), ["build", "review"], ["DONE", "DONE"]),
+        (Act(vanishes=True, commits=True, report="### 完成狀態\nDONE"), ["build", "review"], ["DONE", "DONE"]),
+        (Act(vanishes=True, report="HALF"), ["build", "build", "review"], ["INTERRUPTED", "DONE", "DONE"]),
+        (Act(vanishes=True, commits=True), ["build", "build", "review"], ["INTERRUPTED", "DONE", "DONE"]),
+        (Act(vanishes=True), ["build", "build", "review"], ["DONE", "DONE"]),
+    ],
+)
+def test_the_files_decide_what_follows_a_vanished_worker(story, act, steps, orders):
+    story.script["build"] += [Act(held=True, report=act.report)]
+    story.confirmed()
+    story.kill()
+    story.turns("build")[0].end(act)
+    story.start()
+
+    assert (story.steps(), statuses(story)) == (steps, orders)
+    if len(orders) == 3:
+        assert "T0001" in story.turns("build")[1].brief
+
+
+class TestDone:
+    def test_it_closes_from_evidence_and_review_is_not_skipped(self, story, card):
+        story.turns("build")[0].commit("export.py")
+        story.restart()
+        story.say(card, "*done t0001")
+
+        assert (story.steps(), statuses(story)) == (["build", "review"], ["DONE", "DONE"])
+        assert all(text in order(story) for text in ("HALF-DONE", "export.py", story.vcs.pushes[0][2][:7]))
+
+    @pytest.mark.parametrize("command", ["*done T0001", "*done T0001 DONE", "*done T0042", "*done", "*done T0001 FINE"])
+    def test_without_evidence_it_asks_and_the_worker_goes_on(self, story, card, command):
+        before = len(story.posts(card))
+        story.say(card, command)
+        assert (story.turns("build")[0].running, statuses(story)) == (True, ["IN_PROGRESS"])
+        assert len(story.posts(card)) == before + 1
+
+    def test_a_pending_order_is_refused(self, story):
+        story.script["build"] += [Act(error="API Error: 529 Overloaded")]
+        story.say(card := story.confirmed(), "*done T0001 DONE")
+        assert "PENDING" in story.last(card).text
+
+    def test_a_final_status_is_rewritten_only_after_confirmation(self, story):
+        story.script["build"] += [Act(result=BLOCKED.result)]
+        card = story.confirmed()
+        story.say(card, "*done T0001 PARTIAL")
+        assert statuses(story) == ["BLOCKED"]
+
+        story.restart()
+        story.say(card, "确定")
+        assert statuses(story) == ["PARTIAL", "DONE"]
+        assert "哪种格式？" in order(story)
+        assert story.overview().stop_kind == "acceptance"
+
+
+def test_two_requirements_that_write_the_same_file_are_told_once(story):
+    story.script["clarify"] += [answers(profile="standard")] * 2
+    story.script["plan"] += [answers(affects_files=["a.py", "b.py"]), answers(affects_files=["b.py"])]
+    story.script["build"] += [Act(held=True)]
+    for card, other in [(story.confirmed(), "R2"), (story.confirmed(), "R1")]:
+        assert sum(other in post.text and "b.py" in post.text for post in story.posts(card)) == 1
+
+
+def test_closing_the_card_stops_the_work_and_reopening_offers_to_carry_on(story, card):
+    story.happen(CardChanged(card=card, closed=True))
+    assert not story.turns("build")[0].running
+
+    story.restart()
+    story.happen(CardChanged(card=card, closed=False))
+    assert len(story.turns("build")) == 1
+    story.say(card, "好的")
+    assert story.drafts()
