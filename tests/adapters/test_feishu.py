@@ -338,7 +338,7 @@ async def test_a_broken_connection_is_renewed_and_its_gap_read_despite_failures(
     assert "502" in problem.content
     feishu.mend()
     await until(lambda: rig.of(Opened) and not rig.host.problems["feishu catch-up"])
-    assert feishu.connections == 2
+    await until(lambda: feishu.connections == 2)
 
 
 async def test_a_chat_without_the_bot_is_a_problem_that_blocks_no_other(rig, feishu):
