@@ -151,6 +151,7 @@ async def test_a_write_that_lands_during_the_sync_is_kept(desk, monkeypatch):
 
 async def test_a_persons_edits_line_endings_and_file_mode_stay(desk):
     await desk.sync()
+    assert desk.path.stat().st_mode & 0o777 == 0o664
     desk.edit("## Sub-session", "## 我的备注\n先问会计  \n\n## Sub-session")
     desk.path.write_bytes(b"\xef\xbb\xbf" + desk.text.replace("\n", "\r\n").encode())
     desk.path.chmod(0o660)

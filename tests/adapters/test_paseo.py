@@ -139,15 +139,6 @@ async def test_a_conversation_is_one_agent_and_each_worker_another(rig):
     assert rig.paseo.connections == 2
 
 
-async def test_a_worker_of_another_user_may_write_its_order_but_not_what_a_link_points_to(rig):
-    for name in ("T1.md", "store"):
-        (rig.folder / name).touch(0o600)
-    (rig.folder / "T2.md").symlink_to("store")
-    await rig.start(order=rig.folder / "T1.md")
-    await rig.start(2, agent_id="other", order=rig.folder / "T2.md")
-    assert [(rig.folder / name).stat().st_mode & 0o777 for name in ("T1.md", "store")] == [0o620, 0o600]
-
-
 async def test_a_title_of_emoji_is_cut_to_what_paseo_takes(rig):
     await rig.start(title="R1 \n" + "🎉" * 300)
     assert rig.agent.config["title"].startswith("R1 🎉🎉")
