@@ -1,7 +1,6 @@
 """`reqbot demo`."""
 
 import asyncio
-import logging
 import os
 import signal
 import time
@@ -13,12 +12,11 @@ import click
 from bot.app import acts, queries
 from bot.app.demo.stage import Stage, staged
 from bot.app.errors import Mistake
-from bot.app.logs import start_logging
 from bot.cli.common import INTERRUPTED, say, synchronous
 from bot.cli.following import Follower, is_at_rest
 from bot.cli.keyboard import Keyboard
 from bot.cli.printing import plain, unmarked
-from bot.cli.session import LOOK_EVERY, Session
+from bot.cli.session import LOOK_EVERY, Session, log_only_faults
 from bot.model.cards import LOCAL, Person, message
 from bot.model.requirement import Requirement
 from bot.model.settings import Language, Settings
@@ -58,7 +56,7 @@ async def demo(auto: bool, language: str) -> None:
       reqbot demo
       reqbot demo --auto --language en
     """
-    start_logging(logging.WARNING)
+    log_only_faults()
     task = asyncio.current_task()
     assert task
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

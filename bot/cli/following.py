@@ -1,6 +1,7 @@
 """Following one requirement in a terminal: printing what happens, and passing on what the user types."""
 
 import asyncio
+import os
 import time
 from datetime import datetime
 
@@ -10,7 +11,7 @@ from bot.cli.common import say
 from bot.cli.keyboard import Keyboard
 from bot.cli.printing import answer, plain, print_line
 from bot.cli.session import LOOK_EVERY, Session
-from bot.model.cards import message
+from bot.model.cards import Message, message
 from bot.model.requirement import Requirement
 from bot.rules.alerts import standing
 from bot.rules.life import asks, commands, conversation, seats, status
@@ -18,9 +19,11 @@ from bot.text.commands import read_command
 
 _ANSWERED_WITHIN = 5
 _STATUS_AGAIN_AFTER = 300
+_UNATTENDED_PATIENCE = 15
 _REFUSALS = (
     *("command.not_yours", "command.finished", "command.nothing_to", "command.usage", "command.mistyped"),
     *("pause.not_paused", "pause.other_order", "handover.not_a_member", "consent."),
+    *("done.unknown", "done.pending", "done.undecided"),
 )
 """How the keys of the messages begin by which the bot declines."""
 
@@ -69,7 +72,7 @@ class Follower:
 
         A terminal is heard at any time. A pipe's next line is kept for the next time that a person is needed.
         """
-        last = None
+        last, free_at = None, time.monotonic()
         while True:
             r = await self._print_news()
             rests = is_at_rest(r)
@@ -78,6 +81,12 @@ class Follower:
                 return
             if not await self._here.is_served():
                 raise Mistake(f"the bot has stopped; start it again, or carry on with `reqbot reply {r.id}`")
+            if not self._waits_for_mending(r):
+                free_at = time.monotonic()
+            elif time.monotonic() > free_at + _UNATTENDED_PATIENCE:
+                raise Mistake(
+                    f"{r.id} is held for the reason above; mend that, and carry on with `reqbot reply {r.id}`"
+                )
             if keyboard and rests and not self._invited:
                 keyboard.invite(r)
                 self._invited = True
@@ -92,6 +101,12 @@ class Follower:
                 if not keyboard.is_terminal and text and last == (last := (text, r.ask_serial)):
                     return  # as from `yes`: it did nothing before, and would do nothing for ever
                 await self._pass_on(text, keyboard)
+
+    def _waits_for_mending(self, r: Requirement) -> bool:
+        """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
+        hold = seats.hold(r)
+        is_fault = bool(hold and hold.reason in ("unhealthy", "login", "maintenance", "machine"))
+        return is_fault and bool(self._here.submit) and not os.isatty(0)
 
     async def _pass_on(self, text: str, keyboard: Keyboard) -> None:
         self._invited = False
@@ -112,7 +127,7 @@ class Follower:
             if line.id not in self._own:
                 self._make_room()
                 print_line(settings, line)
-                self.refused |= bool(line.message and line.message.key.startswith(_REFUSALS))
+                self.refused |= bool(self._own and line.message and _is_refusal(line.message))
         self._shown = r.lines
         if not is_at_rest(r):
             self._print_status(r)
@@ -149,8 +164,15 @@ class Follower:
         if not r.finished and r.phase != "answered":
             ask = r.ask if is_at_rest(r) else None
             waits = "paused" if r.pause else ask.kind if ask else "nothing" if self._here.submit else "served"
-            words = message("terminal.next", id=r.id, waits=waits, questions=bool(ask and ask.questions))
+            urgent = r.pause.for_urgent if r.pause else ""
+            words = message("terminal.next", id=r.id, waits=waits, urgent=urgent, questions=bool(ask and ask.questions))
             say(plain(self._here.settings, words), dim=True, err=True)
+
+
+def _is_refusal(words: Message) -> bool:
+    """It may stand alone, or lead an ask that is repeated."""
+    keys: tuple[str, str] = words.key, (words.values.get("lead") or {}).get("key", "")
+    return any(key.startswith(_REFUSALS) for key in keys)
 
 
 def is_at_rest(r: Requirement) -> bool:

@@ -27,7 +27,7 @@ async def list_(as_json: bool, everything: bool, search: str) -> None:
         waits = f"waits: {each.stop_kind}" if each.stop_kind else each.hold
         say(mask(f"{each.id:<6} {each.phase:<14} {waits:<22} {each.title}  {' '.join(each.merge_requests)}").rstrip())
     if not found:
-        say('No requirements. Open one with: reqbot new "…"', err=True)
+        say("Nothing matches." if search else 'No requirements. Open one with: reqbot new "…"', err=True)
 
 
 def row(overview: Overview) -> dict[str, object]:

@@ -1,8 +1,10 @@
 """Commands that only read: `show`, `status`, `queue`, `stats` and `help`."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from typing import Any
 
 import click
 import msgspec
@@ -49,14 +51,8 @@ async def show(id: str, as_json: bool) -> None:
     for line in thread:
         print_line(settings, line)
     for entry in journal:
-        details = {key: _brief(value) for key, value in entry.detail.items() if value not in (None, "")}
         moment = datetime.fromtimestamp(entry.at, settings.zone)
-        say(
-            mask(
-                f"{moment:%m-%d %H:%M:%S} {entry.kind:<13} "
-                + " ".join(f"{key}={value}" for key, value in details.items())
-            )
-        )
+        say(f"{moment:%m-%d %H:%M:%S} {entry.kind:<13} {' '.join(_pairs(entry.detail))}")
 
 
 @click.command()
@@ -111,8 +107,11 @@ def _day(since: str) -> str:
     raise Mistake(f"--since {since!r} is neither a date such as 2026-11-01 nor an age such as 7d")
 
 
-def _brief(value: object) -> str:
-    if isinstance(value, dict):
-        value = value.get("name") or {key: _brief(each) for key, each in value.items() if each}
-    text = " ".join((value if isinstance(value, str) else msgspec.json.encode(value).decode()).split())
-    return text if len(text) <= 160 else f"{text[:160]}…"
+def _pairs(detail: dict[str, Any]) -> Iterator[str]:
+    for key, value in detail.items():
+        if isinstance(value, dict) and "name" not in value:
+            yield from _pairs(value)
+        elif value and key != "at":
+            value = value["name"] if isinstance(value, dict) else value
+            text = " ".join(mask(value if isinstance(value, str) else msgspec.json.encode(value).decode()).split())
+            yield f"{key}={text[:300]}{'…' if text[300:] else ''}"

@@ -67,6 +67,14 @@ class Session:
             await asyncio.sleep(LOOK_EVERY)
 
 
+def log_only_faults() -> None:
+    from bot.app.logs import start_logging
+
+    start_logging(logging.WARNING)
+    # It warns of an "unknown child process" when the loop is left while a program runs.
+    logging.getLogger("asyncio").setLevel(logging.ERROR)
+
+
 @asynccontextmanager
 async def opened(settings: Settings, *, may_serve: bool) -> AsyncIterator[Session]:
     """Through the `serve` that is running; or, if there is none and it may, with a loop of its own."""
@@ -74,10 +82,9 @@ async def opened(settings: Settings, *, may_serve: bool) -> AsyncIterator[Sessio
     async with AsyncExitStack() as stack:
         stack.push_async_callback(here.store.close)
         if may_serve and not await here.is_served():
-            from bot.app.logs import start_logging
             from bot.app.serving import serving
 
-            start_logging(logging.WARNING)
+            log_only_faults()
             plugins.take_secrets(settings)
             unusable = [each.name for each in plugins.wanted(settings) if plugins.missing_secrets(each)]
             with suppress(machine.AlreadyServing):  # another command was quicker, and serves this one too

@@ -141,9 +141,8 @@ async def _reply(id: str, text: str | None, keyboard: Keyboard | None, follow: b
             return
         await follower.print_answer()
         if follower.refused:
-            await here.drain()
-            raise click.exceptions.Exit(1)
-        if here.submit or follow or (keyboard and keyboard.is_terminal):
+            await _leave(here, follower)
+        elif here.submit or follow or (keyboard and keyboard.is_terminal):
             await _stay(here, follower, keyboard)
 
 
@@ -154,9 +153,14 @@ async def _stay(here: session.Session, follower: Follower, keyboard: Keyboard | 
         say(err=True)
         follower.say_how_to_go_on()
         raise
+    await _leave(here, follower)
+
+
+async def _leave(here: session.Session, follower: Follower) -> None:
     await here.drain()
     follower.say_how_to_go_on()
-    if (ask := follower.r.ask) and ask.kind == "stop" and not follower.r.pause:
+    r = follower.r
+    if follower.refused or (r.ask and r.ask.kind == "stop" and not r.pause):
         raise click.exceptions.Exit(1)
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import sys
 import tempfile
 import tomllib
@@ -70,7 +69,7 @@ async def staged(language: str, *, console: bool, seconds_a_step: float) -> Asyn
         (folder / "bin/git").symlink_to(Path(git).absolute())
         _leave_home(folder)
         await _make_shop(folder)
-        (folder / "reqbot.toml").write_text(tomlkit.dumps(_settings(folder, language, console)), "utf-8")
+        (folder / "reqbot.toml").write_text(tomlkit.dumps(_settings(folder, language)), "utf-8")
         settings = load(folder / "reqbot.toml")
         (folder / "agent/script").write_text(json.dumps(_script(settings) | {"seconds_a_step": seconds_a_step}))
         try:
@@ -101,7 +100,7 @@ async def _make_shop(folder: Path) -> None:
     await _git(shop, "remote", "add", "origin", str(folder / "origin.git"))
 
 
-def _settings(folder: Path, language: str, console: bool) -> dict[str, Any]:
+def _settings(folder: Path, language: str) -> dict[str, Any]:
     python, sh = [sys.executable, "-S", "-B"], ["sh", "-c"]
     forge = ["sh", "../forge.sh", "../drafts", "{card}"]
     shutil.copyfile(_SAMPLE / "forge.sh", folder / "forge.sh")
@@ -122,7 +121,8 @@ def _settings(folder: Path, language: str, console: bool) -> dict[str, Any]:
         "agents": {"builder": {"runtime": "command", "command": agent}},
         "health": {"every": "200ms", "checks": [check], "min_free_mb": 0},
         "notifiers": [{"name": "on-call", "kind": "command", "command": [*sh, 'cat >>"$0"', str(folder / "alerts")]}],
-    } | ({"web": {"listen": f"127.0.0.1:{_free_port()}"}} if console else {})
+        "web": {"listen": "127.0.0.1:0"},
+    }
 
 
 def _script(settings: Settings) -> dict[str, Any]:
@@ -155,11 +155,6 @@ async def _stop_agents(settings: Settings) -> None:
             r = await queries.requirement(bot.store, each.id)
             for turn in (step.turn for step in (r.talk, r.work) if step and step.turn):
                 await bot.runtime("command").stop(turn.ref)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as trial:
-        return int(trial.getsockname()[1])
 
 
 async def _git(folder: Path, *arguments: str) -> str:
