@@ -32,8 +32,9 @@ def nested(key, **values):
 
 SMALL_TOPIC_VALUES = vary(
     dict.fromkeys(["bot", "branch", "kind", "line", "link", "machine", "reply", "stamp", "subject", "text"], "word")
-    | {"added": ["new"], "removed": ["old"], "plays": False, "questions": 0, "waits": "requirement"},
+    | {"added": ["new"], "removed": ["old"], "plays": False, "questions": 0, "waits": "requirement", "urgent": ""},
     {"plays": True, "questions": 2, "line": "plan"},
+    {"waits": "paused", "urgent": "R13"},
     *each("kind", ["plan", ""], line=""),
     *each("waits", ["acceptance", "paused", "stop", "served", "nothing"]),
 )
