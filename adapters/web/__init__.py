@@ -4,7 +4,9 @@ from bot.ports.plugin import Manifest
 
 MANIFEST = Manifest(
     name="web",
+    factory="adapters.web.adapter:Web",
     section="web",
     settings="adapters.web.settings:WebSettings",
+    always=True,
     optional_secrets=("REQBOT_WEB_TOKEN",),
 )

@@ -69,6 +69,15 @@ async def figures(store: Store, since_day: str = "") -> dict[str, float]:
     return dict(total)
 
 
+async def outbox_times(store: Store) -> list[float]:
+    """When each effect that is not finished yet was asked for, on every machine."""
+    from bot.engine.codec import Job, decode  # these load the rules, which `reqbot list` does without
+    from bot.engine.transaction import LEADER
+
+    runners = [LEADER, *(await schedule(store)).machines]
+    return [decode(job, Job).at for runner in runners for _, job in await store.outbox(runner, None)]
+
+
 async def _record(store: Store, address: str, shape: type[T]) -> T:
     found = await store.read(address)
     return msgspec.json.decode(found[1] if found else b"{}", type=shape)

@@ -1,0 +1,79 @@
+"""`/metrics`. All but the latency is read from the store, so it survives restarts and is the same on each machine."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import get_args
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from bot.app import queries
+from bot.engine.host import Bot
+from bot.model import tags
+from bot.model.overview import RecoveryKind, StopKind
+from bot.model.problem import ProblemKind
+from bot.rules.alerts import standing
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_BUCKET_MILLISECONDS = (5, 10, 25, 50, 100, 250, 500)
+
+
+@dataclass
+class _Snapshot(Collector):
+    metrics: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
+
+
+async def exposition(bot: Bot) -> bytes:
+    store = bot.store
+    figures, jobs = await queries.figures(store), await queries.outbox_times(store)
+    problems = Counter[str](each.kind for each in standing(await queries.board(store)))
+    [waiting] = await store.count([tags.WAITING])
+    metrics = [
+        _labelled(
+            GaugeMetricFamily("reqbot_problems", "Problems that stand.", labels=["kind"]),
+            {kind: problems[kind] for kind in get_args(ProblemKind)},
+        ),
+        _labelled(
+            GaugeMetricFamily("reqbot_requirements", "Requirements in each phase.", labels=["phase"]),
+            await queries.by_phase(store),
+        ),
+        GaugeMetricFamily("reqbot_waiting", "Requirements that wait for a person.", waiting),
+        _labelled(
+            CounterMetricFamily("reqbot_stops", "Times that work stopped for a person.", labels=["kind"]),
+            {kind: figures.get(f"stop.{kind}", 0) for kind in get_args(StopKind)},
+        ),
+        _labelled(
+            CounterMetricFamily("reqbot_recoveries", "Problems handled without a person.", labels=["kind"]),
+            {kind: figures.get(f"recovery.{kind}", 0) for kind in get_args(RecoveryKind)},
+        ),
+        GaugeMetricFamily("reqbot_outbox_depth", "Effects that are not finished yet.", len(jobs)),
+        GaugeMetricFamily(
+            "reqbot_outbox_age_seconds", "Age of the oldest of them.", max(0, bot.now() - min(jobs)) if jobs else 0
+        ),
+        _latency(bot.reply_milliseconds),
+    ]
+    return generate_latest(_Snapshot(metrics))
+
+
+def _labelled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
+    for label, value in values.items():
+        family.add_metric([label], value)
+    return family
+
+
+def _latency(counts: Counter[int]) -> Metric:
+    buckets = [
+        (str(bound / 1000), sum(count for taken, count in counts.items() if taken <= bound))
+        for bound in _BUCKET_MILLISECONDS
+    ]
+    return HistogramMetricFamily(
+        "reqbot_reply_latency_seconds",
+        "From storing a reply to handing it to a conversation that was free; one second at most.",
+        buckets=[*buckets, ("+Inf", counts.total())],
+        sum_value=sum(taken * count for taken, count in counts.items()) / 1000,
+    )

@@ -1,0 +1,73 @@
+"""What a requirement waits for, as one visitor is shown it."""
+
+from dataclasses import dataclass
+
+from adapters.web.pages.visit import Visit
+from bot.model.asks import Ask
+from bot.model.cards import Button, Message, message
+from bot.model.requirement import Line, Requirement
+from bot.rules import authority
+from bot.rules.life import asks, conversation, status
+
+LATEST_LINES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    r: Requirement
+    status: Message
+    texts: list[Message]
+    """The whole of the ask that a yes answers."""
+    covered: list[Message]
+    """Of the asks that wait behind it."""
+    latest: list[Line]
+    """What was said since, which may hold the question."""
+    buttons: list[Button]
+    may_answer: bool
+    may_command: bool
+    is_busy: bool
+
+
+def wait_of(visit: Visit, r: Requirement, thread: list[Line]) -> Wait:
+    settings, person, ask = visit.settings, visit.person, r.ask
+    may_answer = bool(ask and authority.answers(settings, r, person, ask))
+    return Wait(
+        r,
+        status.line(r, visit.bot.now()),
+        texts=_texts(ask) if ask else [],
+        covered=[text for each in r.asks[:-1] for text in _texts(each)],
+        latest=_since_the_ask(thread[-LATEST_LINES:]) if ask else [],
+        buttons=offered(ask) if ask and may_answer and not r.closed else [],
+        may_answer=may_answer,
+        may_command=authority.commands(settings, r, person) and not r.finished and not r.closed,
+        is_busy=conversation.is_busy(r),
+    )
+
+
+def offered(ask: Ask) -> list[Button]:
+    """Questions that have no recommended answer can only be answered in words."""
+    needs_words = not ask.has_recommendations and (ask.questions or ask.kind == "business")
+    return [button for button in asks.buttons(ask) if not (needs_words and button.action == "confirm")]
+
+
+def _texts(ask: Ask) -> list[Message]:
+    texts = [ask.body] if ask.body else []
+    if ask.questions:
+        texts.append(message("questions", questions=ask.questions))
+    if not ask.body and ask.posts and not ask.questions:
+        texts.append(Message("ask.post", ask.posts[0].message.values | {"lead": None}))
+    return texts
+
+
+def _since_the_ask(lines: list[Line]) -> list[Line]:
+    """Of a post that asks, only the words before the ask itself."""
+    since: list[Line] = []
+    for line in lines:
+        if line.message and line.message.key == "ask.post":
+            if line.message.values["whole"]:
+                since = []
+            if lead := line.message.values["lead"]:
+                since.append(Line(line.at, message=Message(**lead)))
+        else:
+            since.append(line)
+    return since

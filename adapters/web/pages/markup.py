@@ -1,0 +1,99 @@
+"""Templates into HTML. All that reaches a page is masked, and then escaped or rendered as safe Markdown."""
+
+import re
+from datetime import datetime
+from functools import cache, lru_cache
+from typing import Any
+
+import jinja2
+from jinja2.runtime import Context
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from adapters.web.adapter import static_url
+from bot.model.cards import Message
+from bot.model.durations import MINUTE
+from bot.support import rendering
+from bot.support.secrets import mask
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Relative links are left as text, since they would pass for the console's own."""
+        return url.lower().startswith(("http://", "https://", "mailto:"))
+
+
+_MARKDOWN = _Markdown("js-default", {"breaks": True}).disable("image")
+
+
+def render(page: str, /, **values: Any) -> str:
+    return _environment().get_template(f"{page}.html").render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    made = jinja2.Environment(
+        loader=jinja2.PackageLoader("templates", "pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: mask(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.globals |= {"t": _words, "say": _say, "static": static_url}
+    made.filters |= {"markdown": _markdown, "said": _said, "when": _when, "span": _span, "age": _age}
+    made.tests["web_address"] = lambda url: bool(re.match(r"https?://", url or ""))
+    return made
+
+
+@jinja2.pass_context
+def _words(context: Context, key: str, /, **values: Any) -> str:
+    return _say(context, f"console.{key}", **values)
+
+
+@jinja2.pass_context
+def _say(context: Context, key: str, /, **values: Any) -> str:
+    settings = context["settings"]
+    return rendering.render(settings, Message(key, values)) if values else _label(settings.language, key)
+
+
+@cache
+def _label(language: str, key: str) -> str:
+    return rendering.environment(language).get_template(key).render().strip()
+
+
+@jinja2.pass_context
+def _said(context: Context, message: Message) -> Markup:
+    return _html(rendering.render(context["settings"], message))
+
+
+def _markdown(text: str) -> Markup:
+    return _html(mask(text))
+
+
+@lru_cache(maxsize=1024)
+def _html(text: str) -> Markup:
+    """Open pages ask again every few seconds, and their texts seldom change."""
+    return Markup(_MARKDOWN.render(text))
+
+
+@jinja2.pass_context
+def _when(context: Context, at: float) -> Markup:
+    zone = context["settings"].zone
+    moment = datetime.fromtimestamp(at, zone)
+    is_this_year = moment.year == datetime.fromtimestamp(context["now"], zone).year
+    shown = moment.strftime("%m-%d %H:%M" if is_this_year else "%Y-%m-%d")
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(moment.isoformat(timespec="seconds"), shown)
+
+
+@jinja2.pass_context
+def _span(context: Context, seconds: float) -> str:
+    return _words(context, "span", seconds=seconds)
+
+
+@jinja2.pass_context
+def _age(context: Context, since: float) -> str:
+    """In whole minutes, so that a page at rest does not change with each look."""
+    minutes = (context["now"] - since) // MINUTE
+    return _span(context, minutes * MINUTE) if minutes > 0 else _words(context, "under_a_minute")

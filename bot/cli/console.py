@@ -1,0 +1,20 @@
+"""`reqbot console`."""
+
+import click
+
+from bot.app import acts, hardening, machine, plugins
+from bot.app.serving import assembled
+from bot.app.settings import load
+from bot.cli.common import config_path, say, synchronous
+
+
+@click.command()
+@synchronous
+async def console() -> None:
+    """Print a link that logs you in to the web console as the operator. It works once, within ten minutes."""
+    hardening.refuse_agents()
+    settings = load(config_path())
+    async with assembled(settings, [plugins.manifests()["web"]]) as bot:
+        say(await bot.port("console").login_link(acts.operator()))
+    if not machine.is_serving(settings.data_dir):
+        say("`reqbot serve` is not running on this machine; start it, then open the link.", err=True)
