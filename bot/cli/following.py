@@ -36,7 +36,8 @@ class Follower:
         self._own: set[str] = set()
         self._problems: set[tuple[str, str]] = set()
         self._status, self._status_at = "", 0.0
-        self._invited = False
+        self._invited = self._cannot_start = False
+        self._began = time.time()
 
     async def go_back_to_the_ask(self) -> None:
         """Have the open ask printed again, or else the bot's last words."""
@@ -106,7 +107,7 @@ class Follower:
         """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
         hold = seats.hold(r)
         is_fault = bool(hold and hold.reason in ("unhealthy", "login", "maintenance", "machine"))
-        return is_fault and bool(self._here.submit) and not os.isatty(0)
+        return (is_fault or self._cannot_start) and bool(self._here.submit) and not os.isatty(0)
 
     async def _pass_on(self, text: str, keyboard: Keyboard) -> None:
         self._invited = False
@@ -153,6 +154,10 @@ class Follower:
             if (each.id, each.content) not in self._problems:
                 say(plain(self._here.settings, each.message) + "\n", fg="yellow")
         self._problems = {(each.id, each.content) for each in found}
+        # An older one may have been mended, and clears only once its step has worked.
+        failing = {each.subject for each in found if each.kind in ("setup", "effect") and each.since > self._began}
+        runtimes = (agent.runtime for agent in self._here.settings.agents.by_role.values())
+        self._cannot_start = bool(failing & {*self.r.summary.repos, *runtimes})
 
     def _make_room(self) -> None:
         if self._invited:

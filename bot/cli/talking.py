@@ -80,7 +80,7 @@ def _thread_command(name: str, words_usage: str, help: str, example: str) -> cli
     @id_argument()
     @click.argument("words", nargs=-1, metavar=words_usage or " ")
     def command(id: str, words: tuple[str, ...]) -> None:
-        text = " ".join([f"!{name}", *words])
+        text = " ".join([f"!{name}", *words]) if words else f"*{name}"  # a star among the words would make it bold
         # What a thread would not take for a command would reach the conversation as feedback.
         if not read_command(text) or (not words and words_usage[:1].isalpha()):
             raise Mistake(f"write `{usage}`, such as: reqbot {name} {example}")

@@ -70,12 +70,18 @@ def test_a_hold_is_printed_with_its_cause_and_the_work_goes_on_when_it_clears(de
         assert user.status() == 0
 
 
-def test_a_script_is_not_kept_waiting_by_a_hold_that_only_a_person_can_lift(desk):
-    assert "Stored" in desk.ask("pause", "all").stderr
+@pytest.mark.parametrize("cause", ["维护中", "npm is missing"])
+def test_a_script_is_not_kept_waiting_for_what_only_a_person_can_mend(desk, cause):
+    settings = desk.folder / "reqbot.toml"
+    if cause == "维护中":
+        assert "Stored" in desk.ask("pause", "all").stderr
+    else:
+        setup = f'[[repos]]\nsetup = ["sh", "-c", "echo {cause}; exit 1"]'
+        settings.write_text(settings.read_text().replace("[[repos]]", setup))
     impatient = "from bot.cli import following, main; following._UNATTENDED_PATIENCE = 0.5; main.main()"
-    command = [sys.executable, "-P", "-c", impatient, "--config", desk.folder / "reqbot.toml", "new", "Export"]
+    command = [sys.executable, "-P", "-c", impatient, "--config", settings, "new", "Export"]
     done = subprocess.run(command, input="OK\n", capture_output=True, text=True, timeout=PATIENCE)
-    assert done.returncode == 1 and "维护中" in done.stdout and "reqbot reply R1" in done.stderr
+    assert done.returncode == 1 and cause in done.stdout and "reqbot reply R1" in done.stderr
 
 
 def test_pasted_lines_are_one_reply_and_ctrl_c_in_a_build_loses_nothing(desk):
