@@ -224,23 +224,23 @@ class World:
     async def said(self, where, words):
         return await until(lambda: next((post for post in self.posts(where) if words in post), None))
 
-    async def ask_on(self, card, words=""):
+    async def ask_on(self, card, words="", timeout=PATIENCE):
         """The newest post that has a button and these words."""
 
         def asks():
             return [post for post in self.slack.bot_posts(card) if slack.buttons(post) and words in slack.shown(post)]
 
-        return (await until(asks))[-1]
+        return (await until(asks, timeout))[-1]
 
     async def confirm(self, card):
         await self.ask_on(card)
         return self.reply(card, "好的")
 
-    async def draft_on(self, card):
+    async def draft_on(self, card, timeout=PATIENCE):
         """The merge request, once its link is on the card."""
 
         def linked():
             words = " ".join(self.posts(card)).replace(">", " ").replace("|", " ") + " "
             return next((each for each in self.gitlab.requests() if f"{each['web_url']} " in words), None)
 
-        return await until(linked)
+        return await until(linked, timeout)
