@@ -117,6 +117,7 @@ def _settings(folder: Path, language: str) -> dict[str, Any]:
         "data_dir": "data",
         "machine": "demo",
         "sandbox": False,
+        "max_running": 5,  # the colleague's cards must not keep the user's waiting
         "repos": [shop],
         "agents": {"builder": {"runtime": "command", "command": agent}},
         "health": {"every": "200ms", "checks": [check], "min_free_mb": 0},
