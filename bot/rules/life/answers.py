@@ -8,7 +8,7 @@ from bot.model.cards import Message, Person
 from bot.model.outcomes import TurnEnded
 from bot.model.requirement import Heard, Step, Summary
 from bot.rules import authority
-from bot.rules.life import asks, conversation, ending, interrupts, seats
+from bot.rules.life import addenda, asks, conversation, ending, interrupts, pauses, seats
 from bot.rules.life.case import Case
 from bot.text.replies import ends_in_question
 from bot.text.results import InvalidResult, read_start, read_talk_result
@@ -122,10 +122,10 @@ def _carry_on(
     ask = r.ask if r.ask and r.ask.kind in _CONVERSED else None
     if decider and ask and ask.lane == "work" and not asks_more and not result.action and not result.silent:
         answer = result.instruction or "\n\n".join(each.text for each in said if each.decides)
-        interrupts.renew(case, answer, decider)
+        addenda.renew(case, answer, decider)
         case.post(case.words("answer", lead=lead, instructed="renewed", questions=[]), "answer")
         return
-    instructed = interrupts.instruct(case, result.instruction, decider) if decider and result.instruction else ""
+    instructed = addenda.instruct(case, result.instruction, decider) if decider and result.instruction else ""
     words = case.words("answer", lead=lead, instructed=instructed, questions=[]) if lead or instructed else None
     if ask and ask is r.ask and not (instructed and r.phase == "acceptance"):
         _ask_again(case, ask, result, words, bool(decider))
@@ -179,9 +179,9 @@ def _answer_afterwards(case: Case, result: TalkResult, lead: Message | None, spe
 def _act(case: Case, action: str, by: Person) -> None:
     match action:
         case "pause":
-            interrupts.pause(case, by)
+            pauses.pause(case, by)
         case "resume" if case.r.pause:
-            interrupts.resume(case)
+            pauses.resume(case)
         case "retry" | "resume":
             interrupts.retry(case, by)
         case "cancel":

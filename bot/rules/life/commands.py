@@ -6,7 +6,7 @@ from bot.model.cards import Person
 from bot.model.effects import Post
 from bot.model.links import TakeOver
 from bot.rules import authority, intake, outside
-from bot.rules.life import asks, closeout, ending, interrupts, orders, status
+from bot.rules.life import addenda, asks, closeout, ending, interrupts, orders, pauses, status
 from bot.rules.life.case import Case
 from bot.text.commands import Command
 
@@ -55,7 +55,7 @@ def _carry_out(case: Case, command: Command, said: Said, person: Person) -> None
     r, argument = case.r, command.argument.strip()
     match command.name:
         case "pause":
-            interrupts.pause(case, person, argument)
+            pauses.pause(case, person, argument)
         case "resume":
             _resume(case, argument)
         case "retry":
@@ -70,9 +70,9 @@ def _carry_out(case: Case, command: Command, said: Said, person: Person) -> None
             r.consents.append(Consent(said.id, person, "typed", said.text, said.at, said.saw, acceptance=True))
         case "accept":
             case.say("command.nothing_to_accept", accepted=any(ask.kind == "merge" for ask in r.asks))
-        case "renew" if interrupts.renewable(case) or ((ask := asks.of_lane(r, "work")) and ask.kind == "business"):
+        case "renew" if addenda.renewable(case) or ((ask := asks.of_lane(r, "work")) and ask.kind == "business"):
             case.say("answer", lead=None, instructed="renewed", questions=[])
-            interrupts.renew(case, argument, person)
+            addenda.renew(case, argument, person)
         case "renew" if not argument:
             case.say("command.nothing_to_renew")
         case "note" if not argument:
@@ -83,7 +83,7 @@ def _carry_out(case: Case, command: Command, said: Said, person: Person) -> None
 
 def _note(case: Case, text: str, person: Person) -> None:
     r = case.r
-    words = case.words("answer", lead=None, instructed=interrupts.instruct(case, text, person), questions=[])
+    words = case.words("answer", lead=None, instructed=addenda.instruct(case, text, person), questions=[])
     if r.ask and r.ask.kind == "requirement":
         # An approver's note changes what the requester's yes would start.
         asks.renew(case, r.ask, words)
@@ -99,7 +99,7 @@ def _resume(case: Case, id: str) -> None:
     elif id and id.upper() != r.id and not (named and named.status == "PAUSED"):
         case.say("pause.other_order", order=id, paused=r.order.id if r.order and r.order.status == "PAUSED" else "")
     else:
-        interrupts.resume(case)
+        pauses.resume(case)
 
 
 def _hand_over(case: Case, command: Command, said: Said, person: Person) -> None:

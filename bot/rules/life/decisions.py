@@ -2,7 +2,7 @@
 
 from bot.model.asks import Ask, Confirmation, Consent
 from bot.model.cards import Person
-from bot.rules.life import asks, closeout, ending, following, interrupts, pipeline, turns
+from bot.rules.life import addenda, asks, closeout, ending, following, pauses, pipeline, turns
 from bot.rules.life.case import Case
 
 
@@ -40,9 +40,9 @@ def _act(case: Case, ask: Ask, confirmation: Confirmation) -> None:
             turns.answer(case, ask, allow=True, text=confirmation.words or "Use your own best judgement.")
         case "business":
             text = "\n".join(f"{each.text} → {each.recommended}" for each in ask.questions)
-            interrupts.renew(case, text, by, ask.questions)
+            addenda.renew(case, text, by, ask.questions)
         case "reopen":
-            interrupts.resume(case)
+            pauses.resume(case)
         case _:
             asks.close(case, ask)
             r.answers += confirmation.answers

@@ -34,8 +34,8 @@ from bot.rules.life import (
     delivery,
     ending,
     following,
-    interrupts,
     orders,
+    pauses,
     progress,
     recovery,
     replies,
@@ -99,9 +99,9 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
         case TakeOver():
             commands.take_over(case, event)
         case Branched():
-            interrupts.branched(case, event)
+            pauses.branched(case, event)
         case Hotfix():
-            interrupts.hear_of_hotfix(case, event)
+            pauses.hear_of_hotfix(case, event)
         case Overlaps():
             case.say("overlap", other=event.other, files=event.files)
         case MachineLost():
@@ -201,9 +201,9 @@ def _learn_link(case: Case, url: str) -> None:
 def _card_changed(case: Case, event: CardChanged) -> None:
     case.r.confidential = event.confidential
     if event.closed and not case.r.closed:
-        interrupts.card_closed(case)
+        pauses.card_closed(case)
     elif case.r.closed and not event.closed:
-        interrupts.card_reopened(case)
+        pauses.card_reopened(case)
 
 
 def _machine_lost(case: Case, event: MachineLost) -> None:

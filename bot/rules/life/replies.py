@@ -7,7 +7,7 @@ from bot.model.cards import Person
 from bot.model.effects import Receipt
 from bot.model.requirement import Heard, Line
 from bot.rules import authority, outside
-from bot.rules.life import asks, commands, consent, conversation, decisions, interrupts, turns
+from bot.rules.life import addenda, asks, commands, consent, conversation, decisions, interrupts, turns
 from bot.rules.life.case import Case
 from bot.text.cards import mentions_bot
 from bot.text.commands import nearest_command
@@ -105,7 +105,7 @@ def _give_feedback(case: Case, said: Said, person: Person, is_aside: bool) -> No
     elif is_answer and ask and ask.kind == "permission":
         decisions.refuse(case, ask, person, said.text)
     elif ask and ask.kind == "release" and decides and not is_aside and not said.edit:
-        case.say("answer", lead=None, instructed=interrupts.instruct(case, said.text, person), questions=[])
+        case.say("answer", lead=None, instructed=addenda.instruct(case, said.text, person), questions=[])
     else:
         wakes = not is_aside and (decides or mentions_bot(said.text))
         at = said.at or case.now
