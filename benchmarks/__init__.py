@@ -1,0 +1,1 @@
+"""Times the real `reqbot` through the interfaces that people use. Run `scripts/benchmark`."""
