@@ -59,10 +59,16 @@ class Web(Adapter):
     def port(self) -> int:
         return int(self._runner.addresses[0][1]) if self._runner else self.settings.port
 
+    @property
+    def _port_note(self) -> str:
+        """With port 0 the system picks one, and `reqbot console` has to learn it."""
+        return f"web port {self.bot.settings.machine}"
+
     async def login_link(self, person: Person) -> str:
         settings = self.settings
         host = socket.gethostname() if settings.is_everywhere else settings.listen.rpartition(":")[0]
-        return f"{settings.url or f'http://{host}:{self.port}'}/login/{await self.logins.new_code(person)}"
+        port = self.port or int(await self.bot.store.recall(self._port_note) or 0)
+        return f"{settings.url or f'http://{host}:{port}'}/login/{await self.logins.new_code(person)}"
 
     async def start(self) -> None:
         # No access log: a login link's path is a secret.
@@ -77,6 +83,8 @@ class Web(Adapter):
                 f"the console cannot listen at {self.settings.listen}: {cause}; set another address in web.listen"
             ) from None
         self._runner = runner
+        if not self.settings.port:
+            await self.bot.store.remember(self._port_note, str(self.port).encode())
 
     async def close(self) -> None:
         if self._runner:

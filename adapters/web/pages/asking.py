@@ -36,7 +36,7 @@ def wait_of(visit: Visit, r: Requirement, thread: list[Line]) -> Wait:
         status.line(r, visit.bot.now()),
         texts=_texts(ask) if ask else [],
         covered=[text for each in r.asks[:-1] for text in _texts(each)],
-        latest=_since_the_ask(thread[-LATEST_LINES:]) if ask else [],
+        latest=_since(ask, thread[-LATEST_LINES:]) if ask else [],
         buttons=offered(ask) if ask and may_answer and not r.closed else [],
         may_answer=may_answer,
         may_command=authority.commands(settings, r, person) and not r.finished and not r.closed,
@@ -54,12 +54,12 @@ def _texts(ask: Ask) -> list[Message]:
     texts = [ask.body] if ask.body else []
     if ask.questions:
         texts.append(message("questions", questions=ask.questions))
-    if not ask.body and ask.posts and not ask.questions:
+    if not texts and ask.posts and ask.kind != "business":
         texts.append(Message("ask.post", ask.posts[0].message.values | {"lead": None}))
     return texts
 
 
-def _since_the_ask(lines: list[Line]) -> list[Line]:
+def _since(ask: Ask, lines: list[Line]) -> list[Line]:
     """Of a post that asks, only the words before the ask itself."""
     since: list[Line] = []
     for line in lines:
@@ -70,4 +70,7 @@ def _since_the_ask(lines: list[Line]) -> list[Line]:
                 since.append(Line(line.at, message=Message(**lead)))
         else:
             since.append(line)
+    question = ask.posts[0].message.values["lead"] if ask.open_question and ask.posts else None
+    if question and all(line.message != Message(**question) for line in since):
+        since.insert(0, Line(ask.posts[0].at or ask.since, message=Message(**question)))
     return since
