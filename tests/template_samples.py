@@ -66,7 +66,7 @@ def samples(text):
     ask["about"] = {"followed": True, "drafts": [URL, ""], "order": "T0007", "was": "DONE", "status": "FAILED"}
     status = {"phase": "build", "has_plan": True, "paused": False, "closed": False, "urgent": "", "ask": ""}
     status |= {"stop": None, "hold": "", "ahead": 0, "until": None, "recovering": None, "booked": False}
-    status["machine"] = "box"
+    status |= {"machine": "box", "limit": None}
     facts = {"summary": f"Export\nDone when:\n{text}", "answers": [], "built": text, "reviewed": text}
     facts |= {"unfinished": "", "unresolved": "", "requester": REQUESTER, "checkouts": [checkout]}
     flaws = [{"unfinished": text}, {"unresolved": text}, *each("checkouts", checkouts)]
@@ -91,8 +91,9 @@ def samples(text):
     ]
     instructions = vary({"text": text, "by": stranger, "carried": True}, {"carried": False})
     heard = {"author": stranger, "text": text, "decides": True, "wakes": True, "edited": False, "files": []}
-    comment = {"kind": "comment", "repo": "shop", "author": text, "text": text, "file": text, "line": 3}
+    comment = {"kind": "comment", "repo": "shop", "author": text, "text": text, "file": text, "line": 3, "earlier": []}
     task = {"findings": "", "questions": [], "continues": "", "guarded": [], "feedback": "", "asked": False}
+    task["narrower"] = False
     brief = vary(
         {"summary": text, "answers": [], "instructions": [], "plan": "", "built": "", "unfinished": ""}
         | {"checkouts": [checkout], "follow_ups": [], "interrupted": "", "earlier": [], "task": task},
@@ -100,9 +101,10 @@ def samples(text):
         {"unfinished": text, "earlier": [{"step": "plan", "file": "T0001-plan.md"}]},
         *each("checkouts", [*checkouts, [checkout | {"unmerged": ["origin/main"]}]]),
         {"follow_ups": vary(comment, {"file": "a_b.py", "line": None}, {"file": "a`b"}, {"file": ""})},
+        {"follow_ups": vary(comment, {"earlier": [[text, text]]})},
         {"follow_ups": each("kind", ["pipeline", "conflict"], repo="shop", jobs=[{"name": text, "log_tail": text}])},
         {"task": task | {"findings": text, "questions": [question], "guarded": [text], "feedback": text}},
-        {"task": task | {"questions": [question], "asked": True, "continues": "T0002", "left": text}},
+        {"task": task | {"questions": [question], "asked": True, "continues": "T0002", "left": text, "narrower": True}},
     )
     return {
         "ask.post": vary(
@@ -213,6 +215,7 @@ def samples(text):
             *each("ahead", [1, 10], hold="queued"),
             *each("urgent", ["", "R13"], paused=True),
             *each("recovering", ["extend_timeout", "redo"]),
+            {"recovering": "extend_timeout", "limit": NOON},
             *each("recovering", ["retry", "quota_wait"], until=NOON),
             {"has_plan": False},
             {"closed": True},
@@ -263,13 +266,15 @@ def samples(text):
         ),
         "notice.overdue": each("waits", [rows, rows * 26], now=NOON + 4 * 86400),
         "draft.description": vary(
-            facts | {"repo": "api", "url": URL, "confirmations": [confirmation]},
+            facts | {"repo": "api", "url": URL, "confirmations": [confirmation], "commit": SHA, "reviewers": []},
+            {"reviewers": [APPROVER]},
             {"url": "", "confirmations": confirmations, "answers": [question]},
             *flaws,
         ),
         "draft.confidential": linked,
         "draft.answer": each("built", [text, ""], commit=SHA),
         "draft.accepted": [{"confirmation": accepted}],
+        "draft.left_red": [values | {"who": [APPROVER], "reason": text} for values in linked],
         "draft.still_red": [values | {"who": [APPROVER]} for values in linked],
         "prompts/conversation.md": vary(
             place
@@ -293,11 +298,13 @@ def samples(text):
             {"heard": [heard | {"files": [{"name": text}]}]},
         ),
         "prompts/worker.md": vary(
-            place | {"step": "build", "order": "/data/T0002.md", "renew": None, "hotfix": None, "behind": []},
+            place
+            | {"step": "build", "order": "/data/T0002.md", "renew": None, "hotfix": None, "behind": []}
+            | {"resumed": False},
             *place_changes,
             *each("step", get_args(StepName)[1:]),
-            *each("hotfix", [None, hotfix, hotfix | {"ended": ""}], why="resume"),
-            {"why": "resume", "behind": ["origin/main"]},
+            *each("hotfix", [None, hotfix, hotfix | {"ended": ""}], why="resume", resumed=True),
+            *each("step", ["build", "review"], resumed=True, behind=["origin/main"]),
             {"why": "addenda"},
             *each("renew", [{"text": text}, {"text": ""}], why="renew"),
         ),

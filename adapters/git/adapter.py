@@ -22,11 +22,14 @@ class GitAdapter(Adapter):
         self._host = host
         self._own = host.settings.data_dir / "git"
         self._scratch = Scratch(self._own / "scratch")
+        # A folder keeps the access rights of where it was made, and agents may write checkouts but not mirrors.
+        self._mirror_scratch = Scratch(layout.mirrors(host.settings) / "scratch")
         self._mirrors: dict[str, Mirror] = {}
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def start(self) -> None:
         await self._scratch.clear()
+        await self._mirror_scratch.clear()
 
     async def examine(self) -> list[Finding]:
         settings = self._host.settings
@@ -45,6 +48,9 @@ class GitAdapter(Adapter):
 
     async def branches(self, repo: str) -> list[str]:
         return list((await self._mirror(repo).fetch(self._host.settings.repo(repo))).heads)
+
+    async def default_target(self, repo: str) -> str:
+        return (await self._mirror(repo).latest(self._host.settings.repo(repo))).default
 
     async def prepare(self, requirement: str, checkout: Checkout) -> Prepared:
         worktree = self._worktree(requirement, checkout.repo)
@@ -78,7 +84,7 @@ class GitAdapter(Adapter):
 
     def _mirror(self, repo: str) -> Mirror:
         if repo not in self._mirrors:
-            self._mirrors[repo] = Mirror(layout.mirrors(self._host.settings) / f"{repo}.git", self._scratch)
+            self._mirrors[repo] = Mirror(layout.mirrors(self._host.settings) / f"{repo}.git", self._mirror_scratch)
         return self._mirrors[repo]
 
     def _tree(self, requirement: str, repo: str) -> Tree:

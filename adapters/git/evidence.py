@@ -17,13 +17,14 @@ async def inspect(tree: Tree, checkout: Checkout, with_patch: bool = False) -> E
         return Evidence(checkout.repo, head="")
     branch, target = f"refs/heads/{checkout.branch}", f"refs/remotes/origin/{checkout.target}"
     commits, changed = await asyncio.gather(_commits(tree, branch, target), uncommitted(tree))
+    unmerged = [ref for ref in checkout.unmerged if not await tree.is_in(f"refs/remotes/{ref}", branch)]
     if not commits:
-        return Evidence(checkout.repo, await tree.commit_of(branch), uncommitted=changed)
+        return Evidence(checkout.repo, await tree.commit_of(branch), uncommitted=changed, unmerged=unmerged)
     head = commits[-1].sha
     names = await tree.git(*_DIFF, "--name-only", "--no-renames", "-z", f"{target}...{head}", "--")
     files = list(fields(required(names, "list the changed files"))[:_MOST_ITEMS])
     patch = required(await tree.git(*_DIFF, f"{target}...{head}", "--"), "show the changes").text if with_patch else ""
-    return Evidence(checkout.repo, head, commits, files, changed, mask(patch[:FILE_BYTES]))
+    return Evidence(checkout.repo, head, commits, files, changed, mask(patch[:FILE_BYTES]), unmerged)
 
 
 async def uncommitted(tree: Tree) -> list[str]:

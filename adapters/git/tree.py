@@ -43,6 +43,9 @@ class Tree:
         found = await self.git("rev-parse", "--quiet", "--verify", ref)
         return found.text.strip() if found.ok else ""
 
+    async def is_in(self, commit: str, history: str) -> bool:
+        return (await self.git("merge-base", "--is-ancestor", commit, history)).ok
+
     def _confined(self, command: Sequence[str]) -> list[str]:
         # The parent holds the requirement's other repositories, and is the one folder that no agent can swap.
         return sandbox.confine(

@@ -39,6 +39,10 @@ class Worktree:
             untouched = Evidence(checkout.repo, fetched.heads[checkout.target])
             return Prepared(branch=checkout.branch, target=checkout.target, evidence=untouched)
         wanted = [checkout.branch] if checkout.branch in fetched.heads else []
+        if wanted and checkout.pushed == await self.tree.commit_of("HEAD") != fetched.heads[checkout.branch]:
+            # People may have rebased the branch or dropped a commit, and merging would bring the old ones back.
+            # Where uncommitted work is in the way this fails, and the worker is left to merge.
+            await self.tree.git("reset", "--quiet", "--keep", f"refs/remotes/origin/{checkout.branch}")
         wanted += [checkout.target] if checkout.merge_target else []
         unmerged = [f"origin/{name}" for name in wanted if not await self._merge(name)]
         return Prepared(
@@ -117,7 +121,7 @@ class Worktree:
         (self.notes / "merging").unlink()
 
     async def _has(self, name: str) -> bool:
-        return (await self.tree.git("merge-base", "--is-ancestor", f"refs/remotes/origin/{name}", "HEAD")).ok
+        return await self.tree.is_in(f"refs/remotes/origin/{name}", "HEAD")
 
     async def _holds_unpushed_work(self, checkout: Checkout) -> bool:
         """When git cannot tell, it may."""

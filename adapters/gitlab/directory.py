@@ -5,12 +5,13 @@ from urllib.parse import quote
 
 from adapters.gitlab.api import SERVICE, Api, GitLabError, Json
 from bot.model.cards import Person, Standing
+from bot.model.durations import MINUTE
 from bot.ports.plugin import Host
 from bot.text.commands import BOT
 
-REPORTER, DEVELOPER = 20, 30
+PLANNER, REPORTER, DEVELOPER = 15, 20, 30
 _LEVEL_ROUNDS = 4
-"""For how many polls a person's access level is believed."""
+"""For how many polls a person's access level is believed, and for a minute at most."""
 _MOST_MENTIONS = 5
 _TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot(?:\d*|_\w+)|service_account_\w+")
 _MENTION = re.compile(r"(?<![\w/])@((?:\\?_|[A-Za-z0-9])(?:\\?_|[A-Za-z0-9.-])*(?<![.]))", re.ASCII)
@@ -64,7 +65,8 @@ class Directory:
         if until < self._host.now():
             member = await self._api.get_if_there(f"/projects/{project}/members/all/{user['id']}")
             level = member["access_level"] if member and member.get("state", "active") == "active" else 0
-            self._levels[project, user["id"]] = self._host.now() + _LEVEL_ROUNDS * self._api.settings.poll, level
+            believed_for = min(_LEVEL_ROUNDS * self._api.settings.poll, MINUTE)
+            self._levels[project, user["id"]] = self._host.now() + believed_for, level
         return level
 
     async def person(self, project: int, user: Json) -> Person:
@@ -88,7 +90,10 @@ class Directory:
         if self._bots[user["id"]]:
             return "bot"
         level = await self.level(project, user)
-        return "member" if level >= REPORTER else "guest" if level else "outsider"
+        if level:
+            return "member" if level >= REPORTER else "colleague" if level >= PLANNER else "guest"
+        # Anyone at all can write in a public project, and only the settings tell a colleague from a stranger.
+        return "colleague" if self._host.settings.name_of(Person(SERVICE, user["username"], "")) else "outsider"
 
 
 def _name(mention: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from adapters.gitlab.api import Api, Json, ignoring
 from adapters.gitlab.directory import DEVELOPER, Directory
 from adapters.gitlab.forge import MergeRequests, path_of, state_of
 from adapters.gitlab.issues import is_internal
+from bot.model.cards import Person
 from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, FailedJob, PipelineEnded
 from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.model.overview import OpenDraftView
@@ -15,6 +16,8 @@ from bot.ports.plugin import Host
 from bot.support.secrets import mask
 
 _MOST_JOBS = 5
+_MOST_LEVELS = 2
+"""GitLab nests child pipelines no deeper."""
 _UNDER_WAY = ("created", "waiting_for_resource", "preparing", "pending", "running")
 _UNSETTLED = ("unchecked", "checking", "preparing")
 _LOG_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|section_(?:start|end):\d+:\S+\r|[\r\0]")
@@ -59,7 +62,8 @@ class Follower:
             events.append(await self._ended(view, request["sha"], pipeline))
             reported = pipeline["id"], pipeline["status"]
         if request.get("has_conflicts") and request.get("detailed_merge_status") not in _UNSETTLED:
-            events.append(DraftConflicts(requirement=view.requirement, repo=view.repo, commit=request["sha"]))
+            commit, target = request["sha"], request["target_branch"]
+            events.append(DraftConflicts(requirement=view.requirement, repo=view.repo, commit=commit, target=target))
         if events:
             await self._host.submit(*events)
         known.notes = {note["id"] for thread in threads for note in thread["notes"]}
@@ -70,8 +74,11 @@ class Follower:
     ) -> list[DraftEvent]:
         events: list[DraftEvent] = []
         for thread in threads:
+            if all(note["id"] in seen for note in thread["notes"]):
+                continue
+            earlier: list[tuple[Person, str]] = []
             for number, note in enumerate(thread["notes"]):
-                if note["id"] in seen or note["system"] or is_internal(note):
+                if note["system"] or is_internal(note):
                     continue
                 author = await self._directory.person(project, note["author"])
                 if author.standing == "bot" or await self._directory.is_me(note["author"]):
@@ -88,8 +95,11 @@ class Follower:
                     text=await self._directory.plain(note["body"]),
                     file=position.get("new_path") or position.get("old_path") or "",
                     line=position.get("new_line") or position.get("old_line"),
+                    earlier=earlier,
                 )
-                events.append(comment)
+                earlier = [*earlier, (author, comment.text)]
+                if note["id"] not in seen and not note.get("resolved"):
+                    events.append(comment)
         return events
 
     async def _is_newest(self, request: Json) -> bool:
@@ -112,13 +122,25 @@ class Follower:
             jobs=[] if passed else await self._failed_jobs(pipeline),
         )
 
-    async def _failed_jobs(self, pipeline: Json) -> list[FailedJob]:
+    async def _failed_jobs(self, pipeline: Json, level: int = 0) -> list[FailedJob]:
         if pipeline.get("yaml_errors"):
             return [FailedJob(".gitlab-ci.yml", pipeline["yaml_errors"])]
         project = f"/projects/{pipeline['project_id']}"
-        jobs = await self._api.all(f"{project}/pipelines/{pipeline['id']}/jobs")
-        failed = [job for job in jobs if job["status"] == "failed" and not job["allow_failure"]]
-        return [FailedJob(job["name"], await self._log_tail(project, job)) for job in failed[:_MOST_JOBS]]
+        path = f"{project}/pipelines/{pipeline['id']}"
+        if jobs := await self._failed(f"{path}/jobs"):
+            return [FailedJob(job["name"], await self._log_tail(project, job)) for job in jobs]
+        found = []
+        for trigger in await self._failed(f"{path}/bridges") if level < _MOST_LEVELS else []:
+            child = trigger.get("downstream_pipeline")
+            # Another project's logs are not for this repository's agents.
+            is_own = child and child["project_id"] == pipeline["project_id"]
+            inner = await self._failed_jobs(child, level + 1) if child and is_own else []
+            found += inner or [FailedJob(trigger["name"], trigger.get("failure_reason") or "")]
+        return found[:_MOST_JOBS]
+
+    async def _failed(self, path: str) -> list[Json]:
+        jobs = await self._api.all_if_there(path)
+        return [job for job in jobs if job["status"] == "failed" and not job["allow_failure"]][:_MOST_JOBS]
 
     async def _log_tail(self, project: str, job: Json) -> str:
         log = b""

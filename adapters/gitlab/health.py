@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from adapters.gitlab.api import SERVICE, Api, GitLabError, Json, ignoring
 from adapters.gitlab.directory import DEVELOPER, Directory, HiddenProject
 from adapters.gitlab.forge import MergeRequests
-from bot.model.durations import DAY
+from bot.model.durations import DAY, MINUTE
 from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
@@ -35,7 +35,7 @@ class Health:
         if self._host.now() >= self._good_until:
             try:
                 self._found = self._expiry(await self._token())
-                self._good_until = self._host.now() + _POLLS_BETWEEN_PROBES * self._api.settings.poll
+                self._good_until = self._host.now() + min(_POLLS_BETWEEN_PROBES * self._api.settings.poll, MINUTE)
             except RateLimited:
                 pass
             except GitLabError as error:

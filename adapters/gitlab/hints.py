@@ -14,7 +14,8 @@ from adapters.gitlab.api import Api, GitLabError
 from adapters.gitlab.directory import Directory
 from adapters.gitlab.following import Following
 from adapters.gitlab.issues import Issue
-from adapters.gitlab.visits import Visits
+from adapters.gitlab.visits import LONGEST_TURN, Visits
+from bot.model.durations import MINUTE
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
 
@@ -45,9 +46,8 @@ class Hints:
         except (ValueError, RecursionError):
             return 400
         # GitLab turns off a hook that keeps failing, so an event of no interest gets 200 too.
-        if (hint := _hint_in(payload)) and len(self._waiting) < _MOST_WAITING:
-            self._waiting[hint] = None
-            self._arrived.set()
+        if hint := _hint_in(payload):
+            self._note(hint)
         return 200
 
     async def follow(self) -> None:
@@ -61,6 +61,11 @@ class Hints:
                 except (GitLabError, RateLimited) as error:
                     _log.info("a webhook's hint is left to polling", error=str(error))
 
+    def _note(self, hint: _Hint) -> None:
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting[hint] = None
+            self._arrived.set()
+
     async def _read(self, hint: _Hint) -> None:
         repos = []
         for repo in self._host.settings.repos:
@@ -70,8 +75,10 @@ class Hints:
         if repos and hint.iid:
             issue = Issue(repos[0].gitlab_project, hint.project, hint.iid)
             body = await self._api.get(issue.path)
-            if issues.is_marked(body) or await self._host.requirement_of(issue.card):
-                await self._visits.card(issue, body)
+            is_card = issues.is_marked(body) or await self._host.requirement_of(issue.card)
+            # With a short `poll` the next one comes soon enough for a new card that has to wait.
+            if is_card and not await self._visits.card(issue, body) and self._api.settings.poll > MINUTE:
+                asyncio.get_running_loop().call_later(LONGEST_TURN, self._note, hint)
         elif repos:
             for view in await self._host.open_drafts():
                 if view.branch == hint.branch and any(repo.name == view.repo for repo in repos):

@@ -67,13 +67,13 @@ class Intake:
         ]
 
     async def _callers(self, issue: Issue, notes: list[Json]) -> list[Person]:
-        """The members who have mentioned the bot."""
+        """Those who have mentioned the bot, and may be members."""
         people = [
             await self._directory.person(issue.project, note["author"])
             for note in notes
             if not note["system"] and mentions_bot(await self._directory.plain(note["body"]))
         ]
-        return [person for person in people if person.standing == "member"]
+        return [person for person in people if person.standing in ("member", "colleague")]
 
     async def _marking(self, issue: Issue, body: Json, notes: list[Json], author: Person) -> _Marking | None:
         """None for an issue that was marked from the start, or where GitLab does not say."""

@@ -12,7 +12,7 @@ from bot.model.cards import Attachment, CardRef
 from bot.text.cards import has_tag
 
 LABEL = "ai"
-_UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{32})/([^\s/)\"'<>?#]+)")
+_UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{10,32})/([^\s/)\"'<>?#]+)")
 _TITLE_EDIT = re.compile(r"(?:<p>)?changed (?:the )?title(?: from (.*))?", re.DOTALL)
 _DIFF_MARKUP = re.compile(r"<[^>]*>|\{-|-\}|\\")
 

@@ -66,6 +66,9 @@ class Reader:
             await self._offer(offers)
             if is_new and not offers:
                 return False
+            if not await self._host.requirement_of(issue.card):
+                await self._while_refused(issue, body, notes, memory)
+                return is_new
         events = [*await self._edits(issue, body, memory), *await self._replies(issue, notes, memory)]
         if overview:
             events += await self._new_reactions(issue, overview.ask_posts, notes, memory)
@@ -94,6 +97,14 @@ class Reader:
         for opened in offers:
             if not await self._host.requirement_of(opened.card):
                 await self._host.submit(opened)
+
+    async def _while_refused(self, issue: Issue, body: Json | None, notes: list[Json], memory: Memory) -> None:
+        """A reply may let its author in. None is noted as read, so all reach the requirement if one is opened."""
+        if body and not memory.text:
+            memory.text = Wording(_digest(_unticked(body)))
+            await self._host.store.remember(_key(issue), msgspec.json.encode(memory))
+        if replies := await self._replies(issue, notes, Memory()):
+            await self._host.submit(*replies)
 
     async def _notes(self, issue: Issue, since: float) -> list[Json]:
         """Oldest first, and never an internal one."""

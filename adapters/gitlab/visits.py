@@ -15,6 +15,8 @@ from bot.ports.errors import Gone
 from bot.ports.plugin import Host
 
 _NEW_CARDS_A_POLL = 3
+LONGEST_TURN = 5
+"""Seconds until the next few may be taken, however long `poll` is."""
 
 
 class Visits:
@@ -27,8 +29,8 @@ class Visits:
         """False if it is new and has to wait for its turn."""
         if body and issues.is_marked(body) and not await self._host.requirement_of(issue.card):
             async with self._lock("new cards"):
-                now = self._host.now()
-                self._openings = [at for at in self._openings if now - at < self._api.settings.poll / 2]
+                now, turn = self._host.now(), min(self._api.settings.poll / 2, LONGEST_TURN)
+                self._openings = [at for at in self._openings if now - at < turn]
                 if len(self._openings) >= _NEW_CARDS_A_POLL:
                     return False
                 if await self._catch_up(issue, body):

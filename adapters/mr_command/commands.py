@@ -99,9 +99,7 @@ def _access(host: Host) -> dict[str, str]:
     if not (gitlab := host.settings.sections.get("gitlab")):
         return {"GITLAB_TOKEN": token} if token else {}
     url = urlsplit(gitlab.url)
-    access = {
-        "GITLAB_TOKEN": token,
-        "GITLAB_PRIVATE_TOKEN": token,
+    access = dict.fromkeys(("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN") if token else (), token) | {
         "GITLAB_URL": gitlab.url,
         "GITLAB_HOST": f"{url.scheme}://{url.netloc}",
         "GITLAB_SUBFOLDER": url.path.strip("/"),

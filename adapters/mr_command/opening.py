@@ -39,7 +39,9 @@ class Opener:
         repo = self._host.settings.repo(draft.repo)
         if found := await self._look(draft, forge):
             return found
-        if not (template := commands.create_template(self._host.settings, repo)):
+        template = commands.create_template(self._host.settings, repo)
+        # `reqbot new` runs without the services whose secrets it lacks.
+        if not template or not (repo.merge_request.create or self._host.secret("GITLAB_TOKEN")):
             return Drafted(opened=False)
         can_look = bool(forge or repo.merge_request.find)
         if earlier := await self._recall(draft):

@@ -59,11 +59,7 @@ class DescriptionVisit(Visit):
         revision = self.memory.revisions.setdefault(shown.stamp, Revision())
         if not revision.landed and revision.body is not None:
             self._has_landed(shown.stamp)
-        events = [*self._section_edits(shown, revision), *self._area_replies(shown, revision)]
-        if events and not await self.host.requirement_of(self.card):
-            # A card that was refused is considered again when its author speaks, and any editor speaks for them.
-            events.append(self.said(ticket.id, self.person(ticket.author), "", edit=self.memory.next_id()))
-        return events
+        return [*self._section_edits(shown, revision), *self._area_replies(shown, revision)]
 
     def _page(self, ticket: Ticket) -> Page:
         try:

@@ -12,6 +12,7 @@ from adapters.tracker.description import DescriptionVisit
 from adapters.tracker.tickets import Ticket
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
+from bot.model.overview import Overview
 from bot.model.problem import Problem
 from bot.ports.errors import Gone, NotYet
 from bot.ports.plugin import Host
@@ -60,7 +61,7 @@ class Poller:
         """A command that outlasts the interval runs on beside the next poll, so that it holds up no other card."""
         settings = self._commands.settings
         self._round += 1
-        running = {each.card.id: each.card for each in await self._host.open_cards(settings.name)}
+        running = {each.card.id: each.card for each in await self._host.open_cards(settings.name) if self._runs(each)}
         for id, card in running.items():
             self._start(id, partial(self._visit, card))
         await asyncio.wait([self._start(_LIST, partial(self._list, running))], timeout=settings.poll)
@@ -74,6 +75,9 @@ class Poller:
         ]
         # Always the same one, so that an outage is not told anew for each card.
         await self._host.report(f"tracker {settings.name}", *problems[:1])
+
+    def _runs(self, card: Overview) -> bool:
+        return card.phase not in ("answered", "done", "cancelled") or self._host.now() < card.active_at + _LIVELY_FOR
 
     def _start(self, key: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         if key not in self._jobs:

@@ -24,6 +24,8 @@ class Evidence(Struct):
     """Changed by those commits."""
     uncommitted: list[str] = []
     patch: str = ""
+    unmerged: list[str] = []
+    """Those of the checkout's that the branch still lacks."""
 
 
 class CheckResult(Struct):
@@ -38,8 +40,12 @@ class Checkout(Struct):
     """Empty for the remote's default branch, until the worktree is prepared."""
     ready: bool = False
     """The worktree exists, and has been brought up to date since that was last needed."""
+    behind: bool = False
+    """When it was last prepared, the target had commits that the branch lacked."""
     merge_target: bool = False
     """Merge the target in when it is next prepared."""
+    merged_target: bool = False
+    """That was done before, so the forge's word of a conflict may be out of date."""
     unmerged: list[str] = []
     """Refs that the next worker has to merge."""
     evidence: Evidence | None = None
@@ -56,6 +62,8 @@ class Checkout(Struct):
     followed: bool = False
     """The bot can see the draft's state."""
     red_pipelines: int = 0
+    heard: list[str] = []
+    """The comments and pipelines that were acted on. A draft can stay open for longer than the store knows repeats."""
 
     @property
     def head(self) -> str:

@@ -37,6 +37,8 @@ class DraftComment(DraftEvent, kw_only=True):
     """Plain, as on a card: the bot reads `@reqbot`."""
     file: str = ""
     line: int | None = None
+    earlier: list[tuple[Person, str]] = []
+    """What people wrote before it in its discussion."""
 
     @property
     def once(self) -> str:
@@ -65,6 +67,8 @@ class PipelineEnded(DraftEvent, kw_only=True):
 class DraftConflicts(DraftEvent, kw_only=True):
     commit: str
     """The branch's newest commit."""
+    target: str = ""
+    """People may have changed it."""
 
     @property
     def once(self) -> str:

@@ -13,7 +13,7 @@ from bot.model.effects import TurnRef
 from bot.model.events import Event
 from bot.model.links import Origin
 from bot.model.order import Order, OrderStatus
-from bot.model.overview import Phase, RecoveryKind
+from bot.model.overview import Phase, RecoveryKind, StopKind
 from bot.model.schedule import Granted, Hold, Lane
 
 Why = Literal["first", "remind", "redo", "retry", "carry_on", "resume", "renew", "addenda"]
@@ -63,6 +63,7 @@ class Summary(Struct):
 
 class Turn(Struct):
     ref: TurnRef
+    at: float = 0
     started: bool = False
     deadline: float | None = None
     time_left: float | None = None
@@ -82,6 +83,7 @@ class Step(Struct):
     detail: str = ""
     used: list[str] = []
     """The rungs of the ladder that are spent."""
+    tried: list[RecoveryKind] = []
     booked: float | None = None
     recovering: RecoveryKind | None = None
     insists: bool = False
@@ -125,7 +127,11 @@ class FollowUp(Struct):
     discussion: str = ""
     file: str = ""
     line: int | None = None
+    earlier: list[tuple[str, str]] = []
+    """Who said what before it in its discussion."""
     jobs: list[FailedJob] = []
+    commit: str = ""
+    """On which the pipeline failed."""
     taken: bool = False
     answer: str = ""
 
@@ -180,6 +186,8 @@ class Requirement(Struct, kw_only=True):
     confidential: bool = False
     closed: bool = False
     origin: Origin | None = None
+    default_targets: dict[str, str] = {}
+    """By repository. Known for urgent work only."""
     attachments: list[Attachment] = []
     phase: Phase = "clarify"
     pause: Pause | None = None
@@ -242,9 +250,12 @@ class Requirement(Struct, kw_only=True):
     shelved: Ask | None = None
     """The ask that a fix set aside. It stands again if the fix commits nothing."""
     hotfix: Hotfix | None = None
+    resumed: bool = False
+    """No builder has finished a step since the pause, so the next has to catch up."""
 
     vanished: list[float] = []
     recoveries: list[RecoveryKind] = []
+    stops: list[StopKind] = []
     needless_stops: int = 0
     waiting_for: str = ""
     waiting_since: float = 0

@@ -38,8 +38,8 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
             change.send(link.to, event)
         case Said(author=Person() as author) if event.card.recipient:
             change.send(addresses.person(author.key), event)
-        case Said(author=Person() as author) if link.refused:
-            _reconsider(link.refused, event, author, change)
+        case Said() if link.refused:
+            _reconsider(link.refused, event, change)
         case _:
             change.unheard = True
             if isinstance(event, Said) and not link.hinted and _calls_the_bot(event):
@@ -129,15 +129,15 @@ def _refusal(opened: Opened, change: Change) -> str | None:
     return "outside.mistyped" if nearest_command(untagged(opened.text)) else None
 
 
-def _reconsider(refused: Opened, said: Said, author: Person, change: Change) -> None:
+def _reconsider(refused: Opened, said: Said, change: Change) -> None:
     """A card that was refused is opened once its author is let in, here or anywhere else."""
     command = None if said.edit else read_command(said.text)
-    opener = refused.sponsor or refused.author
-    if command and command.name == "allow" and authority.is_approver(change.settings, author):
+    author, opener = said.author, refused.sponsor or refused.author
+    if author and command and command.name == "allow" and authority.is_approver(change.settings, author):
         outside.allow(command, said, author, change)
     else:
         change.unheard = True
-        if author.key != opener.key:
+        if author and author.key != opener.key:
             return
     change.send(addresses.person(opener.key), Vet(event=refused))
 

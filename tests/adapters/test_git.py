@@ -2,7 +2,9 @@
 
 import asyncio
 import shutil
+import stat
 import subprocess
+import sys
 
 import pytest
 from msgspec.structs import replace
@@ -192,6 +194,40 @@ async def test_the_target_is_merged_only_when_asked_and_a_conflict_is_left_to_a_
     (work.tree / "price.txt").write_text("half resolved")
     assert (await work.prepare(merge_target=True)).unmerged == ["origin/main"]
     assert (work.tree / "price.txt").read_text() == "half resolved"
+
+
+async def test_the_evidence_shows_whether_the_worker_merged_what_it_had_to(tmp_path):
+    work = Work(tmp_path, {"price.txt": "1"})
+    await work.prepare()
+    commit(work.tree, {"price.txt": "2"})
+    work.repo.push({"price.txt": "3"})
+    work.checkout.unmerged = (await work.prepare(merge_target=True)).unmerged
+    commit(work.tree, {"other.txt": "x"})
+    assert (await work.inspect()).unmerged == ["origin/main"]
+    git(work.tree, "merge", "-q", "--no-edit", "-Xours", "origin/main")
+    assert (await work.inspect()).unmerged == []
+
+
+async def test_a_commit_that_people_took_off_the_branch_does_not_come_back(tmp_path):
+    work = Work(tmp_path)
+    await work.prepare()
+    kept = commit(work.tree, {"a.txt": "a"})
+    commit(work.tree, {"dropped.txt": "x"})
+    await work.push()
+    git(work.repo.origin, "update-ref", f"refs/heads/{BRANCH}", kept)
+    theirs = work.repo.push({"theirs.txt": "x"}, BRANCH)
+    evidence = (await work.prepare()).evidence
+    assert (evidence.head, evidence.files) == (theirs, ["a.txt", "theirs.txt"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands the set-group-id bit down")
+async def test_a_mirror_takes_its_rights_from_the_mirrors_folder(tmp_path):
+    """The set-group-id bit is handed down as default ACLs are, and needs no second user."""
+    work = Work(tmp_path)
+    work.mirror.parent.mkdir(parents=True)
+    work.mirror.parent.chmod(0o2755)
+    await work.prepare()
+    assert work.mirror.stat().st_mode & stat.S_ISGID
 
 
 async def test_copy_files_stay_out_of_commits_and_setup_runs_until_it_has_worked_once(tmp_path):

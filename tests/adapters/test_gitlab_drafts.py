@@ -81,6 +81,25 @@ async def test_a_red_pipeline_brings_the_tails_of_the_jobs_that_count(w):
     assert job.log_tail.endswith("noise\nAssertionError") and len(job.log_tail) < 20_000
 
 
+async def test_a_child_pipelines_log_is_read_but_not_another_projects(w):
+    child = w.lab.run_pipeline(w.request, "failed", {"unit": "CHILD-LOG"})
+    foreign = w.lab.run_pipeline(w.request, "failed", {"deploy": "FOREIGN-LOG"}, project_id=1)
+    parent = w.lab.run_pipeline(w.request, "failed")
+    w.lab.trigger(w.request, parent, child, "tests")
+    w.lab.trigger(w.request, parent, foreign, "staging")
+    [ended] = await w.poll()
+    assert {job.name: job.log_tail for job in ended.jobs} == {"unit": "CHILD-LOG", "staging": ""}
+
+
+async def test_a_reply_brings_its_discussion_along_and_a_resolved_one_is_left_alone(w):
+    first = w.lab.say("mei", w.request, "the total is off")
+    await w.poll()
+    w.lab.say("lin", w.request, "never mind", resolved=True)
+    w.lab.say("lin", w.request, f"@{BOT_NAME} mend that", reply_to=first)
+    [comment] = await w.poll()
+    assert [(person.account, text) for person, text in comment.earlier] == [("mei", "the total is off")]
+
+
 async def test_only_the_newest_commits_pipeline_counts_whoever_pushed_it(w):
     w.lab.run_pipeline(w.request, "failed", {"test": "old"})
     w.lab.edit("lin", w.request, sha="b" * 40)
@@ -95,7 +114,7 @@ async def test_a_conflict_is_reported_once_gitlab_is_sure(w):
     w.request |= {"has_conflicts": True, "detailed_merge_status": "checking"}
     assert await w.poll() == []
     w.request["detailed_merge_status"] = "conflict"
-    assert await w.poll(2) == [DraftConflicts(requirement="R1", repo="shop", commit="a" * 40)]
+    assert await w.poll(2) == [DraftConflicts(requirement="R1", repo="shop", commit="a" * 40, target="main")]
 
 
 @pytest.mark.parametrize("state", ["merged", "closed"])

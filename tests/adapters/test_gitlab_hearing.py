@@ -7,7 +7,7 @@ from bot.model.card_events import CardChanged, Opened, Reacted, Said, Unsaid
 from bot.model.durations import DAY, HOUR
 from bot.ports.errors import RateLimited
 from tests.adapters.gitlab_world import HOOK_SECRET, world
-from tests.fakes.gitlab import BOT_NAME, PROJECT
+from tests.fakes.gitlab import BOT_NAME, GUEST, PROJECT
 from tests.fakes.host import until
 
 
@@ -37,7 +37,43 @@ async def test_each_person_comes_with_their_standing_and_hidden_notes_never(w):
         w.lab.say(name, issue, "hello")
     w.lab.say("lin", issue, "internal", internal=True)
     w.lab.say("lin", issue, "mentioned in !3", system=True)
-    assert [said.author.standing for said in await w.poll()] == ["member", "guest", "guest", "outsider", "bot"]
+    assert [said.author.standing for said in await w.poll()] == ["member", "colleague", "guest", "outsider", "bot"]
+
+
+async def test_people_makes_a_colleague_of_someone_outside_the_project_but_never_of_a_guest(w):
+    issue = await w.card()
+    w.lab.projects[PROJECT]["_members"].pop("lin")
+    w.lab.say("lin", issue, "hello")
+    assert [said.author.standing for said in await w.poll()] == ["colleague"]
+    w.lab.projects[PROJECT]["_members"]["lin"] = GUEST
+    await w.poll(5)
+    w.lab.say("lin", issue, "hello")
+    assert [said.author.standing for said in await w.poll()] == ["guest"]
+
+
+async def test_what_was_said_while_a_card_was_refused_reaches_its_requirement(w):
+    issue = w.lab.open_issue("pat", "[AI] 导出", "first")
+    w.lab.say("pat", issue, "a detail")
+    await w.poll()
+    w.lab.edit("pat", issue, description="second")
+    await w.poll()
+    # The rules did not hear these, so a repeat counts.
+    w.host._seen.clear()
+    w.host.take(w.ref(issue))
+    assert [said.text for said in await w.poll()] == ["a detail", "[AI] 导出\n\nsecond"]
+
+
+async def test_a_burst_of_hinted_cards_does_not_wait_for_a_distant_poll(w, monkeypatch):
+    monkeypatch.setattr("adapters.gitlab.hints.LONGEST_TURN", 0.01)
+    w.configure(poll=3600)
+    listening = asyncio.create_task(w.adapter.listen())
+    for number in range(5):
+        w.lab.open_issue("mei", f"[AI] {number}")
+        await w.adapter.hook({"X-Gitlab-Token": HOOK_SECRET}, json.dumps(w.lab.hooks[-1]).encode())
+    await until(lambda: len(w.host.overviews) == 3)
+    w.now += 6
+    await until(lambda: len(w.host.overviews) == 5)
+    listening.cancel()
 
 
 async def test_a_command_is_read_as_it_was_typed(w):

@@ -192,3 +192,11 @@ def test_a_requests_own_url_and_state_are_picked_from_json():
     listed = json.dumps([{"author": author, "description": "after https://forge.example/api/pulls/9", "html_url": URL}])
     assert commands.url_in(listed) == URL
     assert commands.url_in("[]") == ""
+
+
+async def test_without_gitlabs_token_the_branch_is_only_pushed_and_a_template_keeps_its_own_login(tmp_path):
+    async with world(tmp_path) as w:
+        w.host.secrets.clear()
+        assert await open_draft(w.host) == Drafted(opened=False)
+        assert w.lab.calls == []
+        assert (await commands.run(w.host, shell('echo "${GITLAB_TOKEN-unset}"'), DRAFT)).text == "unset\n"

@@ -271,12 +271,24 @@ async def test_a_write_that_landed_unanswered_is_not_made_again(rig):
     assert rig.tracker.calls.count("edit") == 1 and rig.replies == [("好的", 1)]
 
 
-async def test_a_reply_on_a_refused_card_has_it_considered_again(rig):
+async def test_a_reply_on_a_refused_card_is_handed_on(rig):
     rig.host.overviews.clear()
     await rig.post("请找 lin 开通")
     rig.tracker.append(rig.id, "开通了")
-    *_, nudge = await rig.poll()
-    assert isinstance(nudge, Said) and nudge.author.account == "mei" and nudge.edit
+    assert [(said.author, said.text) for said in await rig.poll()] == [(None, "开通了")]
+
+
+async def test_finished_cards_that_have_gone_quiet_take_turns(rig):
+    for number in range(25):
+        rig.tracker.open(f"[AI] {number}", "")
+    await rig.poll()
+    for overview in rig.host.overviews:
+        overview.phase = "answered"
+    later = rig.host.now() + 7200
+    rig.host.now = lambda: later
+    rig.tracker.calls.clear()
+    await rig.poll()
+    assert rig.tracker.calls.count("show") == 10
 
 
 @pytest.mark.parametrize("seed", range(5))

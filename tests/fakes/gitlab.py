@@ -156,6 +156,10 @@ class FakeGitLab:
         self._hook("pipeline", request)
         return pipeline
 
+    def trigger(self, request, parent, child, name):
+        job = self.new_row(name=name, status=child["status"], allow_failure=False, _of=parent["id"])
+        request["_project"]["_jobs"].append(job | {"downstream_pipeline": child})
+
     # What the bot did
 
     def bot_notes(self, item):

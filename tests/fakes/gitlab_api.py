@@ -106,8 +106,9 @@ class Routes:
                 if (project["id"], secret, name) not in lab.uploads:
                     raise Answer(404, "404 Not found")
                 return lab.uploads[project["id"], secret, name]
-            case "GET", ["pipelines", id, "jobs"]:
-                return [job for job in project["_jobs"] if str(job["_of"]) == id]
+            case "GET", ["pipelines", id, "jobs" | "bridges" as kind]:
+                jobs = [job for job in project["_jobs"] if str(job["_of"]) == id]
+                return [job for job in jobs if ("downstream_pipeline" in job) == (kind == "bridges")]
             case "GET", ["jobs", id, "trace"]:
                 return _the(project["_jobs"], "id", id)["_log"].encode()
             case "GET", ["repository", "commits", sha]:

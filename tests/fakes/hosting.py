@@ -41,6 +41,7 @@ class FakeVcs(Faulty):
         super().__init__()
         self.trees, self.pushes, self.checks, self.removed = defaultdict(dict), [], [], []
         self.target_moved, self.conflicts, self.untouched = False, False, set()
+        self.target_is_in, self.workers_merge = False, True
         self._shas = itertools.count(1)
 
     def commit(self, requirement, files):
@@ -55,6 +56,9 @@ class FakeVcs(Faulty):
     async def branches(self, repo):
         return ["main", "release/2.1"]
 
+    async def default_target(self, repo):
+        return "main"
+
     async def prepare(self, requirement, checkout):
         self._scripted("prepare")
         tree = self.trees[requirement].get(checkout.repo)
@@ -62,7 +66,7 @@ class FakeVcs(Faulty):
             tree = Tree(checkout.repo, checkout.branch, checkout.target or "main")
             self.trees[requirement][checkout.repo] = tree
         unmerged = [f"origin/{tree.target}"] if checkout.merge_target and self.conflicts else []
-        if checkout.merge_target and not unmerged:
+        if checkout.merge_target and not unmerged and not self.target_is_in:
             tree.merged_target = True
             tree.commits.append(Commit(f"{next(self._shas):x}".ljust(40, "e"), "Merge the target"))
         return Prepared(
@@ -76,6 +80,7 @@ class FakeVcs(Faulty):
     async def inspect(self, requirement, checkout, with_patch=False):
         evidence = self.trees[requirement][checkout.repo].evidence
         evidence.patch = f"DIFF of {requirement}" if with_patch else ""
+        evidence.unmerged = [] if self.workers_merge else checkout.unmerged
         return evidence
 
     async def check(self, requirement, checkout):

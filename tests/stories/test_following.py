@@ -7,6 +7,7 @@ import pytest
 from bot.model.cards import Person
 from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, FailedJob, PipelineEnded
 from bot.model.outcomes import Pushed
+from bot.ports.cards import mention
 from tests.fakes.agents import Act, answers
 from tests.stories.story import ANN, KAI, repo
 
@@ -21,9 +22,9 @@ def comment(text, by=REVIEWER, opens=True, developer=True, **more):
     return DraftComment(**where, author=by, developer=developer, text=text, **more)
 
 
-def pipeline(passed):
+def pipeline(passed, commit="c"):
     jobs = [] if passed else [FailedJob("test", "LOG-TAIL")]
-    return PipelineEnded(requirement="R1", repo="shop", id=next(ids), commit="c", passed=passed, jobs=jobs)
+    return PipelineEnded(requirement="R1", repo="shop", id=next(ids), commit=commit, passed=passed, jobs=jobs)
 
 
 def becomes(state, repo="shop"):
@@ -105,6 +106,7 @@ def test_comments_that_arrive_together_make_one_fix_and_each_is_answered(story, 
     [
         comment("nice", DEVELOPER),
         comment("thanks", opens=False),
+        comment("LGTM 👍"),
         comment("@reqbot do it", DEVELOPER, developer=False),
         comment("@reqbot do it", Person("forge", "x", "ann", "guest")),
     ],
@@ -158,6 +160,79 @@ def test_a_conflict_is_resolved_by_merging_the_target_in(story, card, conflicts)
     story.wait(5)
     assert ("First merge origin/main" in story.turns("fix")[0].brief) == conflicts
     assert (story.steps()[2:], len(story.vcs.pushes)) == (["fix", "review"], 2)
+
+
+def conflict(story, **more):
+    story.happen(DraftConflicts(requirement="R1", repo="shop", commit=story.vcs.pushes[-1][2], **more))
+    story.wait(5)
+
+
+def test_a_conflict_that_is_still_reported_after_its_merge_starts_no_more_work(story, card):
+    conflict(story)
+    story.vcs.target_is_in, before = True, len(story.posts(card))
+    conflict(story)
+    assert (len(story.turns("fix")), len(story.posts(card))) == (1, before)
+    story.say(card, "验收通过")
+    assert story.requirement().ask.kind == "merge"
+
+
+def test_a_merge_that_no_worker_makes_is_never_pushed_and_stops_for_a_person(story, card):
+    story.vcs.conflicts, story.vcs.workers_merge = True, False
+    conflict(story)
+    assert "origin/main has not been merged" in story.turns("fix")[1].prompt
+    assert (len(story.vcs.pushes), story.overview().stop_kind) == (1, "invalid_result")
+
+
+def test_a_conflict_is_with_the_target_that_people_chose(story, card):
+    story.vcs.next["prepare"] += [ConnectionError("no")] * 100
+    conflict(story, target="release/2.1")
+    assert story.overview().drafts[0].target == "release/2.1"
+
+
+def test_news_of_a_commit_that_a_push_has_replaced_is_dropped(story, card):
+    old = story.vcs.pushes[0][2]
+    story.say(card, "*note MORE")
+    story.happen(pipeline(passed=False, commit=old), DraftConflicts(requirement="R1", repo="shop", commit=old))
+    story.wait(5)
+    assert len(story.turns("fix")) == 1
+
+
+def test_a_red_pipeline_that_the_worker_leaves_as_it_is_goes_to_a_person(story, card):
+    story.script["fix"] += [Act(result={"summary": "RUNNER-IS-DOWN"}, commits=False)]
+    story.happen(pipeline(passed=False, commit=story.vcs.pushes[0][2]))
+    story.wait(5)
+    assert ("RUNNER-IS-DOWN" in story.last(card).text, story.last(card).pinged) == (True, ["ann"])
+
+
+def test_a_comment_acts_once_however_long_the_draft_stays_open(story, card):
+    story.happen(note := comment("RENAME"))
+    story.wait(5)
+    story.run(story.store.prune(story.now() + 40 * 86400))
+    story.happen(note)
+    story.wait(5)
+    assert len(story.turns("fix")) == 1
+
+
+def test_the_worker_sees_what_members_wrote_earlier_in_the_discussion(story, card):
+    earlier = [(DEVELOPER, "TOTAL-IS-OFF"), (Person("forge", "x", "x", "outsider"), "STRANGERS-WORDS")]
+    story.happen(comment("@reqbot mend that", opens=False, earlier=earlier))
+    story.wait(5)
+    brief = story.turns("fix")[0].brief
+    assert ("TOTAL-IS-OFF" in brief, "STRANGERS-WORDS" in brief) == (True, False)
+
+
+def test_an_overlong_comment_is_refused_in_its_discussion(story, card):
+    story.happen(note := comment("x" * 40_001))
+    story.wait(5)
+    [(where, text)] = story.drafts()[0].comments.values()
+    assert (where, "40,000" in text, story.turns("fix")) == (note.discussion, True, [])
+
+
+def test_the_description_asks_the_reviewers_and_names_the_newest_commit(story, card):
+    story.say(card, "*note MORE")
+    [draft] = story.drafts()
+    assert mention("ann") in draft.description
+    assert story.vcs.pushes[-1][2][:8] in draft.description
 
 
 def test_commits_that_people_pushed_meanwhile_are_taken_in_and_reviewed(story):
@@ -242,6 +317,14 @@ class TestSeveralRepositories:
         story.vcs.untouched = {"docs", "api"}
         story.say(card, "*note AGAIN")
         assert len(story.made_cards()) == 1
+
+    def test_peoples_commits_in_one_that_is_merged_open_no_card(self, story, card):
+        story.vcs.untouched = {"docs", "shop"}
+        story.vcs.commit("R1", ["theirs.txt"])
+        story.happen(becomes("merged", "api"))
+        story.vcs.untouched = {"docs", "api"}
+        story.say(card, "*note MORE")
+        assert (len(story.vcs.pushes), story.made_cards()) == (3, [])
 
     def test_a_repository_that_the_card_does_not_reach_is_refused(self, story):
         story.script["clarify"][:] = [answers(repos=["secret"])]

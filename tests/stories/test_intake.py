@@ -114,3 +114,13 @@ def test_a_mistyped_command_is_named_and_starts_no_turn(story):
     story.say(card := story.open(), "*stauts")
     assert "*status" in story.last(card).text
     assert len(story.turns()) == 1
+
+
+def test_a_refused_card_opens_at_an_unsigned_reply_once_its_author_is_in(story):
+    card = story.open(by=BOB)
+    story.say(card, "*allow @bob", None, mentions=[BOB])
+    assert story.turns() == []
+
+    story.configure(people={"bob": {"chat": "bob"}})
+    story.say(card, "开通了", None)
+    assert story.overview().requester.name == "bob"

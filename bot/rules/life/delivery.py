@@ -69,10 +69,7 @@ def returned(case: Case, outcome: Outcome) -> None:
     r.errand, r.moved_at = None, case.now
     match outcome:
         case Prepared():
-            checkout.branch, checkout.target, checkout.evidence = outcome.branch, outcome.target, outcome.evidence
-            checkout.ready, checkout.merge_target, checkout.unmerged = True, False, outcome.unmerged
-            if r.work and outcome.target_moved:
-                r.work.task["behind"] = sorted({*r.work.task.get("behind", []), f"origin/{outcome.target}"})
+            _prepared(case, checkout, outcome)
         case Checked():
             checkout.check = outcome.result
             case.journal("check", repo=checkout.repo, outcome=outcome.result.outcome)
@@ -90,10 +87,36 @@ def returned(case: Case, outcome: Outcome) -> None:
             recovery.stop(case, "work", "push" if r.phase == "push" else "merge_request", r.phase, outcome.error, tried)
 
 
-def reviewers(case: Case) -> list[Person]:
-    repos = {checkout.repo for checkout in _deliverable(case.r)}
+def reviewers(case: Case, only_of: str = "") -> list[Person]:
+    repos = {only_of} if only_of else {checkout.repo for checkout in _deliverable(case.r)}
     names = [name for repo in case.settings.repos if repo.name in repos for name in repo.reviewers]
     return [Person.named(name) for name in dict.fromkeys(names)]
+
+
+def tell_of_red_pipeline(case: Case, url: str, reason: str = "") -> None:
+    """`reason` is the worker's, where it found nothing to change."""
+    who = reviewers(case) or authority.staff(case.settings) or [case.r.requester]
+    case.say("draft.left_red" if reason else "draft.still_red", who=who, url=url, reason=reason)
+    case.notify("stopped", case.words("notice.still_red"), who)
+
+
+def _prepared(case: Case, checkout: Checkout, outcome: Prepared) -> None:
+    r = case.r
+    is_unmoved = outcome.evidence.head == checkout.head and not outcome.unmerged
+    was_resolved = checkout.merge_target and checkout.merged_target and is_unmoved
+    if checkout.draft_state == "merged" and not _is_overtaken(checkout):
+        # Whatever has come in is people's own, and was merged with the draft.
+        checkout.described = outcome.evidence.head
+    checkout.merged_target |= checkout.merge_target
+    checkout.branch, checkout.target, checkout.evidence = outcome.branch, outcome.target, outcome.evidence
+    checkout.ready, checkout.merge_target, checkout.unmerged = True, False, outcome.unmerged
+    checkout.behind = outcome.target_moved
+    if was_resolved:
+        r.follow_ups = [each for each in r.follow_ups if (each.kind, each.repo) != ("conflict", checkout.repo)]
+        is_wanted = any(each.taken for each in r.follow_ups) or not all(each.delivered for each in r.instructions)
+        is_all_out = all(each.head == each.pushed for each in _deliverable(r))
+        if r.work and r.work.task.get("follow_up") and not is_wanted and is_all_out:
+            pipeline.leave_steps(case, "push")
 
 
 def _pushed(case: Case, checkout: Checkout, outcome: Pushed) -> None:
@@ -121,16 +144,8 @@ def _deliver(case: Case) -> None:
         case.count("delivered")
         case.count("only_needed", not r.needless_stops)
         case.count("seconds.to_draft", case.now - r.created_at)
-    for (repo, discussion), answer in {
-        (each.repo, each.discussion): each.answer for each in r.follow_ups if each.taken
-    }.items():
-        if discussion and (checkout := r.checkout(repo)):
-            words = case.words("draft.answer", built="" if r.confidential else answer, commit=checkout.pushed)
-            case.change.do(TellDraft(requirement=r.id, checkout=checkout, message=words, discussion=discussion))
-    r.follow_ups = [each for each in r.follow_ups if not each.taken]
-    overtaken = [
-        each for each in r.checkouts if each.draft_state == "merged" and each.head not in (each.pushed, each.described)
-    ]
+    _answer_follow_ups(case)
+    overtaken = list(filter(_is_overtaken, r.checkouts))
     for checkout in overtaken:
         checkout.described = checkout.head
     if overtaken:
@@ -153,13 +168,33 @@ def _deliver(case: Case) -> None:
         case.notify("draft_ready", case.words("notice.review", drafts=urls), showing, merge_requests=urls)
 
 
+def _answer_follow_ups(case: Case) -> None:
+    r = case.r
+    taken = {(each.kind, each.repo, each.discussion): each for each in r.follow_ups if each.taken}
+    r.follow_ups = [each for each in r.follow_ups if not each.taken]
+    for each in taken.values():
+        if not (checkout := r.checkout(each.repo)):
+            continue
+        if each.discussion:
+            words = case.words("draft.answer", built="" if r.confidential else each.answer, commit=checkout.pushed)
+            case.change.do(TellDraft(requirement=r.id, checkout=checkout, message=words, discussion=each.discussion))
+        elif each.kind == "pipeline" and each.commit == checkout.pushed and checkout.red_pipelines:
+            # With no new commit there will be no further pipeline to fail.
+            tell_of_red_pipeline(case, checkout.draft_url, each.answer)
+
+
+def _is_overtaken(checkout: Checkout) -> bool:
+    return checkout.draft_state == "merged" and checkout.head not in (checkout.pushed, checkout.described)
+
+
 def _description(case: Case, checkout: Checkout) -> Message:
     r = case.r
     if r.confidential:
         return case.words("draft.confidential", url=r.url)
     confirmations = [each for each in r.confirmations if each.kind in ("requirement", "plan")]
     latest = list({each.kind: each for each in confirmations}.values())
-    return case.words("draft.description", **_facts(case), repo=checkout.repo, url=r.url, confirmations=latest)
+    own = {"repo": checkout.repo, "commit": checkout.pushed, "reviewers": reviewers(case, checkout.repo)}
+    return case.words("draft.description", **_facts(case), **own, url=r.url, confirmations=latest)
 
 
 def _facts(case: Case) -> dict[str, object]:

@@ -1,10 +1,12 @@
 """Following a draft to its merge: comments, red pipelines, conflicts and acceptance."""
 
+from bot.model import limits
 from bot.model.asks import Ask, Confirmation
 from bot.model.checkouts import Checkout
 from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, PipelineEnded
+from bot.model.effects import TellDraft
 from bot.model.requirement import FollowUp
-from bot.rules import authority
+from bot.rules import authority, outside
 from bot.rules.life import asks, delivery, ending, pipeline
 from bot.rules.life.case import Case
 from bot.text.cards import mentions_bot
@@ -12,6 +14,7 @@ from bot.text.cards import mentions_bot
 _GATHER_SECONDS = 2
 """Comments that arrive together make one order."""
 _PIPELINE_FIXES = 2
+_EARLIER_NOTES, _EARLIER_CHARACTERS = 10, 4000
 
 
 def hear(case: Case, event: DraftEvent) -> None:
@@ -20,13 +23,14 @@ def hear(case: Case, event: DraftEvent) -> None:
     if r.finished or not checkout or checkout.draft_state != "opened":
         return
     match event:
+        case PipelineEnded() | DraftConflicts() if _is_superseded(checkout, event.commit):
+            pass
+        case DraftComment() | PipelineEnded() if event.once in checkout.heard:
+            pass
         case DraftChanged():
             checkout.draft_state = event.state
         case DraftComment() if _asks_for_a_fix(case, event):
-            comment = FollowUp(
-                "comment", event.repo, event.text, event.author.name, event.discussion, event.file, event.line
-            )
-            _add(case, comment)
+            _commented(case, checkout, event)
         case PipelineEnded(passed=True):
             checkout.red_pipelines = 0
             r.follow_ups = [
@@ -35,6 +39,7 @@ def hear(case: Case, event: DraftEvent) -> None:
         case PipelineEnded():
             _pipeline_failed(case, checkout, event)
         case DraftConflicts():
+            checkout.target = event.target or checkout.target
             _add(case, FollowUp("conflict", event.repo))
 
 
@@ -68,22 +73,45 @@ def _asks_for_a_fix(case: Case, comment: DraftComment) -> bool:
     settings, author = case.settings, comment.author
     if not authority.is_member(settings, author):
         return False
-    is_reviewer = any(
-        reviewer.name in (settings.name_of(author), author.account) for reviewer in delivery.reviewers(case)
-    ) or authority.is_approver(settings, author)
-    return (comment.opens_discussion and is_reviewer) or (
-        mentions_bot(comment.text) and (comment.developer or is_reviewer)
-    )
+    # A reviewer whom `people` does not list is named by their account.
+    name = settings.name_of(author) or (None if author.account in settings.people else author.account)
+    is_reviewer = name in (each.name for each in delivery.reviewers(case)) or authority.is_approver(settings, author)
+    if mentions_bot(comment.text):
+        return comment.developer or is_reviewer
+    # A bare LGTM leaves nothing to change or to answer.
+    return comment.opens_discussion and is_reviewer and outside.read(settings, comment.text).kind != "consent"
+
+
+def _is_superseded(checkout: Checkout, commit: str) -> bool:
+    """The forge was read just before a push."""
+    commits = [each.sha for each in checkout.evidence.commits] if checkout.evidence else []
+    return checkout.pushed in commits and commit in commits[: commits.index(checkout.pushed)]
+
+
+def _commented(case: Case, checkout: Checkout, comment: DraftComment) -> None:
+    checkout.heard.append(comment.once)
+    if len(comment.text) > limits.REPLY_CHARACTERS:
+        words = case.words("reply_too_long", person=comment.author, limit=limits.REPLY_CHARACTERS)
+        case.change.do(
+            TellDraft(requirement=case.r.id, checkout=checkout, message=words, discussion=comment.discussion)
+        )
+        return
+    earlier = [
+        (person.name, text[:_EARLIER_CHARACTERS])
+        for person, text in comment.earlier
+        if authority.is_member(case.settings, person)
+    ]
+    place = comment.discussion, comment.file, comment.line
+    _add(case, FollowUp("comment", comment.repo, comment.text, comment.author.name, *place, earlier[-_EARLIER_NOTES:]))
 
 
 def _pipeline_failed(case: Case, checkout: Checkout, event: PipelineEnded) -> None:
+    checkout.heard.append(event.once)
     checkout.red_pipelines += 1
     if checkout.red_pipelines <= _PIPELINE_FIXES:
-        _add(case, FollowUp("pipeline", event.repo, jobs=event.jobs))
+        _add(case, FollowUp("pipeline", event.repo, jobs=event.jobs, commit=event.commit))
     elif checkout.red_pipelines == _PIPELINE_FIXES + 1:
-        who = delivery.reviewers(case) or authority.staff(case.settings) or [case.r.requester]
-        case.say("draft.still_red", who=who, url=event.url or checkout.draft_url)
-        case.notify("stopped", case.words("notice.still_red"), who)
+        delivery.tell_of_red_pipeline(case, event.url or checkout.draft_url)
 
 
 def _add(case: Case, follow_up: FollowUp) -> None:

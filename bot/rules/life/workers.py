@@ -15,14 +15,16 @@ def start(case: Case, step: Step, grant: Granted) -> None:
     r = case.r
     order = r.order or orders.write(case, step)
     order.status, order.started_at, order.completed_at = "IN_PROGRESS", order.started_at or case.now, None
+    order.closing = None
     prompt = case.words(
         "prompts/worker.md",
         step=step.name,
         why=step.why,
         detail=step.detail,
         renew=next((each for each in reversed(order.addenda) if each.kind == "renew"), None),
-        hotfix=r.hotfix if step.why == "resume" else None,
-        behind=step.task.get("behind", []) if step.why == "resume" else [],
+        resumed=r.resumed,
+        hotfix=r.hotfix,
+        behind=sorted({f"origin/{each.target}" for each in r.checkouts if each.behind}),
     )
     turns.start(case, step, grant, prompt, order=order)
 
@@ -41,6 +43,9 @@ def read_result(case: Case, step: Step, ended: TurnEnded) -> WorkResult:
     result = read_work_result(ended.result, step.name)
     if step.name == "build" and result.status == "done" and not has_commits(case.r):
         raise InvalidResult("`build` is not done without a commit on the branch")
+    unmerged = [ref for each in case.r.checkouts if each.unmerged and each.evidence for ref in each.evidence.unmerged]
+    if unmerged and step.name in orders.WRITES_CODE and result.status in ("done", "partial"):
+        raise InvalidResult(f"{', '.join(unmerged)} has not been merged into the branch; merge it, and commit")
     order = case.r.order
     if order and result.status == "done" and result.addenda_read < order.count("note") == step.notes_demanded:
         raise InvalidResult(f"`addenda_read` is {result.addenda_read}, but the order has {step.notes_demanded}")
@@ -60,16 +65,34 @@ def take(case: Case, step: Step, result: WorkResult) -> None:
     elif result.business_questions and step.name not in REVIEWS:
         order.questions = result.business_questions
         orders.mark(case, order, "BLOCKED")
+        pipeline.count_self_answers(case, step, result.business_questions)
         pipeline.ask_requester(case, result.business_questions, result.summary)
     elif result.status != "blocked" and result.addenda_read < order.count("note") != step.notes_demanded:
         step.why, step.notes_demanded = "addenda", order.count("note")
         orders.mark(case, order, "PENDING")
-    elif result.status == "partial" and recovery.take_rung(case, step, "partial", result.summary):
-        orders.mark(case, order, "PARTIAL")
-        _continue_in_new_order(case, step, order, result.summary)
     else:
-        orders.mark(case, order, "PARTIAL" if result.status == "partial" else "DONE")
+        close(case, step, order, result)
+
+
+def close(case: Case, step: Step, order: Order, result: WorkResult) -> None:
+    """The order is done, or as done as it will get."""
+    is_partial = result.status == "partial"
+    if is_partial and recovery.take_rung(case, step, "partial", result.summary):
+        orders.mark(case, order, "PARTIAL")
+        continue_in_new_order(case, step, order)
+    elif step.name == "build" and not has_commits(case.r):
+        recovery.after_failure(case, step, "agent_error", f"nothing is committed: {result.summary}")
+    else:
+        orders.mark(case, order, "PARTIAL" if is_partial else "DONE")
+        case.r.resumed &= step.name not in orders.WRITES_CODE
         pipeline.go_on(case, step, result)
+
+
+def continue_in_new_order(case: Case, step: Step, order: Order) -> None:
+    turns.dismiss_agent(case, step)
+    step.order, step.why, step.detail, step.notes_demanded = "", "carry_on", "", 0
+    left = [order.report] if order.summary in order.report else [order.summary, order.report]
+    step.task |= {"continues": order.id, "left": "\n\n".join(left).strip()}
 
 
 def vanished(case: Case, step: Step, ended: TurnEnded) -> None:
@@ -78,19 +101,20 @@ def vanished(case: Case, step: Step, ended: TurnEnded) -> None:
     assert order
     if result := _finished_anyway(case, step, ended):
         case.recovered("reuse_result", step.name, "the worker vanished after finishing")
-        order.closing = closing(r, "vanished")
+        order.closing = closing(r, order, "vanished", ended.evidence)
         take(case, step, result)
     elif recovery.may_replace_vanished(case, step):
         orders.mark(case, order, "INTERRUPTED")
         if order.report or has_progress(r, step):
-            _continue_in_new_order(case, step, order, order.report)
+            continue_in_new_order(case, step, order)
         else:
             orders.mark(case, order, "PENDING")
 
 
-def closing(r: Requirement, reason: str) -> Closing:
-    evidence = [checkout.evidence for checkout in r.checkouts if checkout.evidence]
-    return Closing(reason, evidence, {checkout.repo: None for checkout in r.checkouts})
+def closing(r: Requirement, order: Order, reason: str, evidence: list[Evidence]) -> Closing:
+    """A check from before a builder's order says nothing of what that order wrote."""
+    is_unchecked = order is r.order and order.step in orders.WRITES_CODE
+    return Closing(reason, evidence, {each.repo: None if is_unchecked else each.check for each in r.checkouts})
 
 
 def has_commits(r: Requirement) -> bool:
@@ -115,12 +139,6 @@ def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | N
         says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
         shows_done = step.name in orders.WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
         return WorkResult("done", ended.order.report) if ended.order and says_done and shows_done else None
-
-
-def _continue_in_new_order(case: Case, step: Step, order: Order, left: str) -> None:
-    turns.dismiss_agent(case, step)
-    step.order, step.why, step.detail, step.notes_demanded = "", "carry_on", "", 0
-    step.task |= {"continues": order.id, "left": left}
 
 
 def _tell_how_renew_was_read(case: Case, order: Order, result: WorkResult) -> None:
