@@ -18,6 +18,7 @@ _ERROR_LINES = 40  # a pretty-printed body may stand between an error's first li
 _PLAIN_LINES = 4
 _NOTICE_LENGTH = 500
 _LONG_WAIT = timedelta(minutes=15)
+_SHORT_WAIT = timedelta(minutes=1)
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _GAP = r"(?:(?![.!?] )[^\n。]){0,48}?"
 _CLAUSE_END = re.compile(r"[.,:;!·∙•|(\n。]| - |$")
@@ -38,6 +39,8 @@ def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
     reset_at = read_reset(passage, now, zone)
     if reset_at and reset_at - now > _LONG_WAIT:
         kind = "quota"  # whatever the vendor calls it, retrying soon cannot help
+    elif reset_at and now <= reset_at < now + _SHORT_WAIT:
+        kind = "transient"
     return ErrorReading(kind, reset_at)
 
 

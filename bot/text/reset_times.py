@@ -47,7 +47,7 @@ _DATES = [
     _pattern(r"(?P<year>20\d\d)[-/年] ?(?P<month>\d\d?)[-/月] ?(?P<day>\d\d?)"),
     _pattern(rf"{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?\b(?!:){_YEAR}"),
     _pattern(rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH}{_YEAR}"),
-    _pattern(r"(?<!\d)(?P<month>\d\d?) ?[/月] ?(?P<day>\d\d?)(?!\d)(?:/(?P<year>20\d\d))?"),
+    _pattern(r"(?<!\d)(?<!attempt )(?<!retrying )(?P<month>\d\d?) ?[/月] ?(?P<day>\d\d?)(?!\d)(?:/(?P<year>20\d\d))?"),
 ]
 _WEEKDAY = _pattern(rf"\b({'|'.join(_WEEKDAYS)})(?:s|rs?|(?:s|nes|rs|ur)?day)?\b|(?:[周週]|星期)([一二三四五六日])")
 _CLOCK = _pattern(
@@ -66,7 +66,8 @@ def read_reset(text: str, now: datetime, zone: tzinfo) -> datetime | None:
     for cue in _CUE.finditer(text):
         phrase = re.split(r"(?<!\b[A-Z][a-z]{2})\. (?=[A-Z][a-z])|[。\n]|http", text[cue.end() : cue.end() + 100])[0]
         with suppress(ValueError, OverflowError):  # such as 25:00 or February 30th
-            if found := _moment(phrase, now, zone) or _delay(phrase, now):
+            opens_with_delay = re.match(r"\w* (?:in|after) \d", phrase) and _delay(phrase, now)
+            if found := opens_with_delay or _moment(phrase, now, zone) or _delay(phrase, now):
                 return found
     chinese = re.search(r"[^,。\n]{1,30}[后後]", text)  # "3 小时后重置" puts the delay before its cue
     return _delay(chinese[0], now) if chinese else None

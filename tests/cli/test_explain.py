@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli.explain import explain
+from bot.cli.main import main
 
 
 def run(*arguments, stdin=None):
@@ -45,3 +46,24 @@ def test_a_time_that_cannot_be_read_is_refused_with_an_example():
     result = run("error", "boom", "--now", "noon")
     assert result.exit_code == 1
     assert "2026-06-10T09:30+08:00" in result.output
+
+
+def test_the_teams_own_words_count_where_there_are_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("REQBOT_CONFIG", str(settings := tmp_path / "reqbot.toml"))
+    assert run("reply", "好的，发车").output.startswith("feedback")
+    settings.write_text('[words]\r\nconsent = ["發車"]\r\n', "utf-8-sig")
+    assert run("reply", "好的，发车").output.startswith("consent")
+
+
+@pytest.mark.parametrize(
+    "words", ['words = ["发车"]', 'words.consent = "发车"', "words.consent = [1]", "words.yes = []"]
+)
+def test_words_of_the_wrong_shape_are_refused_with_an_example(tmp_path, words):
+    (settings := tmp_path / "reqbot.toml").write_text(words, "utf-8")
+    result = CliRunner().invoke(main, ["--config", str(settings), "explain", "reply", "发"])
+    assert (result.exit_code, '["发车"]' in result.output) == (1, True)
+
+
+def test_settings_that_were_asked_for_must_exist(tmp_path):
+    result = CliRunner().invoke(main, ["--config", str(tmp_path / "typo.toml"), "explain", "reply", "ok"])
+    assert (result.exit_code, "there is no" in result.output) == (1, True)

@@ -24,6 +24,7 @@ _MARKS = {
     "is struck through": re.compile(r"~~[^~\s][^~]*~~|(?<![^\W_])(?<!~)~+[^~\s][^~]*~|^\s*~|\u0336"),
     "quotes something": re.compile(r'^\s*[>＞]|["“”「」『』`]', re.MULTILINE),
     "trails off": re.compile(r"[.。．,，、]{2}|[…⋯]|\. \."),
+    "may be a programmer's no": re.compile(r"^![a-zA-Z]"),
     "pulls a face": re.compile(r"[-.;]_+[-.;]|- -"),
 }
 
@@ -61,11 +62,14 @@ def judge(text: str, team: TeamWords) -> Verdict:
         if tokens[start] == BREAK:
             yield "company", start + 1
             return
-        for kind in _PHRASES:
-            yield from ((kind, end) for end in chart.ends(grammar.classes[kind], start))
         yield from (
             (kind, start + len(phrase)) for kind, phrase in own if tokens[start : start + len(phrase)] == phrase
         )
+        if ends := chart.ends(grammar.classes["half_yes"], start):
+            yield from (("company", end) for end in ends)
+            return
+        for kind in _PHRASES:
+            yield from ((kind, end) for end in chart.ends(grammar.classes[kind], start))
 
     reached: dict[int, frozenset[str]] = {0: frozenset()}
     for start in range(len(tokens)):

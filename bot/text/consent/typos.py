@@ -4,7 +4,8 @@ import re
 
 from bot.text.consent.grammar import Grammar
 
-_RUN = re.compile(r"(.)\1+")
+# "goood" and "okkk" are keen; "suuure" and "fiiine" are not.
+_RUN = re.compile(r"(o)o+|(.)\2+$")
 _SHORTEST_FOR_ANY_SLIP = 5
 
 
@@ -18,7 +19,7 @@ def mend(word: str, grammar: Grammar) -> str:
 
 
 def _is_slip(typed: str, word: str) -> bool:
-    if len(typed) > len(word) and _RUN.sub(r"\1", typed) == _RUN.sub(r"\1", word):
+    if len(typed) > len(word) and _RUN.sub(r"\1\2", typed) == _RUN.sub(r"\1\2", word):
         return True
     if abs(len(typed) - len(word)) > 1:
         return False
