@@ -104,7 +104,8 @@ def samples(text):
         {"follow_ups": vary(comment, {"earlier": [[text, text]]})},
         {"follow_ups": each("kind", ["pipeline", "conflict"], repo="shop", jobs=[{"name": text, "log_tail": text}])},
         {"task": task | {"findings": text, "questions": [question], "guarded": [text], "feedback": text}},
-        {"task": task | {"questions": [question], "asked": True, "continues": "T0002", "left": text, "narrower": True}},
+        {"task": task | {"questions": [question], "asked": True, "continues": "T0002", "left": text}},
+        {"task": task | {"continues": "T0002", "left": text, "narrower": True}},
     )
     return {
         "ask.post": vary(

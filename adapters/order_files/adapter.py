@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from adapters.order_files import disk
 from adapters.order_files.updates import update_order, update_state
 from adapters.order_files.wording import Wording
+from bot.model.agents import Question
 from bot.model.order import Order, OrderFile
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host
@@ -20,9 +21,10 @@ from bot.support import layout
 from bot.text.orders import editing, frontmatter, names, state
 from bot.text.orders.document import Document, OrderFormatError
 from bot.text.orders.folder import ARCHIVE, number_of, order_paths
-from bot.text.orders.reading import read_order, reported_status
+from bot.text.orders.reading import open_questions, read_order, reported_status
 
 _RESTORED_CHARACTERS = 100_000  # of a report, so that one which outgrew the file leaves room in the next
+_NO_HASH = str.maketrans("0123456789abcdef", "ghjklmnpqrstvwxz")  # a tag must not pass for a commit
 
 
 def create(host: Host) -> Adapter:
@@ -63,13 +65,14 @@ def _read(folder: Path, order: Order) -> OrderFile:
 
 
 def _described(order: Order, document: Document) -> OrderFile:
-    return OrderFile(order.id, order.file, read_order(document, order.file).report, reported_status(document))
+    report, questions = read_order(document, order.file).report, list(map(Question, open_questions(document)))
+    return OrderFile(order.id, order.file, report, reported_status(document), questions)
 
 
 def _slug(order: Order) -> str:
     """The key is in the name, where a worker that rewrites the file cannot lose it."""
     words = re.findall("[a-z0-9]+", f"{order.requirement} {order.step}".lower())
-    return "-".join([*words, hashlib.sha256(order.key.encode()).hexdigest()[:8]])
+    return "-".join([*words, hashlib.sha256(order.key.encode()).hexdigest()[:8].translate(_NO_HASH)])
 
 
 def _found(folder: Path, order: Order) -> Order | None:

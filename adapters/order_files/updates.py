@@ -8,11 +8,10 @@ from bot.model.order import Addendum, Order
 from bot.text.orders import editing, frontmatter, report, state
 from bot.text.orders.document import Document
 from bot.text.orders.names import highest_number
-from bot.text.orders.reading import AddendumKind, addenda
+from bot.text.orders.reading import AddendumKind, addenda, open_questions, questions
 
 _KINDS: dict[str, AddendumKind] = {"note": "執行中", "renew": "Renew"}
 _REPORTED = ("DONE", "PARTIAL", "BLOCKED", "FAILED")
-_QUESTION = re.compile(r"#### Q-([0-9]{1,6})[:：]\s*(.*)")
 
 
 def update_order(document: Document, order: Order, words: Wording, now: float) -> Document:
@@ -20,11 +19,12 @@ def update_order(document: Document, order: Order, words: Wording, now: float) -
     for question in [*(each for addendum in order.addenda for each in addendum.answers), *order.questions]:
         document = _add_question(document, question, words, now)
     for addendum in order.addenda:
-        document = _add_addendum(document, addendum, words)
+        document = _add_addendum(document, addendum, order.questions, words)
     document = _add_renew_history(document, order, words)
     document = _add_summary(document, order, words)
-    document = _add_closing(document, order, words)
     is_over = order.status in _REPORTED
+    if is_over:
+        document = _add_closing(document, order, words)
     document = _stand_in(document, report.OUTCOME, order.status if is_over else "", words)
     ended = editing.stamp(words.moment(order.completed_at)) if is_over and order.completed_at is not None else ""
     return _stand_in(document, report.TIME, ended, words)
@@ -54,23 +54,19 @@ def _update_fields(document: Document, order: Order, words: Wording) -> Document
     return editing.set_question_open(document, bool(order.questions))
 
 
-def _question_numbers(document: Document) -> dict[str, int]:
-    section = report.section(document, report.QUESTIONS)
-    headings = (_QUESTION.match(document.lines[n]) for n in (section.body if section else ()))
-    return {heading[2].strip(): int(heading[1]) for heading in headings if heading}
-
-
 def _add_question(document: Document, question: Question, words: Wording, now: float) -> Document:
-    numbers = _question_numbers(document)
-    if words.inline(question.text) in numbers:
+    numbers = questions(document)
+    if question.text in numbers or words.inline(question.text) in numbers:
         return document
     number = max(numbers.values(), default=0) + 1
     return editing.add_to_report(document, report.QUESTIONS, words.part("question", question, number, now))
 
 
-def _add_addendum(document: Document, addendum: Addendum, words: Wording) -> Document:
-    kind, numbers = _KINDS[addendum.kind], _question_numbers(document)
-    answered = [numbers[text] for each in addendum.answers if (text := words.inline(each.text)) in numbers]
+def _add_addendum(document: Document, addendum: Addendum, still_open: list[Question], words: Wording) -> Document:
+    kind = _KINDS[addendum.kind]
+    # The worker may have put its questions in other words in the file than in its result.
+    left = {text for each in still_open for text in (each.text, words.inline(each.text))}
+    answered = [number for text, number in open_questions(document).items() if addendum.answers and text not in left]
     body = words.part("addendum", addendum, answered)
     document = editing.add_addendum(document, kind, addendum.number, body)
     # A heading proves nothing: a person may have taken the number by hand, or a worker may have emptied the section.

@@ -31,5 +31,5 @@ async def list_(as_json: bool, everything: bool, search: str) -> None:
 
 
 def row(overview: Overview) -> dict[str, object]:
-    keys = ("id", "title", "phase", "stop_kind", "recoveries", "merge_requests", "hold", "machine", "url")
+    keys = ("id", "title", "phase", "stop_kind", "stops", "recoveries", "merge_requests", "hold", "machine", "url")
     return {key: getattr(overview, key) for key in keys}

@@ -56,9 +56,11 @@ async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
         ended.order = await bot.port("orders").read(effect.order)
     else:
         ended.fault = ended.fault or await _unknown_target(bot, effect, ended.result)
+        for repo in briefing.known_repos(bot.settings, effect.repos) if effect.urgent else []:
+            ended.default_targets[repo] = await bot.port("vcs").default_target(repo)
     try:
         for checkout in effect.checkouts:
-            ended.evidence.append(await bot.port("vcs").inspect(effect.requirement, checkout, effect.with_patch))
+            ended.evidence.append(await bot.port("vcs").inspect(effect.requirement, checkout, effect.urgent))
     except Refused as refusal:
         ended.fault = str(refusal)
     return [ended]

@@ -160,7 +160,8 @@ class AwaitTurn(TurnEffect, kw_only=True):
     repos: list[str]
     checkouts: list[Checkout] = []
     order: Order | None = None
-    with_patch: bool = False
+    urgent: bool = False
+    """Then the work that it interrupted needs its diff, and its summary names the branch that it starts from."""
 
     @property
     def lane(self) -> str:
@@ -192,6 +193,7 @@ class Inspect(RequirementEffect, kw_only=True):
 
     order: Order
     checkouts: list[Checkout]
+    urgent: bool = False
 
 
 class CleanUp(RequirementEffect, kw_only=True):

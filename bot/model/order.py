@@ -87,3 +87,5 @@ class OrderFile(Struct):
     """The report area, or nothing while it holds only headings and hints."""
     reported_status: str = ""
     """The word under 完成狀態, in capitals."""
+    questions: list[Question] = []
+    """Those under 待塔台決策 that have no answer."""

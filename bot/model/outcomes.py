@@ -55,6 +55,8 @@ class TurnEnded(Outcome, kw_only=True):
     """Why the result cannot be used, where only the machine can tell."""
     evidence: list[Evidence] = []
     order: OrderFile | None = None
+    default_targets: dict[str, str] = {}
+    """By repository, after a turn of urgent work's conversation."""
     unwatched: bool = False
     """It ended while the bot was down."""
     replaced: bool = False

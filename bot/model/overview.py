@@ -85,6 +85,8 @@ class Overview(Struct):
     confidential: bool = False
     closed: bool = False
     recoveries: list[RecoveryKind] = []
+    stops: list[StopKind] = []
+    """All that it has had."""
     merge_requests: list[str] = []
     drafts: list[OpenDraftView] = []
     """Those still open."""

@@ -70,6 +70,7 @@ class AgentWorks(SchedulerEvent, kw_only=True):
 
     agent: AgentRef
     machine_name: str
+    began_at: float = 0
 
 
 class MachineUp(SchedulerEvent, kw_only=True):
@@ -129,6 +130,8 @@ class Outage(Struct):
     machine_name: str
     sources: dict[Source, Problem]
     trial_at: float = 0
+    refused_at: float = 0
+    """When a turn last failed of it."""
     waiting: int = 0
 
     @property

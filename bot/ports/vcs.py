@@ -14,6 +14,9 @@ class Vcs(Protocol):
     async def branches(self, repo: str) -> list[str]:
         """The remote's, as just fetched."""
 
+    async def default_target(self, repo: str) -> str:
+        """The repository's `target`, or else the remote's default branch as last fetched."""
+
     async def prepare(self, requirement: str, checkout: Checkout) -> Prepared:
         """Fetch, and make the worktree ready. Work that is there, committed or not, is never lost.
 

@@ -1,5 +1,9 @@
 """Rules of the records that gather something from many requirements."""
 
+from fnmatch import fnmatchcase
+from itertools import accumulate
+from posixpath import normpath
+
 from bot.model import addresses
 from bot.model.cards import message
 from bot.model.durations import DAY, HOUR
@@ -28,7 +32,7 @@ def apply_to_footprints(footprints: Footprints, event: Event, change: Change) ->
         footprints.told = [pair for pair in footprints.told if id not in pair]
         return
     for other, theirs in footprints.files.items():
-        shared = sorted({file for repo, files in event.files.items() for file in {*files} & {*theirs.get(repo, ())}})
+        shared = sorted({file for repo, files in event.files.items() for file in _shared(files, theirs.get(repo, []))})
         if shared and (pair := (min(id, other), max(id, other))) not in footprints.told:
             footprints.told.append(pair)
             change.send(addresses.requirement(id), Overlaps(other=other, files=shared))
@@ -50,3 +54,19 @@ def apply_to_overdue(overdue: Overdue, event: Event, change: Change) -> None:
             words = message("notice.overdue", waits=waits, now=change.now)
             approvers = authority.approvers(change.settings)
             notices.deliver(change, Notice("reminder", change.now, words, recipients=approvers))
+
+
+def _shared(mine: list[str], theirs: list[str]) -> set[str]:
+    """An entry may be a folder or a pattern."""
+    ones, others = set(map(normpath, mine)), set(map(normpath, theirs))
+    return _covered(ones, others) | _covered(others, ones)
+
+
+def _covered(paths: set[str], entries: set[str]) -> set[str]:
+    patterns = [entry for entry in entries if "*" in entry]
+    return {
+        path
+        for path in paths
+        if not entries.isdisjoint(accumulate(path.split("/"), "{}/{}".format))
+        or any(fnmatchcase(path, pattern) for pattern in patterns)
+    }

@@ -3,7 +3,7 @@
 from bot.model import addresses
 from bot.model.agents import AgentRef
 from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen, Source, runtime_scope
-from bot.model.schedule import Hold, Outage, Schedule, Want
+from bot.model.schedule import AgentWorks, Hold, Outage, Schedule, Want
 from bot.rules.change import Change
 
 _ROUNDS_BETWEEN_TRIALS = 5
@@ -19,6 +19,8 @@ def see(schedule: Schedule, seen: ProblemSeen, change: Change) -> None:
     if outage.sources.get(seen.source) != seen.problem:
         outage.waiting = -1
     outage.sources[seen.source] = seen.problem
+    if seen.source == "work":
+        outage.refused_at = change.now
     book_trial(outage, change)
 
 
@@ -33,6 +35,14 @@ def withdraw(schedule: Schedule, key: str, source: Source, change: Change) -> No
     del schedule.outages[key]
     gone = ProblemGone(kind=problem.kind, subject=problem.subject, machine=outage.machine_name, waiting=outage.waiting)
     change.send(addresses.ALERTS, gone)
+
+
+def disprove(schedule: Schedule, works: AgentWorks, change: Change) -> None:
+    """A turn that began before the refusal may have had its last answer before it, and proves nothing."""
+    for kind in ("login", "quota"):
+        key = key_of(kind, works.agent.label, works.machine_name)
+        if (outage := schedule.outages.get(key)) and outage.refused_at <= works.began_at:
+            withdraw(schedule, key, "work", change)
 
 
 def withdraw_unneeded(schedule: Schedule, change: Change) -> None:

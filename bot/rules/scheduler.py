@@ -42,8 +42,7 @@ def apply(schedule: Schedule, event: Event, change: Change) -> None:
         case ProblemGone():
             outages.withdraw(schedule, outages.key_of(event.kind, event.subject, event.machine), event.source, change)
         case AgentWorks():
-            for kind in ("login", "quota"):
-                outages.withdraw(schedule, outages.key_of(kind, event.agent.label, event.machine_name), "work", change)
+            outages.disprove(schedule, event, change)
         case MachineUp():
             _welcome(schedule, event, change)
         case MachineDown() if event.id in schedule.machines and event.id not in schedule.down:

@@ -72,7 +72,7 @@ def front(path):
 
 async def test_a_new_order_has_what_control_towers_viewer_needs(desk):
     filed = await desk.sync(affects_files=["shop/export.py"])
-    assert re.fullmatch(r"T0001-r12-build-[0-9a-f]{8}\.md", filed.file) and (filed.id, filed.report) == ("T0001", "")
+    assert re.fullmatch(r"T0001-r12-build-[g-z]{8}\.md", filed.file) and (filed.id, filed.report) == ("T0001", "")
     wanted = {"schema_version": 1, "schema_kind": "workorder", "id": "T0001", "status": "PENDING", "repo": "shop"}
     wanted |= {"title": "导出对账单", "created_at": "2027-01-04T09:00:00+08:00", "affects_files": ["shop/export.py"]}
     assert wanted.items() <= front(desk.path).items()

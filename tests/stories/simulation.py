@@ -7,6 +7,7 @@ import random
 import re
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import structlog
@@ -16,6 +17,7 @@ from bot.model import tags
 from bot.model.durations import HOUR, MINUTE
 from bot.model.order import OrderFile
 from bot.model.overview import NEEDED_STOPS
+from bot.rules.life.seats import SHARED_QUOTA
 from tests.fakes.agents import Act
 from tests.stories.story import Story, agent
 
@@ -128,7 +130,8 @@ def steps_of(story, id):
         elif entry.kind == "turn":
             steps[-1]["turns"] += 1
         elif entry.kind == "recovery" and entry.detail["step"] not in ("push", "merge_request"):
-            steps[-1][entry.detail["kind"]] += 1
+            # Waiting for a reset that is known already takes no rung and no turn.
+            steps[-1][entry.detail["kind"]] += entry.detail["detail"] != SHARED_QUOTA
         elif entry.kind == "stop" and entry.detail["kind"] == "login":
             steps[-1]["login"] += 1
     return steps
@@ -159,18 +162,16 @@ def needless_stops(story):
     return Counter({kind: count for kind, count in stops.items() if kind not in NEEDED_STOPS})
 
 
-def main(requirements=1000):
-    for self_heal in (True, False):
-        with tempfile.TemporaryDirectory() as folder, structlog.testing.capture_logs():
-            story = Story(Path(folder), **settings(self_heal))
-            overviews = Simulation(story, seed=1).run(requirements)
-            check(story, overviews)
-            stops, drafts = needless_stops(story), sum(bool(each.merge_requests) for each in overviews)
-            story.close()
-        print(
-            f"self_heal={self_heal}: {drafts} drafts, {stops.total() / requirements:.3f} extra stops each, {dict(stops)}"
-        )
+def measure(self_heal, requirements=1000):
+    with tempfile.TemporaryDirectory() as folder, structlog.testing.capture_logs():
+        story = Story(Path(folder), **settings(self_heal))
+        overviews = Simulation(story, seed=1).run(requirements)
+        check(story, overviews)
+        stops, drafts = needless_stops(story), sum(bool(each.merge_requests) for each in overviews)
+        story.close()
+    return f"self_heal={self_heal}: {drafts} drafts, {stops.total() / requirements:.3f} extra stops each, {dict(stops)}"
 
 
 if __name__ == "__main__":
-    main()
+    with ProcessPoolExecutor() as pool:
+        print(*pool.map(measure, (True, False)), sep="\n")

@@ -264,7 +264,7 @@ class TestDone:
 
         story.restart()
         story.say(card, "确定")
-        assert statuses(story) == ["PARTIAL", "DONE"]
+        assert statuses(story) == ["PARTIAL", "DONE", "DONE"]
         assert "哪种格式？" in order(story)
         assert story.overview().stop_kind == "acceptance"
 

@@ -4,9 +4,12 @@ from bot.model.agents import Question
 from bot.model.cards import Person
 from bot.model.order import Addendum, Order
 from bot.model.requirement import Instruction, Step
-from bot.rules.life import asks, ending, orders, pipeline
+from bot.rules.life import asks, ending, orders, pipeline, recovery, workers
 from bot.rules.life.case import Case
 from bot.text.results import REVIEWS
+
+_MOST_RENEWS = 3
+"""Then the stop has proposed a fresh, narrower order, and the next words open that."""
 
 
 def instruct(case: Case, text: str, by: Person) -> str:
@@ -41,7 +44,11 @@ def renewable(case: Case) -> Order | None:
         return r.order
     made = next((order for order in reversed(r.orders) if order.step not in REVIEWS), None)
     is_latest = not r.work or r.work.name in REVIEWS
-    return made if made and made.status == "PARTIAL" and is_latest and r.phase != "clarify" else None
+    return (
+        made
+        if made and made.status in ("PARTIAL", "BLOCKED", "FAILED") and is_latest and r.phase != "clarify"
+        else None
+    )
 
 
 def renew(case: Case, text: str, by: Person, answers: list[Question] | None = None) -> None:
@@ -59,12 +66,17 @@ def renew(case: Case, text: str, by: Person, answers: list[Question] | None = No
     asks.withdraw(case, lambda ask: ask.lane == "work" or ask.kind in ("plan", "acceptance", "merge"))
     if not r.work:
         return
-    r.work.used, r.work.role, r.work.booked, r.work.recovering, r.moved_at = [], None, None, None, case.now
-    r.work.task["asked"] = True
+    recovery.reset_ladder(r.work)
+    r.work.task["asked"], r.self_answered, r.moved_at = True, False, case.now
     if not order:
         r.work.task["feedback"] = text
         return
     number = order.count("renew") + 1
+    if number > _MOST_RENEWS:
+        orders.abandon(case, order)
+        workers.continue_in_new_order(case, r.work, order)
+        r.work.task["narrower"] = True
+        return
     order.addenda.append(Addendum("renew", number, case.now, by.name, text, answers or order.questions))
     order.questions, r.work.why = [], "renew"
     orders.mark(case, order, "PENDING")

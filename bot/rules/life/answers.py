@@ -43,15 +43,16 @@ def take(case: Case, result: TalkResult) -> None:
     if r.finished:
         _answer_afterwards(case, result, lead, speakers)
         return
-    if result.new_card:
+    may_act = all(authority.commands(case.settings, r, each.author) for each in speakers)
+    if result.new_card and not (may_act and result.action == "pause"):
         ending.open_card(case, result.new_card, speakers[-1].author)
     summary = _next_summary(case, result)
     if _needs_confirming(case, summary):
         _put_to_requester(case, summary, result, lead)
     else:
         _carry_on(case, summary, result, lead, decider, speakers)
-    if result.action and all(authority.commands(case.settings, r, each.author) for each in speakers):
-        _act(case, result.action, speakers[-1].author)
+    if result.action and may_act:
+        _act(case, result, speakers[-1])
 
 
 def _next_summary(case: Case, result: TalkResult) -> Summary:
@@ -97,7 +98,7 @@ def _put_to_requester(case: Case, summary: Summary, result: TalkResult, lead: Me
         removed=[line for line in old_lines if line.strip() and line not in lines],
         halted=was_confirmed,
         urgent=r.urgent,
-        targets=[repo.target for repo in case.settings.repos if repo.name in summary.repos and repo.target],
+        targets=[target for repo in summary.repos if (target := r.default_targets.get(repo))],
         confidential=r.confidential,
     )
     ask = asks.for_requester(case, "requirement", body)
@@ -116,13 +117,16 @@ def _carry_on(
     asks_more = bool(result.business_questions) or ends_in_question(result.reply or "")
     if not r.summary.text:
         r.summary = summary
-    elif summary.start_at != r.summary.start_at and not (r.work and r.work.order):
+    elif summary.start_at != r.summary.start_at and not (r.work and r.work.turn):
         r.summary.start_at = summary.start_at
         case.say("booked", start_at=summary.start_at)
     ask = r.ask if r.ask and r.ask.kind in _CONVERSED else None
-    if decider and ask and ask.lane == "work" and not asks_more and not result.action and not result.silent:
-        answer = result.instruction or "\n\n".join(each.text for each in said if each.decides)
-        addenda.renew(case, answer, decider)
+    written = "\n\n".join(each.text for each in said if each.decides)
+    is_answer = (result.instruction or not ends_in_question(written)) and not (
+        asks_more or result.action or result.silent
+    )
+    if decider and ask and ask.lane == "work" and is_answer:
+        addenda.renew(case, "\n\n".join(dict.fromkeys(filter(None, [written, result.instruction]))), decider)
         case.post(case.words("answer", lead=lead, instructed="renewed", questions=[]), "answer")
         return
     instructed = addenda.instruct(case, result.instruction, decider) if decider and result.instruction else ""
@@ -176,10 +180,11 @@ def _answer_afterwards(case: Case, result: TalkResult, lead: Message | None, spe
         ending.open_card(case, "\n\n".join([*words, wanted]), speakers[-1].author)
 
 
-def _act(case: Case, action: str, by: Person) -> None:
-    match action:
+def _act(case: Case, result: TalkResult, said: Heard) -> None:
+    by = said.author
+    match result.action:
         case "pause":
-            pauses.pause(case, by)
+            pauses.pause(case, by, result.new_card or "", said.text)
         case "resume" if case.r.pause:
             pauses.resume(case)
         case "retry" | "resume":

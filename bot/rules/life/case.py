@@ -97,6 +97,7 @@ class Case:
         self.journal("recovery", kind=kind, step=step, detail=detail[-300:])
 
     def stopped(self, kind: StopKind, detail: str = "") -> None:
+        self.r.stops.append(kind)
         self.count(f"stop.{kind}")
         self.journal("stop", kind=kind, detail=detail[-300:])
         if kind not in NEEDED_STOPS:

@@ -55,8 +55,8 @@ def inspected(case: Case, event: Inspected) -> None:
         about = {"key": order.key, "order": order.id, "was": order.status, "status": status}
         asks.open(case, Ask("rewrite", None, [closeout.by], case.now, about=about))
     else:
-        order.closing = workers.closing(r, f"*done ({closeout.by.name})")
-        order.closing.evidence = event.evidence
+        order.closing = workers.closing(r, order, f"*done ({closeout.by.name})", event.evidence)
+        order.questions = order.questions or event.order.questions
         case.journal("closeout", order=order.id, status=status, by=closeout.by)
         case.say("done.closed", order=order.id, status=status, evidence=event.evidence)
         is_news = is_current and status != order.status
@@ -81,6 +81,8 @@ def _shown_by_evidence(case: Case, order: Order, event: Inspected) -> OrderStatu
         return order.status
     if reported := _STATUSES.get(event.order.reported_status):
         return reported
+    if event.order.questions:
+        return "BLOCKED"
     is_committed = r.work and order is r.order and workers.has_progress(r, r.work) and not workers.has_uncommitted(r)
     return "DONE" if order.step in orders.WRITES_CODE and is_committed and event.order.report else None
 
@@ -99,4 +101,8 @@ def _go_on(case: Case, order: Order, report: str) -> None:
         # Closing a review's order gives no verdict.
         pipeline.begin(case, step.name)
     else:
-        pipeline.go_on(case, step, WorkResult("done" if order.status == "DONE" else "partial", account))
+        # No result says that the worker saw its addenda, so the next builder gets them.
+        notes = {each.text for each in order.addenda if each.kind == "note"}
+        for instruction in case.r.instructions:
+            instruction.carried &= instruction.text not in notes
+        workers.close(case, step, order, WorkResult("done" if order.status == "DONE" else "partial", account))

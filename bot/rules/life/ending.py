@@ -21,8 +21,8 @@ def drop_work(case: Case) -> None:
     """Stop the worker and forget the step. What is in the worktree stays."""
     r = case.r
     turns.dismiss_agent(case, r.work)
-    if r.order and r.order.status not in orders.FINAL:
-        orders.mark(case, r.order, "ABANDONED")
+    if r.order and r.order.status not in ("DONE", "PARTIAL", "FAILED"):
+        orders.abandon(case, r.order)
     r.work = r.errand = r.closeout = None
     asks.clear_shelf(case)
     seats.release(case, "work")

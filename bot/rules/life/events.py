@@ -142,20 +142,23 @@ def _take_outcome(case: Case, outcome: Outcome) -> None:
 def _turn_ended(case: Case, step: Step, ended: TurnEnded) -> None:
     r, exit, lane = case.r, ended.exit, turns.lane_of(step)
     assert step.turn
-    ref, r.moved_at = step.turn.ref, case.now
+    ref, began_at, r.moved_at = step.turn.ref, step.turn.at, case.now
     if exit.how == "vanished":
         turns.dismiss_agent(case, step)
     else:
         step.last, step.turn = ref, None
         asks.withdraw(case, lambda ask: ask.lane == lane)
     if ended.replaced:
+        orders.mark(case, r.order if lane == "work" else None, "PENDING")
         return
     _count_turn(case, step, exit.usage or Usage())
     if lane == "work":
         workers.note_evidence(r, ended.evidence, ended.order)
+    r.default_targets |= ended.default_targets
     match exit.how:
         case "finished":
-            case.change.send(addresses.SCHEDULER, AgentWorks(agent=ref.agent, machine_name=ref.machine_name))
+            works = AgentWorks(agent=ref.agent, machine_name=ref.machine_name, began_at=began_at)
+            case.change.send(addresses.SCHEDULER, works)
             _take_result(case, step, ended)
         case "error":
             recovery.after_failure(case, step, recovery.cause_of(case, exit, ref), exit.error)

@@ -4,7 +4,7 @@ from bot.model import addresses
 from bot.model.cards import Message
 from bot.model.effects import Inspect, SyncOrder
 from bot.model.ledgers import Touches
-from bot.model.order import Order, OrderFile, OrderStatus
+from bot.model.order import Order, OrderFile, OrderPause, OrderStatus
 from bot.model.requirement import Step
 from bot.rules.life.case import Case
 
@@ -41,10 +41,19 @@ def write(case: Case, step: Step) -> Order:
 
 
 def mark(case: Case, order: Order | None, status: OrderStatus) -> None:
-    if order:
-        order.status = "URGENT" if status == "PENDING" and order.urgent else status
-        order.completed_at = case.now if status in FINAL else None
-        sync(case, order)
+    """An order that waits for a worker is PAUSED while its requirement is, and URGENT in urgent work."""
+    if not order:
+        return
+    if status == "PENDING" and (pause := case.r.pause):
+        status, order.pause = "PAUSED", OrderPause(pause.reason, pause.at)
+    order.status = "URGENT" if status == "PENDING" and order.urgent else status
+    order.completed_at = case.now if status in FINAL else None
+    sync(case, order)
+
+
+def abandon(case: Case, order: Order) -> None:
+    order.questions = []
+    mark(case, order, "ABANDONED")
 
 
 def sync(case: Case, order: Order) -> None:
@@ -54,7 +63,9 @@ def sync(case: Case, order: Order) -> None:
 def inspect(case: Case, order: Order, ticket: str) -> None:
     r = case.r
     checkouts = [] if r.finished else [each for each in r.checkouts if each.evidence]
-    case.change.do(Inspect(machine=r.machine, ticket=ticket, requirement=r.id, order=order, checkouts=checkouts))
+    case.change.do(
+        Inspect(machine=r.machine, ticket=ticket, requirement=r.id, order=order, checkouts=checkouts, urgent=r.urgent)
+    )
 
 
 def filed(order: Order | None, file: OrderFile | None) -> None:
@@ -98,5 +109,5 @@ def _brief(case: Case, step: Step) -> Message:
         follow_ups=[each for each in r.follow_ups if each.taken],
         interrupted=r.origin.id if r.origin and r.urgent else "",
         earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in r.orders[-8:] if order.id],
-        task=task | {"asked": False} | step.task,
+        task=task | {"asked": False, "narrower": False} | step.task,
     )

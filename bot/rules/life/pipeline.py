@@ -55,8 +55,7 @@ def go_on(case: Case, step: Step, result: WorkResult) -> None:
         _after_review(case, step, result)
         return
     r.unfinished = result.summary if result.status == "partial" else ""
-    if step.task.get("questions") and not step.task.get("asked"):
-        case.recovered("self_answer", step.name)
+    count_self_answers(case, step, [])
     if result.affects_files:
         orders.announce_files(case, sorted({*r.affects_files, *result.affects_files}))
     if step.name in orders.WRITES_CODE:
@@ -65,6 +64,11 @@ def go_on(case: Case, step: Step, result: WorkResult) -> None:
         r.plan, r.plan_version = result.summary, r.plan_version + 1
         r.ui_change = r.ui_change if result.ui_change is None else result.ui_change
         begin(case, "plan_review")
+
+
+def count_self_answers(case: Case, step: Step, left: list[Question]) -> None:
+    if not step.task.get("asked") and (settled := len(step.task.get("questions", [])) - len(left)) > 0:
+        case.recovered("self_answer", step.name, f"{settled} settled, {len(left)} left")
 
 
 def leave_steps(case: Case, phase: Phase) -> None:
@@ -122,8 +126,10 @@ def _after_review(case: Case, step: Step, result: WorkResult) -> None:
     r = case.r
     is_plan = step.name == "plan_review"
     reviser: StepName = "plan_revise" if is_plan else "fix"
+    # Only a review of the builder's own answers sends its questions straight on, or the two would never stop.
+    reviewed_answers, r.self_answered = r.self_answered, False
     if result.verdict == "ask" or result.status == "blocked":
-        if case.settings.recovery.answer_questions_first and not r.self_answered:
+        if case.settings.recovery.answer_questions_first and not reviewed_answers:
             r.self_answered = True
             begin(case, reviser, findings=result.summary, questions=result.business_questions)
         else:

@@ -17,12 +17,9 @@ from bot.text.errors import read_error
 
 _DETAIL = 1500
 _LOGIN_STOP = "login stop"
-_TRIED = {"extension": "extend_timeout", "reminder": "remind", "retry 1": "retry", "resume 1": "auto_resume"} | {
-    "quota wait 1": "quota_wait",
-    "new context 1": "continuation",
-    ladder.REDO: "redo",
-    ladder.FALLBACK: "fallback",
-}
+_LATE = 2
+"""A time limit that is noticed this much too late passed while the bot was down."""
+_LOOK_FIRST = 3
 
 
 def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
@@ -33,8 +30,7 @@ def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
         return "agent_error"
     if reading.kind == "quota":
         reset = exit.reset_at or (reading.reset_at and reading.reset_at.timestamp())
-        is_known = reset and reset + recovery.quota_margin > case.now
-        until = reset + recovery.quota_margin if reset and is_known else case.now + recovery.resume_after
+        until = ladder.quota_returns(reset, case.now, recovery)
     if reading.kind == "quota" or reading.kind == "login":
         last_line = exit.error.strip().rpartition("\n")[2][-300:]
         problem = Problem(reading.kind, turn.agent.label, last_line, turn.agent.key, until)
@@ -43,9 +39,10 @@ def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
 
 
 def take_rung(case: Case, step: Step, cause: Cause, detail: str) -> ladder.Rung | None:
-    rung = ladder.next_rung(cause, step.used, case.settings.recovery, case.settings.agents.fallback is not None)
+    rung = ladder.next_rung(cause, step.used, case.settings.recovery, _can_fall_back(case, step, cause))
     if rung:
         step.used += rung.spends
+        step.tried.append(rung.kind)
         step.recovering = rung.kind
         case.recovered(rung.kind, step.name, detail)
     return rung
@@ -82,6 +79,7 @@ def may_replace_vanished(case: Case, step: Step) -> bool:
         return False
     r.vanished.append(case.now)
     step.why, step.recovering = "carry_on", "continuation"
+    step.tried.append("continuation")
     case.recovered("continuation", step.name, "the agent's process vanished")
     return True
 
@@ -89,7 +87,10 @@ def may_replace_vanished(case: Case, step: Step) -> bool:
 def watch_clock(case: Case, step: Step | None) -> None:
     if not step or not step.turn or not step.turn.deadline or case.now < step.turn.deadline:
         return
-    if take_rung(case, step, "timeout", ""):
+    if case.now > step.turn.deadline + _LATE:
+        # The agent may have finished meanwhile, and the news of that is on its way.
+        step.turn.deadline = case.now + _LOOK_FIRST
+    elif take_rung(case, step, "timeout", ""):
         step.turn.deadline = case.now + case.settings.recovery.time_limit(step.name)
     else:
         step.turn.deadline, step.detail = None, ""
@@ -104,8 +105,7 @@ def stop_step(case: Case, step: Step, kind: StopKind) -> None:
         step.used += [] if again else [_LOGIN_STOP]
     if step is case.r.work and not step.turn:
         orders.mark(case, case.r.order, "PENDING" if heals else "INTERRUPTED" if kind == "process_exit" else "FAILED")
-    tried = [_TRIED[name] for name in step.used if name in _TRIED]
-    stop(case, turns.lane_of(step), kind, step.name, step.detail, tried, quietly=again)
+    stop(case, turns.lane_of(step), kind, step.name, step.detail, list(dict.fromkeys(step.tried)), quietly=again)
 
 
 def stop(
@@ -131,13 +131,24 @@ def stop(
 def start_afresh(case: Case, lane: Lane) -> None:
     """A person wants it tried again, now: a fresh ladder, and a new agent where the old one came to a stop."""
     r, step = case.r, case.r.step(lane)
-    if step and (step.turn or step.last or step.used):
+    if step and (step.turn or step.last or step.used or step.tried or step.order):
         if asks.stops(r, lane):
             turns.dismiss_agent(case, step)
             step.why = "redo"
-        step.used, step.role, step.booked, step.recovering = [], None, None, None
+        reset_ladder(step)
         if lane == "work":
             orders.mark(case, r.order, "PENDING")
     r.vanished, r.moved_at = [], case.now
     asks.withdraw(case, lambda ask: ask.lane == lane and ask.kind == "stop")
     seats.ask_afresh(case, lane)
+
+
+def reset_ladder(step: Step) -> None:
+    step.used, step.tried, step.role, step.booked, step.recovering = [], [], None, None, None
+
+
+def _can_fall_back(case: Case, step: Step, cause: Cause) -> bool:
+    """Another model of the same provider has the same login and quota."""
+    fallback = case.settings.agents.fallback
+    is_shared = cause in ("quota", "login") and fallback and step.last and step.last.agent.key == fallback.ref.key
+    return bool(fallback) and not is_shared

@@ -8,6 +8,8 @@ from bot.rules.ladder import FALLBACK
 from bot.rules.life.case import Case
 from bot.text.results import REVIEWS
 
+SHARED_QUOTA = "an earlier turn found this agent's quota spent"
+
 
 def grant_for(case: Case, lane: Lane, step: Step) -> Granted | None:
     """Leave to start the step's next turn; asked for if there is none yet."""
@@ -32,6 +34,9 @@ def answered(case: Case, answer: Granted | Held) -> None:
     if not (seat := r.seats.get(answer.lane)):
         return
     if isinstance(answer, Held):
+        step, was = r.step(answer.lane), seat.hold and seat.hold.reason
+        if answer.hold.reason == "quota" != was and step and step.recovering != "quota_wait":
+            case.recovered("quota_wait", step.name, SHARED_QUOTA)
         seat.hold = answer.hold
         return
     seat.hold, r.moved_at = None, case.now

@@ -26,6 +26,7 @@ def line(r: Requirement, now: float) -> Message:
         "ahead": hold.ahead if hold else 0,
         "until": (hold.until if hold else None) or step.booked or start_at,
         "recovering": step.recovering,
+        "limit": step.turn.deadline if step.turn and step.recovering == "extend_timeout" else None,
         "booked": bool(start_at),
         "machine": r.machine_name if hold and hold.reason == "machine" else "",
     }
@@ -86,6 +87,7 @@ def overview(r: Requirement) -> Overview:
         confidential=r.confidential,
         closed=r.closed,
         recoveries=r.recoveries,
+        stops=r.stops,
         merge_requests=[checkout.draft_url for checkout in r.checkouts if checkout.draft_url],
         drafts=[
             OpenDraftView(r.id, each.repo, each.branch, each.target, each.draft_url, each.pushed)

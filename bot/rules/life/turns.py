@@ -31,11 +31,12 @@ def start(case: Case, step: Step, grant: Granted, prompt: Message, **more: Any) 
     if grant.role == "fallback" and not step.role:
         step.role = "fallback"
         step.used.append(FALLBACK)
+        step.tried.append("fallback")
         case.recovered("fallback", step.name)
     id = case.ticket()
     agent_id = step.last.agent_id if step.last else id
     ref = TurnRef(id, r.id, step.name, grant.agent, agent_id, grant.role, grant.machine, grant.machine_name)
-    step.turn, step.booked, step.insists, r.moved_at = Turn(ref), None, False, case.now
+    step.turn, step.booked, step.insists, r.moved_at = Turn(ref, case.now), None, False, case.now
     asks.withdraw(case, lambda ask: ask.lane == lane and ask.kind == "stop")
     case.journal("turn", step=step.name, role=grant.role, agent=grant.agent.label, why=step.why)
     effect = StartTurn(
@@ -68,7 +69,7 @@ def started(case: Case, step: Step, event: TurnStarted) -> None:
         repos=_repos(case, step),
         checkouts=r.checkouts if is_work and step.name in orders.WRITES_CODE else [],
         order=r.order if is_work else None,
-        with_patch=r.urgent,
+        urgent=r.urgent,
     )
     case.change.do(wait)
 

@@ -12,6 +12,9 @@ AddendumKind = Literal["Renew", "執行中"]
 
 _NOT_STARTED = ("TODO", "READY")
 _STRUCK_OUT = re.compile(r"~~[^~]*~~|<!--[^<>]*-->|^\s*:\w+:")
+_OUTCOME = re.compile(r"(?:[-*] )?\**完成[狀状][態态]\**[:：]\**(.*)")
+_QUESTION = re.compile(r"#### Q-([0-9]{1,6})[:：]\s*(.*)")
+_ANSWER = re.compile(r"- \*\*塔台答覆 Q-([0-9]{1,6})\*\*")
 _WORD = re.compile(r"IN[ -]PROGRESS|[A-Z]+(?:_[A-Z]+)*")
 
 
@@ -51,7 +54,20 @@ def reported_status(document: Document) -> str:
     section = report.section(document, report.OUTCOME)
     lines = (document.lines[n] for n in (section.body if section else ()))
     words = (status_word(line) for line in lines if report.is_filled(line.lstrip("> ")))
-    return next(filter(None, words), "")
+    labelled = (found[1] for n in document.live(report.area(document)) if (found := _OUTCOME.match(document.lines[n])))
+    return next(filter(None, [*words, *map(status_word, filter(report.is_filled, labelled))]), "")
+
+
+def questions(document: Document) -> dict[str, int]:
+    """The number of each question under 待塔台決策, by its text."""
+    section = report.section(document, report.QUESTIONS)
+    headings = (_QUESTION.match(document.lines[n]) for n in document.live(section.body if section else ()))
+    return {heading[2].strip(): int(heading[1]) for heading in headings if heading}
+
+
+def open_questions(document: Document) -> dict[str, int]:
+    answered = {int(found[1]) for n in document.live(document.body) if (found := _ANSWER.match(document.lines[n]))}
+    return {text: number for text, number in questions(document).items() if text and number not in answered}
 
 
 def addenda(document: Document, kind: AddendumKind) -> dict[int, Section]:
