@@ -38,8 +38,8 @@ class Loop:
         self.failure: Exception | None = None
         """Why the last commit failed, if it did."""
         self.busy_since: float | None = None
-        self.broken: set[str] = set()
-        """The records whose rules raised at their last event."""
+        self.broken: dict[str, float] = {}
+        """The records whose rules have raised, and when."""
 
     def submit(
         self,
@@ -118,7 +118,8 @@ class Loop:
                 raise
             for record in batch.records:
                 self._records.put(record.key, record.version, record.body)
-            self.broken = transaction.broken
+            self.broken = {key: at for key, at in self.broken.items() if key not in transaction.mended}
+            self.broken |= transaction.broken
             self._announce(batch)
             return
         raise Conflict("other machines keep getting there first")

@@ -29,8 +29,9 @@ async def answer(bot: Bot, machine_id: str, announce: Callable[[], Awaitable[Non
         if machine_id in schedule.down or machine_id not in schedule.machines:
             await announce()
         # Whoever next applies an event to such a record clears its problem.
-        problems = [outage.problem for outage in schedule.outages.values()]
-        bot.loop.broken.update(problem.subject for problem in problems if problem.kind == "rule")
+        for outage in schedule.outages.values():
+            if outage.problem.kind == "rule":
+                bot.loop.broken.setdefault(outage.problem.subject, bot.now())
         if not bot.store.shared:
             return
         await asyncio.sleep(leases.SECONDS / 2)

@@ -10,6 +10,10 @@ import structlog
 
 from bot.engine.codec import Job, Unreadable, decode, encode
 from bot.model import addresses
+from bot.model.card_events import Clicked, Said
+from bot.model.cards import message
+from bot.model.durations import MINUTE
+from bot.model.effects import Post
 from bot.model.events import Event, Tick
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.settings import Settings
@@ -24,6 +28,8 @@ LEADER = "leader"
 SET_ASIDE = "set-aside"
 _CACHED_RECORDS = 2048
 _MOST_FOLLOW_UPS = 100_000
+_STANDS_FOR = 5 * MINUTE
+"""A problem that cleared with its record's very next event would be gone before anyone had been told."""
 
 
 class Records:
@@ -58,12 +64,13 @@ class _Open:
 
 
 class Transaction:
-    def __init__(self, records: Records, settings: Settings, now: float, broken: set[str]) -> None:
+    def __init__(self, records: Records, settings: Settings, now: float, broken: dict[str, float]) -> None:
         self._records, self._settings, self._now = records, settings, now
         self._open: dict[str, _Open] = {}
         self.batch = Batch(now=now)
-        self.broken = set(broken)
-        """The records whose rules raised at their last event."""
+        self.broken = dict(broken)
+        """The records whose rules have raised, and when."""
+        self.mended: set[str] = set()
 
     async def apply(self, address: str, event: Event) -> bool:
         """With all that it sends on. If a rule raises, none of that happens and the event is set aside.
@@ -90,8 +97,9 @@ class Transaction:
                 return True
         self.batch.jobs += jobs
         self.batch.rows += rows
-        for mended in self.broken & touched.keys():
-            self.broken.discard(mended)
+        for mended in [key for key in touched if self.broken.get(key, self._now) + _STANDS_FOR < self._now]:
+            self.broken.pop(mended, None)
+            self.mended.add(mended)
             await self.apply(addresses.SCHEDULER, ProblemGone(kind="rule", subject=mended, machine="", source="work"))
         return not unheard
 
@@ -146,8 +154,9 @@ class Transaction:
         cause = cause.encode(errors="replace").decode()
         row = {"at": self._now, "to": address, "error": cause, "event": mask(repr(event))}
         self.batch.rows.append((SET_ASIDE, encode(row)))
+        if isinstance(event, Said | Clicked) and address.startswith(addresses.requirement("")):
+            self.batch.jobs.append(self._job(address, Post(card=event.card, message=message("fault.reply_set_aside"))))
         if not isinstance(event, ProblemSeen | ProblemGone):
-            self.broken.discard(address)
+            self.broken[address] = self._now
             seen = ProblemSeen(problem=Problem("rule", address, cause), machine="", source="work")
             await self.apply(addresses.SCHEDULER, seen)
-            self.broken.add(address)
