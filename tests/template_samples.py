@@ -170,6 +170,7 @@ def samples(text):
         "refused": each("kind", ["permission", "cancel", "rewrite"], by=APPROVER),
         "booked": each("start_at", [NOON, None]),
         "echo": [{"person": stranger, "text": text}],
+        "unpostable": [{"reason": text}],
         "reply_too_long": [{"person": REQUESTER, "limit": 40_000}],
         "unreadable_files": [{"files": [[text, text]]}],
         "overlap": each("files", [[text], ["a"] * 6], other="R7"),
@@ -228,7 +229,12 @@ def samples(text):
         ),
         "queue.list": vary(
             {"maintenance": False, "running": [], "waiting": [], "paused": []},
-            {"maintenance": True, "running": rows, "waiting": rows, "paused": rows},
+            {
+                "maintenance": True,
+                "running": rows,
+                "waiting": rows,
+                "paused": [*rows, row | {"by": "R8", "stop": None}],
+            },
             {"waiting": [row | {"hold": {"reason": reason}} for reason in get_args(HoldReason)]},
             {"waiting": rows * 16, "paused": rows * 16},
         ),
@@ -260,7 +266,7 @@ def samples(text):
         "notice.card": vary(
             {"title": text, "url": URL, "news": nested("notice.completed")},
             {"title": "", "url": ""},
-            *each("news", [nested("notice.review", drafts=drafts) for drafts in ([URL], [])]),
+            *each("news", [nested("notice.review", drafts=drafts, requester=REQUESTER) for drafts in ([URL], [])]),
             *each("news", [nested("notice.draft_ready"), nested("notice.still_red")]),
             *each("news", [nested("notice.stopped", stop="push"), nested("notice.reminder", kind="plan", stop="plan")]),
             *each("news", [nested("notice.waiting", kind=kind, stop=None) for kind in ("merge", "reopen")]),
@@ -282,7 +288,8 @@ def samples(text):
             | {"now": NOON, "thread": [], "requester": REQUESTER, "phase": "clarify", "heard": [heard], "ask": None}
             | {"status": nested("status.line", **status), "summary": summary | {"text": ""}, "interrupted": ""}
             | {"confirmations": [], "answers": [], "instructions": [], "plan": "", "built": "", "checkouts": []}
-            | {"worktrees": "/data/R12"},
+            | {"worktrees": "/data/R12", "agreed": []},
+            {"agreed": [stranger]},
             *place_changes,
             {"thread": vary({"author": stranger, "text": text, "edited": True}, {"author": None, "edited": False})},
             {"summary": summary, "confirmations": [*confirmations, confirmation | {"kind": "business", "version": 0}]}

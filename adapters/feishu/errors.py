@@ -4,12 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from bot.ports.errors import Gone, RateLimited, Refused
+from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
 
 Json = dict[str, Any]
 TOKEN_LAPSED = (99991661, 99991663, 99991664)
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
 _TOO_OFTEN = (99991400, 230020)
+_BAD_CONTENT = (230022, 230025, 230028)
 _GONE = {
     230011,  # recalled
     230019,  # no such thread
@@ -50,6 +51,10 @@ class FeishuRefused(FeishuError, Refused):
     pass
 
 
+class FeishuUnpostable(FeishuRefused, Unpostable):
+    pass
+
+
 FAILURES = (FeishuError, RateLimited, ConnectionError)
 
 
@@ -70,4 +75,6 @@ def checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
     if code in _GONE:
         raise FeishuGone(code, words)
     cure = next((cure for codes, cure in _CURES.items() if code in codes), "")
+    if code in _BAD_CONTENT:
+        raise FeishuUnpostable(code, words, cure)
     raise (FeishuRefused if cure else FeishuError)(code, words, cure)

@@ -16,7 +16,7 @@ from bot.model.cards import Attachment, CardRef
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, Refused
+from bot.ports.errors import Gone, Refused, Unpostable
 from bot.ports.plugin import Host
 from bot.support import forge_text
 from bot.support.files import write_whole
@@ -49,7 +49,12 @@ class IssueCards:
             raise Gone("GitLab has no direct messages, and no posts outside an issue")
         issue, age = Issue.of(card), self._host.now() - post.since
         async with gone_if_deleted(self._api, issue):
-            note = await self._notes.write(issue.path, post.markdown, post.marker, post.again, age)
+            try:
+                note = await self._notes.write(issue.path, post.markdown, post.marker, post.again, age)
+            except GitLabError as error:
+                if error.status in (400, 413, 422):
+                    raise Unpostable(str(error)) from error
+                raise
         return Posted(id=issue.note_id(note), at=seconds(note["created_at"]))
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:

@@ -13,10 +13,11 @@ from bot.model.card_events import CardChanged, CardEvent
 from bot.model.cards import Attachment, Button, CardRef
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone
+from bot.ports.errors import Gone, Unpostable
 
 _MARKED = "reqbot_post"
 _RECEIPT = "eyes"
+_BAD_CONTENT = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text")
 _TEXT_BYTES = 4000
 """The most that chat.update takes as `text`."""
 _LABEL_CHARACTERS = 75
@@ -46,7 +47,7 @@ class SlackCards:
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
         channel, ts = parts_of(id)
         content = _content((await mrkdwn.parts(post.markdown))[-1], post.buttons)
-        await self._api.send("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
+        await self._write("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
 
     async def receipt(self, card: CardRef, id: str) -> None:
         channel, ts = parts_of(id)
@@ -93,13 +94,21 @@ class SlackCards:
 
     async def _send(self, channel: str, root: str, body: Json) -> str:
         body |= {"channel": channel, "unfurl_links": False, "unfurl_media": False}
-        sent = await self._api.send("chat.postMessage", body | {"thread_ts": root} if root else body)
+        sent = await self._write("chat.postMessage", body | {"thread_ts": root} if root else body)
         if root and "thread_ts" not in sent["message"]:
             # Slack puts a reply to a deleted message at the top of the channel, where it makes no sense.
             with suppress(Exception):
                 await self._api.send("chat.delete", {"channel": channel, "ts": sent["ts"]})
             raise Gone("the card was deleted")
         return str(sent["ts"])
+
+    async def _write(self, method: str, body: Json) -> Json:
+        try:
+            return await self._api.send(method, body)
+        except SlackError as error:
+            if error.code in _BAD_CONTENT:
+                raise Unpostable(str(error)) from None
+            raise
 
     async def _posted(self, channel: str, root: str, post: Outgoing) -> dict[int, str]:
         """The `ts` of each part that got through. Anyone can copy a marker, so only the bot's own messages count."""

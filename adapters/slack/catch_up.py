@@ -5,11 +5,11 @@ import time
 from contextlib import suppress
 
 from adapters.slack.api import HISTORY, Api, Json, SlackGone, SlackRefused
-from adapters.slack.events import Events, is_by_person, is_top_level, touched_at
+from adapters.slack.events import Events, is_by_person, is_heard, is_top_level, touched_at
 from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.marks import Marks
-from adapters.slack.settings import SERVICE, channels, is_repo_channel
-from adapters.slack.threads import Need, Threads
+from adapters.slack.settings import SERVICE, channels
+from adapters.slack.threads import Need, Threads, woken
 from bot.model.card_events import CardEvent
 from bot.model.durations import HOUR
 from bot.model.problem import Problem
@@ -73,8 +73,7 @@ class CatchUp:
 
     async def _rounds(self, threads: Threads) -> None:
         # At a start the connection is about to open, and one round after that covers both gaps.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._gap.wait(), LOOK_FOR_GAPS)
+        await woken(self._gap, LOOK_FOR_GAPS)
         self._gap.set()
         retry, directs_at = 0.0, 0.0
         again: list[str] = []
@@ -94,8 +93,7 @@ class CatchUp:
                 threads.after_gap()
             again = [place for place, is_done in zip(places, done, strict=True) if not is_done]
             retry = min(2 * retry or 0.5, EVERY) if again else 0
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._gap.wait(), retry or EVERY)
+            await woken(self._gap, retry or EVERY)
 
     async def _try(self, channel: str, threads: Threads, in_gap: bool) -> bool:
         """False if it is worth another try soon."""
@@ -146,7 +144,11 @@ class CatchUp:
         events: list[CardEvent] = []
         if is_direct(channel) and is_by_person(message) and touched_at(message) > since:
             events.append(await self._events.said(channel, message))
-        elif is_by_person(message) and float(message["ts"]) > since and is_repo_channel(self._host.settings, channel):
+        elif (
+            is_by_person(message)
+            and float(message["ts"]) > since
+            and is_heard(self._host.settings, channel, message, me.user)
+        ):
             events.append(await self._events.opened(channel, message))
         latest, newest = float(message.get("latest_reply", 0)), 0.0
         is_ours = is_direct(channel) or me.wrote(message) or self._events.is_tagged(message, me.user)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Self
 from urllib.parse import urlencode
@@ -12,24 +11,9 @@ from ruamel.yaml import YAML
 from adapters.slack.api import Api, Json
 from adapters.slack.people import person_of
 from adapters.slack.settings import API_URL
+from bot.support.directory import Channel, Colleague
 
 _LIST_SHARE = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Channel:
-    id: str
-    name: str
-    is_private: bool
-    has_bot: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Colleague:
-    id: str
-    name: str
-    """One word, as in a mention."""
-    real_name: str
 
 
 def manifest() -> Json:
@@ -83,20 +67,3 @@ class Directory:
 
     async def _list(self, method: str, key: str, **arguments: Any) -> list[Json]:
         return await self._api.every(method, key, _LIST_SHARE, **arguments)
-
-
-def channels_named(typed: str, channels: list[Channel]) -> list[Channel]:
-    """The one with that name or id; failing that, all whose name holds it."""
-    return [channels[index] for index in _matches(typed, [(each.id, each.name) for each in channels])]
-
-
-def people_named(typed: str, people: list[Colleague]) -> list[Colleague]:
-    """Those with that name, real name or id; failing that, all whose names hold it."""
-    return [people[index] for index in _matches(typed, [(each.id, each.name, each.real_name) for each in people])]
-
-
-def _matches(typed: str, entries: list[tuple[str, ...]]) -> list[int]:
-    wanted = typed.strip().lstrip("#@＃＠").casefold()
-    folded = list(enumerate([name.casefold() for name in names] for names in entries)) if wanted else []
-    exact = [index for index, names in folded if wanted in names]
-    return exact or [index for index, names in folded if any(wanted in name for name in names[1:])]

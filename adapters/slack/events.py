@@ -7,11 +7,12 @@ from adapters.slack.api import REPLIES, Api, Json
 from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.incoming import attachments_of, mentioned, plain, words_of
 from adapters.slack.people import People
-from adapters.slack.settings import SERVICE
+from adapters.slack.settings import SERVICE, channels, is_repo_channel
 from bot.model.card_events import CardChanged, CardEvent, Clicked, Opened, Reacted, Said
 from bot.model.cards import Action, CardRef, Person
+from bot.model.settings import Settings
 from bot.text.cards import is_tagged
-from bot.text.commands import BOT
+from bot.text.commands import BOT, read_command
 
 _WRITTEN = (None, "thread_broadcast", "file_share", "me_message", "bot_message")
 """Other subtypes are Slack's own notices, such as of someone joining."""
@@ -31,6 +32,13 @@ def is_written(message: Json) -> bool:
 
 def is_by_person(message: Json) -> bool:
     return is_written(message) and "user" in message and "bot_id" not in message
+
+
+def is_heard(settings: Settings, channel: str, message: Json, bot: str) -> bool:
+    """At a channel's top level: anything where cards are taken, and commands where the bot only tells."""
+    if is_repo_channel(settings, channel):
+        return True
+    return channel in channels(settings) and bool(read_command(plain(words_of(message), {bot: BOT[1:]})))
 
 
 def edit_of(message: Json) -> str:

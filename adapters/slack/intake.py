@@ -7,7 +7,7 @@ import msgspec
 import structlog
 
 from adapters.slack.api import Api, Identity, Json, SlackGone
-from adapters.slack.events import Events, card_of, edit_of, is_by_person, is_top_level, is_written, root_of
+from adapters.slack.events import Events, card_of, edit_of, is_by_person, is_heard, is_top_level, is_written, root_of
 from adapters.slack.ids import id_of, is_direct, thread
 from adapters.slack.marks import Marks
 from adapters.slack.settings import channels, is_repo_channel
@@ -86,7 +86,7 @@ class Intake:
             return [await self._events.said(channel, event)]
         if not is_top_level(event):
             return await self._reply(channel, event)
-        if not (is_by_person(event) and is_repo_channel(self._host.settings, channel)):
+        if not (is_by_person(event) and is_heard(self._host.settings, channel, event, me.user)):
             return []
         return [await self._events.opened(channel, event)]
 

@@ -1,48 +1,21 @@
 """Who an account is, and how far Slack vouches for it."""
 
-import asyncio
-import re
-import time
-from collections.abc import Callable, Coroutine
-from typing import Any
-
 from adapters.slack.api import Api, Json, SlackGone
 from adapters.slack.settings import SERVICE, is_repo_channel
 from bot.model.cards import Person, Standing
 from bot.ports.plugin import Host
-from bot.text.commands import BOT
-
-_FRESH_SECONDS = 300
-_MOST_KEPT = 5000
-
-
-class _Lookups:
-    """Answers that are kept for a while. Those who ask at the same time share one call; a failure is not kept."""
-
-    def __init__(self, look_up: Callable[[str], Coroutine[Any, Any, Any]]) -> None:
-        self._look_up = look_up
-        self._kept: dict[str, tuple[float, asyncio.Task[Any]]] = {}
-
-    async def get(self, key: str) -> Any:
-        stale_at, task = self._kept.get(key, (0, None))
-        if not task or stale_at < time.monotonic() or (task.done() and (task.cancelled() or task.exception())):
-            task = asyncio.create_task(self._look_up(key))
-            self._kept.pop(key, None)
-            self._kept[key] = time.monotonic() + _FRESH_SECONDS, task
-            if len(self._kept) > _MOST_KEPT:
-                del self._kept[next(iter(self._kept))]
-        return task.result() if task.done() else await asyncio.shield(task)
+from bot.support.directory import one_word
+from bot.support.lookups import Lookups
 
 
 class People:
     def __init__(self, host: Host, api: Api) -> None:
         self._host, self._api = host, api
-        self._users, self._privacy = _Lookups(self._user), _Lookups(self._is_private)
+        self._users, self._privacy = Lookups(self._user), Lookups(self._is_private)
 
     async def named(self, account: str) -> Person:
         """As seen from no channel in particular: being mentioned in one makes nobody its member."""
-        person: Person = await self._users.get(account)
-        return person
+        return await self._users.get(account)
 
     async def acting(self, account: str, channel: str) -> Person:
         """Only its members can write or react in a private channel, so doing so is the proof."""
@@ -57,7 +30,7 @@ class People:
         if "bot_id" in message or "user" not in message:
             name = message.get("username") or message.get("bot_profile", {}).get("name", "")
             account = message.get("bot_id", "bot")
-            return Person(SERVICE, account, _one_word(name) or account, "bot")
+            return Person(SERVICE, account, one_word(name) or account, "bot")
         return await self.acting(message["user"], channel)
 
     async def _user(self, account: str) -> Person:
@@ -74,7 +47,7 @@ class People:
 def person_of(user: Json, team: str) -> Person:
     profile = user.get("profile", {})
     names = (profile.get("display_name"), profile.get("real_name"), user.get("name"), user["id"])
-    name = next(filter(None, (_one_word(name or "") for name in names)))
+    name = next(filter(None, (one_word(name or "") for name in names)))
     return Person(SERVICE, user["id"], name, _standing(user, team))
 
 
@@ -85,9 +58,3 @@ def _standing(user: Json, team: str) -> Standing:
     if team not in teams or user.get("is_stranger") or user.get("deleted"):
         return "outsider"
     return "guest" if user.get("is_restricted") or user.get("is_ultra_restricted") else "colleague"
-
-
-def _one_word(name: str) -> str:
-    """So that `@name` ends at the next space, and is never read as a mention of the bot."""
-    word = re.sub(r"[^\w.-]+", "_", name).strip("_.-")
-    return f"_{word}" if f"@{word}".lower().startswith(BOT) else word

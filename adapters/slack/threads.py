@@ -32,6 +32,13 @@ class Need(IntEnum):
     ROUTINE = 10
 
 
+async def woken(event: asyncio.Event, seconds: float) -> None:
+    """Or not, after that long. On Python 3.11 `wait_for` can swallow a cancellation."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
 class Threads:
     def __init__(
         self, host: Host, api: Api, events: Events, marks: Marks, report: Callable[[str, str], Awaitable[None]]
@@ -77,8 +84,7 @@ class Threads:
                 continue
             retries = [at - time.monotonic() for at, _ in self._retries.values()]
             waits = [self._api.delay(REPLIES, need) if ids else _IDLE_LOOK, *(wait for wait in retries if wait > 0)]
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), min(waits))
+            await woken(self._wake, min(waits))
 
     def _want(self, id: str, need: Need, at: float) -> None:
         self._needs[id] = max((need, at), self._needs.get(id, (need, at)))

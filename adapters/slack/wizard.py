@@ -1,11 +1,8 @@
 """Slack's part of `reqbot configure`."""
 
-from dataclasses import astuple
-
 from adapters.slack.directory import Directory, create_app_link
 from adapters.slack.settings import SERVICE
 from bot.ports.plugin import Host
-from bot.support.directory import Channel, Colleague
 from bot.support.guide import Guide, Listing
 
 
@@ -20,11 +17,7 @@ def _steps(host: Host) -> list[str]:
 
 async def _listing(host: Host) -> Listing:
     async with Directory(host.secret("SLACK_BOT_TOKEN"), host.settings.sections[SERVICE].api_url) as slack:
-        return Listing(
-            await slack.workspace(),
-            [Channel(*astuple(each)) for each in await slack.channels()],
-            [Colleague(*astuple(each)) for each in await slack.people()],
-        )
+        return Listing(await slack.workspace(), await slack.channels(), await slack.people())
 
 
 GUIDE = Guide("Slack", _steps, _listing)

@@ -2,20 +2,26 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from bot.engine.attempt import Attempt
 from bot.engine.codec import decode
+from bot.engine.housekeeping import KEPT_FOR
 from bot.model import tags
 from bot.model.card_events import CardChanged
 from bot.model.cards import LOCAL, Button, CardRef, Message, message
+from bot.model.durations import DAY
 from bot.model.effects import Edit, FindLink, MakeCard, Notify, Post, PostLogin, PostWaiting, ReadCard, Receipt
 from bot.model.events import Event
 from bot.model.outcomes import CardMade, CardRead, LinkFound, Posted
 from bot.model.overview import Overview
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, Refused
+from bot.ports.errors import Gone, Refused, Unpostable
 from bot.support.rendering import render
 
 _MOST_LISTED = 30
+_REFUSED_FOR = 10
+"""Seconds after which a post gives way to those that wait behind it."""
 
 
 async def post(attempt: Attempt, effect: Post) -> list[Event]:
@@ -30,9 +36,18 @@ async def post(attempt: Attempt, effect: Post) -> list[Event]:
         attempt.job.at,
     )
     try:
-        return [await bot.cards(card.service).post(card, outgoing)]
+        return [replace(await bot.cards(card.service).post(card, outgoing), late=attempt.again)]
     except Gone:
         return [Posted()]
+    except Unpostable as error:
+        if bot.now() - attempt.job.at < _REFUSED_FOR:
+            raise
+        words = render(bot.settings, message("unpostable", reason=str(error)), card.service)
+        with suppress(Gone):
+            await bot.cards(card.service).post(
+                card, Outgoing(words, f"{outgoing.marker}x", again=True, since=outgoing.since)
+            )
+        return [Posted(refused=True)]
 
 
 async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
@@ -40,7 +55,7 @@ async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
     outgoing = Outgoing(
         render(bot.settings, effect.message, card.service), attempt.job.id, effect.purpose, [], effect.hints
     )
-    with suppress(Gone):
+    with suppress(Gone, Unpostable):
         await bot.cards(card.service).edit(card, effect.post, outgoing)
     return []
 
@@ -52,8 +67,10 @@ async def receipt(attempt: Attempt, effect: Receipt) -> list[Event]:
 
 
 async def read_card(attempt: Attempt, effect: ReadCard) -> list[Event]:
+    # The store no longer knows which older replies it has seen, so they would act again.
+    since = effect.since and max(effect.since, attempt.bot.now() - KEPT_FOR + DAY)
     try:
-        return [*await attempt.bot.cards(effect.card.service).read(effect.card, effect.since, effect.posts), CardRead()]
+        return [*await attempt.bot.cards(effect.card.service).read(effect.card, since, effect.posts), CardRead()]
     except Gone:
         return [CardChanged(card=effect.card, closed=True), CardRead()]
 

@@ -29,6 +29,7 @@ How = Literal["typed", "reaction", "button", "auto"]
 class AskPost(Struct):
     ticket: str
     message: Message
+    whole: bool = False
     landed: bool = False
     id: str = ""
     at: float | None = None
@@ -50,6 +51,8 @@ class Ask(Struct):
     open_question: bool = False
     """The conversation's last reply ended in a question."""
     posts: list[AskPost] = []
+    unshown: bool = False
+    """The service refused its body, so it is put in full until that gets through."""
     handed_to: Person | None = None
     deadline: float | None = None
     """When it confirms itself."""

@@ -17,6 +17,10 @@ class Posted(Outcome, kw_only=True):
     id: str = ""
     """Empty when the place is gone for good, or cannot name its posts."""
     at: float | None = None
+    refused: bool = False
+    """The service would not take these words, and the place was told so instead."""
+    late: bool = False
+    """It may have stood there for a while before the bot learnt its id."""
 
 
 class CardRead(Outcome):

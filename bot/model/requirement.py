@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from bot.model.agents import Profile, Question, Role, StepName
-from bot.model.asks import Ask, Confirmation, Consent, Voice
+from bot.model.asks import Ask, AskPost, Confirmation, Consent, Voice
 from bot.model.cards import Attachment, CardRef, Message, Person
 from bot.model.checkouts import Checkout
 from bot.model.drafts import FailedJob
@@ -211,7 +211,8 @@ class Requirement(Struct, kw_only=True):
     confirmations: list[Confirmation] = []
     voices: dict[str, Voice] = {}
     told_once: list[str] = []
-    requester_spoke: bool = False
+    retiring: list[AskPost] = []
+    """Posts whose ask ended while they were on their way. Their buttons go when they land."""
     read_until: float | None = None
     """By the service's clock: nothing written on the card before then can have been missed."""
 
@@ -257,6 +258,8 @@ class Requirement(Struct, kw_only=True):
     recoveries: list[RecoveryKind] = []
     stops: list[StopKind] = []
     needless_stops: int = 0
+    queue_knows: StopKind | None = None
+    """The stop that the queue shows for urgent work."""
     waiting_for: str = ""
     waiting_since: float = 0
 

@@ -18,5 +18,9 @@ class Refused(Exception):
     """Trying again cannot help until a person changes something."""
 
 
+class Unpostable(Refused):
+    """The service will not take these words, though it would take others."""
+
+
 class NotYet(Exception):
     """The service needs a little longer, as when a forge does not see a branch that was just pushed."""

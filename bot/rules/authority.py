@@ -1,9 +1,11 @@
 """Who may do what."""
 
-from bot.model.asks import Ask
+from bot.model.asks import Ask, AskKind
 from bot.model.cards import Person
 from bot.model.requirement import Requirement
 from bot.model.settings import Settings
+
+REQUESTERS_ASKS: tuple[AskKind, ...] = ("requirement", "plan", "acceptance", "business", "question", "reopen")
 
 
 def is_member(settings: Settings, person: Person) -> bool:
@@ -30,6 +32,15 @@ def approvers(settings: Settings) -> list[Person]:
     return [Person.named(name) for name in settings.approvers]
 
 
+def doorkeepers(settings: Settings) -> list[Person]:
+    """Whom to ask to be let in. With no approvers it takes a change of the settings, which on-call can make."""
+    return approvers(settings) or staff(settings)
+
+
+def deciders(settings: Settings, requirement: Requirement) -> list[Person]:
+    return [requirement.requester, *approvers(settings)]
+
+
 def is_same(settings: Settings, one: Person, other: Person | None) -> bool:
     return other is not None and settings.identity(one) == settings.identity(other)
 
@@ -40,7 +51,9 @@ def decides(settings: Settings, requirement: Requirement, person: Person) -> boo
 
 
 def commands(settings: Settings, requirement: Requirement, person: Person) -> bool:
-    return is_same(settings, person, requirement.requester) or is_staff(settings, person)
+    """Whoever was handed a stop needs commands to end it."""
+    holders = [requirement.requester, *(ask.handed_to for ask in requirement.asks if ask.kind == "stop")]
+    return is_staff(settings, person) or any(is_same(settings, person, holder) for holder in holders)
 
 
 def answers(settings: Settings, requirement: Requirement, person: Person, ask: Ask) -> bool:
@@ -55,6 +68,14 @@ def answers(settings: Settings, requirement: Requirement, person: Person, ask: A
             return commands(settings, requirement, person)
         case _:
             return decides(settings, requirement, person)
+
+
+def hands_over(settings: Settings, requirement: Requirement, person: Person, to: Person) -> bool:
+    """Whoever may answer what waits. On-call may also find an absent requester a stand-in, other than themselves."""
+    ask = requirement.ask
+    if ask and ask.kind not in REQUESTERS_ASKS:
+        return answers(settings, requirement, person, ask)
+    return decides(settings, requirement, person) or (is_staff(settings, person) and not is_same(settings, person, to))
 
 
 def _is_among(settings: Settings, person: Person, names: list[str]) -> bool:

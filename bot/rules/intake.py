@@ -92,7 +92,8 @@ def _admit(visitor: Visitor, person: Person, card: CardRef | None, change: Chang
         return replace(person, standing="member")
     if tell and card and not visitor.told:
         visitor.told = True
-        change.post(card, message("outside.not_a_member", person=person, who=authority.approvers(change.settings)))
+        who = authority.doorkeepers(change.settings)
+        change.post(card, message("outside.not_a_member", person=person, who=who))
     return None
 
 

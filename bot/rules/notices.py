@@ -7,10 +7,12 @@ from bot.rules.change import Change
 from bot.rules.destinations import direct, groups
 
 
-def deliver(change: Change, notice: Notice) -> None:
+def deliver(change: Change, notice: Notice, groups_know: bool = False) -> None:
+    """`groups_know` where another notice has told them the same news."""
     settings = change.settings
     people = (direct(settings, person) for person in notice.recipients if not _sees_card(settings, notice, person))
-    for destination in dict.fromkeys([*groups(settings, notice.type), *filter(None, people)]):
+    listening = [] if groups_know else groups(settings, notice.type)
+    for destination in dict.fromkeys([*listening, *filter(None, people)]):
         change.do(destination.carry(notice))
 
 

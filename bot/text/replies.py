@@ -7,7 +7,7 @@ from typing import Literal
 from bot.text.commands import BOT_MENTION, Command, read_command
 from bot.text.consent.judge import TeamWords, judge
 
-__all__ = ["Reading", "TeamWords", "ends_in_question", "is_consent_reaction", "read_reply"]
+__all__ = ["Reading", "TeamWords", "consent_emoji", "ends_in_question", "read_reply"]
 
 _BOT_MENTION = re.compile(BOT_MENTION, re.IGNORECASE)
 _OPENS_WITH_MENTION = re.compile(r"[\s*_\ufeff\u200b\u2060]*[@＠]\w")
@@ -19,11 +19,11 @@ _CLOSING_REMARK = re.compile(r"[(（][^()（）]*[)）]\W*$")
 _QUESTION_END = re.compile(r"(?:[?？❓❔⁉]|[吗嗎呢么麼]|[好行对對]不[好行对對]|可不可以)[\W_]*$")
 
 _SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff\ufe0f]|skin-tone-[1-6]|_tone[1-5]|_[a-z-]+_skin_tone")
-_CONSENT_REACTIONS = frozenset(
-    {"👍", "+1", "thumbsup", "thumbup"}
-    | {"✅", "✔", "☑", "whitecheckmark", "heavycheckmark", "ballotboxwithcheck", "checkmark", "checkmarkbutton", "done"}
-    | {"👌", "🆗", "okhand", "ok", "lgtm", "yes"}
-)
+_CONSENT_REACTIONS = {
+    "👍": "👍 +1 thumbsup thumbup",
+    "✅": "✅ ✔ ☑ whitecheckmark heavycheckmark ballotboxwithcheck checkmark checkmarkbutton done",
+    "👌": "👌 🆗 okhand ok lgtm yes",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +64,7 @@ def ends_in_question(markdown: str) -> bool:
     return any(_QUESTION_END.search(ending) for ending in (tail, _CLOSING_REMARK.sub("", tail)))
 
 
-def is_consent_reaction(name: str) -> bool:
-    """Whether a reaction is a thumb up, a tick or an OK, as a character or by any service's name for it."""
-    return _SKIN_TONE.sub("", name.lower()).strip(": ").replace("_", "") in _CONSENT_REACTIONS
+def consent_emoji(name: str) -> str | None:
+    """The thumb up, tick or OK that a reaction is, as a character or by any service's name for it."""
+    bare = _SKIN_TONE.sub("", name.lower()).strip(": ").replace("_", "")
+    return next((emoji for emoji, names in _CONSENT_REACTIONS.items() if bare in names.split()), None)

@@ -19,7 +19,7 @@ from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.overview import Overview
 from bot.ports.cards import Outgoing, mention
 from bot.ports.errors import Gone, RateLimited, Refused
-from bot.text.replies import is_consent_reaction, read_reply
+from bot.text.replies import consent_emoji, read_reply
 from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, FakeFeishu
 from tests.fakes.host import FakeHost, until
 
@@ -204,7 +204,7 @@ async def test_reactions_and_clicks_name_their_ask(rig, feishu):
     feishu.react(ask, "ou_mei", "JIAYI", remove=True)
     added, removed = await rig.heard(Reacted)
     assert (added.post, added.removed, removed.removed, root.reactions[0][0]) == (ask.id, False, True, BOT)
-    assert is_consent_reaction(added.name)
+    assert consent_emoji(added.name)
     delivery = feishu.click(ask, "ou_mei", which=1)
     (click,) = await rig.heard(Clicked)
     assert (click.card, click.action, click.serial) == (card, "deny", 3)

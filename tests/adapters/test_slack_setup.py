@@ -7,6 +7,7 @@ import pytest
 from adapters.slack import connection, directory
 from adapters.slack.settings import SlackSettings
 from bot.ports.errors import Refused
+from bot.support.directory import channels_named, people_named
 from tests.adapters.slack_rig import rig_fixture  # noqa: F401
 from tests.fakes.host import until
 from tests.fakes.slack import SECRETS
@@ -73,10 +74,10 @@ async def test_channels_and_people_are_picked_by_name(rig):
     rig.slack.add_user("UG", "meiguest", is_restricted=True)
     async with directory.Directory(SECRETS["SLACK_BOT_TOKEN"], rig.slack.api_url) as workspace:
         channels, people = await workspace.channels(), await workspace.people()
-    assert [channel.id for channel in directory.channels_named("#Shop", channels)] == ["C1"]
-    assert [channel.id for channel in directory.channels_named("sho", channels)] == ["C1", "G1"]
-    assert [person.id for person in directory.people_named("@me", people)] == ["UMEI"]
-    assert directory.people_named(" ", people) == []
+    assert [channel.id for channel in channels_named("#Shop", channels)] == ["C1"]
+    assert [channel.id for channel in channels_named("sho", channels)] == ["C1", "G1"]
+    assert [person.id for person in people_named("@me", people)] == ["UMEI"]
+    assert people_named(" ", people) == []
 
 
 def test_the_link_and_the_deployed_file_hold_the_packages_manifest():

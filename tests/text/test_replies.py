@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from bot.text.commands import Command
-from bot.text.replies import TeamWords, ends_in_question, is_consent_reaction, read_reply
+from bot.text.replies import TeamWords, consent_emoji, ends_in_question, read_reply
 
 
 @pytest.mark.parametrize(
@@ -181,11 +181,11 @@ def test_a_question_earlier_in_a_reply_is_not_its_end(markdown):
     ],
 )
 def test_a_thumb_a_tick_or_an_ok_is_consent(name):
-    assert is_consent_reaction(name)
+    assert consent_emoji(name)
 
 
 @pytest.mark.parametrize(
     "name", ["", "👎", "-1", "-1::skin-tone-2", "thumbsdown", "eyes", "x", "CrossMark", "Get", "tada"]
 )
 def test_other_reactions_are_not(name):
-    assert not is_consent_reaction(name)
+    assert not consent_emoji(name)

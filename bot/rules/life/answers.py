@@ -8,7 +8,7 @@ from bot.model.cards import Message, Person
 from bot.model.outcomes import TurnEnded
 from bot.model.requirement import Heard, Step, Summary
 from bot.rules import authority
-from bot.rules.life import addenda, asks, conversation, ending, interrupts, pauses, seats
+from bot.rules.life import addenda, asks, auto_confirm, conversation, ending, interrupts, pauses, seats
 from bot.rules.life.case import Case
 from bot.text.replies import ends_in_question
 from bot.text.results import InvalidResult, read_start, read_talk_result
@@ -49,6 +49,8 @@ def take(case: Case, result: TalkResult) -> None:
     summary = _next_summary(case, result)
     if _needs_confirming(case, summary):
         _put_to_requester(case, summary, result, lead)
+        if decider and result.instruction:
+            addenda.instruct(case, result.instruction, decider)
     else:
         _carry_on(case, summary, result, lead, decider, speakers)
     if result.action and may_act:
@@ -104,9 +106,7 @@ def _put_to_requester(case: Case, summary: Summary, result: TalkResult, lead: Me
     ask = asks.for_requester(case, "requirement", body)
     ask.stop, ask.version = "requirement", r.summary.version
     ask.questions, ask.open_question = result.business_questions, ends_in_question(result.reply or "")
-    is_plain = summary.profile == "quick" and not ask.questions and not ask.open_question
-    if case.settings.auto_confirm and is_plain and not r.requester_spoke and not r.confirmations:
-        ask.deadline = case.now + case.settings.auto_confirm
+    ask.deadline = auto_confirm.deadline_for(case, ask)
     asks.open(case, ask, lead, counts=is_first_ask)
 
 
@@ -149,7 +149,7 @@ def _carry_on(
 def _ask_again(case: Case, ask: Ask, result: TalkResult, lead: Message | None, by_decider: bool) -> None:
     """The same ask stands, unless the turn asked or changed something: then no earlier yes may count."""
     r = case.r
-    open_question = ends_in_question(result.reply or "")
+    open_question = ends_in_question(result.reply or "") or (ask.open_question and not by_decider)
     keeps_questions = (
         not by_decider or (result.silent and not lead) or (ask.lane == "work" and not result.business_questions)
     )

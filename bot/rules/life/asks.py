@@ -5,8 +5,8 @@ from collections.abc import Callable
 from bot.model import addresses
 from bot.model.asks import Ask, AskKind, AskPost
 from bot.model.cards import Action, Button, Message, Person
-from bot.model.durations import DAY, MINUTE
-from bot.model.effects import Edit
+from bot.model.durations import DAY
+from bot.model.effects import Edit, ReadCard
 from bot.model.ledgers import LongWait, WaitsLong
 from bot.model.links import LinkTo
 from bot.model.notice import NoticeType
@@ -60,8 +60,9 @@ def open(
 
 def show(case: Case, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Post the ask, or only its last line."""
+    whole = whole or ask.unshown
     words = case.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ask), whole=whole)
-    ask.posts.append(AskPost(case.ticket(), words))
+    ask.posts.append(AskPost(case.ticket(), words, whole))
     case.r.active_at = case.now
     hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": whole}
     case.post(words, "ask", ticket=ask.posts[-1].ticket, buttons=buttons(ask), hints=hints)
@@ -140,15 +141,14 @@ def for_requester(case: Case, kind: AskKind, body: Message | None) -> Ask:
 
 def landed(case: Case, posted: Posted) -> None:
     r = case.r
-    for ask in filter(None, [*r.asks, r.shelved]):
-        for post in ask.posts:
-            if post.ticket == posted.ticket:
-                post.landed, post.id, post.at = True, posted.id, posted.at
-                if ask.deadline and post is ask.posts[0] and case.now > ask.since + MINUTE:
-                    # It could not be read before now, so its time has only just begun.
-                    ask.deadline = case.now + case.settings.auto_confirm
     if posted.id:
         case.change.send(addresses.link(r.card.service, posted.id), LinkTo(to=case.change.address))
+    for post in [post for post in r.retiring if post.ticket == posted.ticket]:
+        r.retiring.remove(post)
+        _remove_buttons(case, posted.id, post.message)
+    for ask in filter(None, [*r.asks, r.shelved]):
+        if post := next((post for post in ask.posts if post.ticket == posted.ticket), None):
+            _land(case, ask, post, posted)
 
 
 def hand_to(case: Case, ask: Ask, person: Person, lead: Message) -> None:
@@ -189,8 +189,32 @@ def _renumber(case: Case, ask: Ask) -> None:
     ask.serial = case.r.ask_serial
 
 
+def _land(case: Case, ask: Ask, post: AskPost, posted: Posted) -> None:
+    post.landed, post.id, post.at = True, posted.id, posted.at
+    if post.whole:
+        ask.unshown = posted.refused
+    if ask.unshown:
+        # A last line that followed it asks about something that nobody has seen.
+        ask.deadline = None
+        _retire(case, ask)
+        _renumber(case, ask)
+    elif ask.deadline and post is ask.posts[0]:
+        # It could not be read before now, so its time has only just begun.
+        ask.deadline = case.now + case.settings.auto_confirm
+    if posted.late and posted.id:
+        # A reaction that came before its post was known reached nobody.
+        case.change.do(ReadCard(card=case.r.card, since=posted.at, posts=[posted.id]))
+
+
 def _retire(case: Case, ask: Ask) -> None:
-    for post in ask.posts:
-        if post.id and actions(ask):
-            case.change.do(Edit(card=case.r.card, post=post.id, message=post.message, purpose="ask"))
+    for post in ask.posts if actions(ask) else ():
+        if post.landed:
+            _remove_buttons(case, post.id, post.message)
+        else:
+            case.r.retiring.append(post)
     ask.posts = []
+
+
+def _remove_buttons(case: Case, post: str, words: Message) -> None:
+    if post:
+        case.change.do(Edit(card=case.r.card, post=post, message=words, purpose="ask"))

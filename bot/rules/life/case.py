@@ -48,11 +48,6 @@ class Case:
         """Show on the card what the thread holds already."""
         self.change.post(self.r.card, self.words(key, **values))
 
-    def say_once(self, topic: str, key: str, /, **values: Any) -> None:
-        if topic not in self.r.told_once:
-            self.r.told_once.append(topic)
-            self.say(key, **values)
-
     def post(self, words: Message, purpose: Purpose = "note", **more: Any) -> None:
         self.change.do(Post(card=self.r.card, message=words, purpose=purpose, **more))
         self.add_line(Line(self.now, message=words))
@@ -61,7 +56,9 @@ class Case:
         self.r.lines += 1
         self.change.rows.append((addresses.thread(self.r.id), line))
 
-    def notify(self, type: NoticeType, words: Message, recipients: list[Person], **details: Any) -> None:
+    def notify(
+        self, type: NoticeType, words: Message, recipients: list[Person], *, groups_know: bool = False, **details: Any
+    ) -> None:
         r = self.r
         notice = Notice(
             type,
@@ -76,7 +73,7 @@ class Case:
             card_url=r.url,
             details=details,
         )
-        notices.deliver(self.change, notice)
+        notices.deliver(self.change, notice, groups_know)
 
     def journal(self, entry: str, /, **detail: Any) -> None:
         self.change.rows.append((addresses.journal(self.r.id), Entry(self.now, entry, to_builtins(detail))))

@@ -22,7 +22,7 @@ def obey(case: Case, command: Command, said: Said, person: Person) -> None:
     elif outside.obey_anywhere(command, said, person, case.change):
         return
     elif not (authority.decides if command.name in _CHANGE_WHAT_IS_BUILT else authority.commands)(settings, r, person):
-        case.say("command.not_yours", command=command.name, who=[r.requester, *authority.approvers(settings)])
+        case.say("command.not_yours", command=command.name, who=authority.deciders(settings, r))
     elif r.finished and command.name != "done":
         case.say("command.finished", phase=r.phase)
     else:
@@ -33,16 +33,15 @@ def obey(case: Case, command: Command, said: Said, person: Person) -> None:
 def take_over(case: Case, event: TakeOver) -> None:
     r, ask, person = case.r, case.r.ask, event.author
     if not authority.is_member(case.settings, person):
-        case.say("handover.not_a_member", person=person, who=authority.approvers(case.settings))
+        case.say("handover.not_a_member", person=person, who=authority.doorkeepers(case.settings))
         return
     case.journal("handover", to=person, by=event.by)
     lead = case.words("handover.done", person=person, by=event.by)
-    if not ask or ask.kind not in ("stop", "permission", "release", "merge", *asks.PASSING):
-        r.requester, r.requester_spoke = person, True
-        for other in r.asks[:-1]:
-            other.audience = (
-                [person] if other.kind in ("requirement", "plan", "acceptance", "business") else other.audience
-            )
+    if not ask or ask.kind in authority.REQUESTERS_ASKS:
+        r.requester = person
+        for other in filter(None, [*r.asks, r.shelved]):
+            if other.kind in authority.REQUESTERS_ASKS:
+                other.audience = [person]
     else:
         ask.handed_to = person
     if ask:
@@ -84,7 +83,8 @@ def _carry_out(case: Case, command: Command, said: Said, person: Person) -> None
 def _note(case: Case, text: str, person: Person) -> None:
     r = case.r
     words = case.words("answer", lead=None, instructed=addenda.instruct(case, text, person), questions=[])
-    if r.ask and r.ask.kind == "requirement":
+    is_requester = authority.is_same(case.settings, person, r.requester)
+    if r.ask and r.ask.kind == "requirement" and not is_requester and not r.consents:
         # An approver's note changes what the requester's yes would start.
         asks.renew(case, r.ask, words)
     else:
@@ -96,20 +96,18 @@ def _resume(case: Case, id: str) -> None:
     named = orders.find(case, id)
     if not r.pause:
         case.say("pause.not_paused")
-    elif id and id.upper() != r.id and not (named and named.status == "PAUSED"):
+    elif id and id.upper() != r.id and not (named and named is r.order):
         case.say("pause.other_order", order=id, paused=r.order.id if r.order and r.order.status == "PAUSED" else "")
     else:
         pauses.resume(case)
 
 
 def _hand_over(case: Case, command: Command, said: Said, person: Person) -> None:
-    """Nobody can give away more than they have."""
     r, settings = case.r, case.settings
     people = outside.named(command, said, settings)
-    has_it = authority.answers(settings, r, person, r.ask) if r.ask else authority.decides(settings, r, person)
     if len(people) != 1:
         case.say("command.usage.handover")
-    elif not has_it:
+    elif not authority.hands_over(settings, r, person, people[0]):
         case.say("command.not_yours", command="handover", who=r.ask.audience if r.ask else [r.requester])
     else:
         intake.forward(TakeOver(author=people[0], by=person), case.change.address, case.change)

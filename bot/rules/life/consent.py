@@ -3,14 +3,15 @@
 from typing import Literal
 
 from bot.model.asks import Ask, Consent
-from bot.model.effects import ReadCard
+from bot.model.effects import ReadCard, Receipt
 from bot.model.outcomes import CardRead
 from bot.model.requirement import Heard
 from bot.rules import authority
-from bot.rules.life import asks, conversation, decisions
+from bot.rules.life import asks, auto_confirm, conversation, decisions
 from bot.rules.life.case import Case
 
-Verdict = Literal["nothing", "wait", "read", "feedback", "confirm", "stale", "crosstalk", "not_yours", "say_accepted"]
+Refusal = Literal["stale", "elsewhere", "unshown", "covered", "crosstalk", "not_yours", "say_accepted"]
+Verdict = Literal["nothing", "wait", "read", "feedback", "confirm"] | Refusal
 _ABOUT_THE_WORK = ("requirement", "plan", "acceptance", "business")
 """A turn of the conversation may still change what these asks mean."""
 
@@ -18,7 +19,7 @@ _ABOUT_THE_WORK = ("requirement", "plan", "acceptance", "business")
 def settle(case: Case) -> None:
     """In order, so that a later yes never overtakes one that waits."""
     r = case.r
-    _start_auto_confirm(case)
+    auto_confirm.advance(case)
     while r.consents:
         consent, ask = r.consents[0], r.ask
         verdict = _judge(case, consent, ask)
@@ -30,9 +31,7 @@ def settle(case: Case) -> None:
         del r.consents[0]
         case.journal("consent", verdict=verdict, by=consent.author, words=consent.words[:200], how=consent.how)
         if verdict == "feedback":
-            at = consent.at or case.now
-            asks.withdraw(case, lambda ask: ask.kind in asks.PASSING)
-            conversation.hear(case, Heard(consent.id, consent.author, consent.words, at, decides=True))
+            _pass_on(case, consent)
         elif ask and verdict == "confirm":
             # Whatever is asked next, these were not meant for it.
             r.consents = []
@@ -62,13 +61,11 @@ def _judge(case: Case, consent: Consent, ask: Ask | None) -> Verdict:
         is_answer = r.open_question and consent.how == "typed" and authority.decides(case.settings, r, consent.author)
         if is_answer:
             return "feedback"
-        return "stale" if any(each.kind in _ABOUT_THE_WORK for each in r.asks) else "nothing"
+        return "covered" if any(each.kind in _ABOUT_THE_WORK for each in r.asks) else "nothing"
     if not authority.answers(case.settings, r, consent.author, ask):
-        return "not_yours"
+        return "nothing" if ask.kind == "acceptance" and not consent.acceptance else "not_yours"
     if (seen := _could_have_seen(consent, ask)) is not True:
-        return "wait" if seen is None else "stale"
-    if consent.how == "auto" and (r.requester_spoke or ask.questions or ask.open_question):
-        return "nothing"
+        return "wait" if seen is None else _why_unseen(consent, ask)
     if verdict := _by_meaning(consent, ask):
         return verdict
     if ask.kind in _ABOUT_THE_WORK and conversation.is_busy(r):
@@ -87,13 +84,19 @@ def _could_have_seen(consent: Consent, ask: Ask) -> bool | None:
     return _last_shown_before(consent, ask) is not None
 
 
+def _why_unseen(consent: Consent, ask: Ask) -> Refusal:
+    if ask.unshown:
+        return "unshown"
+    return "elsewhere" if consent.how == "typed" and consent.saw == 0 else "stale"
+
+
 def _last_shown_before(consent: Consent, ask: Ask) -> float | None:
     times = [post.at for post in ask.posts if post.at is not None and consent.at is not None and post.at < consent.at]
     return max(times, default=None)
 
 
 def _by_meaning(consent: Consent, ask: Ask) -> Verdict | None:
-    is_button = consent.how == "button"
+    defers = consent.how == "button" or consent.deference
     if ask.kind == "acceptance":
         if consent.acceptance:
             return None
@@ -103,9 +106,9 @@ def _by_meaning(consent: Consent, ask: Ask) -> Verdict | None:
     if ask.kind == "cancel" and (consent.goes_ahead or consent.deference):
         return "feedback"
     if ask.questions:
-        takes_them = (is_button or consent.deference) and ask.has_recommendations
+        takes_them = defers and ask.has_recommendations
         return None if takes_them and (ask.kind != "business" or ask.lane) else "feedback"
-    if ask.kind == "business" or (ask.open_question and not is_button):
+    if ask.kind == "business" or (ask.open_question and not defers):
         return "feedback"
     return None
 
@@ -121,29 +124,24 @@ def _may_be_for_someone_else(case: Case, consent: Consent, ask: Ask) -> bool:
 def _read_card(case: Case, consent: Consent) -> None:
     r = case.r
     consent.reading = case.ticket()
+    # Silence is broken by a thumb down too.
+    posts = [post.id for ask in r.asks for post in ask.posts if post.id and consent.how == "auto"]
     # From before the ask too: what was written while its turn ran may never have been delivered.
-    case.change.do(ReadCard(card=r.card, ticket=consent.reading, since=r.read_until))
+    case.change.do(ReadCard(card=r.card, ticket=consent.reading, since=r.read_until, posts=posts))
+
+
+def _pass_on(case: Case, consent: Consent) -> None:
+    asks.withdraw(case, lambda ask: ask.kind in asks.PASSING)
+    conversation.hear(case, Heard(consent.id, consent.author, consent.words, consent.at or case.now, decides=True))
+    if consent.how == "typed" and consent.saw is None:
+        case.change.do(Receipt(card=case.r.card, post=consent.id))
 
 
 def _explain(case: Case, consent: Consent, ask: Ask, verdict: Verdict) -> None:
-    if verdict == "not_yours":
-        topic = f"not yours {ask.kind} {case.settings.identity(consent.author)}"
-        case.say_once(topic, "consent.not_yours", person=consent.author, who=ask.audience)
-    elif verdict == "say_accepted":
-        if verdict not in case.r.told_once:
-            case.r.told_once.append(verdict)
-            asks.show(case, ask, case.words("consent.say_accepted"))
-    else:
-        reason = "covered" if ask.kind in ("stop", "merge") else verdict
-        asks.show(case, ask, case.words(f"consent.{reason}", version=ask.version))
-
-
-def _start_auto_confirm(case: Case) -> None:
-    r, ask = case.r, case.r.ask
-    if not ask or not ask.deadline:
-        return
-    if r.requester_spoke or not case.settings.auto_confirm:
-        ask.deadline = None
-    elif ask.deadline <= case.now and ask.posts and ask.posts[0].landed:
-        ask.deadline = None
-        r.consents.append(Consent(case.ticket(), r.requester, "auto", saw=ask.serial))
+    """What a person may well go on writing is answered only once, since each answer pings whoever is asked."""
+    if verdict in ("not_yours", "say_accepted"):
+        topic = f"{verdict} {ask.serial} {case.settings.identity(consent.author)}"
+        if topic in case.r.told_once:
+            return
+        case.r.told_once.append(topic)
+    asks.show(case, ask, case.words(f"consent.{verdict}", person=consent.author, who=ask.audience))

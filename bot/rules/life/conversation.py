@@ -45,6 +45,7 @@ def _prompt(case: Case) -> Message:
         why=r.talk.why,
         detail=r.talk.detail,
         heard=r.hearing,
+        agreed=[consent.author for consent in r.consents if consent.how != "auto"],
         requester=r.requester,
         phase=r.phase,
         status=status.line(r, case.now),

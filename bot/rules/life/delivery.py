@@ -165,7 +165,8 @@ def _deliver(case: Case) -> None:
     asks.open(case, ask)
     if showing and r.deliveries == 1:
         urls = [each.draft_url for each in _deliverable(r) if each.draft_url]
-        case.notify("draft_ready", case.words("notice.review", drafts=urls), showing, merge_requests=urls)
+        words = case.words("notice.review", drafts=urls, requester=r.requester)
+        case.notify("draft_ready", words, showing, groups_know=True, merge_requests=urls)
 
 
 def _answer_follow_ups(case: Case) -> None:

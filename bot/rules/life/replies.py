@@ -7,11 +7,11 @@ from bot.model.cards import Person
 from bot.model.effects import Receipt
 from bot.model.requirement import Heard, Line
 from bot.rules import authority, outside
-from bot.rules.life import addenda, asks, commands, consent, conversation, decisions, interrupts, turns
+from bot.rules.life import addenda, asks, auto_confirm, commands, consent, conversation, decisions, interrupts, turns
 from bot.rules.life.case import Case
 from bot.text.cards import mentions_bot
 from bot.text.commands import nearest_command
-from bot.text.replies import Reading, is_consent_reaction
+from bot.text.replies import Reading, consent_emoji
 
 
 def hear(case: Case, said: Said) -> None:
@@ -25,17 +25,20 @@ def hear(case: Case, said: Said) -> None:
     is_readable = is_member and len(said.text) <= limit
     reading = outside.read(settings, said.text) if is_readable and not said.edit else None
     if reading and reading.command and reading.command.name in commands.ONLY_ASK:
-        if not is_requester:
+        if is_requester:
+            auto_confirm.hear(case, person)
+        else:
             _note_voice(case, person, said)
         commands.obey(case, reading.command, said, person)
         return
     _note_voice(case, person, said)
-    r.requester_spoke |= is_requester
+    auto_confirm.hear(case, person)
     consent.forget(case, said.id)
     if not is_readable:
-        if is_member:
+        if authority.decides(settings, r, person):
             # It may have been an objection, so no yes that waits can be trusted.
             r.consents = []
+        if is_member:
             case.say("reply_too_long", person=person, limit=limit)
         return
     case.add_line(Line(said.at or case.now, person, said.text, said.id, bool(said.edit)))
@@ -51,12 +54,12 @@ def react(case: Case, event: Reacted) -> None:
         consent.forget(case, id)
     elif not authority.is_member(case.settings, person):
         return
-    elif is_consent_reaction(event.name):
+    elif emoji := consent_emoji(event.name):
         saw = next((ask.serial for ask in r.asks for post in ask.posts if post.id == event.post), 0)
         if event.post != r.card.id and event.post != (r.status and r.status.post):
-            r.consents.append(Consent(id, person, "reaction", "👍", event.at, saw))
+            r.consents.append(Consent(id, person, "reaction", emoji, event.at, saw))
     else:
-        r.requester_spoke |= authority.is_same(case.settings, person, r.requester)
+        auto_confirm.hear(case, person)
 
 
 def click(case: Case, event: Clicked) -> None:
