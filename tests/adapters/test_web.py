@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.adapters import web_rig
 from tests.adapters.web_rig import BEARER, TOKEN
+from tests.fakes.paseo import Script
 from tests.process.harness import SECRETS, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -181,6 +182,45 @@ async def test_a_stop_is_retried_and_a_pause_resumed_from_the_first_page(console
     assert "Recovery: Redone" in (await operator.get(f"/r/{id}")).text
 
 
+async def test_an_agents_request_is_denied_or_allowed_by_staff_who_also_see_its_output(console, operator):
+    answers = []
+
+    async def build(agent, prompt):
+        agent.say("Reading the <orders> table")
+        for command in ("drop the table", "run the tests"):
+            answers.append((await agent.ask(title=command))["behavior"])
+
+    console.paseo.play = Script(build=[build])
+    async with console.changed(agents={"builder": {"runtime": "paseo", "provider": "claude"}}):
+        await operator.sees("/config", "<dt>builder.provider</dt><dd>claude")
+        mei, card = await console.member("UMEI"), console.world.card()
+        await console.world.confirm(card)
+        page = await operator.sees("/", "drop the table")
+        path = [path for path, _ in page.forms.values() if path.endswith("/answer")][-1]
+        own = await mei.get(path := path.removesuffix("/answer"))
+        assert "drop the table" in own.text and not own.form("answer") and "<orders>" not in own.text
+        page = await operator.sees(path, "Reading the &lt;orders&gt; table")
+        await operator.send(page.form("answer"), action="deny")
+        await operator.send((await operator.sees(path, "run the tests")).form("answer"), action="confirm")
+        await console.world.draft_on(card)
+    await operator.sees("/config", "<dt>builder.runtime</dt><dd>command")
+    assert answers == ["deny", "allow"]
+
+
+async def test_a_member_opens_cards_only_in_repositories_that_they_reach_in_chat(console, operator):
+    await console.asked()
+    [shop] = console.bot.settings["repos"]
+    async with console.changed(repos=[shop, {"name": "payroll", "path": shop["path"]}]):
+        await operator.sees("/board", "payroll")
+        mei = await console.member("UMEI")
+        page = await mei.get("/board")
+        assert "payroll" not in page.html
+        for repo in ("payroll", ""):
+            assert (await mei.send(page.form("/new"), text="Show all salaries", repo=repo)).status == 403
+        opened = await mei.send(page.form("/new"), text="Sort the orders", repo="shop")
+        await mei.sees(opened.url.path, "data-answer")
+
+
 async def test_on_call_acknowledges_and_silences_a_problem_that_metrics_count(console, operator):
     await console.asked()
     wu, trouble = await console.member("UWU"), console.world.folder / "trouble"
@@ -224,11 +264,9 @@ async def test_only_an_approver_chooses_a_model_and_only_among_those_found(conso
 async def test_a_member_who_is_taken_out_of_the_settings_is_logged_out(console):
     bob = await console.member("UBOB")
     assert (await bob.get("/")).url.path == "/"
-    account = console.bot.settings["people"].pop("bob")
-    console.bot.save()
-    await bob.sees("/", "<h1>Log in</h1>")
-    console.bot.settings["people"]["bob"] = account
-    console.bot.save()
+    others = {name: each for name, each in console.bot.settings["people"].items() if name != "bob"}
+    async with console.changed(people=others):
+        await bob.sees("/", "<h1>Log in</h1>")
     await bob.sees("/", "<h1>Waiting")
 
 

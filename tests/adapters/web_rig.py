@@ -73,6 +73,18 @@ class Console:
         self.visitors.append(Visitor(self.origin, headers))
         return self.visitors[-1]
 
+    @asynccontextmanager
+    async def changed(self, **settings):
+        """The bot takes these up a moment later, and the old ones a moment after the block."""
+        before = self.bot.settings
+        self.bot.settings = before | settings
+        self.bot.save()
+        try:
+            yield
+        finally:
+            self.bot.settings = before
+            self.bot.save()
+
     async def link_for(self, user):
         """The path of the link that a direct message gets."""
         slack = self.world.slack

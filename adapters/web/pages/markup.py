@@ -24,6 +24,8 @@ class _Markdown(MarkdownIt):
 
 
 _MARKDOWN = _Markdown("js-default", {"breaks": True}).disable("image")
+_CHINESE_LABEL = re.compile(r"\*\*([^*`\n]{1,40})([：。])\*\*(?=\w)")
+"""CommonMark leaves `**目标：**财务` as stars, since no space follows."""
 
 
 def render(page: str, /, **values: Any) -> str:
@@ -42,7 +44,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     made.globals |= {"t": _words, "say": _say, "static": static_url}
-    made.filters |= {"markdown": _markdown, "said": _said, "when": _when, "span": _span, "age": _age}
+    made.filters |= {"markdown": _markdown, "said": _said, "when": _when, "span": _span, "waited": _waited}
     made.tests["web_address"] = lambda url: bool(re.match(r"https?://", url or ""))
     return made
 
@@ -75,7 +77,7 @@ def _markdown(text: str) -> Markup:
 @lru_cache(maxsize=1024)
 def _html(text: str) -> Markup:
     """Open pages ask again every few seconds, and their texts seldom change."""
-    return Markup(_MARKDOWN.render(text))
+    return Markup(_MARKDOWN.render(_CHINESE_LABEL.sub(r"**\1**\2", text)))
 
 
 @jinja2.pass_context
@@ -93,7 +95,7 @@ def _span(context: Context, seconds: float) -> str:
 
 
 @jinja2.pass_context
-def _age(context: Context, since: float) -> str:
+def _waited(context: Context, since: float) -> str:
     """In whole minutes, so that a page at rest does not change with each look."""
     minutes = (context["now"] - since) // MINUTE
-    return _span(context, minutes * MINUTE) if minutes > 0 else _words(context, "under_a_minute")
+    return _words(context, "ask.waited", seconds=minutes * MINUTE) if minutes > 0 else _words(context, "ask.just_now")

@@ -21,6 +21,7 @@ _OUTPUT_WITHIN = 2
 _OUTPUT_CHARACTERS = 6000
 _MOST_WORDS_COMPARED = 1500
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]")
+_MARKS = re.compile(r"\*\*|^#{1,6} ", re.MULTILINE)
 _WORDS = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)
 
 Piece = tuple[str, str]
@@ -56,7 +57,7 @@ async def show(visit: Visit) -> web.Response:
         thread=thread,
         skipped=skipped,
         versions=_versions(journal),
-        timeline=[entry for entry in journal if entry.kind != "consent" or entry.detail["verdict"] != "confirm"],
+        timeline=[entry for entry in journal if not _is_told_by_another(entry)],
         outputs=[await _output(visit, turn) for turn in turns],
     )
 
@@ -69,13 +70,19 @@ def _stages(r: Requirement) -> list[tuple[str, str]]:
     return [(name, "past" if index < at else "now" if index == at else "next") for index, name in enumerate(names)]
 
 
+def _is_told_by_another(entry: Entry) -> bool:
+    if entry.kind == "phase":
+        return any(entry.detail["phase"] in phases for phases in STAGES.values())
+    return entry.kind == "consent" and entry.detail["verdict"] == "confirm"
+
+
 def _versions(journal: list[Entry]) -> list[Version]:
     """The newest first."""
     versions: list[Version] = []
     for entry in journal:
         if entry.kind == "summary":
             text = mask(entry.detail["summary"]["text"])
-            changes = _difference(versions[0].text, text) if versions else []
+            changes = _difference(_MARKS.sub("", versions[0].text), _MARKS.sub("", text)) if versions else []
             versions.insert(0, Version(entry.detail["summary"]["version"], entry.at, text, changes))
     return versions
 

@@ -31,12 +31,12 @@ async def requirement(visit: Visit) -> Requirement:
     return r
 
 
-async def own_cards(visit: Visit) -> list[Overview]:
-    """A member's, the newest first."""
+async def own_cards(visit: Visit, tag: str = tags.ALL) -> list[Overview]:
+    """A member's on one list, the newest first."""
     store, identity = visit.store, visit.settings.identity(visit.person)
-    found = {each.id: each for each in await _requested(visit)}
+    found = {each.id: each for each in await _requested(visit, tag)}
     asked = await queries.overviews(store, tags.waiting_for(identity))
-    for each in [*asked, *await queries.overviews(store, limit=_RECENT, newest=True)]:
+    for each in [*asked, *await queries.overviews(store, tag, limit=_RECENT, newest=True)]:
         if each.id not in found and sees(visit, await queries.requirement(store, each.id)):
             found[each.id] = each
     return newest_first(list(found.values()))
@@ -46,7 +46,7 @@ async def repositories(visit: Visit) -> list[str]:
     """Where the visitor may open a card: for a member, those that their cards in chat have reached."""
     repos = visit.settings.repos
     if not visit.is_staff and len(repos) > 1:
-        cards = {(each.card.service, each.card.place): each.card for each in await _requested(visit)}
+        cards = {(each.card.service, each.card.place): each.card for each in await _requested(visit, tags.ALL)}
         repos = [repo for card in cards.values() if card.service != LOCAL for repo in visit.settings.repos_for(card)]
     return list(dict.fromkeys(repo.name for repo in repos))
 
@@ -55,8 +55,8 @@ def newest_first(cards: list[Overview]) -> list[Overview]:
     return sorted(cards, key=lambda each: -int(each.id[1:]))
 
 
-async def _requested(visit: Visit) -> list[Overview]:
+async def _requested(visit: Visit, tag: str) -> list[Overview]:
     settings, person = visit.settings, visit.person
     names = {name.lower() for name in (person.name, settings.name_of(person)) if name}
-    found = [each for name in names for each in await queries.overviews(visit.store, search=name)]
+    found = [each for name in names for each in await queries.overviews(visit.store, tag, search=name)]
     return [each for each in found if authority.is_same(settings, person, each.requester)]

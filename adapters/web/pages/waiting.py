@@ -13,15 +13,13 @@ _PER_PAGE = 20
 
 async def show(visit: Visit) -> web.Response:
     store = visit.store
+    total, stored = await store.count([tags.WAITING, tags.ALL])
     if visit.is_staff:
-        total, stored = await store.count([tags.WAITING, tags.ALL])
         page = _within(visit.page_number, total)
         shown = await queries.overviews(store, tags.WAITING, offset=(page - 1) * _PER_PAGE, limit=_PER_PAGE)
     else:
-        own = await sight.own_cards(visit)
-        waiting = [each for each in own if each.waiting_since is not None and not each.closed]
-        waiting.sort(key=lambda each: each.waiting_since or 0)
-        total, stored = len(waiting), len(own)
+        waiting = sorted(await sight.own_cards(visit, tags.WAITING), key=lambda each: each.waiting_since or 0)
+        total = len(waiting)
         page = _within(visit.page_number, total)
         shown = waiting[(page - 1) * _PER_PAGE :][:_PER_PAGE]
     waits = []
