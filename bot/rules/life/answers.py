@@ -55,6 +55,8 @@ def take(case: Case, result: TalkResult) -> None:
         _carry_on(case, summary, result, lead, decider, speakers)
     if result.action and may_act:
         _act(case, result, speakers[-1])
+    elif result.action:
+        case.say("command.not_yours", command=result.action, who=authority.deciders(case.settings, r))
 
 
 def _next_summary(case: Case, result: TalkResult) -> Summary:
