@@ -64,7 +64,8 @@ async def brief(bot: Bot, effect: StartTurn, agent: Agent, order: OrderFile | No
     return Briefing(
         agent=agent,
         title=effect.title,
-        cwd=root / repos[0] if len(repos) == 1 else root,
+        # Known agents ask before they write outside their folder. A team's own program is promised a worktree.
+        cwd=root / repos[0] if len(repos) == 1 or (effect.order and agent.command) else root,
         result=result,
         order=order_path,
         prompt=prompt,
