@@ -68,6 +68,8 @@ class Turn(Struct):
     deadline: float | None = None
     time_left: float | None = None
     """While its clock is stopped."""
+    in_grace: bool = False
+    """Its time ran out unnoticed, and the deadline only allows for hearing whether it has ended."""
 
 
 class Step(Struct):

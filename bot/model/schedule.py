@@ -8,6 +8,7 @@ from bot.model import addresses
 from bot.model.agents import AgentRef, Role
 from bot.model.cards import CardRef, Person
 from bot.model.events import Event
+from bot.model.overview import StopKind
 from bot.model.problem import Problem, Source
 
 Lane = Literal["talk", "work"]
@@ -112,6 +113,13 @@ class Interruption(SchedulerEvent, kw_only=True):
     """The urgent requirement."""
 
 
+class UrgentStop(SchedulerEvent, kw_only=True):
+    """What an urgent requirement waits for, while it has no place in the queue to show that."""
+
+    requirement: str
+    stop: StopKind | None
+
+
 class Ticket(Struct):
     """A requirement's place in one lane, or its wait for one."""
 
@@ -145,5 +153,6 @@ class Schedule(Struct):
     tickets: dict[str, Ticket] = {}
     outages: dict[str, Outage] = {}
     interruptions: dict[str, Interruption] = {}
+    urgent_stops: dict[str, StopKind] = {}
     maintenance: bool = False
     wake_at: float | None = None

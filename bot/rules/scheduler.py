@@ -21,6 +21,7 @@ from bot.model.schedule import (
     Release,
     Schedule,
     Ticket,
+    UrgentStop,
     Want,
 )
 from bot.rules import outages
@@ -58,6 +59,10 @@ def apply(schedule: Schedule, event: Event, change: Change) -> None:
             schedule.interruptions[event.requirement] = event
         case Interruption():
             schedule.interruptions.pop(event.requirement, None)
+        case UrgentStop() if event.stop:
+            schedule.urgent_stops[event.requirement] = event.stop
+        case UrgentStop():
+            schedule.urgent_stops.pop(event.requirement, None)
         case QueueAsked():
             change.post(event.card, message("queue.list", **view(schedule, event.card)))
     _allot(schedule, change)
@@ -77,7 +82,9 @@ def view(schedule: Schedule, seen_from: CardRef | None = None) -> dict[str, Any]
     return {
         "running": [row(ticket.want, urgent=ticket.want.urgent) for ticket in work if not ticket.waiting],
         "waiting": [row(ticket.want, urgent=ticket.want.urgent, hold=ticket.hold) for ticket in work if ticket.hold],
-        "paused": [row(each, by=each.by) for each in schedule.interruptions.values()],
+        "paused": [
+            row(each, by=each.by, stop=schedule.urgent_stops.get(each.by)) for each in schedule.interruptions.values()
+        ],
         "maintenance": schedule.maintenance,
     }
 

@@ -1,5 +1,7 @@
 """Pause, urgent work, addenda, Renew, lost workers and closing from evidence, each with a restart in its middle."""
 
+import re
+
 import pytest
 
 from bot.model.card_events import CardChanged
@@ -100,6 +102,59 @@ def test_urgent_work_goes_first_and_the_paused_work_resumes_unasked(begin, endin
     assert story.overview().stop_kind == "acceptance"
 
 
+class TestUrgentWork:
+    def interrupt(self, story, card):
+        story.say(card, "*pause 结账页打不开")
+        story.say(urgent := story.made_cards()[0], "好的")
+        story.vcs.target_moved = True
+        story.restart()
+        story.say(urgent, "*cancel")
+
+    def test_its_summary_names_the_default_branch_and_the_queue_says_what_it_waits_for(self, story, card):
+        story.say(card, "*pause 结账页打不开")
+        assert "main" in story.last(story.made_cards()[0]).text
+        story.say(card, "*queue")
+        assert "R2 等确认需求" in story.last(card).text
+
+    def test_plain_words_open_it(self, story, card):
+        story.script["clarify"] += [answers(action="pause", new_card="结账页打不开")]
+        story.say(card, "先放一放，结账页打不开了")
+        assert (len(story.made_cards()), story.requirement("R2").urgent) == (1, True)
+        assert "pause_reason: 结账页打不开" in state(story)
+
+    def test_a_worker_that_was_blocked_meanwhile_gets_the_diff(self, story):
+        story.script["build"] += [BLOCKED]
+        self.interrupt(story, card := story.confirmed())
+        story.say(card, "*renew 用 CSV")
+        assert all(text in story.turns("build")[-1].prompt for text in ("DIFF of R2", "merge origin/main"))
+        assert "DIFF of R2" not in story.turns("review")[-1].prompt
+
+    def test_merging_is_left_to_the_builder(self, story):
+        story.script["review"] += [Act(held=True), Act(), answers(verdict="revise")]
+        self.interrupt(story, story.confirmed())
+        review, fix = story.turns("review")[2], story.turns("fix")[0]
+        assert ("DIFF of R2" in review.prompt, "merge origin/main" in review.prompt) == (True, False)
+        assert "merge origin/main" in fix.prompt
+
+
+@pytest.mark.parametrize(
+    ("act", "command"), [(BLOCKED, "*renew 用 CSV"), (Act(error="API Error: 529 Overloaded"), "*retry")]
+)
+def test_an_order_that_is_sent_on_during_a_pause_is_paused(story, act, command):
+    story.script["build"] += [act]
+    story.say(card := story.confirmed(), "*pause")
+    story.say(card, command)
+    assert (statuses(story), "paused_workorder: T0001" in state(story)) == (["PAUSED"], True)
+    story.say(card, "*resume T0001")
+    assert story.drafts()
+
+
+def test_a_cancelled_order_waits_for_no_answer(story):
+    story.script["build"] += [BLOCKED]
+    story.say(story.confirmed(), "*cancel")
+    assert (statuses(story), "tower_question" in order(story), "- [ ]" in state(story)) == (["ABANDONED"], False, False)
+
+
 def test_pause_all_holds_every_new_step(story, card):
     story.say(card, "*pause all", KAI)
     story.say(card, "*pause all", LIN)
@@ -147,7 +202,7 @@ def test_plain_words_do_the_same(story, card):
     story.say(card, "金额两位小数")
     assert "INSTRUCTED" in order(story)
     story.say(card, "先停一下")
-    assert statuses(story) == ["PAUSED"]
+    assert (statuses(story), "暫停原因**：先停一下" in order(story)) == (["PAUSED"], True)
     story.say(card, "接着来，别管别的")
     assert story.drafts()
 
@@ -181,10 +236,21 @@ def test_an_answer_renews_the_blocked_order_on_the_same_agent(story, answer):
     assert any("UNDERSTOOD" in post.text for post in story.posts(card))
 
 
-def test_a_question_back_leaves_the_worker_blocked(story):
+def test_a_renew_holds_the_persons_own_words_beside_the_instruction(story):
     story.script["build"] += [BLOCKED]
-    story.script["clarify"] += [Act(), answers(business_questions=BLOCKED.result["business_questions"])]
-    story.say(story.confirmed(), "CSV 是什么")
+    story.script["clarify"] += [Act(), answers(instruction="INSTRUCTED")]
+    story.say(story.confirmed(), "用 Excel")
+    assert all(text in order(story) for text in ("用 Excel", "INSTRUCTED"))
+
+
+@pytest.mark.parametrize(
+    ("words", "act"),
+    [("CSV 是什么", answers(business_questions=BLOCKED.result["business_questions"])), ("CSV 是什么？", Act())],
+)
+def test_a_question_back_leaves_the_worker_blocked(story, words, act):
+    story.script["build"] += [BLOCKED]
+    story.script["clarify"] += [Act(), act]
+    story.say(story.confirmed(), words)
     assert (story.steps(), story.overview().stop_kind) == (["build"], "business")
 
 
@@ -205,6 +271,11 @@ def test_after_three_renews_a_narrower_order_is_proposed(story):
         story.say(card, "*renew 再试")
     assert "缩小" in story.last(card).text
 
+    story.restart()
+    story.say(card, "先只做后端")
+    assert statuses(story) == ["ABANDONED", "DONE", "DONE"]
+    assert all(text in order(story, 4) for text in ("T0001", "先只做后端", "narrower"))
+
 
 def test_a_partial_order_can_be_renewed_after_delivery(story):
     story.script["build"] += [answers(status="partial")] * 2
@@ -218,6 +289,7 @@ def test_a_partial_order_can_be_renewed_after_delivery(story):
     [
         (Act(vanishes=True, commits=True, result={"summary": "ALL"}), ["build", "review"], ["DONE", "DONE"]),
         (Act(vanishes=True, commits=True, report="### 完成狀態\nDONE"), ["build", "review"], ["DONE", "DONE"]),
+        (Act(vanishes=True, commits=True, report="**完成狀態**：DONE"), ["build", "review"], ["DONE", "DONE"]),
         (Act(vanishes=True, report="HALF"), ["build", "build", "review"], ["INTERRUPTED", "DONE", "DONE"]),
         (Act(vanishes=True, commits=True), ["build", "build", "review"], ["INTERRUPTED", "DONE", "DONE"]),
         (Act(vanishes=True), ["build", "build", "review"], ["DONE", "DONE"]),
@@ -243,6 +315,40 @@ class TestDone:
 
         assert (story.steps(), statuses(story)) == (["build", "review"], ["DONE", "DONE"])
         assert all(text in order(story) for text in ("HALF-DONE", "export.py", story.vcs.pushes[0][2][:7]))
+        assert re.findall(r"\b[0-9a-f]{7,40}\b", order(story)) == [story.vcs.pushes[0][2]]
+
+    def test_without_the_watchdog_the_evidence_waits_for_it(self, begin):
+        story = begin(recovery={"watchdog": "0s"})
+        story.script["build"] += [Act(vanishes=True, commits=True, report="### 完成狀態\nDONE")]
+        card = story.confirmed()
+        assert (statuses(story), story.overview().stop_kind) == (["INTERRUPTED"], "process_exit")
+        story.say(card, "*done T0001")
+        assert (story.steps(), statuses(story)) == (["build", "review"], ["DONE", "DONE"])
+
+    def test_partial_work_is_continued_and_a_note_that_nobody_read_is_not_lost(self, story, card):
+        story.say(card, "*done T0001 PARTIAL")
+        assert (story.steps(), statuses(story)) == (["build", "build", "review"], ["PARTIAL", "DONE", "DONE"])
+
+        story.script["build"] += [HALF_DONE]
+        story.say(second := story.confirmed(), "*note LATE-NOTE")
+        story.turns("build")[-1].commit("export.py")
+        story.say(second, "*done T0004")
+        assert "LATE-NOTE" in story.turns("fix")[0].brief
+
+    def test_questions_in_the_report_stay_open_until_they_are_answered(self, story, card):
+        story.turns("build")[0].write_report("### 待塔台決策\n#### Q-1：含税吗")
+        story.say(card, "*done T0001")
+        assert (statuses(story), "tower_question: open" in order(story)) == (["BLOCKED"], True)
+        assert "含税吗" in story.last(card).text
+
+        story.say(card, "*renew 含税")
+        assert [order(story).count(text) for text in ("#### Q-", "塔台答覆 Q-1", "**結果**")] == [1, 1, 1]
+
+    def test_an_order_that_is_rewritten_as_failed_can_be_renewed(self, story):
+        card = story.confirmed()
+        for words in ("*done T0001 FAILED", "确定", "*renew 重做"):
+            story.say(card, words)
+        assert story.steps() == ["build", "review", "build", "review"]
 
     @pytest.mark.parametrize("command", ["*done T0001", "*done T0001 DONE", "*done T0042", "*done", "*done T0001 FINE"])
     def test_without_evidence_it_asks_and_the_worker_goes_on(self, story, card, command):
@@ -269,9 +375,10 @@ class TestDone:
         assert story.overview().stop_kind == "acceptance"
 
 
-def test_two_requirements_that_write_the_same_file_are_told_once(story):
+@pytest.mark.parametrize("entry", ["shop/b.py", "./shop/b.py", "shop/", "shop/*.py"])
+def test_two_requirements_that_write_the_same_file_are_told_once(story, entry):
     story.script["clarify"] += [answers(profile="standard")] * 2
-    story.script["plan"] += [answers(affects_files=["a.py", "b.py"]), answers(affects_files=["b.py"])]
+    story.script["plan"] += [answers(affects_files=["a.py", "shop/b.py"]), answers(affects_files=[entry])]
     story.script["build"] += [Act(held=True)]
     for card, other in [(story.confirmed(), "R2"), (story.confirmed(), "R1")]:
         assert sum(other in post.text and "b.py" in post.text for post in story.posts(card)) == 1

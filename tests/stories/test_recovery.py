@@ -7,6 +7,7 @@ from bot.app.stats import summarise
 from bot.model.agents import AgentRequest
 from bot.model.durations import DAY, HOUR, MINUTE
 from bot.model.outcomes import Pushed
+from bot.model.overview import NEEDED_STOPS
 from bot.model.problem import Problem, ProblemSeen
 from bot.ports.errors import NotYet, Refused
 from tests.fakes.agents import Act, answers
@@ -167,6 +168,29 @@ class TestQuota:
         story.wait(10)
         assert len(story.drafts()) == 2
         assert len(story.alerts()) == 2
+        assert story.overview("R2").recoveries == ["quota_wait"]
+
+    def test_a_turn_that_began_earlier_does_not_end_the_wait_by_finishing(self, story):
+        story.script["build"] += [Act(takes=MINUTE)]
+        self.spent(story)
+        story.confirmed()
+        story.confirmed()
+        story.wait(HOUR)
+        assert (len(story.turns("build")), story.overview("R2").hold) == (2, "quota")
+
+    @pytest.mark.parametrize(("ago", "wait"), [(10 * MINUTE, 5 * MINUTE), (DAY, 30 * MINUTE)])
+    def test_a_reset_that_has_passed(self, story, ago, wait):
+        story.script["build"] += [Act(error=QUOTA.error, reset_at=START - ago)]
+        story.confirmed()
+        story.wait(HOUR)
+        failed, again = story.turns("build")
+        assert again.at - failed.at == pytest.approx(wait, abs=1)
+
+    def test_another_model_on_the_same_subscription_is_no_fallback(self, begin):
+        story = begin(agents=WITH_FALLBACK | {"fallback": agent("one") | {"model": "small"}})
+        self.spent(story)
+        story.confirmed()
+        assert story.overview().recoveries == ["quota_wait"]
 
     def test_changing_the_agent_ends_the_wait(self, story):
         self.spent(story)
@@ -300,6 +324,22 @@ class TestQuestions:
         assert "ONLY-FINANCE" in story.turns(review[1])[1].brief
         assert (len(story.drafts()), story.overview().recoveries) == (1, [])
 
+    def test_settling_some_of_them_counts(self, story, review):
+        story.script[review[0]][0] = answers(verdict="ask", business_questions=[*QUESTIONS, {"text": "格式？"}])
+        story.script[review[1]] += [answers(business_questions=QUESTIONS)]
+        story.confirmed()
+        assert (story.overview().stop_kind, story.overview().recoveries) == ("business", ["self_answer"])
+
+    def test_a_later_round_is_self_answered_again(self, story, review):
+        story.script[review[0]] += [answers(verdict="revise"), answers(verdict="ask", business_questions=QUESTIONS)]
+        story.confirmed()
+        assert (story.overview().stop_kind, story.overview().recoveries) == ("acceptance", ["self_answer"] * 2)
+
+    def test_answers_that_the_review_does_not_accept_go_to_the_requester(self, story, review):
+        story.script[review[0]] += [answers(verdict="ask", business_questions=QUESTIONS)]
+        story.confirmed()
+        assert (story.overview().stop_kind, len(story.turns(review[1]))) == ("business", 1)
+
     def test_with_the_setting_off_they_go_straight_to_the_requester(self, story, review):
         story.configure(recovery={"answer_questions_first": False})
         card = story.confirmed()
@@ -390,3 +430,40 @@ def test_every_stop_and_recovery_is_counted(story):
     assert (stats["recoveries"], stats["healed_share"]) == ([{"kind": "redo", "count": 2}], 2 / 3)
     assert (stats["usage"]["turns"], stats["recovery_usage"]["turns"]) == (9, 2)
     assert stats["seconds"]["people"] == pytest.approx(10 * MINUTE, abs=1)
+
+
+def test_list_and_the_stop_name_each_thing_once(begin):
+    story = begin(agents=WITH_FALLBACK)
+    story.script["build"] += [CRASH, CRASH, *[VANISHES] * 4]
+    card = story.confirmed()
+    assert ("备用" in story.last(card).text, "重做" in story.last(card).text) == (True, False)
+    story.say(card, "*retry")
+    assert ("备用" in story.last(card).text, "新会话" in story.last(card).text) == (False, True)
+    assert story.overview().stops == ["requirement", "agent_error", "process_exit"]
+
+
+def test_the_status_line_says_until_when_a_slow_agent_has(begin):
+    story = begin(recovery={"step_timeout": {"build": "1h"}})
+    story.script["build"] += [Act(held=True)]
+    card = story.confirmed()
+    story.wait(HOUR - MINUTE)
+    story.wait(2 * MINUTE)
+    assert "04:00" in story.status(card)
+
+
+@pytest.mark.parametrize(("takes", "stops"), [(60, []), (DAY, ["timeout"])])
+def test_a_limit_that_passed_while_the_bot_was_down_counts_only_if_the_agent_still_works(begin, takes, stops):
+    story = begin(recovery={"self_heal": False})
+    story.script["build"] += [Act(takes=takes)]
+    story.confirmed()
+    story.kill()
+    story.wait(5 * HOUR)
+    story.start()
+    story.wait(10)
+    assert [stop for stop in story.overview().stops if stop not in NEEDED_STOPS] == stops
+
+
+def test_partial_work_with_no_commit_is_not_delivered(story):
+    story.script["build"] += [Act(result={"status": "partial"}, commits=False)] * 3
+    story.confirmed()
+    assert (story.overview().stop_kind, story.steps()) == ("agent_error", ["build"] * 3)

@@ -7,6 +7,7 @@ from bot.model.durations import DAY, MINUTE
 from bot.model.ledgers import Counted
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.requirement import Requirement
+from bot.model.schedule import UrgentStop
 from bot.rules.life import asks, consent, conversation, delivery, ending, following, recovery, seats, status, workers
 from bot.rules.life.case import Case
 
@@ -29,6 +30,7 @@ def advance(case: Case) -> None:
     _let_sleep(case)
     _watch_for_stall(case)
     _count_waiting(case)
+    _tell_queue(case)
     status.show(case)
     r.due = _due(case)
     if case.figures:
@@ -95,6 +97,13 @@ def _count_waiting(case: Case) -> None:
         if r.waiting_for:
             case.count(f"seconds.{r.waiting_for}", case.now - r.waiting_since)
         r.waiting_for, r.waiting_since = waiting, case.now
+
+
+def _tell_queue(case: Case) -> None:
+    r = case.r
+    if r.urgent and (stop := status.stop_kind(r)) != r.queue_knows:
+        r.queue_knows = stop
+        case.change.send(addresses.SCHEDULER, UrgentStop(requirement=r.id, stop=stop))
 
 
 def _due(case: Case) -> float | None:

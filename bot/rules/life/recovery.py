@@ -19,7 +19,7 @@ _DETAIL = 1500
 _LOGIN_STOP = "login stop"
 _LATE = 2
 """A time limit that is noticed this much too late passed while the bot was down."""
-_LOOK_FIRST = 3
+_GRACE = 3
 
 
 def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
@@ -87,9 +87,10 @@ def may_replace_vanished(case: Case, step: Step) -> bool:
 def watch_clock(case: Case, step: Step | None) -> None:
     if not step or not step.turn or not step.turn.deadline or case.now < step.turn.deadline:
         return
-    if case.now > step.turn.deadline + _LATE:
+    step.turn.in_grace = not step.turn.in_grace and case.now > step.turn.deadline + _LATE
+    if step.turn.in_grace:
         # The agent may have finished meanwhile, and the news of that is on its way.
-        step.turn.deadline = case.now + _LOOK_FIRST
+        step.turn.deadline = case.now + _GRACE
     elif take_rung(case, step, "timeout", ""):
         step.turn.deadline = case.now + case.settings.recovery.time_limit(step.name)
     else:

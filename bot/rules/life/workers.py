@@ -136,6 +136,8 @@ def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | N
     except InvalidResult:
         if step.why in ("addenda", "renew"):
             return None  # the report's word is from before what it was sent on for
+        if not case.settings.recovery.watchdog:
+            return None  # weighing the evidence is then left to `*done`
         says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
         shows_done = step.name in orders.WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
         return WorkResult("done", ended.order.report) if ended.order and says_done and shows_done else None
