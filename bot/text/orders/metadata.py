@@ -50,7 +50,8 @@ def put(document: Document, labels: Labels, value: str) -> Document:
 
 
 def _find(document: Document, labels: Labels) -> tuple[int, re.Match[str]] | None:
-    lines = document.live(_region(document))
+    any_label = re.compile("|".join(labels).replace(" ", " ?"), re.IGNORECASE)
+    lines = [n for n in document.live(_region(document)) if any_label.search(document.lines[n])]
     for label in labels:
         forms = [re.compile(form.format(label=label.replace(" ", " ?")), re.IGNORECASE) for form in (_ROW, _ITEM)]
         for n in lines:
