@@ -31,13 +31,14 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 # Only a time beside one of these counts, so that neither a log's timestamp nor "5 hour limit" is taken for the reset.
+# "Retrying in 5s" is a program's own back-off, and says nothing about the limit.
 _CUE = _pattern(
-    r"\b(?:reset|renew|refresh|refill|replenish|resume|restore|lift|try again|retry|wait|until|available|regain"
+    r"\b(?:reset|renew|refresh|refill|replenish|resume|restore|lift|try again|retry(?!ing)|wait|until|available|regain"
     r"|come back|back (?:at|on|in)|ends? (?:on|at|in))|[将將][在于於]|[请請][在于於]?|等待|重置|恢[复復]|刷新"
 )
 _EPOCH = _pattern(r"""(?:\||reset[\w-]{0,12}[\\"' :=]{1,6}(?:at )?)(\d{10})(?:\d{3})?(?!\d)""")
 _SECONDS = _pattern(
-    r"""(?:resets?_(?:in|after)_seconds|retry[-_]?after(?:_seconds)?)[\\"']{0,2}[:=][\\"' ]{0,3}(\d{1,8})(?![\w.])"""
+    r"""(?:resets?_(?:in_|after_)?seconds|retry[-_]?after(?:_seconds)?)[\\"']{0,2}[:=][\\"' ]{0,3}(\d{1,8})(?![\w.])"""
 )
 _AMOUNT = _pattern(rf"(?<![\d.])(\d{{1,7}}(?:\.\d{{1,12}})?|\ban?(?= )) ?({'|'.join(_UNITS)})(?![a-z])")
 _DURATION = _pattern(rf"(?:{_AMOUNT.pattern}(?:,? (?:and )?)?){{1,5}}(?![ -]?(?:window|limit|usage))")
@@ -47,7 +48,7 @@ _DATES = [
     _pattern(r"(?P<year>20\d\d)[-/年] ?(?P<month>\d\d?)[-/月] ?(?P<day>\d\d?)"),
     _pattern(rf"{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?\b(?!:){_YEAR}"),
     _pattern(rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH}{_YEAR}"),
-    _pattern(r"(?<!\d)(?<!attempt )(?<!retrying )(?P<month>\d\d?) ?[/月] ?(?P<day>\d\d?)(?!\d)(?:/(?P<year>20\d\d))?"),
+    _pattern(r"(?<!\d)(?<!attempt )(?P<month>\d\d?) ?[/月] ?(?P<day>\d\d?)(?!\d)(?:/(?P<year>20\d\d))?"),
 ]
 _WEEKDAY = _pattern(rf"\b({'|'.join(_WEEKDAYS)})(?:s|rs?|(?:s|nes|rs|ur)?day)?\b|(?:[周週]|星期)([一二三四五六日])")
 _CLOCK = _pattern(
