@@ -1,5 +1,6 @@
 """Making a requirement's worktree, and bringing it up to date without losing work."""
 
+import asyncio
 import itertools
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -129,7 +130,18 @@ class Worktree:
             *("rev-list", "--max-count=1", "--ignore-missing", "--branches", "HEAD", "refs/stash"),
             *("--not", "--remotes=origin", *filter(None, [checkout.pushed]), "--"),
         )
-        return not commits.ok or bool(commits.stdout) or bool(await evidence.uncommitted(self.tree))
+        if not commits.ok or commits.stdout:
+            return True
+        loose = [self.tree.path / name for name in await evidence.uncommitted(self.tree)]
+        return bool(loose) and not await asyncio.to_thread(self._are_from_setup, loose)
+
+    def _are_from_setup(self, paths: list[Path]) -> bool:
+        """Nothing has touched them since it ran. A path that is gone cannot show that."""
+        try:
+            furnished = (self.notes / "furnished").stat().st_mtime_ns
+            return all(each.lstat().st_ctime_ns <= furnished for path in paths for each in (path, *path.rglob("*")))
+        except OSError:
+            return False
 
 
 def _free_name(checkout: Checkout, fetched: Fetched, local: Collection[str]) -> str:

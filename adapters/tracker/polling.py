@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from adapters.tracker import backlog
 from adapters.tracker.cards import TrackerCards
 from adapters.tracker.commands import TrackerError, configured
 from adapters.tracker.description import DescriptionVisit
 from adapters.tracker.tickets import Ticket
+from bot.model.card_events import Opened
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
 from bot.model.overview import Overview
@@ -20,6 +22,8 @@ from bot.ports.plugin import Host
 _LIST = ""
 _AT_ONCE = 4
 _QUIET_CARDS_A_POLL = 10
+_NEW_CARDS_A_POLL = 3
+"""Reads that are under way when this is reached still open theirs."""
 _MOST_RESTORES = 3
 _LIVELY_FOR = HOUR
 
@@ -39,7 +43,7 @@ class Poller:
     def __init__(self, host: Host, cards: TrackerCards) -> None:
         self._host, self._cards, self._commands = host, cards, cards.commands
         self._watches: dict[str, _Watch] = {}
-        self._round = 0
+        self._round = self._opened = 0
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._failures: dict[str, str] = {}
@@ -47,6 +51,7 @@ class Poller:
 
     async def follow(self) -> None:
         name, clock = self._commands.name, asyncio.get_running_loop().time
+        await backlog.made_before(self._host, name)
         try:
             while tracker := configured(self._host).get(name):
                 next_at = clock() + tracker.poll
@@ -60,7 +65,7 @@ class Poller:
     async def poll(self) -> None:
         """A command that outlasts the interval runs on beside the next poll, so that it holds up no other card."""
         settings = self._commands.settings
-        self._round += 1
+        self._round, self._opened = self._round + 1, 0
         running = {each.card.id: each.card for each in await self._host.open_cards(settings.name) if self._runs(each)}
         for id, card in running.items():
             self._start(id, partial(self._visit, card))
@@ -112,11 +117,14 @@ class Poller:
         # A card that fails is read at every poll, or its problem would come and go.
         watch.round = 0
         async with self._room, self._cards.visit(card) as visit:
+            if not visit.memory.taken and self._opened >= _NEW_CARDS_A_POLL:
+                return
             try:
                 ticket = await visit.look()
             except Gone:
                 watch.round = self._round
                 return
+            self._opened += any(isinstance(event, Opened) for event in visit.found)
             if visit.found:
                 watch.lively_until = self._host.now() + _LIVELY_FOR
             if isinstance(visit, DescriptionVisit):

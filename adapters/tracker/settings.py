@@ -40,6 +40,7 @@ class Fields(Section):
     description: Expression
     author: Expression
     editor: Expression | None = None
+    created: Expression | None = None
     url: Expression | None = None
     closed: Expression | None = None
     comments: Expression | None = None

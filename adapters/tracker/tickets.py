@@ -34,6 +34,7 @@ class Ticket:
     url: str
     closed: bool
     comments: list[Comment]
+    created: float | None
 
 
 def read_ids(fields: Fields, data: Any) -> list[str]:
@@ -60,6 +61,7 @@ def read_ticket(settings: TrackerSettings, id: str, data: Any, zone: tzinfo) -> 
         url=_optional(fields.url, data),
         closed=bool(closed),
         comments=comments,
+        created=_time(_optional(fields.created, data), zone),
     )
 
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 from msgspec.structs import replace
 
+from adapters.tracker import backlog
 from adapters.tracker.commands import Commands, TrackerError
 from adapters.tracker.memory import Notebook, fingerprint
 from adapters.tracker.tickets import Ticket
@@ -14,7 +15,7 @@ from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
 from bot.ports.errors import Gone
 from bot.ports.plugin import Host
-from bot.text.cards import has_tag
+from bot.text.cards import has_tag, mentions_bot
 from bot.text.commands import BOT
 
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(\w(?:[\w.-]*\w)?)")
@@ -48,7 +49,7 @@ class Visit(ABC):
         except Gone:
             await self._keep(self._closing(True) if self.memory.taken else [])
             raise
-        if self.memory.taken or (has_tag(ticket.title) and not ticket.closed):
+        if self.memory.taken or (has_tag(ticket.title) and not ticket.closed and await self._is_wanted(ticket)):
             await self._keep([*self._own_words(ticket), *self._closing(ticket.closed), *await self.replies(ticket)])
         return ticket
 
@@ -68,6 +69,13 @@ class Visit(ABC):
         # The rules look a name from `people` up by themselves, and it need not be an account here.
         mentions = [self.person(name) for name in _MENTION.findall(text) if f"@{name}" != BOT and name not in known]
         return Said(card=self.card, id=id, author=author, text=text, at=None, saw=saw, edit=edit, mentions=mentions)
+
+    async def _is_wanted(self, ticket: Ticket) -> bool:
+        """Backlog is, once the bot is mentioned in its description or by someone in `people`."""
+        if ticket.created is None or ticket.created >= await backlog.made_before(self.host, self.card.service):
+            return True
+        named = [each.text for each in ticket.comments if self.host.settings.name_of(self.person(each.author))]
+        return any(mentions_bot(self.said("", None, text).text) for text in [ticket.description, *named])
 
     def _own_words(self, ticket: Ticket) -> list[CardEvent]:
         memory, own = self.memory, self.own_text(ticket)

@@ -230,6 +230,18 @@ async def test_a_mirror_takes_its_rights_from_the_mirrors_folder(tmp_path):
     assert work.mirror.stat().st_mode & stat.S_ISGID
 
 
+@pytest.mark.parametrize("touched", [False, True])
+async def test_what_setup_left_is_not_work_to_keep(tmp_path, touched):
+    work = Work(tmp_path, setup=["sh", "-c", "mkdir modules && echo x > modules/a"])
+    await work.prepare()
+    commit(work.tree, {"a.txt": "a"})
+    await work.push()
+    if touched:
+        (work.tree / "modules/a").write_text("an agent's")
+    await work.vcs.remove("R1", work.checkout)
+    assert work.tree.exists() == touched
+
+
 async def test_copy_files_stay_out_of_commits_and_setup_runs_until_it_has_worked_once(tmp_path):
     script = "test -f 'conf/本地 [1].ini' && grep -q ready .env && echo ran >> ../runs || { echo no luck; exit 1; }"
     work = Work(tmp_path, copy=[".env", "conf"], setup=["sh", "-c", script])

@@ -158,3 +158,13 @@ async def test_the_status_follows_the_phases_and_never_holds_up_an_ask(rig):
         await rig.cards.edit(rig.card, status.id, rig.outgoing("…", "status", phase=phase))
     assert (rig.tracker.card(rig.id)["status"], rig.tracker.calls) == ("in progress", ["status"])
     assert rig.tracker.posts(rig.id) == []
+
+
+async def test_backlog_is_taken_only_when_someone_named_mentions_the_bot(tmp_path, monkeypatch):
+    rig = Rig(tmp_path, "comments", monkeypatch, fields={"created": "created"})
+    old, undated = rig.tracker.open("[AI] old", ""), rig.tracker.open("[AI] undated", "")
+    rig.tracker.change(old, created="2020-01-01T00:00:00Z")
+    rig.tracker.comment(old, "@reqbot do it", "stranger")
+    assert [event.card.id for event in await rig.poll()] == [undated]
+    rig.tracker.comment(old, "@reqbot 做吧")
+    assert (await rig.poll())[0].title == "[AI] old"

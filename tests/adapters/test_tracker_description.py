@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from adapters.tracker.commands import TrackerError
-from bot.model.card_events import Opened, Said, Unsaid
+from bot.model.card_events import Opened, Unsaid
 from bot.ports.cards import mention
 from bot.text.replies import read_reply
 from tests.adapters.tracker_rig import Rig
@@ -278,10 +278,12 @@ async def test_a_reply_on_a_refused_card_is_handed_on(rig):
     assert [(said.author, said.text) for said in await rig.poll()] == [(None, "开通了")]
 
 
-async def test_finished_cards_that_have_gone_quiet_take_turns(rig):
-    for number in range(25):
+async def test_new_cards_are_taken_a_few_at_a_time_and_finished_ones_take_turns(rig):
+    for number in range(15):
         rig.tracker.open(f"[AI] {number}", "")
-    await rig.poll()
+    taken = [len(await rig.poll()) for _ in range(5)]
+    assert (max(taken) <= 6, sum(taken)) == (True, 15)
+
     for overview in rig.host.overviews:
         overview.phase = "answered"
     later = rig.host.now() + 7200

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from bot.model.card_events import CardChanged
 from bot.model.cards import Person
 from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, FailedJob, PipelineEnded
 from bot.model.outcomes import Pushed
@@ -281,6 +282,13 @@ def test_a_confidential_card_shows_only_its_id_and_link_elsewhere(story):
     elsewhere = repr(draft) + repr([post.text for post in story.chat.posts if post.card != card])
     assert not any(word in elsewhere for word in ("layoffs", "SUMMARY", "NOTES"))
     assert card.id in draft.description
+
+
+def test_a_card_that_turns_confidential_has_its_drafts_description_emptied(story, card):
+    before = len(story.posts(card))
+    story.happen(CardChanged(card=card, closed=False, confidential=True))
+    assert "SUMMARY" not in story.drafts()[0].description
+    assert (len(story.posts(card)), story.overview().stop_kind) == (before, "acceptance")
 
 
 class TestSeveralRepositories:

@@ -93,6 +93,11 @@ def reviewers(case: Case, only_of: str = "") -> list[Person]:
     return [Person.named(name) for name in dict.fromkeys(names)]
 
 
+def shows_too_much(r: Requirement) -> bool:
+    """The card was made confidential after a draft had been described."""
+    return r.confidential and any(each.followed and each.described != _edition(r) for each in _deliverable(r))
+
+
 def tell_of_red_pipeline(case: Case, url: str, reason: str = "") -> None:
     """`reason` is the worker's, where it found nothing to change."""
     who = reviewers(case) or authority.staff(case.settings) or [case.r.requester]
@@ -220,6 +225,8 @@ def _deliverable(r: Requirement) -> list[Checkout]:
 
 
 def _edition(r: Requirement) -> str:
+    if r.confidential:
+        return " ".join(["confidential", *(each.pushed for each in r.checkouts)])
     return " ".join([str(r.summary.version), *(f"{each.pushed} {each.draft_url}" for each in _deliverable(r))])
 
 

@@ -54,6 +54,9 @@ def advance(case: Case) -> None:
         _merged(case)
     elif r.phase == "acceptance" and _is_fix_due(case):
         _start_fix(case)
+    elif r.phase == "acceptance" and delivery.shows_too_much(r):
+        asks.shelve(case, lambda ask: ask.kind in ("acceptance", "merge"))
+        pipeline.leave_steps(case, "merge_request")
 
 
 def accept(case: Case, ask: Ask, confirmation: Confirmation) -> None:
