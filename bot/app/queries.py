@@ -70,12 +70,15 @@ async def figures(store: Store, since_day: str = "") -> dict[str, float]:
 
 
 async def outbox_times(store: Store) -> list[float]:
-    """When each effect that is not finished yet was asked for, on every machine."""
+    """When each effect that is not finished yet was asked for, on every machine.
+    Waiting for a turn is left out: it lasts as long as the agent works."""
     from bot.engine.codec import Job, decode  # these load the rules, which `reqbot list` does without
     from bot.engine.transaction import LEADER
+    from bot.model.effects import AwaitTurn, Effect
 
     runners = [LEADER, *(await schedule(store)).machines]
-    return [decode(job, Job).at for runner in runners for _, job in await store.outbox(runner, None)]
+    jobs = [decode(job, Job) for runner in runners for _, job in await store.outbox(runner, None)]
+    return [job.at for job in jobs if not isinstance(decode(job.effect, Effect), AwaitTurn)]
 
 
 async def _record(store: Store, address: str, shape: type[T]) -> T:

@@ -174,6 +174,7 @@ async def test_a_stop_is_retried_and_a_pause_resumed_from_the_first_page(console
     agent.hold("build")
     await operator.send(stopped.form(f"answer-{id}"), action="retry")
     await until(lambda: len(agent.turns("build", id)) == 3)
+    await operator.sees("/metrics", "reqbot_outbox_depth 0.0")
     await operator.send((await operator.sees(f"/r/{id}", "Latest output")).form("pause"))
     paused = await operator.sees("/", f"resume-{id}")
     agent.release("build")
