@@ -50,11 +50,11 @@ class Server:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(bot.loop.run())
                 tasks.create_task(self._keep_name())
+                tasks.create_task(_supervised(Emergency(bot, lambda: self._own.failure).run))
                 # Until the scheduler knows this machine's agents, it would hold every turn.
                 await self.ready.wait()
                 tasks.create_task(self._lead_in_turn())
-                emergency = Emergency(bot, lambda: self._own.failure)
-                for work in (emergency.run, SelfCheck(bot).run, self._watch_store, lambda: keep_house(bot)):
+                for work in (SelfCheck(bot).run, self._watch_store, lambda: keep_house(bot)):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.listen))

@@ -194,3 +194,21 @@ def test_only_folders_in_which_nothing_is_recent_are_pruned(story):
     housekeeping.prune_files(settings, before=DAY)
 
     assert [[folder.name for folder in parent.iterdir()] for parent in parents] == [["used"]] * 3
+
+
+def test_a_bot_that_starts_on_a_full_disk_tells_on_call_once_and_serves_when_there_is_room(story, monkeypatch):
+    async def refuse(batch):
+        raise StoreError("the disk is full")
+
+    story.kill()
+    with monkeypatch.context() as patch:
+        patch.setattr(story.store, "commit", refuse)
+        story.start()
+        story.wait(60)
+        [alert] = story.alerts()
+    story.wait(60)
+
+    assert "the disk is full" in alert
+    assert len(story.alerts()) == 2
+    story.confirmed()
+    assert story.drafts()
