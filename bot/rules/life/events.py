@@ -217,5 +217,4 @@ def _machine_lost(case: Case, event: MachineLost) -> None:
         seats.release(case, event.lane)
     elif seat:
         seat.hold = Hold("machine")
-        pushed = any(checkout.pushed for checkout in r.checkouts)
-        case.say("machine_lost", machine=r.machine_name, pushed=pushed, requester=r.requester)
+        seats.say_machine_is_lost(case)

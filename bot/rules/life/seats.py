@@ -37,6 +37,8 @@ def answered(case: Case, answer: Granted | Held) -> None:
         step, was = r.step(answer.lane), seat.hold and seat.hold.reason
         if answer.hold.reason == "quota" != was and step and step.recovering != "quota_wait":
             case.recovered("quota_wait", step.name, SHARED_QUOTA)
+        if answer.hold.reason == "machine" != was:
+            say_machine_is_lost(case)
         seat.hold = answer.hold
         return
     seat.hold, r.moved_at = None, case.now
@@ -44,6 +46,12 @@ def answered(case: Case, answer: Granted | Held) -> None:
         seat.asked, seat.grant = False, answer if answer.agent else None
         if answer.lane == "work" or not is_pinned(r):
             r.machine, r.machine_name = answer.machine, answer.machine_name
+
+
+def say_machine_is_lost(case: Case) -> None:
+    r = case.r
+    pushed = any(checkout.pushed for checkout in r.checkouts)
+    case.say("machine_lost", machine=r.machine_name, pushed=pushed, requester=r.requester)
 
 
 def ask_afresh(case: Case, lane: Lane) -> None:
