@@ -8,7 +8,7 @@ from adapters.slack.api import HISTORY, Api, Json, SlackGone, SlackRefused
 from adapters.slack.events import Events, is_by_person, is_heard, is_top_level, touched_at
 from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.marks import Marks
-from adapters.slack.settings import SERVICE, channels
+from adapters.slack.settings import SERVICE, channels, is_repo_channel
 from adapters.slack.threads import Need, Threads, woken
 from bot.model.card_events import CardEvent
 from bot.model.durations import HOUR
@@ -102,10 +102,14 @@ class CatchUp:
         except RateLimited:
             return False
         except Exception as error:
-            # Nobody has to mend a direct conversation that has gone with its person.
-            if not (is_direct(channel) and isinstance(error, SlackRefused)):
-                await self._report(channel, str(error) or repr(error))
-            return isinstance(error, SlackRefused)
+            # No card is missed where the bot only tells, and a post that is refused there is a problem of its own.
+            has_cards = is_repo_channel(self._host.settings, channel) or any(
+                parts_of(id)[0] == channel for id in threads.cards
+            )
+            if isinstance(error, SlackRefused) and not has_cards:
+                return True
+            await self._report(channel, str(error) or repr(error))
+            return False
         await self._report(channel, "")
         return True
 

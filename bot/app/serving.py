@@ -46,6 +46,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
     """Serves until the block ends. Workers are left running, and the next start finds them again."""
     hardening.make_undumpable()
     plugins.take_secrets(settings)
+    hardening.wipe_taken_variables()
     manifests = [each for each in plugins.wanted(settings) if each.name not in leave_out]
     _require_what_work_needs(settings, manifests)
     async with assembled(settings, manifests) as bot:

@@ -10,7 +10,7 @@ import structlog
 
 from bot.engine.codec import Job, Unreadable, decode, encode
 from bot.model import addresses
-from bot.model.card_events import Clicked, Said
+from bot.model.card_events import Clicked, Opened, Said
 from bot.model.cards import message
 from bot.model.durations import MINUTE
 from bot.model.effects import Post
@@ -78,7 +78,7 @@ class Transaction:
         touched: dict[str, _Open] = {}
         jobs: list[tuple[str, bytes]] = []
         rows: list[tuple[str, bytes]] = []
-        unheard, waiting, count = False, deque([(address, event)]), 0
+        unheard, waiting, count = False, deque([(address, _masked(event))]), 0
         while waiting:
             to, each = waiting.popleft()
             record = touched[to] = await self._load(to)
@@ -160,3 +160,10 @@ class Transaction:
             self.broken[address] = self._now
             seen = ProblemSeen(problem=Problem("rule", address, cause), machine="", source="work")
             await self.apply(addresses.SCHEDULER, seen)
+
+
+def _masked(event: Event) -> Event:
+    """A secret that someone pastes is never stored. Cut into a title or a branch's name, it would not be recognised."""
+    if isinstance(event, Opened):
+        return msgspec.structs.replace(event, title=mask(event.title), text=mask(event.text))
+    return msgspec.structs.replace(event, text=mask(event.text)) if isinstance(event, Said) else event

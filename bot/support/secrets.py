@@ -10,7 +10,8 @@ _SHORTEST = 6
 """Masking anything shorter would garble ordinary words."""
 _TOKENS = re.compile(
     r"\b(?:xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}|glpat-[\w.-]{16,}|gh[opsu]_\w{30,}|sk-(?:ant|proj)-[\w-]{20,})"
-    r"|(?<=://)[^\s/:@]{0,100}:[^\s/@]{1,200}(?=@)",
+    # A URL's password, which reaches neither past the end of a JSON string nor into the Chinese after a port.
+    r"|(?<=://)[\w.~%+-]{0,100}:[!#-.0-?A-Z^-~]{1,200}(?=@)",
     re.ASCII,
 )
 

@@ -156,3 +156,25 @@ async def test_among_many_cards_those_that_moved_come_first_and_the_limit_holds(
     for card in cards[-30:]:  # live work does not wait for the allowance
         await adapter.cards["slack"].read(ref(card), None, [])
     assert len(rig.slack.called("conversations.replies")) == 30 + 30
+
+
+async def test_a_channels_problem_clears_soon_after_the_bot_is_invited(rig):
+    rig.slack.channels["C1"]["is_member"] = rig.slack.channels["C9"]["is_member"] = False
+    await rig.start()
+    await until(lambda: rig.host.problems.get("slack catch-up"))
+
+    rig.slack.channels["C1"]["is_member"] = True
+    await until(lambda: not rig.host.problems["slack catch-up"])
+
+
+async def test_the_alert_channel_takes_commands_and_no_cards(rig):
+    await rig.start(listens=False, leads=False)
+    for text in ("<@UBOT> 加个导出", "*silence 1h"):
+        rig.slack.say("C9", "ULIN", text)
+    await rig.start()
+    await until(lambda: "*silence 1h" in rig.texts())
+    for text in ("[AI] 加个导出", "<@UBOT> ack"):
+        rig.slack.say("C9", "ULIN", text)
+
+    await until(lambda: "@reqbot ack" in rig.texts())
+    assert set(rig.texts()) == {"*silence 1h", "@reqbot ack"}

@@ -1,11 +1,14 @@
 import asyncio
+import itertools
+import time
+from types import SimpleNamespace
 
 import pytest
 
-from adapters.slack import people
 from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said, Unsaid
 from bot.model.cards import Button, CardRef
 from bot.ports.cards import Outgoing
+from bot.support import lookups
 from tests.adapters.slack_rig import id_of, ref, rig_fixture  # noqa: F401
 from tests.fakes.host import until
 
@@ -60,7 +63,8 @@ async def test_people_are_looked_up_once_until_the_answer_is_old(rig, monkeypatc
         rig.slack.say("C1", "UMEI", "hi")
     await rig.settle()
     assert len(rig.slack.called("users.info")) == 1
-    monkeypatch.setattr(people, "_FRESH_SECONDS", 0)
+    hours = itertools.count(time.monotonic(), 3600)
+    monkeypatch.setattr(lookups, "time", SimpleNamespace(monotonic=hours.__next__))
     for is_guest in (False, True):
         rig.slack.users["ULIN"]["is_restricted"] = is_guest
         rig.slack.say("C1", "ULIN", "hi")

@@ -6,7 +6,7 @@ from adapters.slack.files import is_slacks
 from bot.model.card_events import Reacted, Said
 from bot.model.cards import Attachment, Button, CardRef
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, RateLimited, Refused
+from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
 from tests.adapters.slack_rig import id_of, ref, rig_fixture  # noqa: F401
 from tests.fakes.slack import buttons, shown
 
@@ -143,3 +143,9 @@ async def test_the_token_goes_to_no_other_host(rig, tmp_path):
     assert is_slacks("https://files.slack.com/files-pri/T1-F1/a.png", api)
     for address in ("http://files.slack.com/a", "https://files.slack.com.x.test/a", "https://files.slack.com@x.test/a"):
         assert not is_slacks(address, api)
+
+
+async def test_words_that_slack_will_not_take_are_told_from_a_passing_fault(rig):
+    rig.slack.fail("chat.postMessage", "invalid_blocks")
+    with pytest.raises(Unpostable, match="invalid_blocks"):
+        await rig.cards().post(CardRef("slack", "C1"), Outgoing("hello", "m1"))

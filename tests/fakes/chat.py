@@ -4,11 +4,11 @@ import asyncio
 import itertools
 from dataclasses import dataclass, field
 
-from bot.model.card_events import Said
+from bot.model.card_events import Reacted, Said
 from bot.model.cards import CardRef
 from bot.model.outcomes import Posted
 from bot.ports.cards import MENTION
-from bot.ports.errors import Gone
+from bot.ports.errors import Gone, Unpostable
 
 
 @dataclass
@@ -31,6 +31,8 @@ class FakeChat:
         self.faults = []
         """For the next posts: "refuse", "lose the answer", or seconds to delay the answer."""
         self.down = False
+        self.banned = None
+        """A word that the service takes in no post."""
 
     def stamp(self):
         """A new message's id and time. The service's clock is a little ahead of the bot's."""
@@ -42,6 +44,8 @@ class FakeChat:
         if post.again and (found := next((each for each in self.posts if each.marker == post.marker), None)):
             return Posted(id=found.id, at=found.at)
         assert post.markdown.strip(), "an empty post"
+        if self.banned and self.banned in post.markdown:
+            raise Unpostable("a banned word")
         fault = self.faults.pop(0) if self.faults else 0
         if fault == "refuse":
             raise ConnectionError("HTTP 500")
@@ -64,7 +68,8 @@ class FakeChat:
 
     async def read(self, card, since, posts):
         self._require_up()
-        return [e for e in self.written if isinstance(e, Said) and e.card == card and e.at > (since or 0)]
+        said = [e for e in self.written if isinstance(e, Said) and e.card == card and e.at > (since or 0)]
+        return said + [e for e in self.written if isinstance(e, Reacted) and e.post in posts]
 
     async def link(self, card):
         self._require_up()

@@ -1,4 +1,4 @@
-from bot.model.cards import Attachment
+from bot.model.cards import Attachment, CardRef
 from bot.model.checkouts import CheckResult
 from bot.model.durations import DAY
 from tests.fakes.agents import Act, answers
@@ -134,3 +134,10 @@ def test_cancel_stops_the_worker(story):
     assert not story.turns("build")[0].running
     assert story.overview().phase == "cancelled"
     assert story.drafts() == []
+
+
+def test_a_group_hears_once_that_the_draft_is_ready(begin):
+    team = {"name": "team", "kind": "chat", "channel": "TEAM", "events": ["draft_ready"]}
+    story = begin(notifiers=[team], repos=[repo("shop", reviewers=["lin"])])
+    story.confirmed()
+    assert len(story.posts(CardRef("chat", "TEAM"))) == 1

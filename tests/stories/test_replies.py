@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.model.card_events import Unsaid
+from bot.model.card_events import Reacted, Unsaid
 from bot.model.cards import Attachment
-from bot.model.durations import HOUR, MINUTE
+from bot.model.durations import DAY, HOUR, MINUTE
 from tests.fakes.agents import Act, answers
 from tests.stories.story import ANN, BOB, GUEST, KAI, LIN, MEI
 
@@ -329,6 +329,156 @@ def test_handover_passes_what_waits_to_a_member(story):
     assert story.steps()
 
 
+def test_on_call_finds_an_absent_requester_a_stand_in(story):
+    card = story.open()
+    story.say(card, "*handover @ann", KAI, mentions=[ANN])
+    story.say(card, "好的", ANN)
+    assert story.steps()
+
+
+def test_whoever_is_handed_a_stop_may_retry_it_and_decides_nothing_else(begin):
+    story = begin(recovery={"self_heal": False})
+    story.script["build"] += [Act(error="Segmentation fault")]
+    card = story.confirmed()
+    story.say(card, "*handover @ann", KAI, mentions=[ANN])
+
+    story.say(card, "*retry", ANN)
+    assert story.overview().stop_kind == "acceptance"
+    story.say(card, "*cancel", ANN)
+    assert story.overview().stop_kind == "acceptance"
+
+
+def test_a_members_yes_is_told_why_once_and_the_ask_is_shown(story):
+    card = story.open()
+    story.say(card, "LGTM", ANN)
+    story.say(card, "好的", ANN)
+
+    [_, told] = story.posts(card)
+    assert "要由 mei 来定" in told.text
+    assert (told.pinged, bool(told.buttons)) == (["mei"], True)
+
+
+def test_a_member_who_asks_for_a_pause_is_told_whose_that_is(story):
+    story.script["clarify"] += [Act(), answers(action="pause")]
+    story.say(card := story.open(), "@reqbot 先停一下", ANN)
+    assert "`*pause` 要由 mei, lin" in story.last(card).text
+
+
+def test_with_no_approver_a_colleague_is_sent_to_on_call(begin):
+    story = begin(approvers=[])
+    assert "kai" in story.last(story.open(by=BOB)).text
+
+
+def test_an_answer_to_a_member_leaves_the_requesters_question_open(story):
+    story.script["clarify"] += [answers(reply="要分页吗？")]
+    card = story.open()
+    story.say(card, "@reqbot 这是哪个页面", ANN)
+    story.say(card, "好的")
+    assert (len(story.turns("clarify")), story.steps()) == (3, [])
+
+
+def test_deference_settles_a_question_that_was_asked_in_passing(story):
+    story.script["clarify"] += [answers(reply="我打算用 Excel，可以吗？")]
+    story.say(story.open(), "按你说的来")
+    assert story.steps()
+
+
+def test_a_yes_that_is_an_answer_gets_a_receipt(story):
+    story.script["clarify"] += [answers(business_questions=QUESTIONS)]
+    assert story.say(story.open(), "好的").id in story.chat.receipts
+
+
+def test_the_record_of_a_reaction_holds_that_emoji(story):
+    story.react(story.last(story.open()), name="white_check_mark")
+    assert story.requirement().confirmations[0].words == "✅"
+
+
+def test_a_yes_that_was_not_written_under_the_ask_is_told_so(story):
+    story.say(card := story.open(), "好的", saw=0)
+    assert "没有写在这条询问下面" in story.last(card).text
+    assert story.steps() == []
+
+
+def test_a_reaction_on_an_ask_whose_answer_was_lost_still_counts(story):
+    story.script["clarify"] += [Act(held=True)]
+    card = story.open()
+    story.chat.faults += ["lose the answer"]
+    story.turns()[0].end()
+    story.wait()
+    story.chat.written.append(thumb := Reacted(service="chat", post=story.last(card).id, author=MEI, name="+1"))
+    story.happen(thumb)
+
+    story.wait(2)
+    assert story.steps() == ["build", "review"]
+
+
+def test_an_ask_that_was_replaced_on_its_way_loses_its_button(story):
+    story.script["clarify"] += [Act(held=True), VERSION_2]
+    card = story.open()
+    story.say(card, "要 Excel")
+    story.chat.faults += [5]
+    story.turns()[0].end()
+    story.wait(6)
+    assert [bool(post.buttons) for post in story.posts(card)] == [False, True]
+
+
+def test_an_instruction_that_comes_with_a_new_summary_reaches_the_worker(story):
+    story.script["clarify"] += [answers(instruction="REUSE-THE-EXPORTER")]
+    story.confirmed()
+    assert "REUSE-THE-EXPORTER" in story.turns("build")[0].brief
+
+
+@pytest.mark.parametrize(("by", "builds"), [(MEI, True), (LIN, False)])
+def test_a_note_asks_again_only_if_it_is_news_to_the_requester(story, by, builds):
+    card = story.open()
+    story.happen(story.write(card, "*note 加日志", by), story.write(card, "@reqbot 好的"))
+    assert bool(story.steps()) == builds
+
+
+def test_the_conversation_knows_when_a_yes_hangs_on_its_answer(story):
+    card = story.open()
+    story.happen(story.write(card, "好的"), story.write(card, "等等，我再问问财务"))
+    assert ["also said yes" in turn.prompt for turn in story.turns("clarify")] == [False, True]
+
+
+def test_a_yes_after_a_month_does_not_bring_back_replies_that_the_store_has_forgotten(story):
+    card = story.open()
+    story.say(card, "按钮在哪")
+    story.kill()
+    story.wait(31 * DAY)
+    story.start()
+    story.wait(2 * MINUTE)
+
+    story.say(card, "好的")
+    assert (len(story.turns("clarify")), story.steps()) == (2, ["build", "review"])
+
+
+class TestWordsThatTheServiceRefuses:
+    def test_they_give_way_to_later_posts(self, story):
+        story.chat.banned = "REPLY"
+        card = story.confirmed()
+        story.say(card, "按钮在哪")
+        story.say(card, "*status")
+        story.wait(MINUTE)
+        assert "a banned word" in story.posts(card)[-2].text
+        assert story.alerts() == []
+
+    @pytest.mark.parametrize("how", ["typed", "button"])
+    def test_a_summary_that_nobody_saw_is_not_confirmed(self, begin, how):
+        story = begin(auto_confirm="1h")
+        story.chat.banned = "SUMMARY"
+        card = story.open()
+        story.say(card, "@reqbot 怎么没动静", ANN)
+        story.wait(2 * HOUR)
+        story.chat.banned = None
+
+        confirm(story, card, how)
+        assert story.steps() == []
+        assert "SUMMARY-1" in story.last(card).text
+        confirm(story, card, how)
+        assert story.steps()
+
+
 class TestAutoConfirm:
     @pytest.fixture
     def story(self, begin):
@@ -356,22 +506,47 @@ class TestAutoConfirm:
         assert story.steps() == []
 
     @pytest.mark.parametrize("delivered", [True, False])
-    def test_any_word_of_the_requester_stops_it(self, story, delivered):
+    @pytest.mark.parametrize(("text", "by"), [("我先看看", MEI), ("*status", MEI), ("先别做", LIN), ("*pause", KAI)])
+    def test_any_word_of_someone_who_decides_stops_it_and_so_does_a_pause(self, story, delivered, text, by):
         card = story.open()
         if not delivered:
             story.kill()
-        story.say(card, "我先看看")
+        story.say(card, text, by)
         story.wait(2 * HOUR)
         if not delivered:
             story.start()
         story.wait(2 * HOUR)
+        assert story.requirement().confirmations == []
+
+    def test_a_thumb_down_that_was_never_delivered_stops_it(self, story):
+        ask = story.last(story.open())
+        story.chat.written.append(Reacted(service="chat", post=ask.id, author=MEI, name="-1"))
+        story.wait(2 * HOUR)
         assert story.steps() == []
 
-    def test_a_new_summary_restarts_it(self, story):
+    def test_words_that_the_summary_had_not_heard_stop_it(self, story):
+        story.script["clarify"] += [Act(held=True)]
+        story.say(story.open(), "先别急着做")
+        story.turns()[0].end()
+        story.wait(2 * HOUR)
+        assert story.steps() == []
+
+    def test_its_time_begins_when_the_ask_can_be_read(self, story):
+        story.chat.down = True
+        story.open()
+        story.wait(50 * MINUTE)
+        story.chat.down = False
+        story.wait(50 * MINUTE)
+        assert story.steps() == []
+        story.wait(15 * MINUTE)
+        assert story.steps()
+
+    @pytest.mark.parametrize("by", [MEI, LIN])
+    def test_a_new_summary_restarts_it(self, story, by):
         story.script["clarify"] += [Act(), VERSION_2]
         card = story.open()
         story.wait(50 * MINUTE)
-        story.say(card, "改成 Excel", LIN)
+        story.say(card, "改成 Excel", by)
         story.wait(50 * MINUTE)
         assert story.steps() == []
         story.wait(15 * MINUTE)

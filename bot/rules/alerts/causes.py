@@ -17,6 +17,7 @@ _PASSING = re.compile(
         [
             r"\b(?:req(?:uest)?|trace|span|correlation|session|log|ray|run|job|txn?)[ _-]?id\W{1,4}[\w.:/+=-]+",
             r"\b(?:req|msg)_\w{4,}",
+            r"\b(?:req(?:uest)?|r?id|trace|ref)(?:=[\w-]+|[ :#]{1,3}(?=[a-z-]*\d)(?!\d{3}\b)[\w-]+)",
             r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
             r"/(?:tmp|var/folders)/\S+",
             r"\b\d{4}-\d\d-\d\d[t ]\d\d:\d\d[\d:.,]*(?:z|[+-]\d\d:?\d\d)?",

@@ -24,7 +24,7 @@ def line(r: Requirement, now: float) -> Message:
         "stop": stop_kind(r),
         "hold": hold.reason if hold else "",
         "ahead": hold.ahead if hold else 0,
-        "until": (hold.until if hold else None) or step.booked or start_at,
+        "until": step.booked or (hold.until if hold else None) or start_at,
         "recovering": step.recovering,
         "limit": step.turn.deadline if step.turn and step.recovering == "extend_timeout" else None,
         "booked": bool(start_at),
