@@ -27,7 +27,7 @@ def lines_of(area: tuple[str, ...]) -> list[Line]:
     found, label = [], ""
     for line in area:
         if match := _LABEL.match(line):
-            number = match["question"] and int(match["question"][1:])
+            number = match["question"] and int(match["question"][1:].strip())
             label = f"Q{number}" if match["question"] else PLAN if match["plan"] else CONFIRM
             line = line[match.end() :].strip()
         elif _BLANK.fullmatch(line):
