@@ -10,7 +10,7 @@ import aiohttp
 from benchmarks.bench import WEB_TOKEN, Bench, Sizes, bench, figure, median_ms
 
 _FEW = 100
-_PAGES = ("/", "/board", "/stats")
+_PAGES = ("/", "/board", "/stats", "/r/R1", "/board?q=nothing")
 
 
 async def with_many_finished(store: str, sizes: Sizes) -> None:

@@ -7,6 +7,5 @@ MANIFEST = Manifest(
     factory="adapters.web.adapter:Web",
     section="web",
     settings="adapters.web.settings:WebSettings",
-    always=True,
     optional_secrets=("REQBOT_WEB_TOKEN",),
 )

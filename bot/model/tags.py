@@ -1,7 +1,5 @@
 """The store's lists. Requirements are ranked by number, and on lists of waits by when the wait began."""
 
-from bot.model.cards import CardRef
-
 ALL = "all"
 WAITING = "waiting"
 DRAFTS = "drafts"
@@ -12,8 +10,9 @@ def phase(name: str) -> str:
     return f"phase {name}"
 
 
-def place(card: CardRef) -> str:
-    return f"place {card.service}:{card.place}"
+def of_person(identity: str, tag: str) -> str:
+    """The part of ALL, WAITING or a phase's list that one person is involved in."""
+    return f"{tag} of {identity}"
 
 
 def open_in(service: str) -> str:

@@ -78,5 +78,11 @@ def hands_over(settings: Settings, requirement: Requirement, person: Person, to:
     return decides(settings, requirement, person) or (is_staff(settings, person) and not is_same(settings, person, to))
 
 
+def involved(settings: Settings, requirement: Requirement) -> set[str]:
+    """The identities of those who asked for it, wrote on its card or were handed one of its asks."""
+    handed = [] if requirement.confidential else [ask.handed_to for ask in requirement.asks if ask.handed_to]
+    return {*map(settings.identity, [requirement.requester, *handed]), *requirement.voices}
+
+
 def _is_among(settings: Settings, person: Person, names: list[str]) -> bool:
     return person.standing == "operator" or (is_member(settings, person) and settings.name_of(person) in names)

@@ -12,7 +12,7 @@ from bot.model.links import Begin, Counter, Link, Visitor
 from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
-from bot.rules import alerts, intake, ledgers, scheduler
+from bot.rules import alerts, authority, intake, ledgers, scheduler
 from bot.rules.change import Change
 from bot.rules.life import events, status
 
@@ -69,14 +69,21 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
     if not isinstance(state, Requirement):
         return Listing()
     r, brief = state, status.overview(state)
-    names = [tags.ALL, tags.phase(r.phase), tags.place(r.card)]
-    if not r.dormant and not r.closed:
-        names.append(tags.open_in(r.card.service))
-    if brief.drafts:
-        names.append(tags.DRAFTS)
-    listed = dict.fromkeys(names, float(r.id[1:]))
-    if brief.waiting_since is not None and not r.closed:
+    number = float(r.id[1:])
+    listed = {tags.ALL: number, tags.phase(r.phase): number}
+    waits_since = None if r.closed else brief.waiting_since
+    if waits_since is not None:
+        listed[tags.WAITING] = waits_since
+    listed |= {
+        tags.of_person(who, tag): rank
+        for who in sorted(authority.involved(settings, r))
+        for tag, rank in listed.items()
+    }
+    if waits_since is not None:
         people = r.ask.audience if r.ask else [r.requester]
-        waits = [tags.WAITING, *(tags.waiting_for(settings.identity(person)) for person in people)]
-        listed |= dict.fromkeys(waits, brief.waiting_since)
+        listed |= {tags.waiting_for(settings.identity(person)): waits_since for person in people}
+    if not r.dormant and not r.closed:
+        listed[tags.open_in(r.card.service)] = number
+    if brief.drafts:
+        listed[tags.DRAFTS] = number
     return Listing(listed, brief, f"{r.id} {r.title} {r.requester.name}".lower())

@@ -1,6 +1,5 @@
 """`/board`: work under way by stage, the queue, and every requirement with search and paging."""
 
-from collections import Counter
 from typing import Any, get_args
 
 from aiohttp import web
@@ -27,19 +26,18 @@ async def show(visit: Visit) -> web.Response:
     query, page = visit.request.query, visit.page_number
     search = query.get("q", "").strip()[:_LONGEST_SEARCH]
     phase = query["phase"] if query.get("phase") in get_args(Phase) else ""
-    own = None if visit.is_staff else await sight.own_cards(visit)
 
     async def find(phase: str, search: str, offset: int, limit: int) -> list[Overview]:
-        if own is None:
-            tag = tags.phase(phase) if phase else tags.ALL
-            return await queries.overviews(visit.store, tag, search=search, offset=offset, limit=limit, newest=True)
-        return [each for each in own if phase in ("", each.phase) and _matches(each, search)][offset:][:limit]
+        tag = sight.own(visit, tags.phase(phase) if phase else tags.ALL)
+        return await queries.overviews(visit.store, tag, search=search, offset=offset, limit=limit, newest=True)
 
-    counts = await queries.by_phase(visit.store) if own is None else Counter[str](each.phase for each in own)
+    lengths = await visit.store.count([sight.own(visit, tags.phase(each)) for each in get_args(Phase)])
+    counts = dict(zip(get_args(Phase), lengths, strict=True))
     stages = []
     for name, phases in STAGES.items() if page == 1 and not search and not phase else ():
         cards = [card for each in phases if counts[each] for card in await find(each, "", 0, _PER_STAGE)]
-        stages.append((name, sum(counts[each] for each in phases), sight.newest_first(cards)[:_PER_STAGE]))
+        cards.sort(key=lambda card: -int(card.id[1:]))
+        stages.append((name, sum(counts[each] for each in phases), cards[:_PER_STAGE]))
     rows = await find(phase, search, (page - 1) * _PER_PAGE, _PER_PAGE + 1)
     return visit.render(
         "board",
@@ -50,19 +48,14 @@ async def show(visit: Visit) -> web.Response:
         has_more=len(rows) > _PER_PAGE,
         search=search,
         phase=phase,
-        queue=await _queue(visit, own),
+        queue=await _queue(visit),
         repos=await sight.repositories(visit),
     )
 
 
-def _matches(card: Overview, search: str) -> bool:
-    return search.lower() in f"{card.id} {card.title} {card.requester.name}".lower()
-
-
-async def _queue(visit: Visit, own: list[Overview] | None) -> dict[str, Any]:
+async def _queue(visit: Visit) -> dict[str, Any]:
     """Of other people's cards, a member sees only the ids."""
     queue = scheduler.view(await queries.schedule(visit.store))
-    seen = {each.id for each in own or []}
     for row in [*queue["running"], *queue["waiting"], *queue["paused"]]:
-        row["seen"] = own is None or row["id"] in seen
+        row["seen"] = visit.is_staff or sight.sees(visit, await queries.requirement(visit.store, row["id"]))
     return queue

@@ -13,15 +13,10 @@ _PER_PAGE = 20
 
 async def show(visit: Visit) -> web.Response:
     store = visit.store
-    total, stored = await store.count([tags.WAITING, tags.ALL])
-    if visit.is_staff:
-        page = _within(visit.page_number, total)
-        shown = await queries.overviews(store, tags.WAITING, offset=(page - 1) * _PER_PAGE, limit=_PER_PAGE)
-    else:
-        waiting = sorted(await sight.own_cards(visit, tags.WAITING), key=lambda each: each.waiting_since or 0)
-        total = len(waiting)
-        page = _within(visit.page_number, total)
-        shown = waiting[(page - 1) * _PER_PAGE :][:_PER_PAGE]
+    waiting = sight.own(visit, tags.WAITING)
+    total, stored = await store.count([waiting, tags.ALL])
+    page = _within(visit.page_number, total)
+    shown = await queries.overviews(store, waiting, offset=(page - 1) * _PER_PAGE, limit=_PER_PAGE)
     waits = []
     for each in shown:
         r = await queries.requirement(store, each.id)

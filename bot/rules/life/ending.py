@@ -37,7 +37,7 @@ def finish(case: Case, phase: Literal["done", "cancelled"], key: str, **values: 
         r.inbox, r.hearing = [], []
         tell_drafts(case, "draft.cancelled")
     end_pause(case)
-    r.consents, r.follow_ups, r.follow_up_at, r.voices, r.hotfix = [], [], None, {}, None
+    r.consents, r.follow_ups, r.follow_up_at, r.hotfix = [], [], None, None
     case.enter(phase)
     case.count(phase)
     r.active_at = case.now
