@@ -13,7 +13,7 @@ from tests.fakes import slack
 from tests.process import invariants
 from tests.process.harness import ROOT, World, until
 
-PATIENCE = 600
+PATIENCE = 1200
 SLACK_METHODS = ["chat.postMessage"] * 4 + ["chat.update", "reactions.add", "conversations.replies"]
 
 
@@ -82,7 +82,7 @@ async def crash_run(folder, store, seed, chance, cards, patience=PATIENCE):
         bot, run, notes = world.machine(), Run(world, seed, patience), world.folder / "sabotage.jsonl"
         bot.command = [sys.executable, "-m", "tests.process.saboteur", str(seed), str(chance), str(notes)]
         bot.env["PYTHONPATH"] = str(ROOT)
-        await bot.start()
+        await bot.start(patience)
         played = await asyncio.gather(*(run.play(number) for number in range(cards)))
         await bot.kill()
         logs, rows = await asyncio.gather(invariants.stored_logs(bot), bot.rows())

@@ -120,11 +120,11 @@ class Machine:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             self.process = subprocess.Popen([*self.command, "serve"], env=self.env, cwd=self.folder, **streams)
 
-    async def start(self):
+    async def start(self, timeout=PATIENCE):
         """Returns once it serves. Slack may connect a moment later, and then catches up."""
         before = len(self.log)
         self.launch()
-        await until(lambda: " serving  " in self.log[before:] or not self.is_running)
+        await until(lambda: " serving  " in self.log[before:] or not self.is_running, timeout)
         assert self.is_running, self.log[before:]
         return self
 
