@@ -25,6 +25,8 @@ async def export(file: Path | None) -> None:
         if not file or file.name == "-":
             await _dump(store, sys.stdout.buffer)
             return
+        if file.exists() and not file.is_file():
+            raise Mistake(f"{file} is no plain file; leave it out to write to standard output")
         part = file.with_name(f".{file.name}.part")
         try:
             with open(part, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 import sqlite3
 import stat
@@ -119,7 +120,11 @@ def test_a_store_of_a_newer_format_is_refused_untouched(reqbot, tmp_path):
     assert file.read_bytes() == before
 
 
-def test_an_export_that_fails_says_why(reqbot, tmp_path):
-    failed = reqbot("export", str(tmp_path / "absent/backup"))
+@pytest.mark.parametrize(("name", "said"), [("absent/backup", "cannot be written"), ("pipe", "no plain file")])
+def test_an_export_that_has_nowhere_to_go_says_why(reqbot, tmp_path, name, said):
+    os.mkfifo(tmp_path / "pipe")
 
-    assert failed.exit_code and "cannot be written" in failed.stderr
+    failed = reqbot("export", str(tmp_path / name))
+
+    assert failed.exit_code and said in failed.stderr
+    assert (tmp_path / "pipe").is_fifo()
