@@ -16,8 +16,10 @@ _REPORTED = ("DONE", "PARTIAL", "BLOCKED", "FAILED")
 
 def update_order(document: Document, order: Order, words: Wording, now: float) -> Document:
     document = _update_fields(document, order, words)
-    for question in [*(each for addendum in order.addenda for each in addendum.answers), *order.questions]:
-        document = _add_question(document, question, words, now)
+    for question in (each for addendum in order.addenda for each in addendum.answers):
+        document = _add_question(document, question, questions(document), words, now)
+    for question in order.questions:  # one that is asked again after its answer is a new one
+        document = _add_question(document, question, open_questions(document), words, now)
     for addendum in order.addenda:
         document = _add_addendum(document, addendum, order.questions, words)
     document = _add_renew_history(document, order, words)
@@ -54,11 +56,12 @@ def _update_fields(document: Document, order: Order, words: Wording) -> Document
     return editing.set_question_open(document, bool(order.questions))
 
 
-def _add_question(document: Document, question: Question, words: Wording, now: float) -> Document:
-    numbers = questions(document)
-    if question.text in numbers or words.inline(question.text) in numbers:
+def _add_question(
+    document: Document, question: Question, there: dict[str, int], words: Wording, now: float
+) -> Document:
+    if question.text in there or words.inline(question.text) in there:
         return document
-    number = max(numbers.values(), default=0) + 1
+    number = max(questions(document).values(), default=0) + 1
     return editing.add_to_report(document, report.QUESTIONS, words.part("question", question, number, now))
 
 

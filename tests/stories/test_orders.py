@@ -270,6 +270,7 @@ def test_after_three_renews_a_narrower_order_is_proposed(story):
         assert "缩小" not in story.last(card).text
         story.say(card, "*renew 再试")
     assert "缩小" in story.last(card).text
+    assert [order(story).count(text) for text in ("#### Q-", "塔台答覆 Q-")] == [4, 3]
 
     story.restart()
     story.say(card, "先只做后端")
@@ -339,7 +340,8 @@ class TestDone:
         story.turns("build")[0].write_report("### 待塔台決策\n#### Q-1：含税吗")
         story.say(card, "*done T0001")
         assert (statuses(story), "tower_question: open" in order(story)) == (["BLOCKED"], True)
-        assert "含税吗" in story.last(card).text
+        assert all(text in story.last(card).text for text in ("含税吗", "HALF-DONE"))
+        assert "產出摘要" not in story.last(card).text
 
         story.say(card, "*renew 含税")
         assert [order(story).count(text) for text in ("#### Q-", "塔台答覆 Q-1", "**結果**")] == [1, 1, 1]

@@ -10,6 +10,7 @@ from bot.model.outcomes import Inspected
 from bot.model.requirement import Closeout
 from bot.rules.life import asks, ending, orders, pipeline, recovery, turns, workers
 from bot.rules.life.case import Case
+from bot.text.orders.report import gist
 from bot.text.results import REVIEWS
 
 _STATUSES: dict[str, OrderStatus] = {
@@ -92,7 +93,7 @@ def _go_on(case: Case, order: Order, report: str) -> None:
     assert step
     asks.withdraw(case, lambda ask: ask.lane == "work")
     ending.end_pause(case)
-    account = order.summary or report or order.id
+    account = order.summary or gist(report) or order.id
     if order.status == "BLOCKED":
         pipeline.ask_requester(case, order.questions, account)
     elif order.status == "FAILED":

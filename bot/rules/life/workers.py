@@ -8,6 +8,7 @@ from bot.model.requirement import Requirement, Step
 from bot.model.schedule import Granted
 from bot.rules.life import orders, pipeline, recovery, turns
 from bot.rules.life.case import Case
+from bot.text.orders.report import gist
 from bot.text.results import REVIEWS, InvalidResult, read_work_result
 
 
@@ -140,7 +141,7 @@ def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | N
             return None  # weighing the evidence is then left to `*done`
         says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
         shows_done = step.name in orders.WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
-        return WorkResult("done", ended.order.report) if ended.order and says_done and shows_done else None
+        return WorkResult("done", gist(ended.order.report)) if ended.order and says_done and shows_done else None
 
 
 def _tell_how_renew_was_read(case: Case, order: Order, result: WorkResult) -> None:

@@ -97,6 +97,12 @@ def is_filled(text: str) -> bool:
     return any(map(_says_something, rest.split("\n")))
 
 
+def gist(text: str) -> str:
+    """A report's own words, for a reader who does not know its headings."""
+    parts = (part.strip() for part in re.split(r"(?m)^#{1,3} .*$", text))
+    return "\n\n".join(filter(is_filled, parts))
+
+
 def is_table_header(lines: Sequence[str], n: int) -> bool:
     return n + 1 < len(lines) and bool(re.fullmatch(r"\s*+\|[\s:]*+-[-|:\s]*+", lines[n + 1]))
 
