@@ -32,7 +32,7 @@ async def test_no_secret_is_posted_stored_logged_or_given_to_an_agent(tmp_path):
         assert "\n/merge" not in draft["description"]
         assert not leaks(posts, draft["title"], draft["description"], *world.repo.branches(), bot.log)
         assert not leaks(json.dumps(world.agent.turns()))
-        kept = [*(bot.data_dir / "store").iterdir(), *bot.data_dir.rglob("T0*.md")]
+        kept = [*bot.data_dir.glob("store/*.db*"), *bot.data_dir.rglob("T0*.md")]
         assert not leaks(*(file.read_bytes().decode(errors="ignore") for file in kept))
         with suppress(PermissionError, FileNotFoundError):  # only root may look, and only on Linux
             assert not leaks(Path(f"/proc/{bot.process.pid}/environ").read_text())

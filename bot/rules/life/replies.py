@@ -107,7 +107,7 @@ def _give_feedback(case: Case, said: Said, person: Person, is_aside: bool) -> No
         turns.answer(case, ask, allow=True, text=said.text)
     elif is_answer and ask and ask.kind == "permission":
         decisions.refuse(case, ask, person, said.text)
-    elif ask and ask.kind == "release" and decides and not is_aside and not said.edit:
+    elif ask and ask.kind == "release" and (decides or is_answer) and not is_aside and not said.edit:
         case.say("answer", lead=None, instructed=addenda.instruct(case, said.text, person), questions=[])
     else:
         wakes = not is_aside and (decides or mentions_bot(said.text))
