@@ -15,7 +15,7 @@ from tests.fakes.agents import FakeAgents
 from tests.fakes.host import until
 from tests.fakes.hosting import FakeForge, FakeVcs
 
-PATIENCE = 10
+PATIENCE = 30
 
 
 class Rig:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+import structlog
 
 from bot.engine.transaction import SET_ASIDE
 from tests.contract.rig import Rig
@@ -20,6 +21,14 @@ def over(*services):
 @pytest.fixture
 def service(request):
     return request.param()
+
+
+@pytest.fixture(autouse=True)
+def plain_log():
+    """The default one takes seconds to draw a traceback."""
+    with structlog.testing.capture_logs() as entries:
+        yield
+    print(*entries, sep="\n")
 
 
 @pytest.fixture

@@ -68,6 +68,12 @@ def test_acceptance_is_recorded_for_the_commit_and_asks_an_approver_to_merge(sto
     assert {turn.ref.agent_id for turn in story.turns()} == story.agents.released
 
 
+def test_with_no_approver_or_reviewer_the_merge_is_asked_of_whoever_is_on_call(begin):
+    story = begin(approvers=[])
+    story.say(card := story.confirmed(), "*accept")
+    assert story.last(card).pinged == ["kai"]
+
+
 def test_accept_completes_where_the_state_cannot_be_seen(story):
     story.forge.followed = False
     story.say(story.confirmed(), "*accept")

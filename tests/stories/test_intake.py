@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.model.card_events import CardChanged
 from bot.model.cards import CardRef, Person
 from tests.fakes.agents import Act, answers
 from tests.stories.story import ANN, BOB, GUEST, LIN, MEI
@@ -124,3 +125,15 @@ def test_a_refused_card_opens_at_an_unsigned_reply_once_its_author_is_in(story):
     story.configure(people={"bob": {"chat": "bob"}})
     story.say(card, "开通了", None)
     assert story.overview().requester.name == "bob"
+
+
+def test_carrying_on_after_a_card_was_reopened_repeats_the_waiting_ask_once(story):
+    card = story.open()
+    story.happen(CardChanged(card=card, closed=True))
+    story.happen(CardChanged(card=card, closed=False))
+    before = len(story.posts(card))
+    story.say(card, "好的")
+    assert [post for post in story.posts(card)[before:] if post.first_buttons] == [story.last(card)]
+    assert story.steps() == []
+    story.say(card, "好的")
+    assert story.drafts()

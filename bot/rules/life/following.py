@@ -68,7 +68,7 @@ def accept(case: Case, ask: Ask, confirmation: Confirmation) -> None:
         return
     ending.tell_drafts(case, "draft.accepted", confirmation=confirmation, confidential=r.confidential)
     drafts = [checkout.draft_url for checkout in r.checkouts if checkout.draft_state == "opened"]
-    who = authority.approvers(case.settings) or delivery.reviewers(case)
+    who = authority.approvers(case.settings) or delivery.reviewers(case) or authority.staff(case.settings)
     asks.open(case, Ask("merge", None, who, case.now, stop="acceptance", about={"drafts": drafts}), echo, counts=False)
 
 

@@ -40,7 +40,8 @@ def resume(case: Case) -> None:
     r, order, paused = case.r, case.r.order, case.r.pause
     assert paused
     ending.end_pause(case)
-    asks.withdraw(case, lambda ask: ask.kind == "reopen")
+    top = r.ask
+    asks.withdraw(case, lambda ask: ask.kind == "reopen", uncover=False)
     r.moved_at = case.now
     if r.work and order and order.pause and order.status == "PAUSED":
         order.pause.resumed_at = case.now
@@ -52,7 +53,9 @@ def resume(case: Case) -> None:
             checkout.ready = False
     report = order.report if order else ""
     case.say("pause.resumed", pause=paused, hotfix=r.hotfix, report=report, shared=_touched_by_both(r))
-    if r.ask and r.ask.posts:
+    if r.ask and r.ask is not top:
+        asks.renew(case, r.ask)
+    elif r.ask and r.ask.posts:
         asks.show(case, r.ask)
 
 
