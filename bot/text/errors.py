@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from functools import cache
 from importlib.resources import files
@@ -28,6 +28,8 @@ _CLAUSE_END = re.compile(r"[.,:;!·∙•|(\n。]| - |$")
 class ErrorReading:
     kind: ErrorKind
     reset_at: datetime | None = None
+    names_quota: bool = field(default=False, compare=False)
+    """Its words say that a quota is spent, however near the reset is."""
 
 
 def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
@@ -41,7 +43,7 @@ def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
         kind = "quota"  # whatever the vendor calls it, retrying soon cannot help
     elif reset_at and now <= reset_at < now + _SHORT_WAIT:
         kind = "transient"
-    return ErrorReading(kind, reset_at)
+    return ErrorReading(kind, reset_at, names_quota=_kind(passage) == "quota")
 
 
 def is_notice(text: str) -> bool:
