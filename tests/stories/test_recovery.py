@@ -186,6 +186,15 @@ class TestQuota:
         failed, again = story.turns("build")
         assert again.at - failed.at == pytest.approx(wait, abs=1)
 
+    @pytest.mark.parametrize("when", [f"|{START + 20:.0f}", ". Try again in 20 seconds."])
+    def test_a_reset_that_is_seconds_away_is_waited_for(self, begin, when):
+        story = begin(recovery={"retry_after": ["1s"], "quota_margin": "1s"})
+        story.script["build"] += [Act(error=f"Claude AI usage limit reached{when}")]
+        story.confirmed()
+        story.wait(MINUTE)
+        assert story.overview().recoveries == ["quota_wait"]
+        assert story.turns("build")[1].at == pytest.approx(START + 21, abs=1)
+
     def test_another_model_on_the_same_subscription_is_no_fallback(self, begin):
         story = begin(agents=WITH_FALLBACK | {"fallback": agent("one") | {"model": "small"}})
         self.spent(story)

@@ -13,7 +13,7 @@ from bot.rules import authority, ladder
 from bot.rules.ladder import Cause
 from bot.rules.life import asks, orders, seats, turns
 from bot.rules.life.case import Case
-from bot.text.errors import read_error
+from bot.text.errors import ErrorKind, read_error
 
 _DETAIL = 1500
 _LOGIN_STOP = "login stop"
@@ -25,17 +25,19 @@ _GRACE = 3
 def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
     """A spent quota or a dead login is the machine's problem too, so that other requirements need not fail in turn."""
     reading = read_error(exit.error, case.moment, case.settings.zone)
+    # A spent quota gets no retries, even in its last minute: they would only fail until the reset.
+    kind: ErrorKind = "quota" if reading.names_quota else reading.kind
     recovery, until = case.settings.recovery, None
-    if reading.kind == "other":
+    if kind == "other":
         return "agent_error"
-    if reading.kind == "quota":
+    if kind == "quota":
         reset = exit.reset_at or (reading.reset_at and reading.reset_at.timestamp())
         until = ladder.quota_returns(reset, case.now, recovery)
-    if reading.kind == "quota" or reading.kind == "login":
+    if kind == "quota" or kind == "login":
         last_line = exit.error.strip().rpartition("\n")[2][-300:]
-        problem = Problem(reading.kind, turn.agent.label, last_line, turn.agent.key, until)
+        problem = Problem(kind, turn.agent.label, last_line, turn.agent.key, until)
         case.change.send(addresses.SCHEDULER, ProblemSeen(problem=problem, machine=turn.machine_name, source="work"))
-    return reading.kind
+    return kind
 
 
 def take_rung(case: Case, step: Step, cause: Cause, detail: str) -> ladder.Rung | None:
