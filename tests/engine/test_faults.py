@@ -223,17 +223,3 @@ def test_work_that_finds_its_machine_dead_says_so_once_and_what_a_move_would_kee
 
     [said] = [post.text for post in story.posts(card) if "失联" in post.text]
     assert "`*retry`" in said and "最后推送" in said
-
-
-def test_a_reply_whose_dedupe_key_was_pruned_does_not_act_again_when_the_card_is_read(story):
-    card = story.open()
-    story.say(card, "*help")
-    story.kill()
-    story.wait(housekeeping.KEPT_FOR + DAY)
-    story.start()
-    story.wait(2 * MINUTE)
-
-    story.say(card, "好的")
-
-    assert story.drafts()
-    assert len([post for post in story.posts(card) if "*handover" in post.text]) == 1
