@@ -263,6 +263,14 @@ def test_an_order_edited_by_hand_is_sent_on_as_it_is(story, words):
     assert "BY-HAND" in story.turns("build")[1].brief
 
 
+def test_on_call_may_send_a_failed_order_on_but_not_add_to_it(story):
+    story.script["build"] += [answers(status="failed")] * 2
+    story.say(card := story.confirmed(), "*renew 改成 PDF", KAI)
+    assert statuses(story) == ["FAILED"]
+    story.say(card, "*renew", KAI)
+    assert (statuses(story), "renew_count: 1" in order(story)) == (["DONE", "DONE"], True)
+
+
 def test_after_three_renews_a_narrower_order_is_proposed(story):
     story.script["build"] += [BLOCKED] * 4
     card = story.confirmed()

@@ -12,7 +12,6 @@ from bot.text.commands import Command
 
 ONLY_ASK = ("status", "queue", "help")
 """These change nothing, so any member may give them and they leave no trace on the requirement."""
-_CHANGE_WHAT_IS_BUILT = ("note", "renew", "accept")
 
 
 def obey(case: Case, command: Command, said: Said, person: Person) -> None:
@@ -21,7 +20,7 @@ def obey(case: Case, command: Command, said: Said, person: Person) -> None:
         case.change.do(Post(card=r.card, message=status.report(r, case.now), purpose="answer"))
     elif outside.obey_anywhere(command, said, person, case.change):
         return
-    elif not (authority.decides if command.name in _CHANGE_WHAT_IS_BUILT else authority.commands)(settings, r, person):
+    elif not (authority.decides if _changes_what_is_built(case, command) else authority.commands)(settings, r, person):
         case.say("command.not_yours", command=command.name, who=authority.deciders(settings, r))
     elif r.finished and command.name != "done":
         case.say("command.finished", phase=r.phase)
@@ -48,6 +47,13 @@ def take_over(case: Case, event: TakeOver) -> None:
         asks.hand_to(case, ask, person, lead)
     else:
         case.post(lead)
+
+
+def _changes_what_is_built(case: Case, command: Command) -> bool:
+    """Sending an order on from a technical stop, with no new words, is only a retry."""
+    ask = asks.of_lane(case.r, "work")
+    is_retry = command == Command("renew") and ask is not None and ask.kind == "stop"
+    return command.name in ("note", "renew", "accept") and not is_retry
 
 
 def _carry_out(case: Case, command: Command, said: Said, person: Person) -> None:

@@ -31,7 +31,7 @@ def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
     if kind == "other":
         return "agent_error"
     if kind == "quota":
-        reset = exit.reset_at or (reading.reset_at and reading.reset_at.timestamp())
+        reset = exit.reset_at or (reading.reset_at.timestamp() if reading.reset_at else None)
         until = ladder.quota_returns(reset, case.now, recovery)
     if kind == "quota" or kind == "login":
         last_line = exit.error.strip().rpartition("\n")[2][-300:]
