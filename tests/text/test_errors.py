@@ -28,6 +28,10 @@ ERRORS = {
         "429 余额不足或无可用资源包,请充值。",
         "您的額度已用完，請明天再試",
         "Too many requests: daily limit reached",
+        "Balance too low, please recharge.\nRetrying in 20 seconds… (attempt 3/10)",
+        "Input tokens over the limit: 90000 > 5000. Create a key with a higher weekly limit",
+        "This model needs a paid account: credits are required",
+        "Turn on billing, or this project cannot call the model",
     ],
     "transient": [
         "Quota exceeded for quota metric 'Generate Content API requests per minute'",
@@ -46,6 +50,9 @@ ERRORS = {
         "read ECONNRESET",
         "upstream connect error or disconnect/reset before headers",
         "502 Bad Gateway",
+        "Model quota exhausted. It will reset after 4s.",
+        "Error: too many tokens, slow down · Retrying in 2s (attempt 2/10)",
+        "✕ [API Error: service unavailable]\nℹ This request failed. Press F12 to see why, or change the verbosity",
         "Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000. Please try again in 1.5s.",
     ],
     "login": [
@@ -58,6 +65,9 @@ ERRORS = {
         '{"error":{"code":"1000","message":"身份验证失败。"}}',
         "令牌已过期或验证不正确",
         "登入已過期，請重新登入",
+        "ACME_API_KEY is not set",
+        "Error: status 403: this caller lacks the role (forbidden)",
+        "This run was started without authentication",
     ],
     "context": [
         "This model's maximum context length is 65536 tokens. However, you requested 70312 tokens.",
@@ -76,6 +86,9 @@ ERRORS = {
         "You've used 92% of your weekly limit · resets Oct 15, 10am (Europe/London)",
         "SyntaxError: unexpected token at line 429",
         "RecursionError: maximum recursion depth exceeded",
+        "fatal: heap limit reached, allocation failed",
+        "Now using extra usage · your weekly limit resets Friday",
+        "Error: status 404: no such deployment. Please wait a moment and try again.",
         "error: unknown option '--session-limit'",
         "API Error: Claude's response exceeded the 32000 output token maximum.",
     ],
@@ -126,6 +139,11 @@ def test_the_error_at_the_end_of_long_output_decides(wanted):
         assert kind(f"{output}\n\x1b[31m{text}\x1b[0m\nProcess exited with code 1\n") == wanted, text
 
 
+def test_a_bullet_marks_a_failed_test_unless_a_vendor_speaks_after_it():
+    assert kind("● Billing › shows usage limit reached") == "other"
+    assert kind("● You've hit your weekly limit") == "quota"
+
+
 def test_an_error_that_was_survived_is_not_the_cause():
     assert kind("ERROR: Reconnecting... 2/5 (429 Too Many Requests)\nError: no such file: plan.md") == "other"
 
@@ -158,6 +176,8 @@ def test_an_error_that_was_survived_is_not_the_cause():
         ("3 小时 20 分钟后重置", "2026-06-10T04:27"),
         ("resets Feb 30, 25:00", None),
         ("Try again later.", None),
+        ("retrying 2/5 in 400ms", None),
+        ("Come back in 2h, or at midnight Pacific for the daily allowance", "2026-06-10T03:07"),
     ],
 )
 def test_the_reset_time_is_read_in_the_hosts_zone_unless_it_names_one(ending, wanted):
