@@ -10,7 +10,7 @@ from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, FailedJ
 from bot.model.outcomes import Pushed
 from bot.ports.cards import mention
 from tests.fakes.agents import Act, answers
-from tests.stories.story import ANN, KAI, repo
+from tests.stories.story import ANN, KAI, agent, repo
 
 REVIEWER = Person("forge", "ann", "ann", "member")
 DEVELOPER = Person("forge", "dev", "dev", "member")
@@ -339,6 +339,11 @@ class TestSeveralRepositories:
         story.vcs.untouched = {"docs", "api"}
         story.say(card, "*note MORE")
         assert (len(story.vcs.pushes), story.made_cards()) == (3, [])
+
+    def test_a_teams_own_agent_starts_in_the_first_worktree_and_a_known_one_above_them(self, story):
+        story.configure(agents={"builder": {"runtime": "fake", "command": ["mine"]}, "reviewer": agent("two")})
+        story.confirmed()
+        assert [turn.briefing.cwd.name for turn in story.turns()] == ["R1", "api", "R1"]
 
     def test_a_repository_that_the_card_does_not_reach_is_refused(self, story):
         story.script["clarify"][:] = [answers(repos=["secret"])]

@@ -78,7 +78,7 @@ def _asks_for_a_fix(case: Case, comment: DraftComment) -> bool:
         return False
     # A reviewer whom `people` does not list is named by their account.
     name = settings.name_of(author) or (None if author.account in settings.people else author.account)
-    is_reviewer = name in (each.name for each in delivery.reviewers(case)) or authority.is_approver(settings, author)
+    is_reviewer = name in [each.name for each in delivery.reviewers(case)] or authority.is_approver(settings, author)
     if mentions_bot(comment.text):
         return comment.developer or is_reviewer
     # A bare LGTM leaves nothing to change or to answer.
