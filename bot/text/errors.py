@@ -106,9 +106,10 @@ def _is_mention(line: str) -> bool:
 
 
 def _kind(passage: str) -> ErrorKind:
-    kind, cause = _cause(passage)
-    if cause:
-        return kind
+    spaced = passage.replace("_", " ")  # a code such as out_of_credits reads as its words
+    for kind, cause in map(_cause, (passage, spaced)):
+        if cause:
+            return kind
     text = _telling(passage)
     return next((kind for kind, thing, trouble in _hints() if thing.search(text) and trouble.search(text)), "other")
 

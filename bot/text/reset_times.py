@@ -34,7 +34,8 @@ def _pattern(source: str) -> re.Pattern[str]:
 # "Retrying in 5s" is a program's own back-off, and says nothing about the limit.
 _CUE = _pattern(
     r"\b(?:reset|renew|refresh|refill|replenish|resume|restore|lift|try again|retry(?!ing)|wait|until|available|regain"
-    r"|come back|back (?:at|on|in)|ends? (?:on|at|in))|[将將][在于於]|[请請][在于於]?|等待|重置|恢[复復]|刷新"
+    r"|come back|return(?= tomorrow)|back (?:at|on|in)|ends? (?:on|at|in))"
+    r"|[将將][在于於]|[请請][在于於]?|等待|重置|恢[复復]|刷新"
 )
 _EPOCH = _pattern(r"""(?:\||reset[\w-]{0,12}[\\"' :=]{1,6}(?:at )?)(\d{10})(?:\d{3})?(?!\d)""")
 _SECONDS = _pattern(
