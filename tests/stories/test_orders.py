@@ -114,7 +114,7 @@ class TestUrgentWork:
         story.say(card, "*pause 结账页打不开")
         assert "main" in story.last(story.made_cards()[0]).text
         story.say(card, "*queue")
-        assert "R2 等确认需求" in story.last(card).text
+        assert "R2 · 等确认需求" in story.last(card).text
 
     def test_plain_words_open_it(self, story, card):
         story.script["clarify"] += [answers(action="pause", new_card="结账页打不开")]
