@@ -147,7 +147,7 @@ def landed(case: Case, posted: Posted) -> None:
         r.retiring.remove(post)
         _remove_buttons(case, posted.id, post.message)
     for ask in filter(None, [*r.asks, r.shelved]):
-        if post := next((post for post in ask.posts if post.ticket == posted.ticket), None):
+        for post in [post for post in ask.posts if post.ticket == posted.ticket]:
             _land(case, ask, post, posted)
 
 
