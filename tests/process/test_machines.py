@@ -48,7 +48,7 @@ async def test_a_dead_machines_work_waits_until_it_is_moved_and_its_worker_ends_
 
     await a.kill()
 
-    assert "从头开发" in await world.said(building, "`*retry`")
+    assert "`*retry`" in await world.said(building, "从头开发")
     await world.said("C9", "机器 a 失联")
     await until(lambda: len(world.agent.turns("clarify", "R2")) == 2)
     assert (await b.row("R1"))["hold"] == "machine"
@@ -133,10 +133,10 @@ async def test_while_redis_is_away_nothing_is_acknowledged_and_on_call_is_told_o
 async def test_one_machine_polls_and_a_shared_problem_is_one_alert(world):
     checks = {"every": "200ms", "checks": [{"name": "alm", "command": ["test", "!", "-e", str(world.folder / "bad")]}]}
     (world.folder / "bad").touch()
-    a = await hasty(world, "a", health=checks).start()
+    a = await world.machine("a", health=checks).start()
     await until(lambda: any(call.endswith("/issues") for call in world.gitlab.calls))
     async with FakeGitLab() as seen_by_b:
-        b = await hasty(world, "b", health=checks, gitlab={"url": seen_by_b.url, "poll": "200ms"}).start()
+        b = await world.machine("b", health=checks, gitlab={"url": seen_by_b.url, "poll": "200ms"}).start()
         world.gitlab.open_issue("mei", "[AI] 加个导出")
 
         await until(b.rows)
