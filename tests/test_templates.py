@@ -184,7 +184,7 @@ def test_every_key_that_the_source_names_exists():
     families = "|".join({key.partition(".")[0] for key in card_keys() if "." in key})
     like_a_key = re.compile(rf"({families})(\.(?!json|md|html|txt|log)[a-z_]+)+")
     loose = filter(like_a_key.fullmatch, source_strings())
-    assert [text for text in loose if not any(key.startswith(text) for key in known)] == []
+    assert [text for text in loose if not any(key.removeprefix("console.").startswith(text) for key in known)] == []
 
 
 def test_every_key_is_named_by_the_source_or_by_a_template():

@@ -12,7 +12,9 @@ class Link(Struct):
 
     to: str = ""
     refused: Opened | None = None
-    """A colleague's card, kept so that letting them in opens it."""
+    """A colleague's card, kept so that they need not write it again once they are let in."""
+    again: Said | None = None
+    """Their latest reply on it, which the requirement hears if that reply opens it."""
     joined: CardRef | None = None
     """The card that this top-level message became a part of."""
     hinted: bool = False

@@ -21,7 +21,10 @@ Authored = Opened | Said | Reacted | Clicked | TakeOver
 def apply_to_link(link: Link, event: Event, change: Change) -> None:
     match event:
         case LinkTo():
+            again, link.again = link.again, None
             link.to, link.joined, link.refused = event.to, event.joined, None
+            if again and link.to:
+                forward(again, link.to, change)
         case Opened() if not link.to:
             if event.tagged and (event.sponsor or event.author).standing == "colleague":
                 link.refused = event
@@ -39,7 +42,7 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
         case Said(author=Person() as author) if event.card.recipient:
             change.send(addresses.person(author.key), event)
         case Said() if link.refused:
-            _reconsider(link.refused, event, change)
+            _reconsider(link, link.refused, event, change)
         case _:
             change.unheard = True
             if isinstance(event, Said) and not link.hinted and _calls_the_bot(event):
@@ -130,17 +133,18 @@ def _refusal(opened: Opened, change: Change) -> str | None:
     return "outside.mistyped" if nearest_command(untagged(opened.text)) else None
 
 
-def _reconsider(refused: Opened, said: Said, change: Change) -> None:
-    """A card that was refused is opened once its author is let in, here or anywhere else."""
+def _reconsider(link: Link, refused: Opened, said: Said, change: Change) -> None:
+    """A refused card opens when its author, now let in, writes on it again. They may have asked afresh meanwhile,
+    so letting them in does not open it."""
     command = None if said.edit else read_command(said.text)
     author, opener = said.author, refused.sponsor or refused.author
     if author and command and command.name == "allow" and authority.is_approver(change.settings, author):
         outside.allow(command, said, author, change)
+    elif not author or author.key == opener.key:
+        link.again = said
+        change.send(addresses.person(opener.key), Vet(event=refused))
     else:
         change.unheard = True
-        if author and author.key != opener.key:
-            return
-    change.send(addresses.person(opener.key), Vet(event=refused))
 
 
 def _calls_the_bot(said: Said) -> bool:

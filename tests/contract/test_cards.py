@@ -136,6 +136,7 @@ async def test_a_non_member_neither_confirms_nor_reaches_an_agent(service, rig):
 async def test_an_approver_lets_a_colleague_in_and_their_card_opens(service, rig):
     await rig.shows(card := service.open("对账单页加个导出", by="bob"), "allow")
     service.allow(card)
+    service.say(card, "开通了", by="bob")
     await rig.asked(card)
     service.say(card, "好的", by="bob")
     [confirmation] = await rig.drafted(card)

@@ -92,5 +92,7 @@ async def test_only_members_reach_an_agent(tmp_path):
         assert world.agent.turns() == []
 
         world.reply(colleagues, "*allow <@UNEW> <@UVISITOR>", "ULIN")
+        world.reply(colleagues, "可以了吗", "UNEW")
+        world.reply(visitors, "可以了吗", "UVISITOR")
         await world.ask_on(colleagues, "WISHnew")
-        assert (len(world.agent.turns()), world.posts(visitors)) == (1, [])
+        assert ({turn["requirement"] for turn in world.agent.turns()}, world.posts(visitors)) == ({"R1"}, [])

@@ -45,12 +45,15 @@ def test_consent_or_a_command_outside_a_thread_links_to_what_waits(story, text):
     assert [turn.step for turn in story.turns()] == ["clarify"]
 
 
-def test_a_colleagues_card_opens_once_an_approver_lets_them_in(story):
+def test_a_colleagues_card_opens_when_they_write_again_after_being_let_in(story):
     card = story.open(by=BOB)
     story.say(card, "*allow @bob", MEI, mentions=[BOB])
+    story.say(card, "在吗", BOB)
+    story.say(card, "*allow @bob", LIN, mentions=[BOB])
     assert story.turns() == []
 
-    story.say(card, "*allow @bob", LIN, mentions=[BOB])
+    story.say(card, "AGAIN", BOB)
+    assert all(text in story.turns()[-1].prompt for text in ("对账单页加个导出", "AGAIN"))
     story.say(card, "好的", BOB)
     assert story.drafts()
 
