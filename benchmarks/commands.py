@@ -1,7 +1,6 @@
 """How long the command line keeps a person waiting."""
 
 import asyncio
-import shutil
 import subprocess
 import sys
 from functools import partial
@@ -22,9 +21,10 @@ async def command_line(store: str, sizes: Sizes) -> None:
             figure(store, f"`reqbot {arguments[0]}`", took, "ms", bare, "bare Python")
         if store == "sqlite":
             folder, took = b.bot.data_dir / "orders" / "shop", {}
-            model = next(folder.glob("T0001*"))
+            model = next(folder.glob("T0001*")).read_text()
             for count in (200, 2000):
                 for number in range(3, count + 1):
-                    shutil.copy(model, folder / f"T{number:04}-copy.md")
+                    id = f"T{number:04}"
+                    (folder / f"{id}-copy.md").write_text(model.replace("T0001", id).replace("R1", f"R{number}"))
                 took[count] = await median_ms(partial(b.bot.cli, "orders", str(folder)), min(times, 3))
             figure(store, "`reqbot orders`, 2,000 files", took[2000], "ms", took[200], "with 200")

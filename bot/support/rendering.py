@@ -3,11 +3,12 @@
 import re
 import tomllib
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+import msgspec
 from jinja2.runtime import Context
 
 from bot.model.cards import Message, Person
@@ -15,14 +16,40 @@ from bot.model.settings import Settings
 from bot.ports.cards import mention
 from bot.support.secrets import mask
 
+_SHORT = 1000
 _MENTION_MARKS = {0xE000: None, 0xE001: None}
 _MARKUP = re.compile(r"[\\`*_\[\]<>~&|]|^[#+=-]|(?<=^\d)[.)](?= )")
 
 
 def render(settings: Settings, message: Message, service: str = "", **more: Any) -> str:
     """Markdown, with secrets masked. People with an account in `service` are mentioned; others are only named."""
+    if more or len(encoded := msgspec.json.encode(message)) > _SHORT:
+        return mask(_render(settings, message, service, more))
+    return mask(_render_short(_Same(settings), encoded, service))
+
+
+class _Same:
+    """Settings as a cache's key: they never change, and each reload makes new ones."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def __hash__(self) -> int:
+        return id(self.settings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.settings is self.settings
+
+
+@lru_cache(maxsize=512)
+def _render_short(same: _Same, encoded: bytes, service: str) -> str:
+    """Status lines and buttons are the same for long stretches, and jinja is slow to enter a template."""
+    return _render(same.settings, msgspec.json.decode(encoded, type=Message), service, {})
+
+
+def _render(settings: Settings, message: Message, service: str, more: dict[str, Any]) -> str:
     template = environment(settings.language).get_template(message.key)
-    return mask(template.render(_unmarked(message.values), settings=settings, service=service, **more)).strip()
+    return template.render(_unmarked(message.values), settings=settings, service=service, **more).strip()
 
 
 @cache

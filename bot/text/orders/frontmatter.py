@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -88,7 +89,12 @@ def _blocks(document: Document, key: str) -> list[range]:
 def _value(document: Document, key: str) -> object:
     if not (blocks := _blocks(document, key)):
         return None
-    source = document.text(blocks[0])[:_LONGEST_VALUE]
+    return _parsed(document.text(blocks[0])[:_LONGEST_VALUE], key)
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: str, key: str) -> object:
+    """Most entries are the same from file to file and from edit to edit, and the parser takes a millisecond each."""
     try:
         entry = YAML(typ="base", pure=True).load(source)  # every scalar stays a string, as written
     except (YAMLError, RecursionError, ValueError, TypeError):
