@@ -1,5 +1,6 @@
 """The connection to Redis, and what the store asks of the server."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -75,7 +76,8 @@ class Server:
     def explained(self) -> Iterator[None]:
         where = f"Redis at {self.address.place}"
         try:
-            yield
+            with _cancellable():
+                yield
         except exceptions.AuthenticationError as error:
             cure = "check REDIS_PASSWORD and the user name in `store`" if self._password else "set REDIS_PASSWORD"
             raise StoreError(f"{where} refused the login ({error}); {cure}") from error
@@ -83,3 +85,16 @@ class Server:
             raise StoreError(f"cannot reach {where} ({error}); check that it runs, and `store`") from error
         except exceptions.RedisError as error:
             raise StoreError(f"{where} refused a command ({error}); check its memory, disk and log") from error
+
+
+@contextmanager
+def _cancellable() -> Iterator[None]:
+    """The client sends with `wait_for`, which before Python 3.12 drops a cancel that comes just as it finishes."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
