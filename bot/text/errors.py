@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import cache
 from importlib.resources import files
@@ -18,7 +18,6 @@ _ERROR_LINES = 40  # a pretty-printed body may stand between an error's first li
 _PLAIN_LINES = 4
 _NOTICE_LENGTH = 500
 _LONG_WAIT = timedelta(minutes=15)
-_SHORT_WAIT = timedelta(minutes=1)
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _GAP = r"(?:(?![.!?] )[^\n。]){0,48}?"
 _CLAUSE_END = re.compile(r"[.,:;!·∙•|(\n。]| - |$")
@@ -28,8 +27,6 @@ _CLAUSE_END = re.compile(r"[.,:;!·∙•|(\n。]| - |$")
 class ErrorReading:
     kind: ErrorKind
     reset_at: datetime | None = None
-    names_quota: bool = field(default=False, compare=False)
-    """Its words say that a quota is spent, however near the reset is."""
 
 
 def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
@@ -41,9 +38,7 @@ def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
     reset_at = read_reset(passage, now, zone)
     if reset_at and reset_at - now > _LONG_WAIT:
         kind = "quota"  # whatever the vendor calls it, retrying soon cannot help
-    elif reset_at and now <= reset_at < now + _SHORT_WAIT:
-        kind = "transient"
-    return ErrorReading(kind, reset_at, names_quota=_kind(passage) == "quota")
+    return ErrorReading(kind, reset_at)
 
 
 def is_notice(text: str) -> bool:

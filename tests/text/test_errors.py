@@ -15,6 +15,7 @@ HOST = ZoneInfo("Asia/Shanghai")
 
 ERRORS = {
     "quota": [
+        "Model quota exhausted. It will reset after 4s.",
         "You've hit your team's shared budget. /model to switch models.",
         "Opus requires usage credits. Switch to another model to continue.",
         "✕ [API Error: You have exhausted your daily quota on this model.]",
@@ -53,7 +54,6 @@ ERRORS = {
         "502 Bad Gateway",
         "The model's response stalled halfway",
         "Couldn't reach the provider",
-        "Model quota exhausted. It will reset after 4s.",
         "Error: too many tokens, slow down · Retrying in 2s (attempt 2/10)",
         "✕ [API Error: service unavailable]\nℹ This request failed. Press F12 to see why, or change the verbosity",
         "Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000. Please try again in 1.5s.",

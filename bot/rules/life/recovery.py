@@ -13,7 +13,7 @@ from bot.rules import authority, ladder
 from bot.rules.ladder import Cause
 from bot.rules.life import asks, orders, seats, turns
 from bot.rules.life.case import Case
-from bot.text.errors import ErrorKind, read_error
+from bot.text.errors import read_error
 
 _DETAIL = 1500
 _LOGIN_STOP = "login stop"
@@ -25,9 +25,7 @@ _GRACE = 3
 def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
     """A spent quota or a dead login is the machine's problem too, so that other requirements need not fail in turn."""
     reading = read_error(exit.error, case.moment, case.settings.zone)
-    # A spent quota gets no retries, even in its last minute: they would only fail until the reset.
-    kind: ErrorKind = "quota" if reading.names_quota else reading.kind
-    recovery, until = case.settings.recovery, None
+    kind, recovery, until = reading.kind, case.settings.recovery, None
     if kind == "other":
         return "agent_error"
     if kind == "quota":
