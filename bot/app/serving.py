@@ -22,6 +22,8 @@ log = structlog.get_logger()
 
 _WATCH_EVERY = 0.25
 _CLOSE_WITHIN = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""Well above what one commit has in flight, nearly all of which dies without the collector."""
 _FIXED_UNTIL_RESTART = ("data_dir", "store", "machine", "chats")
 
 
@@ -56,6 +58,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
             for adapter in bot.adapters.values():
                 await adapter.start()
             gc.freeze()  # what start-up made lives for good, and need not be walked at each collection
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             try:
                 async with asyncio.TaskGroup() as tasks:
                     running = [tasks.create_task(server.run())]
