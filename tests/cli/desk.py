@@ -83,7 +83,10 @@ class Desk:
         return first["phase"], first["stop_kind"]
 
     def wait_for_the_build(self):
+        self.wait_until((self.folder / "building").exists)
+
+    def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE
-        while not (self.folder / "building").exists():
+        while not condition():
             assert time.monotonic() < deadline
             time.sleep(0.02)

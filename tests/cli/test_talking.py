@@ -110,7 +110,7 @@ def test_each_command_of_a_thread_works_through_serve(desk):
         assert "确认需求第 1 版" in desk.ask("reply", "R1", "OK").stdout
         desk.wait_for_the_build()
         assert desk.ask("note", "R1", "--verbose", "stays").stdout
-        assert "--verbose stays" in next(desk.folder.glob("data/orders/shop/T0001*")).read_text()
+        desk.wait_until(lambda: "--verbose stays" in next(desk.folder.glob("data/orders/shop/T0001*")).read_text())
         desk.ask("renew", "R1", status=1)
         desk.ask("pause", "R1", "The site is down")
         assert desk.state() == ("build", "paused")
