@@ -14,7 +14,7 @@ from adapters.feishu.history import History
 from adapters.feishu.messages import Message, listed
 from adapters.feishu.notes import Notes
 from adapters.feishu.settings import LARK, SERVICE
-from bot.model.card_events import CardEvent
+from bot.model.card_events import CardEvent, Said, Unsaid
 from bot.model.cards import Attachment, CardRef
 from bot.model.durations import MINUTE
 from bot.model.outcomes import Posted
@@ -62,7 +62,7 @@ class FeishuCards:
     async def receipt(self, card: CardRef, id: str) -> None:
         await self._api.call("POST", f"im/v1/messages/{id}/reactions", {"reaction_type": {"emoji_type": _RECEIPT}})
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         if not card.id:
             return []
         chat = (await self._history.message(card.id)).chat if card.recipient else card.place
@@ -70,6 +70,9 @@ class FeishuCards:
         if await self._history.is_open(card):
             # Catching up has handed on all that stands in the chat itself before its mark.
             written = await self._history.card(card, since or 0, max(since or 0, await self._notes.chat(chat)))
+            is_listed = any(isinstance(each, Said | Unsaid) and each.id == reply for each in written)
+            if reply and not is_listed and await self._history.is_recalled(reply):
+                written.append(Unsaid(card=card, id=reply))
         return written + await self._history.reactions(chat, posts)
 
     async def link(self, card: CardRef) -> str:

@@ -23,6 +23,12 @@ class History:
     async def message(self, id: str) -> Message:
         return listed((await self._api.get(f"im/v1/messages/{id}"))["items"][0])
 
+    async def is_recalled(self, id: str) -> bool:
+        try:
+            return (await self.message(id)).is_recalled
+        except FeishuGone:
+            return True
+
     async def chat(self, id: str, since: float) -> list[Message]:
         """Oldest first. It has the replies that quote a message, but not those inside a thread."""
         return await self._list(container_id_type="chat", container_id=id, start_time=str(max(0, int(since))))

@@ -68,9 +68,9 @@ class IssueCards:
         with ignoring(403, 404):
             await self._api.post(f"{issues.path_of(id)}/award_emoji", name=_RECEIPT)
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         async with gone_if_deleted(self._api, issue := Issue.of(card)):
-            return await self._reader.read(issue, since or 0, posts)
+            return await self._reader.read(issue, since or 0, posts, reply)
 
     async def link(self, card: CardRef) -> str:
         async with gone_if_deleted(self._api, issue := Issue.of(card)):

@@ -80,14 +80,14 @@ class Reader:
             await self._host.store.remember(_key(issue), encoded)
         return is_new
 
-    async def read(self, issue: Issue, since: float, posts: list[str]) -> list[CardEvent]:
+    async def read(self, issue: Issue, since: float, posts: list[str], reply: str) -> list[CardEvent]:
         """The card as it stands. Nothing is noted, since the caller may fail to apply it."""
         memory = _decoded(await self._host.store.recall(_key(issue)))
         body, notes = await self._api.get(issue.path), await self._notes(issue, 0)
         recent = [note for note in notes if seconds(note["updated_at"]) >= since]
         events = [*await self._edits(issue, body, memory), *await self._replies(issue, recent, memory, repeat=True)]
-        deleted = memory.notes.keys() - {note["id"] for note in notes}
-        events += [Unsaid(card=issue.card, id=issue.note_id({"id": id})) for id in sorted(deleted)]
+        heard = {reply, *(issue.note_id({"id": id}) for id in memory.notes)} - {""}
+        events += [Unsaid(card=issue.card, id=id) for id in sorted(heard - set(map(issue.note_id, notes)))]
         for post in posts:
             events += await self._reactions(issue, post, memory)
         overview = await self._host.requirement_of(issue.card)

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.order_files import disk
-from adapters.order_files.updates import update_order, update_state
+from adapters.order_files.updates import fill_brief, update_order, update_state
 from adapters.order_files.wording import Wording
 from bot.model.agents import Question
 from bot.model.order import Order, OrderFile
@@ -105,11 +105,12 @@ def _is_order(document: Document) -> bool:
 def _revised_order(order: Order, brief: str, words: Wording, now: float, found: Document | None) -> disk.Revision:
     if found and _is_order(found):
         with suppress(OrderFormatError):  # with no room for the bot's lines, it is unusable
-            revision = _revision(found, update_order(found, order, words, now), words, now)
+            revision = _revision(found, update_order(fill_brief(found, brief, words), order, words, now), words, now)
             revision.document.encode()
             return revision
     report = (found and read_order(found, order.file).report) or order.report
-    fresh = words.new_file("order", order=order, brief=brief, report=report[:_RESTORED_CHARACTERS])
+    waiting = words.part("brief_to_come")
+    fresh = words.new_file("order", order=order, brief=brief, waiting=waiting, report=report[:_RESTORED_CHARACTERS])
     return _revision(None, update_order(fresh, order, words, now), words, now)
 
 

@@ -32,6 +32,14 @@ def update_order(document: Document, order: Order, words: Wording, now: float) -
     return _stand_in(document, report.TIME, ended, words)
 
 
+def fill_brief(document: Document, brief: str, words: Wording) -> Document:
+    """An order that was filed while it waited has one line in its place. What a person wrote beside that stays."""
+    section = document.section("任務指令")
+    line = words.part("brief_to_come")
+    at = next((n for n in (section.body if section else ()) if document.lines[n].strip() == line), None)
+    return document.splice(at, at + 1, words.quote(brief).split("\n")) if brief and at is not None else document
+
+
 def update_state(document: Document, order: Order, words: Wording) -> Document:
     document = state.record_number(document, highest_number([order.id]))
     if order.status == "PAUSED" and order.pause:

@@ -9,7 +9,7 @@ from adapters.slack.events import Events
 from adapters.slack.ids import id_of, parts_of, ts_of
 from adapters.slack.marks import Marks
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardChanged, CardEvent
+from bot.model.card_events import CardChanged, CardEvent, Unsaid
 from bot.model.cards import Attachment, Button, CardRef
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
@@ -57,7 +57,7 @@ class SlackCards:
             if error.code not in ("already_reacted", "too_many_emoji", "too_many_reactions"):
                 raise
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         try:
             messages = await self._events.read(card.id) if card.id else []
         except SlackGone:
@@ -67,6 +67,12 @@ class SlackCards:
         for channel, ts in (parts_of(post) for post in posts if post not in in_thread):
             with suppress(SlackGone):
                 events += await self._events.reactions(channel, await self._events.with_all_reactions(channel, ts))
+        if reply and reply not in in_thread:
+            # Asked for by itself, lest a listing that lags cost someone their yes.
+            try:
+                await self._events.with_all_reactions(*parts_of(reply))
+            except SlackGone:
+                events.append(Unsaid(card=card, id=reply))
         return events
 
     async def link(self, card: CardRef) -> str:

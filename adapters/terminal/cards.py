@@ -27,7 +27,7 @@ class LocalCards:
     async def receipt(self, card: CardRef, id: str) -> None:
         pass
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         return []
 
     async def link(self, card: CardRef) -> str:

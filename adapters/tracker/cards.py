@@ -53,7 +53,7 @@ class TrackerCards:
     async def receipt(self, card: CardRef, id: str) -> None:
         """A tracker has no reactions."""
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         """Whatever an earlier look found, the bot has already."""
         async with self.visit(card) as visit:
             await visit.look()

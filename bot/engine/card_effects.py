@@ -8,7 +8,7 @@ from bot.engine.attempt import Attempt
 from bot.engine.codec import decode
 from bot.engine.housekeeping import KEPT_FOR
 from bot.model import tags
-from bot.model.card_events import CardChanged
+from bot.model.card_events import CardChanged, Reacted
 from bot.model.cards import LOCAL, Button, CardRef, Message, message
 from bot.model.durations import DAY
 from bot.model.effects import Edit, FindLink, MakeCard, Notify, Post, PostLogin, PostWaiting, ReadCard, Receipt
@@ -70,9 +70,14 @@ async def read_card(attempt: Attempt, effect: ReadCard) -> list[Event]:
     # The store no longer knows which older replies it has seen, so they would act again.
     since = effect.since and max(effect.since, attempt.bot.now() - KEPT_FOR + DAY)
     try:
-        return [*await attempt.bot.cards(effect.card.service).read(effect.card, since, effect.posts), CardRead()]
+        events = await attempt.bot.cards(effect.card.service).read(effect.card, since, effect.posts, effect.reply)
     except Gone:
         return [CardChanged(card=effect.card, closed=True), CardRead()]
+    except Refused:
+        if effect.optional:
+            return []
+        raise
+    return [*events, CardRead(reactions=[each for each in events if isinstance(each, Reacted) and not each.removed])]
 
 
 async def find_link(attempt: Attempt, effect: FindLink) -> list[Event]:

@@ -1,12 +1,17 @@
 """What to make of an effect that failed: how long to wait, when it is a problem, and when to give up."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from bot.engine.attempt import Attempt
+from bot.engine.codec import decode, encode
+from bot.model.durations import DAY
 from bot.model.effects import CardEffect, Effect, GitEffect, Notify, OpenDraft, Prepare, Push, TurnEffect
 from bot.model.outcomes import GaveUp
 from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.errors import NotYet, RateLimited, Refused
+from bot.ports.store import StoreError
 from bot.support.secrets import mask
 
 _FIRST_WAIT = 0.4
@@ -15,6 +20,7 @@ _LONGEST_WAIT_IF_REFUSED = 120
 _PROBLEM_AFTER = 30
 _FEWEST_ATTEMPTS = 4
 _BRANCH_LAG = 120
+_NOTED_FOR = 30 * DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +71,23 @@ class Failure:
             case _:
                 subject = "files"
         return Problem("effect", subject, self.text[-400:])
+
+
+async def note_failure(attempt: Attempt, failure: Failure, since: float) -> None:
+    """Only what can be given up needs its count after a restart. A count that is lost costs a few more tries."""
+    if failure.is_delivery:
+        with suppress(StoreError):
+            await attempt.bot.store.remember(_key(attempt), encode((failure.attempts, since)), _NOTED_FOR)
+
+
+async def recall_failures(attempt: Attempt, effect: Effect) -> tuple[int, float | None]:
+    """How often it failed before this process took over, and since when."""
+    if attempt.restarted and isinstance(effect, Push | OpenDraft):
+        with suppress(StoreError):
+            if note := await attempt.bot.store.recall(_key(attempt)):
+                return decode(note, tuple[int, float])
+    return 0, None
+
+
+def _key(attempt: Attempt) -> str:
+    return f"failures {attempt.job.id}"

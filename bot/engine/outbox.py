@@ -12,7 +12,7 @@ import structlog
 from bot.engine import handlers
 from bot.engine.attempt import Attempt
 from bot.engine.codec import UNDECODABLE, Job, Unreadable, decode
-from bot.engine.failures import Failure
+from bot.engine.failures import Failure, note_failure, recall_failures
 from bot.engine.host import Bot
 from bot.model import addresses
 from bot.model.effects import Edit, Effect, Notify, StopTurn
@@ -105,8 +105,9 @@ class Outbox:
         del self._lanes[lane]
 
     async def _persevere(self, pending: _Pending, later: deque[_Pending]) -> list[tuple[str, Event]]:
-        attempt, effect, since = pending.attempt, pending.effect, None
-        for attempts in count(1):
+        attempt, effect = pending.attempt, pending.effect
+        used, since = await recall_failures(attempt, effect)
+        for attempts in count(used + 1):
             if later and isinstance(effect, Edit):
                 break
             try:
@@ -116,7 +117,8 @@ class Outbox:
                 since = since or self._bot.now()
                 failure = Failure(effect, error, attempts, self._bot.now() - since)
             attempt.again = True
-            if attempts == 1:
+            await note_failure(attempt, failure, since)
+            if attempts == used + 1:
                 log.warning(
                     "an effect failed", effect=type(effect).__name__, record=attempt.job.source, error=failure.text
                 )

@@ -37,9 +37,15 @@ class Alert(Struct):
     """When it lately came or changed, and to which cause."""
     flapping: bool = False
     hidden: bool = False
+    retired: bool = False
+    """It ended only because its machine was given up."""
     paged: int = 0
     """How many of the on-call people are to know."""
     paged_at: float = 0
+    posts: list[CardRef] = []
+    """The latest that told of it, where it can be answered."""
+    looked_at: float = 0
+    """When those were last read for answers that were never delivered."""
     acknowledged_by: Person | None = None
     silenced_until: float | None = None
 
@@ -80,6 +86,7 @@ class Listener(Struct):
     """The alerts in that message."""
     service: str = ""
     """The chat where that message can be answered."""
+    place: str = ""
     gathering_until: float | None = None
 
 

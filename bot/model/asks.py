@@ -80,6 +80,8 @@ class Consent(Struct):
     acceptance: bool = False
     mentions_bot: bool = False
     goes_ahead: bool = False
+    post: str = ""
+    """That a reaction is on."""
     reading: str = ""
     """The ticket of the read that it waits for."""
     card_was_read: bool = False

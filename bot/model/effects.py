@@ -67,6 +67,10 @@ class ReadCard(CardEffect, kw_only=True):
 
     since: float | None
     posts: list[str] = []
+    reply: str = ""
+    """See `bot.ports.cards.Cards.read`."""
+    optional: bool = False
+    """It is dropped where the bot may post but not read."""
 
     @property
     def lane(self) -> str:

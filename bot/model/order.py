@@ -54,7 +54,7 @@ class Order(Struct):
     status: OrderStatus
     created_at: float
     brief: Message | None = None
-    """Dropped once the order is over."""
+    """Given when its first turn starts, and dropped once the order is over."""
     id: str = ""
     file: str = ""
     urgent: bool = False

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from bot.model.agents import AgentRequest, TurnExit
+from bot.model.card_events import Reacted
 from bot.model.cards import CardRef
 from bot.model.checkouts import CheckResult, Evidence
 from bot.model.events import Event
@@ -23,8 +24,9 @@ class Posted(Outcome, kw_only=True):
     """It may have stood there for a while before the bot learnt its id."""
 
 
-class CardRead(Outcome):
-    pass
+class CardRead(Outcome, kw_only=True):
+    reactions: list[Reacted] = []
+    """Those that are on the posts now."""
 
 
 class LinkFound(Outcome, kw_only=True):

@@ -71,6 +71,8 @@ class ProblemGone(Event, kw_only=True):
     machine: str
     source: Source = "probe"
     waiting: int = 0
+    retired: bool = False
+    """Nothing was mended: its machine was given up."""
 
     @property
     def address(self) -> str:

@@ -90,7 +90,7 @@ class Step(Struct):
     recovering: RecoveryKind | None = None
     insists: bool = False
     order: str = ""
-    """The key of its order, from its first turn on."""
+    """The key of its order, from its first turn or its first wait on."""
     task: dict[str, Any] = {}
     """What its brief holds beyond the requirement itself: findings, questions, answers."""
     heads: dict[str, str] = {}

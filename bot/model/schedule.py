@@ -141,6 +141,8 @@ class Outage(Struct):
     refused_at: float = 0
     """When a turn last failed of it."""
     waiting: int = 0
+    retires_at: float | None = None
+    """For a dead machine that nothing waits for: when it is given up."""
 
     @property
     def problem(self) -> Problem:

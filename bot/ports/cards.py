@@ -46,8 +46,9 @@ class Cards(Protocol):
     async def receipt(self, card: CardRef, id: str) -> None:
         """Show that a card or a reply has been taken."""
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
-        """What people wrote or edited on the card since then, and their reactions on these posts, as it stands now."""
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
+        """What people wrote or edited on the card since then, and all their reactions on these posts, as it stands
+        now. `reply` is a yes that is about to count: if it has been deleted, that is an Unsaid."""
 
     async def link(self, card: CardRef) -> str: ...
 

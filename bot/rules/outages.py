@@ -2,11 +2,13 @@
 
 from bot.model import addresses
 from bot.model.agents import AgentRef
+from bot.model.durations import DAY
 from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen, Source, runtime_scope
 from bot.model.schedule import AgentWorks, Hold, Outage, Schedule, Want
 from bot.rules.change import Change
 
 _ROUNDS_BETWEEN_TRIALS = 5
+_RETIRED_AFTER = DAY
 
 
 def key_of(kind: str, subject: str, machine_name: str) -> str:
@@ -24,7 +26,7 @@ def see(schedule: Schedule, seen: ProblemSeen, change: Change) -> None:
     book_trial(outage, change)
 
 
-def withdraw(schedule: Schedule, key: str, source: Source, change: Change) -> None:
+def withdraw(schedule: Schedule, key: str, source: Source, change: Change, retired: bool = False) -> None:
     outage = schedule.outages.get(key)
     if not outage or not (problem := outage.sources.pop(source, None)):
         return
@@ -34,7 +36,26 @@ def withdraw(schedule: Schedule, key: str, source: Source, change: Change) -> No
         return
     del schedule.outages[key]
     gone = ProblemGone(kind=problem.kind, subject=problem.subject, machine=outage.machine_name, waiting=outage.waiting)
+    gone.retired = retired
     change.send(addresses.ALERTS, gone)
+
+
+def withdraw_all(schedule: Schedule, machine_name: str, change: Change, retired: bool = False) -> None:
+    for key, outage in list(schedule.outages.items()):
+        for source in list(outage.sources) if outage.machine_name == machine_name else []:
+            withdraw(schedule, key, source, change, retired)
+
+
+def retire_machines(schedule: Schedule, change: Change) -> None:
+    """One that comes back after all is welcomed like a new one, and finds its work by its id."""
+    for machine in [schedule.machines[id] for id in schedule.down]:
+        if not (outage := schedule.outages.get(key_of("machine", machine.name, machine.name))):
+            continue
+        outage.retires_at = None if outage.waiting else outage.retires_at or change.now + _RETIRED_AFTER
+        if outage.retires_at and outage.retires_at <= change.now:
+            schedule.down.remove(machine.id)
+            del schedule.machines[machine.id]
+            withdraw_all(schedule, machine.name, change, retired=True)
 
 
 def disprove(schedule: Schedule, works: AgentWorks, change: Change) -> None:
@@ -103,6 +124,7 @@ def report(schedule: Schedule, change: Change) -> None:
 def next_change(schedule: Schedule, now: float) -> float | None:
     times = [problem.until for outage in schedule.outages.values() for problem in outage.sources.values()]
     times += [outage.trial_at for outage in schedule.outages.values() if outage.waiting]
+    times += [outage.retires_at for outage in schedule.outages.values()]
     return min((time for time in times if time and time > now), default=None)
 
 

@@ -68,6 +68,7 @@ def apply(schedule: Schedule, event: Event, change: Change) -> None:
     _allot(schedule, change)
     outages.withdraw_unneeded(schedule, change)
     outages.report(schedule, change)
+    outages.retire_machines(schedule, change)
     schedule.wake_at = outages.next_change(schedule, change.now)
 
 
@@ -100,9 +101,7 @@ def _welcome(schedule: Schedule, machine: MachineUp, change: Change) -> None:
             del schedule.machines[other.id]
             _evict(schedule, other.id, change)
         if (is_replaced or other.id == machine.id) and other.name != machine.name:
-            for key, outage in list(schedule.outages.items()):
-                for source in list(outage.sources) if outage.machine_name == other.name else []:
-                    outages.withdraw(schedule, key, source, change)
+            outages.withdraw_all(schedule, other.name, change)
     schedule.machines[machine.id] = machine
     schedule.down = [id for id in schedule.down if id != machine.id and id in schedule.machines]
     outages.withdraw(schedule, outages.key_of("machine", machine.name, machine.name), "probe", change)

@@ -63,6 +63,12 @@ class Slack(Service):
     def react(self, card, marker, by="mei"):
         self.fake.react(self._post(card, marker), self.accounts[by], "+1")
 
+    def take_back_unseen(self, card, reply):
+        self.fake.history[self.place].remove(reply)
+
+    def unreact_unseen(self, card, marker):
+        del self._post(card, marker)["reactions"]
+
     def click(self, card, marker, by="mei"):
         self.fake.click(self._post(card, marker), self.accounts[by])
 
@@ -108,6 +114,12 @@ class GitLab(Service):
 
     def react(self, card, marker, by="mei"):
         self.fake.react(self.accounts[by], next(note for note in self.fake.bot_notes(card) if marker in note["body"]))
+
+    def take_back_unseen(self, card, reply):
+        self.fake.delete(reply)
+
+    def unreact_unseen(self, card, marker):
+        next(note for note in self.fake.bot_notes(card) if marker in note["body"])["_awards"].clear()
 
     def shown(self, card):
         return "\n".join(note["body"] for note in self.fake.bot_notes(card))
@@ -156,6 +168,12 @@ class Feishu(Service):
     def react(self, card, marker, by="mei"):
         self.fake.react(self._post(card, marker), self.accounts[by])
 
+    def take_back_unseen(self, card, reply):
+        reply.recalled = True
+
+    def unreact_unseen(self, card, marker):
+        self._post(card, marker).reactions = []
+
     def click(self, card, marker, by="mei"):
         self.fake.click(self._post(card, marker), self.accounts[by])
 
@@ -196,6 +214,10 @@ class Comments(Service):
         comments = self.fake.card(card)["comments"]
         comments[reply]["text"] = text
         self.fake.change(card, comments=comments)
+
+    def take_back_unseen(self, card, reply):
+        comments = self.fake.card(card)["comments"]
+        self.fake.change(card, comments=comments[:reply] + comments[reply + 1 :])
 
     def shown(self, card):
         return "\n".join(self.fake.posts(card))

@@ -228,3 +228,21 @@ async def test_a_file_reaches_the_conversation(service, rig):
     service.attach(await rig.card(), b"\x89PNG of the page")
     path = re.search(rf"{re.escape(str(rig.settings.data_dir))}\S+shot\.png", (await rig.turn(2)).prompt)[0]
     assert Path(path).read_bytes() == b"\x89PNG of the page"
+
+
+@pytest.mark.parametrize(
+    ("service", "how"),
+    [(kind, how) for kind in (Slack, GitLab, Feishu) for how in ("typed", "reaction")] + [(Comments, "typed")],
+    indirect=["service"],
+)
+async def test_a_yes_that_is_taken_back_while_the_bot_is_down_does_not_count(service, rig, how):
+    rig.script["clarify"] += [Act(), Act(held=True)]
+    service.say(card := await rig.card(), "按钮在哪")
+    turn = await rig.turn(2)
+    yes = service.say(card, "好的") if how == "typed" else service.react(card, "SUMMARY-1")
+    await rig.holds(lambda r: r.consents)
+    await rig.stop()
+    service.take_back_unseen(card, yes) if how == "typed" else service.unreact_unseen(card, "SUMMARY-1")
+    await rig.start()
+    turn.end()
+    assert (await rig.holds(lambda r: not r.consents)).confirmations == []

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from dataclasses import dataclass, field
 
-from bot.model.card_events import Reacted, Said
+from bot.model.card_events import Reacted, Said, Unsaid
 from bot.model.cards import CardRef
 from bot.model.outcomes import Posted
 from bot.ports.cards import MENTION
@@ -66,9 +66,11 @@ class FakeChat:
         self._require_up()
         self.receipts.append(id)
 
-    async def read(self, card, since, posts):
+    async def read(self, card, since, posts, reply=""):
         self._require_up()
         said = [e for e in self.written if isinstance(e, Said) and e.card == card and e.at > (since or 0)]
+        if reply and all(each.id != reply for each in self.written if isinstance(each, Said)):
+            said.append(Unsaid(card=card, id=reply))
         return said + [e for e in self.written if isinstance(e, Reacted) and e.post in posts]
 
     async def link(self, card):

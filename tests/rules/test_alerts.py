@@ -9,7 +9,7 @@ from bot.model.alerts import Acknowledge, Board, Silence, TestAlert
 from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.cards import CardRef, Person
 from bot.model.durations import DAY, HOUR, MINUTE
-from bot.model.effects import Notify, Post, Receipt
+from bot.model.effects import Notify, Post, ReadCard, Receipt
 from bot.model.events import Tick
 from bot.model.links import LinkTo
 from bot.model.outcomes import Posted
@@ -53,7 +53,7 @@ class Ward:
         alerts.apply(self.board, event, change)
         due = alerts.due(self.board)
         assert due is None or due > self.now
-        self.outbox += change.effects
+        self.outbox += [each for each in change.effects if not isinstance(each, ReadCard)]
         self.sent += change.sent
         self.deliver()
 

@@ -7,6 +7,8 @@ import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from adapters.order_files.adapter import OrderFiles
 from adapters.sqlite.store import SqliteStore
 from bot.app import queries
@@ -152,7 +154,9 @@ class Story:
         return self.posts(card)
 
     def react(self, post, by=MEI, name="+1", removed=False):
-        self.happen(Reacted(service="chat", post=post.id, author=by, name=name, removed=removed))
+        there = Reacted(service="chat", post=post.id, author=by, name=name)
+        self.chat.written = [each for each in self.chat.written if each != there] + [there] * (not removed)
+        self.happen(replace(there, removed=removed))
 
     def click(self, post, by=MEI, action=None):
         button = next(each for each in post.first_buttons if action in (None, each.action))

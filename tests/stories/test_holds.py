@@ -1,7 +1,11 @@
 """While a problem stands, work is held, nothing is lost, and all of it resumes unasked."""
 
-from bot.model.durations import HOUR, MINUTE
+import pytest
+
+from bot.model.cards import CardRef
+from bot.model.durations import DAY, HOUR, MINUTE
 from bot.model.problem import ALL_TURNS, Problem, runtime_scope
+from bot.model.schedule import MachineDown
 from tests.fakes.agents import Act
 from tests.stories.story import KAI, MEI
 
@@ -90,3 +94,38 @@ def test_only_staff_acknowledge_from_a_card(story):
     assert "认领了" not in story.last(card).text
     story.say(card, "*ack", KAI)
     assert "认领了" in story.last(card).text
+
+
+@pytest.mark.parametrize("how", ["reply", "reaction", "reply to the direct message", None])
+@pytest.mark.parametrize("up", [MINUTE, 14 * MINUTE + 45])
+def test_an_answer_to_an_alert_while_the_bot_is_down_stops_the_escalation(begin, how, up):
+    story = begin(alerts={"channels": {"chat": "ALERTS"}, "on_call": ["kai", "lin"]})
+    report(story, BROKEN_CHECK)
+    post = story.last(CardRef.direct("chat", "kai") if how and "direct" in how else CardRef("chat", "ALERTS"))
+    story.wait(up)
+    story.kill()
+    if how == "reaction":
+        story.react(post, KAI, "eyes")
+    elif how:
+        story.write(CardRef("chat", post.card.place, post.id), "我来看", KAI)
+    story.wait(HOUR)
+    story.start()
+    story.wait(MINUTE)
+    assert len(story.posts(CardRef.direct("chat", "lin"))) == (0 if how else 1)
+
+
+def test_a_dead_machine_is_retired_a_day_after_the_last_work_stopped_waiting_for_it(story):
+    story.script["build"] += [Act(held=True)]
+    card = story.confirmed()
+    story.happen(MachineDown(id="box-id"))
+    story.wait(2 * DAY)
+    story.say(card, "*cancel")
+    story.wait(DAY - MINUTE)
+    assert len(story.alerts()) == 1
+    story.wait(2 * MINUTE)
+    assert "已下线" in story.alerts()[1]
+    assert "已恢复" not in story.alerts()[1]
+
+    story.restart()
+    story.confirmed()
+    assert (len(story.drafts()), len(story.alerts())) == (1, 2)

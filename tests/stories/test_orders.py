@@ -1,9 +1,11 @@
 """Pause, urgent work, addenda, Renew, lost workers and closing from evidence, each with a restart in its middle."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from bot.model.agents import TurnExit
 from bot.model.card_events import CardChanged
 from bot.model.drafts import DraftChanged
 from bot.text.orders.folder import order_paths
@@ -403,3 +405,71 @@ def test_closing_the_card_stops_the_work_and_reopening_offers_to_carry_on(story,
     assert len(story.turns("build")) == 1
     story.say(card, "好的")
     assert story.drafts()
+
+
+def test_a_step_that_waits_shows_in_the_folder_and_still_gets_what_is_said_meanwhile(begin):
+    story = begin(max_running=1)
+    story.script["build"] += [HALF_DONE, HALF_DONE]
+    first, _, third = story.confirmed(), story.confirmed(), story.confirmed()
+    story.say(first, "*pause 结账页打不开")
+    story.say(urgent := story.made_cards()[0], "好的")
+    assert statuses(story) == ["PAUSED", "IN_PROGRESS", "PENDING", "URGENT"]
+    assert re.search(r"T0003.*待開始", state(story))
+    assert re.search(r"T0004.*緊急", state(story))
+
+    story.restart()
+    story.say(urgent, "*note SAID-MEANWHILE")
+    [path] = (story.folder / "orders" / "shop").glob("T0004-*")
+    path.write_text(path.read_text().replace("\n## Sub-session", "\nBY-HAND\n\n## Sub-session"))
+    story.say(third, "*pause")
+    story.say(third, "*done T0003 DONE")
+    assert statuses(story)[2] == "PAUSED"
+    story.say(third, "*cancel")
+    story.turns("build")[1].end()
+    story.wait()
+
+    [build] = [turn for turn in story.turns("build") if turn.ref.requirement == "R4"]
+    assert all(words in build.brief for words in ("SUMMARY-1", "SAID-MEANWHILE", "BY-HAND", "origin/main"))
+    assert not any(words in build.brief for words in ("尚未開始", "執行中 #1", path.name))
+    assert (statuses(story)[2:4], story.turns("fix")) == (["ABANDONED", "DONE"], [])
+    assert not re.search(r"T000[34].*待開始", state(story))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        Act(),
+        Act(result={"addenda_read": 0}),
+        BLOCKED,
+        Act(result={"status": "partial"}),
+        Act(result={"status": "failed"}),
+        Act(raw="no JSON"),
+        Act(error="Segmentation fault"),
+        Act(error="Not logged in"),
+        Act(vanishes=True),
+        TurnExit("cancelled"),
+        "*pause",
+        "*cancel",
+        "*done T0001 FAILED",
+    ],
+)
+def test_what_a_worker_overwrote_is_back_however_its_turn_ends(story, ending):
+    act = replace(ending, held=True) if isinstance(ending, Act) else HALF_DONE
+    story.script["build"] += [act]
+    card = story.confirmed()
+    story.say(card, "*pause all", LIN)
+    turn, before = story.turns("build")[0], order(story)
+    story.say(card, "*note LATE-WORDS")
+    turn.briefing.order.write_text(before.replace("IN_PROGRESS", "FORGED"))
+
+    match ending:
+        case str():
+            story.say(card, ending)
+        case TurnExit():
+            turn.close(ending)
+        case Act():
+            turn.end()
+    story.wait()
+    assert "LATE-WORDS" in order(story)
+    assert "FORGED" not in order(story)
+    assert statuses(story)[0] == story.requirement().orders[0].status != "IN_PROGRESS"

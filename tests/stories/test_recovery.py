@@ -291,6 +291,17 @@ def test_a_failed_setup_is_a_problem_and_the_work_goes_on_when_it_is_mended(stor
     assert (len(story.drafts()), len(story.alerts())) == (1, 2)
 
 
+@pytest.mark.parametrize(("port", "call", "stop"), [("vcs", "push", "push"), ("forge", "open", "merge_request")])
+def test_a_deliverys_back_off_survives_restarts(story, port, call, stop):
+    getattr(story, port).next[call] += [ConnectionError("HTTP 502")] * 1000
+    story.confirmed()
+    for _ in range(4):
+        assert story.overview().stop_kind is None
+        story.wait(100)
+        story.restart()
+    assert (story.overview().stop_kind, story.overview().recoveries) == (stop, ["retry"])
+
+
 class TestPushGuard:
     @pytest.fixture
     def card(self, story):

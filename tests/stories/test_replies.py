@@ -265,6 +265,25 @@ def test_a_yes_that_is_taken_back_while_it_waits_does_not_count(story, how):
     assert story.steps() == []
 
 
+@pytest.mark.parametrize("is_taken_back", [True, False])
+@pytest.mark.parametrize("how", ["typed", "reaction"])
+@pytest.mark.parametrize("read_once", [False, True], ids=["unread", "read before its wait"])
+def test_a_waiting_yes_counts_only_if_it_is_still_there_after_a_gap(story, how, is_taken_back, read_once):
+    story.script["clarify"] += [Act(), Act(held=True)]
+    card = story.open()
+    ask = story.last(card)
+    (story.write if read_once else story.say)(card, "按钮在哪")
+    story.react(ask) if how == "reaction" else story.say(card, "好的")
+    story.kill()
+    if is_taken_back:
+        story.chat.written.pop()
+    story.start()
+
+    story.turns()[1].end()
+    story.wait()
+    assert (bool(story.steps()), story.requirement().consents) == (not is_taken_back, [])
+
+
 def test_two_yeses_to_the_requirement_do_not_confirm_the_plan(story):
     story.script["clarify"] += [answers(profile="standard", ui_change=True)]
     card = story.open()

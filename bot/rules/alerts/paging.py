@@ -3,8 +3,11 @@
 from datetime import datetime, timedelta
 
 from bot.model.alerts import Alert, Board
+from bot.model.effects import ReadCard
 from bot.rules.change import Change
 from bot.rules.destinations import on_call
+
+_LOOK_AHEAD = 20
 
 
 def page(board: Board, change: Change) -> list[float]:
@@ -13,14 +16,32 @@ def page(board: Board, change: Change) -> list[float]:
     morning = quiet_until(change)
     deadlines = []
     for alert in board.alerts.values():
-        turn = _next_turn(alert, people, change)
-        if turn is not None and turn <= change.now and not morning:
+        turn = _next_step(alert, people, morning, change)
+        if turn is not None and turn <= change.now:
             # Counted from now and not from the message's arrival: a person who cannot be reached must not stop it.
             alert.paged, alert.paged_at = alert.paged + 1, change.now
-            turn = _next_turn(alert, people, change)
+            turn = _next_step(alert, people, morning, change)
         if turn is not None:
-            deadlines.append(max(turn, morning or turn))
+            deadlines.append(turn)
     return deadlines
+
+
+def _next_step(alert: Alert, people: int, morning: float | None, change: Change) -> float | None:
+    """The alert's posts are read shortly before an escalation, for an answer that was never delivered. The escalation
+    does not wait for that read to succeed, since the chat may be what is broken."""
+    if (turn := _next_turn(alert, people, change)) is None:
+        return None
+    turn = max(turn, morning or turn)
+    if not alert.paged or not alert.posts:
+        return turn
+    ahead = min(change.settings.alerts.escalate_after / 2, _LOOK_AHEAD)
+    if change.now < turn - ahead:
+        return turn - ahead
+    if alert.looked_at < max(turn - ahead, change.now - 2 * ahead):
+        alert.looked_at = change.now
+        for post in alert.posts:
+            change.do(ReadCard(card=post, since=None, posts=[post.id], optional=True))
+    return max(turn, alert.looked_at + ahead)
 
 
 def quiet_until(change: Change) -> float | None:

@@ -2,7 +2,7 @@
 
 from bot.model import addresses
 from bot.model.alerts import Alert, Board, Listener, News, TestAlert, Told
-from bot.model.cards import Button, Person, message
+from bot.model.cards import Button, CardRef, Person, message
 from bot.model.links import LinkTo
 from bot.model.notice import Notice
 from bot.model.outcomes import Posted
@@ -14,6 +14,7 @@ from bot.rules.destinations import Destination, groups, on_call
 _GATHER_ROUNDS = 1.5
 _LONGEST_GATHER = 2.0
 _POSTS_KEPT = 200
+_POSTS_READ = 10
 
 
 def tell(board: Board, change: Change) -> list[float]:
@@ -32,6 +33,8 @@ def taken(board: Board, posted: Posted, change: Change) -> None:
                 link = addresses.link(listener.service, posted.id)
                 change.send(link, LinkTo(to=addresses.ALERTS))
                 board.posts = dict([*board.posts.items(), (link, listener.about)][-_POSTS_KEPT:])
+                for alert in filter(None, map(board.alerts.get, listener.about if listener.place else [])):
+                    alert.posts = [*alert.posts, CardRef(listener.service, listener.place, posted.id)][-_POSTS_READ:]
             listener.ticket, listener.about = "", []
 
 
@@ -89,7 +92,8 @@ def _send(board: Board, to: Destination, rank: int | None, news: list[tuple[Aler
     listener = board.listeners[to.key]
     board.last_message += 1
     listener.ticket, listener.gathering_until = f"alert {board.last_message}", None
-    listener.about, listener.service = [alert.id for alert, _ in news], to.card.service if to.card else ""
+    listener.about = [alert.id for alert, _ in news]
+    listener.service, listener.place = (to.card.service, to.card.place) if to.card else ("", "")
     for alert, _ in news:
         if alert.open:
             listener.knows[alert.id] = Told(alert.causes, alert.flapping)

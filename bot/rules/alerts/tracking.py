@@ -23,7 +23,7 @@ def seen(board: Board, event: ProblemSeen, change: Change) -> None:
         board.alerts[alert.id] = alert
     elif alert.ended is not None:
         if not alert.flapping:
-            alert.since, alert.paged, alert.acknowledged_by = change.now, 0, None
+            alert.since, alert.paged, alert.acknowledged_by, alert.posts = change.now, 0, None, []
         alert.sightings, alert.ended = {}, None
     # A notice's text is only its figure, which grows.
     cause = cause_of(problem.content) if alert.pages else ""
@@ -40,6 +40,7 @@ def gone(board: Board, event: ProblemGone, change: Change) -> None:
         del alert.sightings[event.machine]
         return
     alert.ended = alert.stirred = change.now
+    alert.retired = event.retired
     if event.waiting > 0:
         alert.sightings[event.machine].waiting = event.waiting
 

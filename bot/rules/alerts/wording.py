@@ -61,6 +61,7 @@ def _line(alert: Alert, news: News) -> dict[str, Any]:
     return _fact(alert, news) | {
         "contents": [content for content in contents.values() if content.strip()],
         "ended": alert.ended,
+        "retired": alert.retired,
         "pages": alert.pages,
         "holds_all": problem.blocks == ALL_TURNS,
         "cure": problem.cure,

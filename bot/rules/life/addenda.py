@@ -21,7 +21,7 @@ def instruct(case: Case, text: str, by: Person) -> str:
         return "renewed"
     instruction = Instruction(text, by)
     r.instructions.append(instruction)
-    if order and order.status not in orders.FINAL:
+    if order and order.started_at is not None and order.status not in orders.FINAL:
         order.addenda.append(Addendum("note", order.count("note") + 1, case.now, by.name, text))
         instruction.carried = order.step in orders.WRITES_CODE
         orders.sync(case, order)
@@ -42,7 +42,7 @@ def renewable(case: Case) -> Order | None:
     r = case.r
     if r.order and r.order.status in ("BLOCKED", "FAILED", "INTERRUPTED"):
         return r.order
-    made = next((order for order in reversed(r.orders) if order.step not in REVIEWS), None)
+    made = next((order for order in reversed(r.orders) if order.started_at and order.step not in REVIEWS), None)
     is_latest = not r.work or r.work.name in REVIEWS
     return (
         made

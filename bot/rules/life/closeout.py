@@ -29,7 +29,7 @@ def request(case: Case, argument: str, by: Person) -> None:
         case.say("command.usage.done", orders=[each.id for each in case.r.orders if each.id])
     elif not order:
         case.say("done.unknown", order=id, orders=[each.id for each in case.r.orders if each.id])
-    elif order.status in ("PENDING", "URGENT"):
+    elif order.status in ("PENDING", "URGENT") or order.started_at is None:
         case.say("done.pending", order=order.id)
     else:
         _inspect(case, Closeout(case.ticket(), order.key, status, by))

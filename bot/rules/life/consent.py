@@ -9,6 +9,7 @@ from bot.model.requirement import Heard
 from bot.rules import authority
 from bot.rules.life import asks, auto_confirm, conversation, decisions
 from bot.rules.life.case import Case
+from bot.text.replies import consent_emoji
 
 Refusal = Literal["stale", "elsewhere", "unshown", "covered", "crosstalk", "not_yours", "say_accepted"]
 Verdict = Literal["nothing", "wait", "read", "feedback", "confirm"] | Refusal
@@ -24,6 +25,8 @@ def settle(case: Case) -> None:
         consent, ask = r.consents[0], r.ask
         verdict = _judge(case, consent, ask)
         if verdict == "wait":
+            # The card may change during the wait, and the bot may not be told.
+            consent.card_was_read = False
             return
         if verdict == "read":
             _read_card(case, consent)
@@ -41,9 +44,12 @@ def settle(case: Case) -> None:
 
 
 def card_was_read(case: Case, event: CardRead) -> None:
+    agreeing = {(each.post, each.author.key) for each in event.reactions if consent_emoji(each.name)}
     for consent in case.r.consents:
         if consent.reading == event.ticket:
             consent.reading, consent.card_was_read = "", True
+            if consent.post and (consent.post, consent.author.key) not in agreeing:
+                forget(case, consent.id)
             landed = [post.at for ask in case.r.asks for post in ask.posts[:1] if post.at]
             case.r.read_until = min(landed, default=case.r.read_until)
 
@@ -126,14 +132,20 @@ def _read_card(case: Case, consent: Consent) -> None:
     consent.reading = case.ticket()
     # Silence is broken by a thumb down too.
     posts = [post.id for ask in r.asks for post in ask.posts if post.id and consent.how == "auto"]
+    posts += [consent.post] if consent.post else []
+    reply = consent.id if _is_on_the_card(consent) else ""
     # From before the ask too: what was written while its turn ran may never have been delivered.
-    case.change.do(ReadCard(card=r.card, ticket=consent.reading, since=r.read_until, posts=posts))
+    case.change.do(ReadCard(card=r.card, ticket=consent.reading, since=r.read_until, posts=posts, reply=reply))
+
+
+def _is_on_the_card(consent: Consent) -> bool:
+    return consent.how == "typed" and consent.saw is None
 
 
 def _pass_on(case: Case, consent: Consent) -> None:
     asks.withdraw(case, lambda ask: ask.kind in asks.PASSING)
     conversation.hear(case, Heard(consent.id, consent.author, consent.words, consent.at or case.now, decides=True))
-    if consent.how == "typed" and consent.saw is None:
+    if _is_on_the_card(consent):
         case.change.do(Receipt(card=case.r.card, post=consent.id))
 
 

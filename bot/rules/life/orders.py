@@ -6,6 +6,7 @@ from bot.model.effects import Inspect, SyncOrder
 from bot.model.ledgers import Touches
 from bot.model.order import Order, OrderFile, OrderPause, OrderStatus
 from bot.model.requirement import Step
+from bot.rules.life import seats
 from bot.rules.life.case import Case
 
 WRITES_CODE = ("build", "fix")
@@ -13,11 +14,37 @@ FINAL: tuple[OrderStatus, ...] = ("DONE", "PARTIAL", "BLOCKED", "FAILED", "ABAND
 _REPORT_KEPT = 20_000
 
 
-def write(case: Case, step: Step) -> Order:
-    """Made only when its first turn starts, so that it holds all that was said while the step waited."""
+def start(case: Case, step: Step) -> Order:
+    """It gets its brief only when its first turn starts, so that this holds all that was said while the step waited."""
     r = case.r
-    for earlier in r.orders:
-        earlier.brief, earlier.report = None, ""
+    order = r.order or _add(case, step)
+    if order.started_at is None:
+        for earlier in r.orders:
+            earlier.brief, earlier.report = None, ""
+        order.brief = _brief(case, step)
+        order.affects_files = r.affects_files if step.name in WRITES_CODE else []
+        for instruction in r.instructions if step.name in WRITES_CODE else []:
+            instruction.carried = True
+        step.heads = step.heads or {checkout.repo: checkout.head for checkout in r.checkouts}
+    order.status, order.started_at, order.completed_at = "IN_PROGRESS", order.started_at or case.now, None
+    order.closing = None
+    return order
+
+
+def file_waiting(case: Case, is_booked: bool) -> None:
+    """A step that has to wait shows in the folder, once it is certain on which machine that is."""
+    r, seat = case.r, case.r.seats.get("work")
+    for order in r.orders:
+        if order.started_at is None and order.status not in FINAL and order is not r.order:
+            abandon(case, order)
+    hold = seat.hold.reason if seat and seat.hold else None
+    has_folder = r.machine and hold != "machine" and (case.settings.store == "sqlite" or seats.is_pinned(r))
+    if r.work and not r.order and (hold or r.pause or is_booked) and has_folder:
+        mark(case, _add(case, r.work), "PENDING")
+
+
+def _add(case: Case, step: Step) -> Order:
+    r = case.r
     order = Order(
         key=case.ticket(),
         requirement=r.id,
@@ -26,17 +53,11 @@ def write(case: Case, step: Step) -> Order:
         title=f"{r.id} {step.name} {case.public_title}".strip(),
         status="URGENT" if r.urgent else "PENDING",
         created_at=case.now,
-        brief=_brief(case, step),
         urgent=r.urgent,
-        affects_files=r.affects_files if step.name in WRITES_CODE else [],
         continues=step.task.get("continues", ""),
     )
-    if step.name in WRITES_CODE:
-        for instruction in r.instructions:
-            instruction.carried = True
     r.orders.append(order)
     step.order = order.key
-    step.heads = step.heads or {checkout.repo: checkout.head for checkout in r.checkouts}
     return order
 
 
@@ -93,6 +114,7 @@ def announce_files(case: Case, files: list[str]) -> None:
 
 def _brief(case: Case, step: Step) -> Message:
     r = case.r
+    worked = [order for order in r.orders if order.id and order.started_at is not None]
     task = {"findings": "", "questions": [], "answers": [], "continues": "", "guarded": [], "feedback": ""}
     return case.words(
         f"prompts/steps/{step.name}.md",
@@ -108,6 +130,6 @@ def _brief(case: Case, step: Step) -> Message:
         ],
         follow_ups=[each for each in r.follow_ups if each.taken],
         interrupted=r.origin.id if r.origin and r.urgent else "",
-        earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in r.orders[-8:] if order.id],
+        earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in worked[-8:]],
         task=task | {"asked": False, "narrower": False} | step.task,
     )

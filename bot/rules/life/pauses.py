@@ -46,7 +46,7 @@ def resume(case: Case) -> None:
     if r.work and order and order.pause and order.status == "PAUSED":
         order.pause.resumed_at = case.now
         orders.mark(case, order, "PENDING")
-        r.work.why = "resume" if r.work.why in ("first", "retry") else r.work.why
+        r.work.why = "resume" if order.started_at and r.work.why in ("first", "retry") else r.work.why
     if r.work or r.phase in ("plan_approval", "check"):
         r.resumed = True
         for checkout in r.checkouts:

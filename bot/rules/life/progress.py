@@ -8,7 +8,19 @@ from bot.model.ledgers import Counted
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.requirement import Requirement
 from bot.model.schedule import UrgentStop
-from bot.rules.life import asks, consent, conversation, delivery, ending, following, recovery, seats, status, workers
+from bot.rules.life import (
+    asks,
+    consent,
+    conversation,
+    delivery,
+    ending,
+    following,
+    orders,
+    recovery,
+    seats,
+    status,
+    workers,
+)
 from bot.rules.life.case import Case
 
 _STALLED_AFTER = 30 * MINUTE
@@ -26,6 +38,7 @@ def advance(case: Case) -> None:
         phase = r.phase
         following.advance(case)
         _work(case)
+    orders.file_waiting(case, is_booked=_booked(r) > case.now)
     asks.remind(case)
     _let_sleep(case)
     _watch_for_stall(case)

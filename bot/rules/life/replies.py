@@ -57,7 +57,7 @@ def react(case: Case, event: Reacted) -> None:
     elif emoji := consent_emoji(event.name):
         saw = next((ask.serial for ask in r.asks for post in ask.posts if post.id == event.post), 0)
         if event.post != r.card.id and event.post != (r.status and r.status.post):
-            r.consents.append(Consent(id, person, "reaction", emoji, event.at, saw))
+            r.consents.append(Consent(id, person, "reaction", emoji, event.at, saw, post=event.post))
     else:
         auto_confirm.hear(case, person)
 

@@ -94,7 +94,7 @@ def _want(case: Case, lane: Lane, roles: list[Role], insists: bool) -> None:
         machine=r.machine,
         pinned=is_work and is_pinned(r),
         urgent=r.urgent,
-        first=is_work and not r.orders and not insists,
+        first=is_work and not any(order.started_at for order in r.orders) and not insists,
         insists=insists,
     )
     case.change.send(addresses.SCHEDULER, want)

@@ -14,9 +14,7 @@ from bot.text.results import REVIEWS, InvalidResult, read_work_result
 
 def start(case: Case, step: Step, grant: Granted) -> None:
     r = case.r
-    order = r.order or orders.write(case, step)
-    order.status, order.started_at, order.completed_at = "IN_PROGRESS", order.started_at or case.now, None
-    order.closing = None
+    order = orders.start(case, step)
     prompt = case.words(
         "prompts/worker.md",
         step=step.name,

@@ -9,7 +9,7 @@ from typing import Any
 
 import aiohttp
 
-from bot.model.card_events import CardEvent, Opened, Said
+from bot.model.card_events import CardEvent, Opened, Said, Unsaid
 from bot.model.cards import Attachment, CardRef, Person
 from bot.model.outcomes import Posted
 from bot.ports.cards import MENTION, Outgoing
@@ -60,9 +60,11 @@ class Chat:
     async def receipt(self, card: CardRef, id: str) -> None:
         """Acme Chat has no reactions."""
 
-    async def read(self, card: CardRef, since: float | None, posts: list[str]) -> list[CardEvent]:
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         replies = await self.call("GET", "messages", params={"thread": card.id})
-        return [event for message in replies for event in events_of(message)]
+        is_deleted = reply and all(message["id"] != reply for message in replies)
+        deletion = [Unsaid(card=card, id=reply)] if is_deleted else []
+        return [*(event for message in replies for event in events_of(message)), *deletion]
 
     async def link(self, card: CardRef) -> str:
         return self._url(f"threads/{card.id}")
