@@ -112,7 +112,7 @@ def _machine(settings: Settings, command: list[str], home: Path) -> Mounts:
     for each in hidden:
         mounts.hide(each)
     mounts.show("/etc/resolv.conf")
-    for tool in dict.fromkeys(sandbox_tools.needed(command, home, hidden)):
+    for tool in dict.fromkeys(sandbox_tools.needed(command, home, hidden, settings.data_dir)):
         if os.access(tool, os.F_OK) and not tool.is_relative_to(settings.data_dir):
             mounts.show(tool)
             mounts.mask(tool / ".git/config")

@@ -35,10 +35,13 @@ _HARMLESS_GIT_KEYS = re.compile(
     r"(user|author|committer)\.(name|email)|core\.(autocrlf|eol|quotepath)|init\.defaultbranch|safe\.directory"
     r"|filter\.lfs\.\w+|http\.(proxy|sslcainfo|sslverify)"
 )
+_NAMED_PATH = re.compile(r"""(?<=")/[^"\n]+(?=")|(?<=')/[^'\n]+(?=')|(?<=[\s!=])/[^\s"';|&)]+""")
+_SOURCES = (".py", ".js", ".mjs", ".cjs")
+_WRAPPER_BYTES = 8192
 _GIT_SECONDS = 10
 
 
-def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path]) -> Iterator[Path]:
+def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path], data_dir: Path) -> Iterator[Path]:
     """The paths to show: toolchains, registries' settings, and whatever the command itself names."""
     crowded = {*hidden, *(home / name for name in _CROWDED)}
     within = tuple(f"{folder}/" for folder in hidden)
@@ -48,7 +51,10 @@ def needed(arguments: Sequence[str], home: Path, hidden: Sequence[Path]) -> Iter
         if _TOOL_VARIABLE.fullmatch(name):
             yield from (path for path in _absolute(value.split(os.pathsep)) if path not in crowded)
     program = shutil.which(arguments[0]) or ""
-    programs = _absolute([program, _interpreter(program)])
+    programs = _absolute([program])
+    # An agent may have written what is in the data folder, and must not choose what shows.
+    if programs and not programs[0].is_relative_to(data_dir):
+        programs += _absolute(_run_by(programs[0]))
     for folder in _absolute(os.get_exec_path()):
         if f"{folder}/".startswith(within):
             yield from _installation(folder, crowded)
@@ -65,11 +71,13 @@ def _absolute(texts: Sequence[str]) -> list[Path]:
     return [Path(text) for text in texts if text.startswith("/")]
 
 
-def _interpreter(program: str) -> str:
-    with suppress(OSError), Path(program).open("rb") as file:
-        if named := re.match(rb"#! *(\S+)", file.read(256)):
-            return os.fsdecode(named[1])
-    return ""
+def _run_by(script: Path) -> list[str]:
+    """Its interpreter, and the programs that a wrapper hands over to. Other files that it names stay hidden."""
+    with suppress(OSError, ValueError), script.open("rb") as file:
+        if (head := file.read(_WRAPPER_BYTES)).startswith(b"#!"):
+            files = filter(os.path.isfile, _NAMED_PATH.findall(os.fsdecode(head)))
+            return [name for name in files if name.endswith(_SOURCES) or os.access(name, os.X_OK)]
+    return []
 
 
 def _installation(folder: Path, crowded: set[Path]) -> list[Path]:

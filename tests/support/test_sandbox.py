@@ -98,6 +98,16 @@ class TestWork:
         script = write(machine.home / "check.sh", "echo checked")
         assert subprocess.check_output(machine.command(["sh", script])) == b"checked\n"
 
+    def test_a_wrapper_brings_the_program_that_it_runs_and_no_other_file(self, machine):
+        write(machine.home / "my tool/words.py", "WORDS = 'wrapped'")
+        tool = write(machine.home / "my tool/main.py", "import words; print(words.WORDS)")
+        key = write(machine.home / "keys/deploy", "private")
+        text = f'#!/bin/sh\ncat "{key}"\nexec {sys.executable} "{tool}" "$@"'
+        wrapper = write(machine.home / "bin/tool", text, 0o755)
+        assert subprocess.check_output(machine.command([wrapper])) == b"wrapped\n"
+        by_an_agent = write(machine.work / "tool", text, 0o755)
+        assert subprocess.run(machine.command([by_an_agent]), capture_output=True).stdout == b""
+
     def test_caches_last_but_are_not_the_users(self, machine):
         users = write(machine.home / ".cache/pip/wheel", "the user's")
         machine.run("mkdir ~/.cache/pip; echo kept > ~/.cache/pip/wheel; echo too > ~/.npm/package")
