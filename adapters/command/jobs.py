@@ -15,6 +15,11 @@ from bot.ports.agents import Briefing
 from bot.ports.errors import Refused
 
 _TURN_VARIABLES = ("REQBOT_STEP", "REQBOT_RESULT", "REQBOT_ORDER", "REQBOT_AGENT", MARK)
+_NO_SUCH_CHAT = (
+    r'(?i:\b(no|unknown|resume)\b[^"]{0,20}\b(conversation|session|thread|rollout)\b'
+    r'|\b(conversation|session|thread)\b[^"]{0,60}(not found|does not exist)|\bNotFoundError)'
+)
+"""The CLIs reword this often."""
 
 
 class Attempt(TypedDict):
@@ -56,7 +61,7 @@ def preset_job(settings: Settings, turn: TurnRef, briefing: Briefing, folder: Pa
     )
     attempts = [_attempt([*prefix, *preset.options(briefing.agent, "")], briefing.prompt)]
     if chat and preset.resume:
-        lost = preset.lost_chat.replace("{chat}", re.escape(chat))
+        lost = preset.lost_chat.replace("{chat}", re.escape(chat)).replace("{no_such_chat}", _NO_SUCH_CHAT)
         attempts.insert(0, _attempt([*prefix, *preset.options(briefing.agent, chat)], briefing.follow_up, lost))
     job = _job(turn, briefing, folder, attempts)
     job["environment"] |= preset.sandbox_environment if settings.sandbox else {}

@@ -166,6 +166,53 @@ async def test_with_the_sandbox_off_claude_is_not_told_that_it_is_in_one(bench):
     assert (bench.home / ".claude/chats").is_dir()
 
 
+def prints(bench, provider, fresh, resumed=""):
+    """A CLI that prints these events and nothing more, and notes its arguments."""
+    script = f"""echo "$*" >> ~/calls; case "$*" in *chat-1*) echo '{resumed or fresh}';; *) echo '{fresh}';; esac"""
+    (bench.home / ".local/bin" / provider).write_text(f"#!/bin/sh\n{script}\n")
+    bench.configure(sandbox=False)
+
+
+def resumes(bench):
+    return ["chat-1" in call for call in (bench.home / "calls").read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("provider", "answer", "failure"),
+    [
+        (
+            "claude",
+            '"type":"result","session_id":"chat-1"',
+            '"type":"result","is_error":true,"result":"Unknown session"',
+        ),
+        ("codex", '"type":"thread.started","thread_id":"chat-1"', '"type":"turn.failed","error":"no such thread"'),
+        ("opencode", '"type":"text","sessionID":"chat-1"', '"type":"error","error":{"name":"NotFoundError"}'),
+    ],
+)
+async def test_a_chat_is_lost_when_a_failure_says_so_and_not_when_the_agent_does(bench, provider, answer, failure):
+    answer = f'{{{answer},"text":"Session not found"}}'
+    for resumed in (answer, answer, f"{{{failure}}}"):
+        prints(bench, provider, answer, resumed)
+        assert (await bench.run(provider=provider)).how == "finished"
+    assert resumes(bench) == [False, True, True, False]
+
+
+async def test_a_reset_time_is_also_read_from_the_top_of_its_event(bench):
+    prints(
+        bench, "claude", '{"type":"rate_limit_event","resetsAt":9}\n{"type":"result","is_error":true,"result":"Out"}'
+    )
+    assert await bench.run(provider="claude") == TurnExit("error", "Out", 9)
+
+
+@pytest.mark.parametrize(
+    ("listed", "logged_in"),
+    [("", False), ("No credentials", False), ("10 credentials", True), ("0 credentials\n1 environment variable", True)],
+)
+async def test_opencode_is_logged_in_when_it_lists_a_login(bench, listed, logged_in):
+    prints(bench, "opencode", listed)
+    assert (await bench.runtime.providers())[-1].logged_in is logged_in
+
+
 async def test_a_changed_flag_is_one_line(bench):
     bench.configure({"codex": {"unattended": ["--sandbox", "workspace-write"]}}, sandbox=False)
     assert (await bench.run(provider="codex")).how == "finished"
