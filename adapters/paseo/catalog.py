@@ -27,8 +27,8 @@ _LOGIN_SIGNS = {
 
 def unattended_mode(entry: ProviderEntry) -> str | None:
     """Empty for a provider that has the feature `auto_accept` instead."""
-    if entry.provider in _UNATTENDED:
-        return _UNATTENDED[entry.provider]
+    if usual := _UNATTENDED.get(entry.provider):
+        return usual if not entry.modes or any(mode.id == usual for mode in entry.modes) else None
     if entry.source == "custom":
         # It extends one of the above, or else speaks ACP.
         return next((mode.id for mode in entry.modes if mode.id in _UNATTENDED.values()), "")
@@ -46,7 +46,8 @@ class Catalog:
         entries = await self._listed(names)
         # Paseo remembers a failure, and would not notice an install or a login by itself.
         if failed := [entry.provider for entry in entries if entry.status in ("error", "unavailable")]:
-            await self._daemon.recheck(failed)
+            with suppress(Rejected):
+                await self._daemon.recheck(failed)
             entries = await self._listed(names)
         with suppress(TimeoutError):
             async with asyncio.timeout(LOADING):

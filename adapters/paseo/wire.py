@@ -12,7 +12,13 @@ T = TypeVar("T")
 
 def parse(payload: object, shape: type[T]) -> T:
     # Paseo shortens text by UTF-16 units, which can leave half an emoji that nothing could store.
-    return msgspec.json.decode(json.dumps(payload, ensure_ascii=False).encode(errors="replace"), type=shape)
+    text = json.dumps(payload, ensure_ascii=False).encode(errors="replace")
+    return msgspec.convert(json.loads(text, object_hook=_without_nulls), shape)
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    """A null says no more than a field that is left out."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 class Wire(Struct, rename="camel"):
@@ -75,7 +81,7 @@ class Item(Wire):
 
 class Entry(Wire):
     item: Item
-    seq_end: int
+    seq_end: int | None = None
 
 
 class Cursor(Wire):
@@ -97,7 +103,8 @@ class Timeline(Wire):
         """None if the agent has been loaded anew."""
         if cursor.epoch != self.epoch:
             return None
-        return [entry.item for entry in self.entries if entry.seq_end > cursor.seq]
+        numbered = enumerate(self.entries, self.end.seq - len(self.entries) + 1)
+        return [entry.item for seq, entry in numbered if (entry.seq_end or seq) > cursor.seq]
 
 
 class Choice(Wire):

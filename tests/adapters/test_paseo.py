@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.paseo import MANIFEST, catalog, connection, notes, runtime
+from adapters.paseo import MANIFEST, catalog, connection, notes, runtime, wire
 from adapters.paseo.adapter import PaseoAdapter
 from adapters.paseo.errors import Unreachable
 from adapters.paseo.settings import PaseoSettings
@@ -605,6 +605,26 @@ async def test_only_a_login_that_is_surely_unusable_holds_work(rig):
     for used in (100, 10):
         rig.paseo.accounts.append(("codex", {"status": "available", "windows": [{"id": "session", "usedPct": used}]}))
     assert await rig.problems() == []
+
+
+async def test_a_provider_that_lacks_its_usual_unattended_mode_has_none(rig):
+    rig.paseo.providers = {"claude": provider("default", "plan") | {"models": None}}
+    [found] = await rig.runtime.providers()
+    assert (found.unattended_mode, found.models) == (None, [])
+
+
+async def test_providers_are_listed_though_the_daemon_will_not_look_again(rig):
+    async def refuse(client, request, reply):
+        reply("rpc_error", error="Unknown request", code="unknown_schema")
+
+    rig.paseo._refresh_providers_snapshot = refuse
+    assert [each.name for each in await rig.runtime.providers()] == ["claude", "codex", "opencode"]
+
+
+def test_entries_without_numbers_are_counted_back_from_the_end():
+    entries = [{"item": {"type": "assistant_message", "text": text}} for text in ("old", "new")]
+    timeline = wire.parse({"epoch": "e", "entries": entries, "endCursor": {"epoch": "e", "seq": 7}}, wire.Timeline)
+    assert [item.text for item in timeline.since(wire.Cursor("e", 6))] == ["new"]
 
 
 async def test_providers_lists_what_is_installed_once_it_has_loaded(rig):
