@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cache
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from bot.ports.cards import MENTION
+from bot.support.markdown import address_of, leaves, tree
 from bot.support.splitting import split
 
 _PART_BYTES = 16_000
@@ -28,22 +27,13 @@ def parts(markdown: str) -> list[str]:
 def render(markdown: str, pings: bool = True) -> str:
     # An entity can spell a mention's marks, so only those that the source holds may ping.
     writer = _Writer(frozenset(MENTION.findall(markdown) if pings else ()))
-    return writer.blocks(_tree(markdown).children).strip() or _escaped(markdown.strip()) or "…"
+    return writer.blocks(tree(markdown).children).strip() or _escaped(markdown.strip()) or "…"
 
 
 def preview(markdown: str) -> str:
     """One plain line, for notifications and the list of chats."""
-    leaves = (node.content or " " for node in _tree(markdown[:400]).walk(include_self=False) if not node.children)
-    return " ".join(re.sub("[<>*\ue000\ue001]", " ", MENTION.sub("", " ".join(leaves))).split())[:80]
-
-
-def _tree(markdown: str) -> Node:
-    return Node(_parser().parse(markdown))
-
-
-@cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("js-default").disable("reference")
+    words = " ".join(leaves(tree(markdown[:400])))
+    return " ".join(re.sub("[<>*\ue000\ue001]", " ", MENTION.sub("", words)).split())[:80]
 
 
 def _bytes_sent(text: str) -> int:
@@ -93,8 +83,7 @@ class _Writer:
                 return f"{bar} {_code(node.content)} {bar}" if "`" in node.content else f"`{_code(node.content)}`"
             # An image that was not uploaded first would have the whole card refused.
             case "link" | "image":
-                label = "".join(each.content or " " for each in node.walk(include_self=False) if not each.children)
-                return _link(label, str(node.attrs.get("href") or node.attrs.get("src") or ""))
+                return _link("".join(leaves(node)), address_of(node))
         style = _STYLES.get(node.type, "")
         inner = "".join(self._span(child, (*styles, style)) for child in node.children)
         return inner if not style or style in styles else _styled(style, inner)

@@ -13,10 +13,9 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9/])@(?=\S)|@(?=_?all|_user|所有人)")
 
 
 def plain_text(markdown: str) -> str:
-    from markdown_it import MarkdownIt
-    from markdown_it.tree import SyntaxTreeNode
+    from bot.support.markdown import tree
 
-    return _text(SyntaxTreeNode(MarkdownIt("js-default").parse(markdown))).strip()
+    return _text(tree(markdown)).strip()
 
 
 def harmless(text: str) -> str:

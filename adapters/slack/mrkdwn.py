@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from bot.ports.cards import MENTION
+from bot.support.markdown import address_of, leaves, tree
 from bot.support.splitting import split
 
 _SECTION_CHARACTERS = 3000
@@ -42,17 +42,11 @@ _short_parts = lru_cache(maxsize=256)(_parts)
 def render(markdown: str) -> str:
     """Never empty, since Slack refuses that."""
     if _HAS_MARKUP.search(markdown):
-        tree = Node(_parser().parse(_FORGED_MARK.sub("\ufffd", markdown)))
-        text = _NEEDED_GAP.sub(" ", "\n\n".join(_blocks(tree.children))).replace(_GAP, "")
+        root = tree(_FORGED_MARK.sub("\ufffd", markdown))
+        text = _NEEDED_GAP.sub(" ", "\n\n".join(_blocks(root.children))).replace(_GAP, "")
     else:
         text = _linked(markdown)
     return MENTION.sub(_ping, text).strip() or _escaped(markdown.strip()) or "…"
-
-
-@cache
-def _parser() -> MarkdownIt:
-    # A link's definition would vanish from the text, and may be in another part than its use.
-    return MarkdownIt("js-default").disable("reference")
 
 
 def _length(text: str) -> int:
@@ -131,10 +125,9 @@ def _marked(marker: str, text: str) -> str:
 
 
 def _link(node: Node) -> str:
-    address = _escaped(str(node.attrs.get("href") or node.attrs.get("src") or "")).replace("|", "%7C")
-    words = (each.content or " " for each in node.walk(include_self=False) if not each.children)
+    address = _escaped(address_of(node)).replace("|", "%7C")
     # An autolink's label is its address percent-decoded, which could spell a mention's marks.
-    label = "" if node.markup == "autolink" else _escaped("".join(words).strip())
+    label = "" if node.markup == "autolink" else _escaped("".join(leaves(node)).strip())
     if _SAFE_LINK.match(address) and not MENTION.search(label):
         return f"<{address}|{label}>" if label else f"<{address}>"
     return f"{label} ({address})" if label else address

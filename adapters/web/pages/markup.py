@@ -14,6 +14,7 @@ from adapters.web.adapter import static_url
 from bot.model.cards import Message
 from bot.model.durations import MINUTE
 from bot.support import rendering
+from bot.support.markdown import for_outside_text
 from bot.support.secrets import mask
 
 
@@ -23,7 +24,7 @@ class _Markdown(MarkdownIt):
         return url.lower().startswith(("http://", "https://", "mailto:"))
 
 
-_MARKDOWN = _Markdown("js-default", {"breaks": True}).disable("image")
+_MARKDOWN = for_outside_text(_Markdown("js-default", {"breaks": True})).disable("image")
 _CHINESE_LABEL = re.compile(r"\*\*([^*`\n]{1,40})([：。])\*\*(?=\w)")
 """CommonMark leaves `**目标：**财务` as stars, since no space follows."""
 
