@@ -13,7 +13,7 @@ from adapters.feishu.examination import examine
 from adapters.feishu.history import History
 from adapters.feishu.intake import Intake
 from adapters.feishu.notes import Notes
-from adapters.feishu.settings import SERVICE, chats
+from adapters.feishu.settings import SERVICE
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Adapter, Finding, Host, Probe
@@ -40,7 +40,7 @@ class FeishuAdapter(Adapter):
             raise
         except (FeishuError, RateLimited, OSError):
             pass  # the probe tells of it
-        for chat in chats(self._host.settings):
+        for chat in self._host.settings.places(SERVICE):
             await self._notes.chat(chat)
 
     async def listen(self) -> None:

@@ -9,7 +9,7 @@ from adapters.feishu.api import Api
 from adapters.feishu.errors import FeishuGone, FeishuRefused
 from adapters.feishu.history import History
 from adapters.feishu.notes import Notes
-from adapters.feishu.settings import SERVICE, chats
+from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardChanged, Opened
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR, MINUTE
@@ -73,7 +73,7 @@ class CatchUp:
         """Each place with the seconds between its reads, the likeliest first."""
         cards = await self._host.open_cards(SERVICE)
         plan: dict[str, tuple[float, _Read]] = {}
-        for chat in [*chats(self._host.settings), *(overview.card.place for overview in cards)]:
+        for chat in [*self._host.settings.places(SERVICE), *(overview.card.place for overview in cards)]:
             plan[chat] = _CHATS_EVERY, partial(self._chat, chat, is_direct=False)
         for overview in sorted(cards, key=lambda each: (bool(each.ask_posts), each.active_at), reverse=True):
             quiet = self._host.now() - overview.active_at

@@ -8,7 +8,7 @@ from adapters.feishu.api import Api
 from adapters.feishu.errors import Json
 from adapters.feishu.messages import Account, Message, seconds
 from adapters.feishu.people import People
-from adapters.feishu.settings import SERVICE, repo_chats
+from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardChanged, CardEvent, Clicked, Opened, Reacted, Said, Unsaid
 from bot.model.cards import Action, Attachment, CardRef, Person
 from bot.ports.plugin import Host
@@ -36,7 +36,7 @@ class Events:
         if message.is_edited and (overview := await self._host.requirement_of(card)):
             was_opened_so = message.changed_at <= self._api.feishu_time(overview.created_at)
             return [] if was_opened_so else [await self._said(card, message)]
-        if sender.is_bot or message.chat not in repo_chats(self._host.settings):
+        if sender.is_bot or message.chat not in self._host.settings.card_places(SERVICE):
             return []
         return [await self._opened(card, message)]
 

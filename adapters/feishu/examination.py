@@ -5,7 +5,7 @@ from adapters.feishu.directory import members, scopes_link
 from adapters.feishu.errors import FAILURES, FeishuError
 from adapters.feishu.messages import Account
 from adapters.feishu.scopes import HEAR_ALL
-from adapters.feishu.settings import SERVICE, chats, repo_chats
+from adapters.feishu.settings import SERVICE
 from bot.model.settings import Settings
 from bot.ports.plugin import Finding
 
@@ -18,8 +18,10 @@ async def examine(api: Api, settings: Settings) -> list[Finding]:
         return [Finding(SERVICE, True, "scopes, chats and people were not checked", warning=True)]
     findings = await _scopes(api)
     seen: dict[str, Account] = {}
-    findings += [await _chat(api, chat, chat in repo_chats(settings), seen) for chat in chats(settings)]
-    if not repo_chats(settings):
+    findings += [
+        await _chat(api, chat, chat in settings.card_places(SERVICE), seen) for chat in settings.places(SERVICE)
+    ]
+    if not settings.card_places(SERVICE):
         cure = 'add feishu_chats = ["oc_…"] to a repository'
         findings.append(Finding("feishu chats", True, "no repository takes cards from Feishu", cure, warning=True))
     named = ((name, accounts[SERVICE]) for name, accounts in settings.people.items() if SERVICE in accounts)

@@ -11,7 +11,7 @@ from adapters.feishu.history import History
 from adapters.feishu.messages import Message, delivered
 from adapters.feishu.notes import Notes
 from adapters.feishu.scopes import CLICKED, EDITED, REACTED, RECALLED, RECEIVED, UNREACTED
-from adapters.feishu.settings import SERVICE, chats
+from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardEvent
 from bot.model.cards import CardRef
 from bot.ports.plugin import Host
@@ -53,7 +53,7 @@ class Intake:
         card = CardRef(SERVICE, message.chat, message.root or message.id)
         if is_direct:
             await self._notes.note_direct(message.chat, message.sender.id)
-        elif message.chat not in chats(self._host.settings) and not await self._host.requirement_of(card):
+        elif message.chat not in self._host.settings.places(SERVICE) and not await self._host.requirement_of(card):
             return []
         try:
             message = await self._as_it_stands(message)
@@ -87,7 +87,7 @@ class Intake:
         """The event names no thread. Where Feishu will not say, reading the card before a yes counts shows it."""
         if closed := await self._events.card_recalled(chat, id):
             return closed
-        if chat in chats(self._host.settings):
+        if chat in self._host.settings.places(SERVICE):
             with suppress(FeishuGone, FeishuRefused):
                 message = await self._history.message(id)
                 return await self._events.of(message, is_direct=False) if message.is_recalled else []

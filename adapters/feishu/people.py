@@ -5,7 +5,7 @@ from contextlib import suppress
 from adapters.feishu.api import Api
 from adapters.feishu.errors import FeishuGone, FeishuRefused
 from adapters.feishu.messages import Account
-from adapters.feishu.settings import SERVICE, repo_chats
+from adapters.feishu.settings import SERVICE
 from bot.model.cards import Person, Standing
 from bot.ports.plugin import Host
 from bot.support.directory import one_word
@@ -31,7 +31,7 @@ class People:
         listed = await self._members.get(f"{chat} {account.id}") or account
         tenant = account.tenant or listed.tenant or await self._only_tenant(chat)
         person = await self.named(Account(account.id, tenant, listed.name))
-        may_be_member = person.standing == "colleague" and chat in repo_chats(self._host.settings)
+        may_be_member = person.standing == "colleague" and chat in self._host.settings.card_places(SERVICE)
         if may_be_member and (await self._api.chat(chat)).get("chat_type") == "private":
             return Person(SERVICE, person.account, person.name, "member")
         return person

@@ -1,11 +1,10 @@
-"""The [feishu] section, and the chats that the rest of the settings name."""
+"""The [feishu] section."""
 
 from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
 from bot.model.setting_types import Section
-from bot.model.settings import Settings
 
 SERVICE = "feishu"
 FEISHU, LARK = "https://open.feishu.cn", "https://open.larksuite.com"
@@ -22,14 +21,3 @@ class FeishuSettings(Section):
         if not parts.hostname or domain not in (f"{scheme}://{parts.netloc}" for scheme in schemes):
             raise ValueError(f"give an https address with no path: {FEISHU} for Feishu, {LARK} for Lark")
         return domain
-
-
-def repo_chats(settings: Settings) -> list[str]:
-    return [chat for repo in settings.repos for chat in repo.places.get(SERVICE, ())]
-
-
-def chats(settings: Settings) -> list[str]:
-    """Those of repositories, then those for alerts and notifications."""
-    notified = (notifier.channel for notifier in settings.notifiers if notifier.kind == SERVICE)
-    named = [*repo_chats(settings), settings.alerts.channels.get(SERVICE), *notified]
-    return list(dict.fromkeys(filter(None, named)))

@@ -13,7 +13,7 @@ from adapters.slack.events import Events
 from adapters.slack.intake import Intake
 from adapters.slack.marks import Marks
 from adapters.slack.people import People
-from adapters.slack.settings import SERVICE, channels
+from adapters.slack.settings import SERVICE
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Adapter, Finding, Host, Probe
@@ -40,7 +40,7 @@ class SlackAdapter(Adapter):
             for answer in answers:
                 if isinstance(answer, SlackRefused):
                     raise answer
-        for channel in channels(self._host.settings):
+        for channel in self._host.settings.places(SERVICE):
             await self._marks.channel(channel)
 
     async def listen(self) -> None:

@@ -8,7 +8,7 @@ from adapters.slack.api import HISTORY, Api, Json, SlackGone, SlackRefused
 from adapters.slack.events import Events, is_by_person, is_heard, is_top_level, touched_at
 from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.marks import Marks
-from adapters.slack.settings import SERVICE, channels, is_repo_channel
+from adapters.slack.settings import SERVICE
 from adapters.slack.threads import Need, Threads, woken
 from bot.model.card_events import CardEvent
 from bot.model.durations import HOUR
@@ -81,7 +81,7 @@ class CatchUp:
             is_new_gap = self._gap.is_set()
             self._gap.clear()
             await threads.follow(await self._host.open_cards(SERVICE))
-            places = [*channels(self._host.settings), *(parts_of(id)[0] for id in threads.cards)]
+            places = [*self._host.settings.places(SERVICE), *(parts_of(id)[0] for id in threads.cards)]
             if is_new_gap or time.monotonic() > directs_at:
                 places += await self._marks.directs()
                 directs_at = time.monotonic() + _DIRECTS_EVERY
@@ -103,7 +103,7 @@ class CatchUp:
             return False
         except Exception as error:
             # No card is missed where the bot only tells, and a post that is refused there is a problem of its own.
-            has_cards = is_repo_channel(self._host.settings, channel) or any(
+            has_cards = channel in self._host.settings.card_places(SERVICE) or any(
                 parts_of(id)[0] == channel for id in threads.cards
             )
             if isinstance(error, SlackRefused) and not has_cards:

@@ -7,7 +7,7 @@ from adapters.slack.api import REPLIES, Api, Json
 from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.incoming import attachments_of, mentioned, plain, words_of
 from adapters.slack.people import People
-from adapters.slack.settings import SERVICE, channels, is_repo_channel
+from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardChanged, CardEvent, Clicked, Opened, Reacted, Said
 from bot.model.cards import Action, CardRef, Person
 from bot.model.settings import Settings
@@ -36,9 +36,9 @@ def is_by_person(message: Json) -> bool:
 
 def is_heard(settings: Settings, channel: str, message: Json, bot: str) -> bool:
     """At a channel's top level: anything where cards are taken, and commands where the bot only tells."""
-    if is_repo_channel(settings, channel):
+    if channel in settings.card_places(SERVICE):
         return True
-    return channel in channels(settings) and bool(read_command(plain(words_of(message), {bot: BOT[1:]})))
+    return channel in settings.places(SERVICE) and bool(read_command(plain(words_of(message), {bot: BOT[1:]})))
 
 
 def edit_of(message: Json) -> str:

@@ -3,7 +3,7 @@
 from adapters.slack.api import HISTORY, REPLIES, Api, Identity, SlackError
 from adapters.slack.directory import scopes
 from adapters.slack.people import person_of
-from adapters.slack.settings import SERVICE, channels
+from adapters.slack.settings import SERVICE
 from bot.model.settings import Settings
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Finding
@@ -18,8 +18,8 @@ async def examine(api: Api, settings: Settings) -> list[Finding]:
         # The probe has told why.
         return [Finding("slack", True, "scopes, channels and people were not checked", warning=True)]
     findings = [_scopes(me)]
-    findings += [await _channel(api, channel) for channel in channels(settings)]
-    if not any(repo.places.get(SERVICE) for repo in settings.repos):
+    findings += [await _channel(api, channel) for channel in settings.places(SERVICE)]
+    if not settings.card_places(SERVICE):
         cure = 'add slack_channels = ["C…"] to a repository'
         findings.append(Finding("slack channels", True, "no repository takes cards from Slack", cure, warning=True))
     accounts = {name: accounts[SERVICE] for name, accounts in settings.people.items() if SERVICE in accounts}

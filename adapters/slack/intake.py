@@ -10,7 +10,7 @@ from adapters.slack.api import Api, Identity, Json, SlackGone
 from adapters.slack.events import Events, card_of, edit_of, is_by_person, is_heard, is_top_level, is_written, root_of
 from adapters.slack.ids import id_of, is_direct, thread
 from adapters.slack.marks import Marks
-from adapters.slack.settings import channels, is_repo_channel
+from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardChanged, CardEvent, Opened, Unsaid
 from bot.ports.plugin import Host
 
@@ -100,7 +100,7 @@ class Intake:
         is_newly_tagged = previous and self._events.is_tagged(message, me.user) > self._events.is_tagged(
             previous, me.user
         )
-        if is_newly_tagged and is_top_level(message) and is_repo_channel(self._host.settings, channel):
+        if is_newly_tagged and is_top_level(message) and channel in self._host.settings.card_places(SERVICE):
             opened = await self._events.opened(channel, message)
             if not await self._host.requirement_of(opened.card):
                 return [msgspec.structs.replace(opened, sponsor=opened.author)]
@@ -135,7 +135,7 @@ class Intake:
     async def _missed_card(self, channel: str, root: str) -> list[CardEvent]:
         """A reply may arrive before catching up has found its card, and would then be stored as heard by nobody."""
         card = thread(channel, root)
-        if not is_repo_channel(self._host.settings, channel) or float(root) <= await self._marks.channel(channel):
+        if channel not in self._host.settings.card_places(SERVICE) or float(root) <= await self._marks.channel(channel):
             return []
         if await self._host.requirement_of(card):
             return []
@@ -149,7 +149,9 @@ class Intake:
 
     async def _is_followed(self, channel: str, root: str) -> bool:
         """A card is still heard after its channel has left the settings."""
-        return channel in channels(self._host.settings) or bool(await self._host.requirement_of(thread(channel, root)))
+        return channel in self._host.settings.places(SERVICE) or bool(
+            await self._host.requirement_of(thread(channel, root))
+        )
 
 
 def _lanes(payload: Json, me: Identity) -> list[str] | None:

@@ -1,7 +1,7 @@
 """Who an account is, and how far Slack vouches for it."""
 
 from adapters.slack.api import Api, Json, SlackGone
-from adapters.slack.settings import SERVICE, is_repo_channel
+from adapters.slack.settings import SERVICE
 from bot.model.cards import Person, Standing
 from bot.ports.plugin import Host
 from bot.support.directory import one_word
@@ -20,7 +20,7 @@ class People:
     async def acting(self, account: str, channel: str) -> Person:
         """Only its members can write or react in a private channel, so doing so is the proof."""
         person = await self.named(account)
-        may_be_member = person.standing == "colleague" and is_repo_channel(self._host.settings, channel)
+        may_be_member = person.standing == "colleague" and channel in self._host.settings.card_places(SERVICE)
         if may_be_member and await self._privacy.get(channel):
             return Person(SERVICE, account, person.name, "member")
         return person

@@ -1,11 +1,10 @@
-"""The [slack] section, and the channels that the rest of the settings name."""
+"""The [slack] section."""
 
 from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
 from bot.model.setting_types import Section
-from bot.model.settings import Settings
 
 SERVICE = "slack"
 API_URL = "https://slack.com/api/"
@@ -21,15 +20,3 @@ class SlackSettings(Section):
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError(f"give a web address, like {API_URL}")
         return url.rstrip("/") + "/"
-
-
-def is_repo_channel(settings: Settings, channel: str) -> bool:
-    return any(channel in repo.places.get(SERVICE, ()) for repo in settings.repos)
-
-
-def channels(settings: Settings) -> list[str]:
-    """Those of repositories, then those for alerts and notifications."""
-    listed = [channel for repo in settings.repos for channel in repo.places.get(SERVICE, ())]
-    listed.append(settings.alerts.channels.get(SERVICE, ""))
-    listed += [notifier.channel for notifier in settings.notifiers if notifier.kind == SERVICE]
-    return list(dict.fromkeys(filter(None, listed)))

@@ -78,7 +78,7 @@ def _settings(path: Path, settings: Settings, faults: list[str]) -> Iterator[Fin
     if (variable := settings.health.heartbeat_url_env) and not secrets.secret(variable):
         yield Finding("heartbeat", False, "the variable named by health.heartbeat_url_env is not set", "export it")
     for each in plugins.manifests().values():
-        is_named = any(repo.places.get(each.name) for repo in settings.repos) or each.name in settings.alerts.channels
+        is_named = settings.card_places(each.name) or each.name in settings.alerts.channels
         is_faulty = any(fault.startswith(each.section) for fault in faults)
         if each.section and each.section not in settings.sections and is_faulty:
             yield _warning(each.name, "it was not checked", f"mend [{each.section}] first")
