@@ -13,6 +13,7 @@ from adapters.command import launcher
 from adapters.command.launcher import processes
 from adapters.command.launcher.main import STOP_GRACE_SECONDS
 from bot.model.limits import OUTPUT_TAIL_BYTES
+from bot.support.pacing import woken
 
 _RECHECK_SECONDS = 2
 """On macOS nothing says that a launcher was killed."""
@@ -67,9 +68,7 @@ class TurnFolder:
             try:
                 while self._lives(lifeline):
                     stirred.clear()
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_RECHECK_SECONDS):
-                            await stirred.wait()
+                    await woken(stirred, _RECHECK_SECONDS)
             finally:
                 loop.remove_reader(lifeline)
         if self.status is None:

@@ -16,6 +16,7 @@ from bot.model.durations import HOUR, MINUTE
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
+from bot.support.pacing import between_reads, woken
 
 EVERY = MINUTE
 _CHATS_EVERY, _OTHERS_EVERY = 5 * MINUTE, 12 * HOUR
@@ -45,10 +46,7 @@ class CatchUp:
                     self._gap.clear()
                     self._read_at.clear()
                 retry = 0 if await self._round() else min(2 * retry or _FIRST_RETRY, EVERY)
-                # On Python 3.11 `wait_for` swallows a cancellation that comes just as the wait ends.
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(retry or EVERY):
-                        await self._gap.wait()
+                await woken(self._gap, retry or EVERY)
         finally:
             await self._host.report("feishu catch-up")
 
@@ -77,7 +75,7 @@ class CatchUp:
             plan[chat] = _CHATS_EVERY, partial(self._chat, chat, is_direct=False)
         for overview in sorted(cards, key=lambda each: (bool(each.ask_posts), each.active_at), reverse=True):
             quiet = self._host.now() - overview.active_at
-            plan[overview.card.id] = min(max(quiet / 10, EVERY), HOUR), partial(self._thread, overview.card)
+            plan[overview.card.id] = between_reads(quiet), partial(self._thread, overview.card)
         for chat in await self._notes.directs():
             plan[chat] = _OTHERS_EVERY, partial(_unless_lost, partial(self._chat, chat, is_direct=True))
         for card in await self._notes.threads():

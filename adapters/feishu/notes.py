@@ -7,11 +7,10 @@ from adapters.feishu.settings import SERVICE
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
 from bot.ports.plugin import Host
+from bot.support.pacing import OVERLAP
 
 _KEPT = 400 * 24 * HOUR
 _MOST_RECENT = 30
-_OVERLAP = 30
-"""Seconds that are read twice, since a message may show in a history a little after its time."""
 
 
 class Notes:
@@ -33,7 +32,7 @@ class Notes:
         return float(await self._recall(f"read/{root}") or 0)
 
     async def was_read(self, id: str, since: float, began: float) -> None:
-        await self._remember(f"read/{id}", repr(max(since, began - _OVERLAP)))
+        await self._remember(f"read/{id}", repr(max(since, began - OVERLAP)))
 
     async def chat_of(self, id: str) -> str:
         """That of an ask, or the direct conversation with an account. Empty if it is not known."""

@@ -8,8 +8,8 @@ from adapters.gitlab.directory import Directory
 from adapters.gitlab.issues import Issue
 from bot.model.card_events import Opened
 from bot.model.cards import Person
-from bot.model.durations import DAY
 from bot.ports.plugin import Host
+from bot.support import pacing
 from bot.text.cards import has_tag, mentions_bot, untagged
 
 SAME_MOMENT = 0.25
@@ -30,11 +30,7 @@ class Intake:
         self._host, self._api, self._directory = host, api, directory
 
     async def backlog_before(self, project: int) -> float:
-        """A day before the project was first watched."""
-        key = f"gitlab/first_start/{project}"
-        if not (stored := await self._host.store.recall(key)):
-            await self._host.store.remember(key, stored := str(self._api.now()).encode())
-        return float(stored) - DAY
+        return await pacing.backlog_before(self._host.store, f"gitlab/first_start/{project}", self._api.now())
 
     async def offers(self, issue: Issue, body: Json, notes: list[Json]) -> list[Opened]:
         """One for each person who stands behind the card. The rules take the first that has a member."""

@@ -5,11 +5,10 @@ from itertools import chain, zip_longest
 from typing import TypeVar
 
 from bot.model.durations import MINUTE
+from bot.support.pacing import between_reads
 
 BLIND_SECONDS = MINUTE + 10
 """A note moves `updated_at` only if that is over a minute old, so for this long only the notes themselves tell."""
-_QUIET_SHARE = 0.1
-"""The wait between two reads, as a share of how long the card has been quiet."""
 _QUIET_CALLS_A_MINUTE = 60
 """For all quiet cards and drafts together, however short `poll` is."""
 _BURST_SECONDS = 15
@@ -40,7 +39,7 @@ class Watch:
 
     def lateness(self, now: float, poll: float) -> float:
         """1 when it falls due."""
-        wait = poll if self.is_hot(now) else max(poll, min((now - self.active_at) * _QUIET_SHARE, self.longest_wait))
+        wait = poll if self.is_hot(now) else between_reads(now - self.active_at, poll, self.longest_wait)
         # Polls do not start exactly `poll` apart, and one that is a little early must not skip a hot card.
         return (now - self.read_at + poll / 2) / wait
 

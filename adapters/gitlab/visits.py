@@ -1,4 +1,4 @@
-"""Reading a card or a draft, for a poll or for a webhook's hint: never both at once, and few new cards at a time."""
+"""Reading a card or a draft, for a poll or for a webhook's hint: one read of a card at a time, and few new cards."""
 
 import asyncio
 from weakref import WeakValueDictionary
@@ -13,8 +13,8 @@ from bot.model.card_events import CardChanged
 from bot.model.overview import OpenDraftView
 from bot.ports.errors import Gone
 from bot.ports.plugin import Host
+from bot.support.pacing import NEW_CARDS_A_POLL
 
-_NEW_CARDS_A_POLL = 3
 LONGEST_TURN = 5
 """Seconds until the next few may be taken, however long `poll` is."""
 
@@ -31,7 +31,7 @@ class Visits:
             async with self._lock("new cards"):
                 now, turn = self._host.now(), min(self._api.settings.poll / 2, LONGEST_TURN)
                 self._openings = [at for at in self._openings if now - at < turn]
-                if len(self._openings) >= _NEW_CARDS_A_POLL:
+                if len(self._openings) >= NEW_CARDS_A_POLL:
                     return False
                 if await self._catch_up(issue, body):
                     self._openings.append(now)

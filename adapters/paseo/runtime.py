@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from bot.model.effects import TurnRef
 from bot.ports.agents import Briefing, Provider
 from bot.ports.errors import NotYet
 from bot.ports.plugin import Host
+from bot.support.pacing import woken
 
 Asked = Callable[[AgentRequest | None], Awaitable[None]]
 
@@ -127,9 +127,7 @@ class PaseoRuntime:
             await self._announce(turn, next(map(permissions.as_request, state.permissions), None), asked)
             if state.permissions:
                 # Paseo answers a wait at once for as long as a request is open.
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(LOOK_EVERY):
-                        await watch.stirred.wait()
+                await woken(watch.stirred, LOOK_EVERY)
 
     async def _announce(self, turn: TurnRef, request: AgentRequest | None, asked: Asked) -> None:
         asking = request.id if request else ""

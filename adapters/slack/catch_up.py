@@ -9,12 +9,13 @@ from adapters.slack.events import Events, is_by_person, is_heard, is_top_level, 
 from adapters.slack.ids import id_of, is_direct, parts_of, thread
 from adapters.slack.marks import Marks
 from adapters.slack.settings import SERVICE
-from adapters.slack.threads import Need, Threads, woken
+from adapters.slack.threads import Need, Threads
 from bot.model.card_events import CardEvent
 from bot.model.durations import HOUR
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
+from bot.support.pacing import woken
 
 EVERY = 60.0
 LOOK_FOR_GAPS = 1.0

@@ -5,12 +5,11 @@ import msgspec
 from adapters.slack.api import Api
 from bot.model.durations import HOUR
 from bot.ports.plugin import Host
+from bot.support.pacing import OVERLAP
 
 _DIRECTS = "slack/directs"
 _MOST_DIRECTS = 20
 _THREAD_KEPT = 400 * 24 * HOUR
-_OVERLAP = 30
-"""Seconds that are read twice, since a message may show in the history a little after its time."""
 
 
 class _Span(msgspec.Struct):
@@ -33,7 +32,7 @@ class Marks:
 
     async def channel_read(self, channel: str, began: float) -> None:
         first = (await self._span(channel)).first
-        await self._keep(channel, _Span(first, max(first, began - _OVERLAP)))
+        await self._keep(channel, _Span(first, max(first, began - OVERLAP)))
 
     async def thread(self, id: str) -> float:
         return float(await self._host.store.recall(f"slack/thread/{id}") or 0)

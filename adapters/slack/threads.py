@@ -4,17 +4,17 @@ import asyncio
 import heapq
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from enum import IntEnum
 
 from adapters.slack.api import REPLIES, Api, SlackGone, SlackRefused
 from adapters.slack.events import Events, touched_at
 from adapters.slack.marks import Marks
 from bot.model.card_events import CardChanged
-from bot.model.durations import HOUR, MINUTE
+from bot.model.durations import HOUR
 from bot.model.overview import Overview
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
+from bot.support.pacing import between_reads, woken
 
 _AT_ONCE = 8
 _RECENT_ASKS = 25
@@ -30,13 +30,6 @@ class Need(IntEnum):
     ASKED_IN_GAP = 30
     MOVED = 20
     ROUTINE = 10
-
-
-async def woken(event: asyncio.Event, seconds: float) -> None:
-    """Or not, after that long. On Python 3.11 `wait_for` can swallow a cancellation."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
 
 
 class Threads:
@@ -107,8 +100,7 @@ class Threads:
         return bool(self.cards[id].ask_posts)
 
     def _due(self, id: str, now: float) -> float:
-        """The longer a card has been quiet, the more seldom it is read."""
-        every = min(max((now - self.cards[id].active_at) / 10, MINUTE), HOUR)
+        every = between_reads(now - self.cards[id].active_at)
         return self._read_at.get(id, 0) + (every if self._is_asking(id) else 5 * every)
 
     async def _visit(self, id: str, need: Need) -> None:

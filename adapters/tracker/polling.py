@@ -18,12 +18,11 @@ from bot.model.overview import Overview
 from bot.model.problem import Problem
 from bot.ports.errors import Gone, NotYet
 from bot.ports.plugin import Host
+from bot.support.pacing import NEW_CARDS_A_POLL
 
 _LIST = ""
 _AT_ONCE = 4
 _QUIET_CARDS_A_POLL = 10
-_NEW_CARDS_A_POLL = 3
-"""Reads that are under way when this is reached still open theirs."""
 _MOST_RESTORES = 3
 _LIVELY_FOR = HOUR
 
@@ -117,7 +116,8 @@ class Poller:
         # A card that fails is read at every poll, or its problem would come and go.
         watch.round = 0
         async with self._room, self._cards.visit(card) as visit:
-            if not visit.memory.taken and self._opened >= _NEW_CARDS_A_POLL:
+            # Reads that are under way when the limit is reached still open their cards.
+            if not visit.memory.taken and self._opened >= NEW_CARDS_A_POLL:
                 return
             try:
                 ticket = await visit.look()

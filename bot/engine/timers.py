@@ -1,12 +1,12 @@
 """Sends each record a Tick when its stored deadline comes."""
 
 import asyncio
-from contextlib import suppress
 
 from bot.engine.host import Bot
 from bot.model.durations import HOUR
 from bot.model.events import Tick
 from bot.ports.store import Batch
+from bot.support.pacing import woken
 
 _AT_ONCE = 100
 _LONGEST_SLEEP = 60
@@ -39,6 +39,4 @@ class Timers:
                     self._ticked[each] = bot.now() + rest, rest
                 continue
             self._next = min((at for at, _ in times.values()), default=self._next)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(self._next - bot.now() + 0.001, _LONGEST_SLEEP)):
-                    await self._changed.wait()
+            await woken(self._changed, min(self._next - bot.now() + 0.001, _LONGEST_SLEEP))
