@@ -1,22 +1,19 @@
 """Feishu's HTTP side, through the SDK in threads of its own, so that an outage holds up nothing else."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from adapters.feishu import scopes
 from adapters.feishu.errors import CREDENTIALS_CURE, TOKEN_LAPSED, FeishuError, FeishuRefused, Json, checked
 from adapters.feishu.sdk import BaseRequest, Config, HttpMethod, Transport
+from bot.support.http import clock_lead
 from bot.support.lookups import Lookups
 
 DEADLINE = 10
 _PAGE = 50
-_SKEW_NOTICED = 3
-"""Seconds. The Date header is cut to whole ones, and takes time to arrive."""
 T = TypeVar("T")
 
 
@@ -122,6 +119,5 @@ class Api:
         answer = await self.in_thread(lambda: Transport.execute(self._config, request))
         headers = {name.lower(): value for name, value in answer.headers.items()}
         if date := headers.get("date"):
-            ahead = parsedate_to_datetime(date).timestamp() - time.time()
-            self._ahead = ahead if abs(ahead) > _SKEW_NOTICED else 0
+            self._ahead = clock_lead(date)
         return checked(answer.status_code, headers, answer.content)

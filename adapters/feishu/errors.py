@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
+from bot.support.http import seconds_to_wait
 
 Json = dict[str, Any]
 TOKEN_LAPSED = (99991661, 99991663, 99991664)
@@ -68,8 +69,7 @@ def checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
     if code == 0 and status == 200:
         return body
     if status == 429 or code in _TOO_OFTEN:
-        wait = headers.get("x-ogw-ratelimit-reset", "")
-        raise RateLimited(max(int(wait), 1) if wait.isdecimal() else 1)
+        raise RateLimited(seconds_to_wait(headers.get("x-ogw-ratelimit-reset"), 1))
     if not code or status >= 500:
         raise ConnectionError(f"Feishu answered with HTTP {status} and no result")
     if code in _GONE:

@@ -9,9 +9,8 @@ import aiohttp
 from adapters.feishu.api import Api
 from adapters.feishu.errors import checked
 from bot.model.cards import Attachment
-from bot.model.limits import ATTACHMENT_BYTES
-from bot.ports.errors import Refused
 from bot.support.files import write_whole
+from bot.support.http import require_attachment_fits
 
 
 async def download(api: Api, attachment: Attachment, to: Path) -> None:
@@ -26,6 +25,5 @@ async def download(api: Api, attachment: Attachment, to: Path) -> None:
             checked(answer.status, {name.lower(): value for name, value in answer.headers.items()}, await answer.read())
         async for chunk in answer.content.iter_any():
             data.extend(chunk)
-            if max(len(data), answer.content_length or 0) > ATTACHMENT_BYTES:
-                raise Refused(f"{attachment.name} is larger than {ATTACHMENT_BYTES // 1024**2} MB")
+            require_attachment_fits(attachment.name, max(len(data), answer.content_length or 0))
     await asyncio.to_thread(write_whole, to, bytes(data))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from adapters.gitlab.settings import GitLabSettings
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
+from bot.support.http import seconds_to_wait
 
 if TYPE_CHECKING:
     from gitlab import Gitlab
@@ -164,8 +165,7 @@ class Api:
         if date := response.headers.get("Date"):
             self._clock_lead = parsedate_to_datetime(date).timestamp() - self._host.now()
         if response.status_code == 429:
-            asked = response.headers.get("Retry-After", "")
-            wait = int(asked) if asked.isdecimal() else _DEFAULT_WAIT
+            wait = seconds_to_wait(response.headers.get("Retry-After"), _DEFAULT_WAIT)
             self._quiet_until = self._host.now() + wait
             response.close()
             raise RateLimited(wait)

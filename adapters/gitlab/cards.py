@@ -16,10 +16,11 @@ from bot.model.cards import Attachment, CardRef
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, Refused, Unpostable
+from bot.ports.errors import Gone, Unpostable
 from bot.ports.plugin import Host
 from bot.support import forge_text
 from bot.support.files import write_whole
+from bot.support.http import require_attachment_fits
 from bot.text.cards import untagged
 
 _RECEIPT = "eyes"
@@ -95,8 +96,7 @@ class IssueCards:
             data = await self._api.download(f"/projects/{attachment.ref}", ATTACHMENT_BYTES + 1)
         if data is None:
             raise Gone(f"{attachment.name} was deleted, or this GitLab is older than 17.4")
-        if len(data) > ATTACHMENT_BYTES:
-            raise Refused(f"{attachment.name} is larger than {ATTACHMENT_BYTES // 1024**2} MB")
+        require_attachment_fits(attachment.name, len(data))
         await asyncio.to_thread(write_whole, to, data)
 
     async def _made(self, path: str, marker: str) -> Json | None:

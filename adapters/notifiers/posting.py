@@ -3,6 +3,7 @@
 from bot.model.settings import Notifier
 from bot.ports.errors import RateLimited, Refused
 from bot.ports.plugin import Host
+from bot.support.http import seconds_to_wait
 
 DEADLINE = 15
 _DEFAULT_WAIT = 60
@@ -29,8 +30,7 @@ async def post(
             http.post(url, data=body, params=query, headers=headers, allow_redirects=False) as answer,
         ):
             if answer.status == 429:
-                wait = answer.headers.get("Retry-After", "")
-                raise RateLimited(min(int(wait), _LONGEST_WAIT) if wait.isdecimal() else _DEFAULT_WAIT)
+                raise RateLimited(min(seconds_to_wait(answer.headers.get("Retry-After"), _DEFAULT_WAIT), _LONGEST_WAIT))
             said = b""
             while more := await answer.content.read(_ANSWER_BYTES - len(said)):
                 said += more

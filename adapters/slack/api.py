@@ -6,7 +6,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
@@ -14,12 +13,13 @@ import msgspec
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from bot.model.durations import MINUTE
 from bot.ports.errors import Gone, RateLimited, Refused
+from bot.support.http import clock_lead, seconds_to_wait
 
 Json = dict[str, Any]
 HISTORY, REPLIES = "conversations.history", "conversations.replies"
 _DEADLINE = 15
-_MINUTE = 60
 _PAGE = 200
 
 # At debug level the SDK would log what people wrote, and the socket's address with its ticket.
@@ -108,7 +108,7 @@ class Api:
     def delay(self, method: str, share: int) -> float:
         """Seconds until the method is not paused and was called fewer than `share` times in a minute, by anyone."""
         reads = self._reads[method]
-        free_at = reads[-share] + _MINUTE if len(reads) >= share else 0
+        free_at = reads[-share] + MINUTE if len(reads) >= share else 0
         return max(0, max(free_at, self._paused.get(method, 0)) - time.monotonic())
 
     async def me(self) -> Identity:
@@ -120,8 +120,7 @@ class Api:
         if "bot_id" not in found:
             raise SlackRefused("auth.test", "a person's account", _token_cure("auth.test"))
         if date := headers.get("Date"):
-            ahead = parsedate_to_datetime(date).timestamp() - time.time()
-            self._ahead = ahead if abs(ahead) > 3 else 0  # the header is cut to whole seconds, and took time to come
+            self._ahead = clock_lead(date)
         listed = headers.get("x-oauth-scopes")
         scopes = None if listed is None else frozenset(scope.strip() for scope in listed.split(","))
         self.identity = Identity(found["user_id"], found["bot_id"], found["team_id"], found["team"], scopes)
@@ -157,8 +156,7 @@ class Api:
         body = getattr(answer, "data", None)
         code = (isinstance(body, dict) and body.get("error")) or f"HTTP {status}"
         if status == 429 or code == "ratelimited":
-            wait = answer.headers.get("Retry-After", "")
-            seconds = max(int(wait), 1) if wait.isdigit() else 30
+            seconds = seconds_to_wait(answer.headers.get("Retry-After"), 30)
             self._paused[method] = time.monotonic() + seconds
             return RateLimited(seconds)
         if code in _GONE:

@@ -9,9 +9,9 @@ import aiohttp
 from adapters.slack.api import Api
 from adapters.slack.incoming import address_of
 from bot.model.cards import Attachment
-from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.errors import Gone, Refused
 from bot.support.files import write_whole
+from bot.support.http import require_attachment_fits
 
 _FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
 _DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
@@ -19,9 +19,7 @@ _DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 
 async def download(api: Api, attachment: Attachment, to: Path) -> None:
     name, address = attachment.name, attachment.ref
-    too_large = Refused(f"{name} is larger than {ATTACHMENT_BYTES // 1024**2} MB")
-    if (attachment.size or 0) > ATTACHMENT_BYTES:
-        raise too_large
+    require_attachment_fits(name, attachment.size)
     if address.isalnum():
         address = address_of((await api.get("files.info", file=address))["file"])
     if not is_slacks(address, api.url):
@@ -40,8 +38,7 @@ async def download(api: Api, attachment: Attachment, to: Path) -> None:
             raise ConnectionError(f"Slack answered the download of {name} with HTTP {response.status}")
         async for chunk in response.content.iter_any():
             data += chunk
-            if len(data) > ATTACHMENT_BYTES:
-                raise too_large
+            require_attachment_fits(name, len(data))
     await asyncio.to_thread(write_whole, to, bytes(data))
 
 

@@ -1,0 +1,26 @@
+"""What HTTP answers say in the same way for every service."""
+
+import time
+from email.utils import parsedate_to_datetime
+
+from bot.model.limits import ATTACHMENT_BYTES
+from bot.ports.errors import Refused
+
+_SKEW_NOTICED = 3
+"""Seconds. The Date header is cut to whole ones, and takes time to arrive."""
+
+
+def clock_lead(date: str) -> float:
+    """How far the clock behind a Date header that has just come is ahead of ours."""
+    lead = parsedate_to_datetime(date).timestamp() - time.time()
+    return lead if abs(lead) > _SKEW_NOTICED else 0
+
+
+def seconds_to_wait(header: str | None, default: int) -> int:
+    """From Retry-After or its like. At least one, so that a zero does not make the caller spin."""
+    return max(int(header), 1) if header and header.isdecimal() else default
+
+
+def require_attachment_fits(name: str, size: int | None) -> None:
+    if (size or 0) > ATTACHMENT_BYTES:
+        raise Refused(f"{name} is larger than {ATTACHMENT_BYTES // 1024**2} MB")
