@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
@@ -88,7 +89,9 @@ class Repo(Section):
     @field_validator("name")
     @classmethod
     def _fits_a_folder(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w .-]*", name):
+        # `\w` leaves out accents that are written apart, as in file names from macOS.
+        letters = "".join(letter for letter in name if not unicodedata.category(letter).startswith("M"))
+        if not re.fullmatch(r"\w[\w .-]*", letters):
             raise ValueError("it names a folder, so use letters, digits, spaces, dots and dashes")
         return name
 

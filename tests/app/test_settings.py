@@ -71,3 +71,9 @@ def test_one_fault_hides_no_other_and_the_sound_part_is_kept(desk):
     assert {"max_running", "repos[1].path", "repos[2]", "repos[2].setup[2]", "slack.api_url"} < keys
     assert [(repo.name, repo.setup) for repo in settings.repos] == [("商城 前端", [])]
     assert "slack" not in settings.sections
+
+
+@pytest.mark.parametrize("name", ["cafe\u0301", "दुकान"])
+def test_a_repositorys_name_may_have_accents_that_are_written_apart(desk, name):
+    desk.write(REPO.replace("商城 前端", name))
+    assert load(desk.config).repos[0].name == name
