@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from adapters.feishu import files, layout, markup
 from adapters.feishu.api import Api
-from adapters.feishu.errors import FeishuError, Json
+from adapters.feishu.errors import CARD_REFUSED, FeishuError, Json
 from adapters.feishu.history import History
 from adapters.feishu.messages import Message, listed
 from adapters.feishu.notes import Notes
@@ -25,7 +25,7 @@ _RECEIPT = "Get"
 _KEY_HOLDS = 50 * MINUTE
 """Feishu honours an idempotency key for an hour."""
 _CLOCKS_DIFFER = 10 * MINUTE
-_CARD_REFUSED, _UNKNOWN_PERSON = 230099, "100290"
+_UNKNOWN_PERSON = "100290"
 
 
 class FeishuCards:
@@ -138,6 +138,6 @@ async def _write(send: Callable[[str], Awaitable[Json]], content: Callable[[bool
     try:
         return await send(content(True))
     except FeishuError as error:
-        if error.code != _CARD_REFUSED or _UNKNOWN_PERSON not in error.cause:
+        if error.code != CARD_REFUSED or _UNKNOWN_PERSON not in error.cause:
             raise
         return await send(content(False))

@@ -11,7 +11,8 @@ Json = dict[str, Any]
 TOKEN_LAPSED = (99991661, 99991663, 99991664)
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
 _TOO_OFTEN = (99991400, 230020)
-_BAD_CONTENT = (230022, 230025, 230028)
+CARD_REFUSED = 230099
+_BAD_CONTENT = (230022, 230025, 230028, CARD_REFUSED)
 _GONE = {
     230011,  # recalled
     230019,  # no such thread

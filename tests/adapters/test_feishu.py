@@ -18,7 +18,7 @@ from bot.model.cards import Button, CardRef, Person
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.overview import Overview
 from bot.ports.cards import Outgoing, mention
-from bot.ports.errors import Gone, RateLimited, Refused
+from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
 from bot.text.replies import consent_emoji, read_reply
 from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, FakeFeishu
 from tests.fakes.host import FakeHost, until
@@ -571,3 +571,14 @@ def test_without_the_extra_the_settings_load_and_the_error_says_what_to_install(
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert ran.stdout == "settings\n"
     assert "Refused: Feishu needs its SDK" in ran.stderr and "pip install 'reqbot[feishu]'" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "is_the_words"), [(230022, True), (230025, True), (230028, True), (230099, True), (230002, False)]
+)
+async def test_only_a_refusal_of_the_words_lets_a_post_give_way(rig, feishu, code, is_the_words):
+    _, card = rig.card()
+    feishu.fail("reply", code)
+    with pytest.raises(Refused, match=str(code)) as refusal:
+        await rig.cards.post(card, Outgoing("做好了", "m1"))
+    assert isinstance(refusal.value, Unpostable) is is_the_words

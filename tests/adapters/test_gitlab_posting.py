@@ -12,7 +12,7 @@ from adapters.gitlab.settings import GitLabSettings
 from bot.model.cards import CardRef
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.cards import Outgoing, mention
-from bot.ports.errors import Gone, Refused
+from bot.ports.errors import Gone, Refused, Unpostable
 from tests.adapters.gitlab_world import world
 from tests.fakes.gitlab import BOT_NAME, PROJECT, REPORTER
 
@@ -164,3 +164,13 @@ def test_the_address_must_be_given_in_full():
     for section in ({}, {"url": "gitlab.example.com"}, {"url": "https://me:token@example.com"}):
         with pytest.raises(ValidationError):
             GitLabSettings(**section)
+
+
+@pytest.mark.parametrize(
+    ("status", "error"), [(400, Unpostable), (413, Unpostable), (422, Unpostable), (403, GitLabError)]
+)
+async def test_only_a_refusal_of_the_words_lets_a_note_give_way(w, status, error):
+    issue = await w.card()
+    w.lab.fail("POST", "/notes", status)
+    with pytest.raises(error, match=str(status)):
+        await w.cards.post(w.ref(issue), Outgoing("做好了", "m1"))
