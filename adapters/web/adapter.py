@@ -13,6 +13,7 @@ from aiohttp import web
 from adapters.web import guard
 from adapters.web.logins import TOKEN, Logins, digest
 from adapters.web.settings import WebSettings
+from bot.app import machine
 from bot.engine.host import Bot
 from bot.model import limits
 from bot.model.cards import Person
@@ -21,6 +22,7 @@ from bot.ports.plugin import Adapter, Finding
 
 BODY_WITHIN = 30
 _SHORTEST_TOKEN = 16
+_ANOTHER_ADDRESS = "set another address in web.listen"
 _STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _PAGES = [
     ("GET", "/", "waiting:show"),
@@ -78,10 +80,7 @@ class Web(Adapter):
             await web.TCPSite(runner, self.settings.host, self.settings.port).start()
         except OSError as error:
             await runner.cleanup()
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise Refused(
-                f"the console cannot listen at {self.settings.listen}: {cause}; set another address in web.listen"
-            ) from None
+            raise Refused(f"the console {self._cannot_listen(error)}; {_ANOTHER_ADDRESS}") from None
         self._runner = runner
         if not self.settings.port:
             await self.bot.store.remember(self._port_note, str(self.port).encode())
@@ -97,7 +96,24 @@ class Web(Adapter):
         if not settings.host.startswith(("127.", "::1", "localhost")) and not settings.url.startswith("https:"):
             doubts.append(("logins cross the network unencrypted", "put an HTTPS proxy in front, and set web.url"))
         found = [Finding("console", True, text, cure, warning=True) for text, cure in doubts]
+        if error := await self._try_the_port():
+            found.append(Finding("console", False, f"it {self._cannot_listen(error)}", _ANOTHER_ADDRESS))
         return found or [Finding("console", True, f"at {settings.url or settings.listen}")]
+
+    async def _try_the_port(self) -> OSError | None:
+        """While the bot serves, the port is its own."""
+        if machine.is_serving(self.bot.settings.data_dir):
+            return None
+        loop, settings = asyncio.get_running_loop(), self.settings
+        try:
+            (await loop.create_server(asyncio.Protocol, settings.host, settings.port, start_serving=False)).close()
+        except OSError as error:
+            return error
+        return None
+
+    def _cannot_listen(self, error: OSError) -> str:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        return f"cannot listen at {self.settings.listen}: {cause}"
 
     def _application(self) -> web.Application:
         app = web.Application(client_max_size=limits.HTTP_BODY_BYTES)

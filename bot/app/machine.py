@@ -46,8 +46,11 @@ def serving(data_dir: Path) -> Iterator[None]:
 
 
 def is_serving(data_dir: Path) -> bool:
-    with (data_dir / "serve.lock").open("a") as lock:
-        return not _locks(lock, fcntl.LOCK_SH)
+    try:
+        with (data_dir / "serve.lock").open() as lock:
+            return not _locks(lock, fcntl.LOCK_SH)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def _locks(file: TextIO, how: int) -> bool:

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from bot.app import doctor, plugins
+from bot.app import doctor, machine, plugins
 from bot.support import sandbox
 from tests.app.desk import desk_fixture  # noqa: F401
 from tests.fakes import agent_clis, gitlab
@@ -121,3 +121,16 @@ async def test_a_slow_part_is_named_while_it_runs_and_a_tracker_is_tried(desk, m
     desk.write(OWN_AGENT + entry(Repository(desk.root)) + tracker)
     result = await desk.run("doctor")
     assert "still checking git" in result.stderr and "session expired" in faults(result)[0]
+
+
+async def test_the_consoles_port_has_to_be_free_unless_the_bot_itself_has_it(desk):
+    data = desk.root / "own data"
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        listen = f"127.0.0.1:{other.getsockname()[1]}"
+        desk.write(f'{OWN_AGENT}\ndata_dir = "{data}"\nweb.listen = "{listen}"' + entry(Repository(desk.root)))
+        [fault] = faults(await desk.run("doctor"))
+        assert listen in fault and "web.listen" in fault and not data.exists()
+        data.mkdir()
+        with machine.serving(data):
+            assert not faults(await desk.run("doctor"))
+    assert not faults(await desk.run("doctor"))
