@@ -1,34 +1,18 @@
-"""For setting up: what the app needs, and the bot's chats and their people by name."""
+"""The bot's chats and their people."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator
 from typing import Self
 
 from adapters.feishu.api import Api
 from adapters.feishu.messages import Account
-from adapters.feishu.scopes import SCOPES
 from adapters.feishu.settings import FEISHU
-from bot.support.directory import Channel, Colleague, channels_named, one_word, people_named
-
-__all__ = ["Channel", "Colleague", "Directory", "channels_named", "create_app_link", "people_named", "scopes"]
+from bot.support.directory import Channel, Colleague, one_word
 
 
-def scopes() -> list[str]:
-    return list(SCOPES)
-
-
-def create_app_link(domain: str = FEISHU) -> str:
-    return f"{domain}/app"
-
-
-def scopes_link(app_id: str, domain: str = FEISHU, wanted: Sequence[str] = SCOPES) -> str:
-    """Opens the form that asks for these scopes, filled in."""
-    return f"{domain}/app/{app_id}/auth?q={','.join(wanted)}&token_type=tenant"
-
-
-async def members(api: Api, chat: str) -> list[Account]:
+async def members(api: Api, chat: str) -> AsyncIterator[Account]:
     """Bots are not among them."""
-    listed = api.items(f"im/v1/chats/{chat}/members", member_id_type="open_id")
-    return [Account(each["member_id"], each["tenant_key"], each["name"]) async for each in listed]
+    async for each in api.items(f"im/v1/chats/{chat}/members", member_id_type="open_id"):
+        yield Account(each["member_id"], each["tenant_key"], each["name"])
 
 
 class Directory:
@@ -58,7 +42,7 @@ class Directory:
         found = {
             Colleague(account.id, one_word(account.name) or account.id, account.name)
             for chat in await self._chat_ids()
-            for account in await members(self._api, chat)
+            async for account in members(self._api, chat)
             if account.tenant == tenant
         }
         return sorted(found, key=lambda colleague: (colleague.name.casefold(), colleague.id))

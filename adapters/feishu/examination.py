@@ -1,7 +1,7 @@
 """Feishu's part of `doctor`."""
 
 from adapters.feishu.api import Api
-from adapters.feishu.directory import members, scopes_link
+from adapters.feishu.directory import members
 from adapters.feishu.errors import FAILURES, FeishuError
 from adapters.feishu.messages import Account
 from adapters.feishu.scopes import HEAR_ALL
@@ -46,7 +46,8 @@ async def _scopes(api: Api) -> list[Finding]:
 
 
 def _grant(api: Api, scopes: list[str]) -> str:
-    return f"ask for it at {scopes_link(api.app_id, api.domain, scopes)} and publish a new version"
+    form = f"{api.domain}/app/{api.app_id}/auth?q={','.join(scopes)}&token_type=tenant"
+    return f"ask for it at {form} and publish a new version"
 
 
 async def _chat(api: Api, id: str, takes_cards: bool, seen: dict[str, Account]) -> Finding:
@@ -55,7 +56,7 @@ async def _chat(api: Api, id: str, takes_cards: bool, seen: dict[str, Account]) 
         return Finding(subject, False, "this is no chat's id", "use the id (oc_…) shown in the chat's settings")
     try:
         # Only a member may list the members.
-        seen |= {account.id: account for account in await members(api, id)}
+        seen |= {account.id: account async for account in members(api, id)}
         chat = await api.chat(id)
         if await api.hears_all():
             await api.get("im/v1/messages", container_id_type="chat", container_id=id, page_size=1)

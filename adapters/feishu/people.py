@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from adapters.feishu.api import Api
+from adapters.feishu.directory import members
 from adapters.feishu.errors import FeishuGone, FeishuRefused
 from adapters.feishu.messages import Account
 from adapters.feishu.settings import SERVICE
@@ -44,7 +45,7 @@ class People:
         """Names come from the chat, so that the app needs no access to the organisation's contacts."""
         chat, id = key.split(" ")
         with suppress(FeishuRefused, FeishuGone):
-            async for member in self._api.items(f"im/v1/chats/{chat}/members", member_id_type="open_id"):
-                if member["member_id"] == id:
-                    return Account(id, member["tenant_key"], member["name"])
+            async for member in members(self._api, chat):
+                if member.id == id:
+                    return member
         return None

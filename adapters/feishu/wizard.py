@@ -1,29 +1,27 @@
 """Feishu's part of `reqbot configure`."""
 
+from adapters.feishu.scopes import CLICKED, REACTED, RECALLED, RECEIVED, SCOPES, UNREACTED
 from adapters.feishu.settings import FEISHU, LARK, SERVICE
 from bot.ports.plugin import Host
 from bot.support.guide import Guide, Listing
 
 _SUBSCRIBE = (
     "Once `reqbot serve` runs, choose the long connection under Events and callbacks in Feishu's console, subscribe to "
-    "im.message.receive_v1, im.message.recalled_v1, im.message.reaction.created_v1, im.message.reaction.deleted_v1 "
-    "and card.action.trigger, and publish again."
+    f"{RECEIVED}, {RECALLED}, {REACTED}, {UNREACTED} and {CLICKED}, and publish again."
 )
 
 
 def _steps(host: Host) -> list[str]:
-    from adapters.feishu.directory import create_app_link, scopes  # the SDK is an extra
-
     return [
-        f"Create a custom app at {create_app_link(host.settings.sections[SERVICE].domain)} and add the Bot feature.",
-        f"Add these scopes: {', '.join(scopes())}",
+        f"Create a custom app at {host.settings.sections[SERVICE].domain}/app and add the Bot feature.",
+        f"Add these scopes: {', '.join(SCOPES)}",
         "Publish a version, and add the bot to each chat. Only those chats and their people can be picked.",
         "Its credentials page shows FEISHU_APP_ID and FEISHU_APP_SECRET.",
     ]
 
 
 async def _listing(host: Host) -> Listing:
-    from adapters.feishu.directory import Directory
+    from adapters.feishu.directory import Directory  # the SDK is an extra
 
     domain = host.settings.sections[SERVICE].domain
     async with Directory(host.secret("FEISHU_APP_ID"), host.secret("FEISHU_APP_SECRET"), domain) as feishu:

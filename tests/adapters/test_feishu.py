@@ -12,6 +12,7 @@ pytest.importorskip("lark_channel", reason="the extra feishu is not installed")
 
 from adapters.feishu import catch_up, connection, directory, markup
 from adapters.feishu.adapter import FeishuAdapter
+from adapters.feishu.scopes import SCOPES
 from adapters.feishu.settings import LARK, FeishuSettings
 from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said, Unsaid
 from bot.model.cards import Button, CardRef, Person
@@ -19,6 +20,7 @@ from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.overview import Overview
 from bot.ports.cards import Outgoing, mention
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
+from bot.support.directory import Channel, channels_named, people_named
 from bot.text.replies import consent_emoji, read_reply
 from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, FakeFeishu
 from tests.fakes.host import FakeHost, until
@@ -549,10 +551,10 @@ async def test_the_directory_finds_chats_and_colleagues_by_name(feishu):
     async with directory.Directory(*SECRETS.values(), feishu.url) as found:
         workspace, chats, people = await found.workspace(), await found.channels(), await found.people()
     assert workspace == "小店科技"
-    assert directory.channels_named("商城", chats) == [directory.Channel("oc_shop", "商城需求", True, True)]
-    assert [each.id for each in directory.people_named("@lin wei", people)] == ["ou_lin"]
-    assert not directory.people_named("客户", people)
-    assert set(directory.scopes()) == feishu.scopes
+    assert channels_named("商城", chats) == [Channel("oc_shop", "商城需求", True, True)]
+    assert [each.id for each in people_named("@lin wei", people)] == ["ou_lin"]
+    assert not people_named("客户", people)
+    assert set(SCOPES) == feishu.scopes
 
 
 @pytest.mark.parametrize("domain", ["lark", "http://open.feishu.cn", "https://open.feishu.cn/open-apis"])
