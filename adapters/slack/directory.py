@@ -1,12 +1,7 @@
-"""For setting up: the app's manifest, and a workspace's channels and people by name."""
+"""For setting up: a workspace's channels and people by name."""
 
 import asyncio
-import json
-from importlib.resources import files
 from typing import Any, Self
-from urllib.parse import urlencode
-
-from ruamel.yaml import YAML
 
 from adapters.slack.api import Api, Json
 from adapters.slack.people import person_of
@@ -14,20 +9,6 @@ from adapters.slack.settings import API_URL
 from bot.support.directory import Channel, Colleague
 
 _LIST_SHARE = 20
-
-
-def manifest() -> Json:
-    return dict(YAML(typ="safe").load(files("adapters.slack").joinpath("manifest.yaml").read_text("utf-8")))
-
-
-def scopes() -> list[str]:
-    return list(manifest()["oauth_config"]["scopes"]["bot"])
-
-
-def create_app_link() -> str:
-    """Opens Slack's form for a new app, filled in."""
-    query = urlencode({"new_app": 1, "manifest_json": json.dumps(manifest(), separators=(",", ":"))})
-    return f"https://api.slack.com/apps?{query}"
 
 
 class Directory:

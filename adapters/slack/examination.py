@@ -1,7 +1,7 @@
 """Slack's part of `doctor`."""
 
 from adapters.slack.api import HISTORY, REPLIES, Api, Identity, SlackError
-from adapters.slack.directory import scopes
+from adapters.slack.app import scopes
 from adapters.slack.people import person_of
 from adapters.slack.settings import SERVICE
 from bot.model.settings import Settings

@@ -1,6 +1,7 @@
 """Slack's part of `reqbot configure`."""
 
-from adapters.slack.directory import Directory, create_app_link
+from adapters.slack.app import create_app_link
+from adapters.slack.directory import Directory
 from adapters.slack.settings import SERVICE
 from bot.ports.plugin import Host
 from bot.support.guide import Guide, Listing

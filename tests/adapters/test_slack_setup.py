@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from adapters.slack import connection, directory
+from adapters.slack import app, connection, directory
 from adapters.slack.settings import SlackSettings
 from bot.ports.errors import Refused
 from bot.support.directory import channels_named, people_named
@@ -81,8 +81,8 @@ async def test_channels_and_people_are_picked_by_name(rig):
 
 
 def test_the_link_and_the_deployed_file_hold_the_packages_manifest():
-    [in_link] = parse_qs(urlsplit(directory.create_app_link()).query)["manifest_json"]
-    assert json.loads(in_link) == directory.manifest()
+    [in_link] = parse_qs(urlsplit(app.create_app_link()).query)["manifest_json"]
+    assert json.loads(in_link) == app.manifest()
     root = Path(__file__).parents[2]
     assert (root / "deploy/slack-manifest.yaml").read_text() == (root / "adapters/slack/manifest.yaml").read_text()
 
