@@ -9,7 +9,7 @@ from adapters.feishu.messages import Account
 from adapters.feishu.settings import SERVICE
 from bot.model.cards import Person, Standing
 from bot.ports.plugin import Host
-from bot.support.directory import one_word
+from bot.support.directory import as_seen_in, one_word
 from bot.support.lookups import Lookups
 
 
@@ -26,16 +26,15 @@ class People:
         return Person(SERVICE, account.id, one_word(account.name) or account.id, standing)
 
     async def acting(self, account: Account, chat: str) -> Person:
-        """Only its members can write, react or click in a chat."""
         if account.is_bot:
             return await self.named(account)
         listed = await self._members.get(f"{chat} {account.id}") or account
         tenant = account.tenant or listed.tenant or await self._only_tenant(chat)
         person = await self.named(Account(account.id, tenant, listed.name))
-        may_be_member = person.standing == "colleague" and chat in self._host.settings.card_places(SERVICE)
-        if may_be_member and (await self._api.chat(chat)).get("chat_type") == "private":
-            return Person(SERVICE, person.account, person.name, "member")
-        return person
+        return await as_seen_in(self._host.settings, person, chat, self._is_private)
+
+    async def _is_private(self, chat: str) -> bool:
+        return (await self._api.chat(chat)).get("chat_type") == "private"
 
     async def _only_tenant(self, chat: str) -> str:
         is_internal = (await self._api.chat(chat)).get("external") is False

@@ -4,7 +4,7 @@ from adapters.slack.api import Api, Json, SlackGone
 from adapters.slack.settings import SERVICE
 from bot.model.cards import Person, Standing
 from bot.ports.plugin import Host
-from bot.support.directory import one_word
+from bot.support.directory import as_seen_in, one_word
 from bot.support.lookups import Lookups
 
 
@@ -18,12 +18,7 @@ class People:
         return await self._users.get(account)
 
     async def acting(self, account: str, channel: str) -> Person:
-        """Only its members can write or react in a private channel, so doing so is the proof."""
-        person = await self.named(account)
-        may_be_member = person.standing == "colleague" and channel in self._host.settings.card_places(SERVICE)
-        if may_be_member and await self._privacy.get(channel):
-            return Person(SERVICE, account, person.name, "member")
-        return person
+        return await as_seen_in(self._host.settings, await self.named(account), channel, self._privacy.get)
 
     async def author(self, message: Json, channel: str) -> Person:
         """An app that writes with a person's token is a bot too."""

@@ -1,8 +1,13 @@
-"""A chat service's channels and people, and finding them by what someone typed."""
+"""A chat service's channels and people: finding them by what someone typed, and whom a channel vouches for."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from bot.model.cards import Person
+from bot.model.settings import Settings
 from bot.text.commands import BOT
 
 
@@ -43,3 +48,11 @@ def _matches(typed: str, entries: list[tuple[str, ...]]) -> list[int]:
     folded = list(enumerate([name.casefold() for name in names] for names in entries)) if wanted else []
     exact = [index for index, names in folded if wanted in names]
     return exact or [index for index, names in folded if any(wanted in name for name in names[1:])]
+
+
+async def as_seen_in(
+    settings: Settings, person: Person, place: str, is_private: Callable[[str], Awaitable[bool]]
+) -> Person:
+    """Only its members can act in a private place, so a colleague who does in a repository's is a member."""
+    may_be_member = person.standing == "colleague" and place in settings.card_places(person.service)
+    return replace(person, standing="member") if may_be_member and await is_private(place) else person
