@@ -14,7 +14,7 @@ from bot.model.card_events import CardChanged, Opened
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR, MINUTE
 from bot.model.problem import Problem
-from bot.ports.errors import RateLimited
+from bot.ports.errors import RateLimited, words_of
 from bot.ports.plugin import Host
 from bot.support.pacing import between_reads, woken
 
@@ -88,7 +88,7 @@ class CatchUp:
         except RateLimited as limit:
             await asyncio.sleep(limit.seconds)
         except Exception as error:
-            self._failures[id] = str(error) or repr(error)
+            self._failures[id] = words_of(error)
             if isinstance(error, FeishuRefused | FeishuGone):
                 self._failures[id] = f"cannot read {id}: {error}"
                 self._read_at[id] = self._host.now()

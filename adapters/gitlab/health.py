@@ -8,7 +8,7 @@ from adapters.gitlab.forge import MergeRequests
 from bot.model.durations import DAY, MINUTE
 from bot.model.problem import Problem
 from bot.model.settings import Repo
-from bot.ports.errors import RateLimited
+from bot.ports.errors import RateLimited, words_of
 from bot.ports.plugin import Finding, Host
 
 _WARN_BEFORE = 14 * DAY
@@ -21,7 +21,7 @@ def problem_of(error: Exception) -> Problem:
         return Problem("service", SERVICE, str(error), cure="gitlab.cure.token")
     if isinstance(error, HiddenProject):
         return Problem("service", f"{SERVICE} ({error.path})", str(error), cure="gitlab.cure.project")
-    return Problem("service", SERVICE, str(error) or type(error).__name__)
+    return Problem("service", SERVICE, words_of(error))
 
 
 class Health:

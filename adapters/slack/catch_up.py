@@ -13,7 +13,7 @@ from adapters.slack.threads import Need, Threads
 from bot.model.card_events import CardEvent
 from bot.model.durations import HOUR
 from bot.model.problem import Problem
-from bot.ports.errors import RateLimited
+from bot.ports.errors import RateLimited, words_of
 from bot.ports.plugin import Host
 from bot.support.pacing import woken
 
@@ -109,7 +109,7 @@ class CatchUp:
             )
             if isinstance(error, SlackRefused) and not has_cards:
                 return True
-            await self._report(channel, str(error) or repr(error))
+            await self._report(channel, words_of(error))
             return False
         await self._report(channel, "")
         return True

@@ -12,7 +12,7 @@ from adapters.slack.marks import Marks
 from bot.model.card_events import CardChanged
 from bot.model.durations import HOUR
 from bot.model.overview import Overview
-from bot.ports.errors import RateLimited
+from bot.ports.errors import RateLimited, words_of
 from bot.ports.plugin import Host
 from bot.support.pacing import between_reads, woken
 
@@ -116,7 +116,7 @@ class Threads:
             if not isinstance(error, RateLimited):
                 pause = min(2 * self._retries.get(id, (0, 0.25))[1], _LONGEST_RETRY)
                 self._retries[id] = time.monotonic() + (HOUR / 6 if isinstance(error, SlackRefused) else pause), pause
-                await self._report(id, str(error) or repr(error))
+                await self._report(id, words_of(error))
         else:
             self._read_at[id] = self._host.now()
             if self._retries.pop(id, None):

@@ -16,7 +16,7 @@ from bot.model.cards import CardRef
 from bot.model.durations import HOUR
 from bot.model.overview import Overview
 from bot.model.problem import Problem
-from bot.ports.errors import Gone, NotYet
+from bot.ports.errors import Gone, NotYet, words_of
 from bot.ports.plugin import Host
 from bot.support.pacing import NEW_CARDS_A_POLL
 
@@ -94,7 +94,7 @@ class Poller:
                 await work()
             self._failures.pop(key, None)
         except Exception as error:
-            self._failures[key] = str(error) or type(error).__name__
+            self._failures[key] = words_of(error)
         finally:
             del self._jobs[key]
 

@@ -16,6 +16,7 @@ from bot.model.alerts import Board
 from bot.model.effects import Effect, Post
 from bot.model.events import Event, Tick
 from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen
+from bot.ports.errors import words_of
 from bot.ports.store import Batch, Conflict, Fenced
 from bot.rules import alerts
 from bot.rules.change import Change
@@ -40,7 +41,7 @@ class Emergency:
             failure = await self._look()
             if failure and rounds + 1 == _TOLD_AFTER:
                 log.error("the store cannot be written", error=str(failure))
-                problem = Problem("store", "store", mask(str(failure) or type(failure).__name__), ALL_TURNS)
+                problem = Problem("store", "store", mask(words_of(failure)), ALL_TURNS)
                 self._apply(ProblemSeen(problem=problem, machine=bot.settings.machine))
             elif not failure and rounds >= _TOLD_AFTER:
                 self._apply(ProblemGone(kind="store", subject="store", machine=bot.settings.machine))

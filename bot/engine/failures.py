@@ -10,7 +10,7 @@ from bot.model.effects import CardEffect, Effect, GitEffect, Notify, OpenDraft, 
 from bot.model.outcomes import GaveUp
 from bot.model.problem import Problem
 from bot.model.settings import Settings
-from bot.ports.errors import NotYet, RateLimited, Refused
+from bot.ports.errors import NotYet, RateLimited, Refused, words_of
 from bot.ports.store import StoreError
 from bot.support.secrets import mask
 
@@ -33,7 +33,7 @@ class Failure:
 
     @property
     def text(self) -> str:
-        return mask(str(self.error) or type(self.error).__name__)[-1500:]
+        return mask(words_of(self.error))[-1500:]
 
     @property
     def is_delivery(self) -> bool:

@@ -11,6 +11,7 @@ import structlog
 
 from bot.model.problem import ALL_TURNS, Problem
 from bot.model.settings import HealthCheck, Settings
+from bot.ports.errors import words_of
 from bot.ports.plugin import Host, Probe
 from bot.support import programs
 from bot.support.secrets import mask
@@ -140,7 +141,7 @@ async def _attempt(probe: Probe) -> list[Problem] | Problem:
         if not task.done() or task.cancelled():
             content = f"no answer within {probe.deadline:g} s"
         elif error := task.exception():
-            content = str(error) or type(error).__name__
+            content = words_of(error)
         else:
             return task.result()
     finally:

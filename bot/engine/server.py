@@ -20,7 +20,7 @@ from bot.engine.transaction import LEADER
 from bot.model import addresses
 from bot.model.events import Tick
 from bot.model.schedule import MachineUp
-from bot.ports.errors import Refused
+from bot.ports.errors import Refused, words_of
 from bot.ports.store import Batch
 
 log = structlog.get_logger()
@@ -160,6 +160,6 @@ async def _supervised(work: Callable[[], Awaitable[None]]) -> None:
         except Exception as error:
             failures = 1 if clock() - began > 60 else failures + 1
             if failures == 1:
-                log.warning("starting again", work=getattr(work, "__qualname__", ""), error=str(error) or repr(error))
+                log.warning("starting again", work=getattr(work, "__qualname__", ""), error=words_of(error))
                 log.debug("its trace", exc_info=error)
             await asyncio.sleep(_RESTART_WAITS[min(failures, len(_RESTART_WAITS)) - 1])

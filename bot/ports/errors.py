@@ -24,3 +24,8 @@ class Unpostable(Refused):
 
 class NotYet(Exception):
     """The service needs a little longer, as when a forge does not see a branch that was just pushed."""
+
+
+def words_of(error: BaseException) -> str:
+    """Some, such as a time-out, have no text."""
+    return str(error) or type(error).__name__

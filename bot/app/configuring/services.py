@@ -14,6 +14,7 @@ from bot.app.configuring.dialog import Dialog, listed, put_valid
 from bot.app.errors import Mistake
 from bot.app.onlooker import looking
 from bot.model.settings import Repo
+from bot.ports.errors import words_of
 from bot.ports.plugin import Host, Manifest
 from bot.support import secrets
 from bot.support.directory import Channel, Colleague, channels_named, people_named
@@ -45,7 +46,7 @@ class Service:
         try:
             return asyncio.run(run())
         except Exception as error:
-            raise Mistake(secrets.mask(str(error) or type(error).__name__)) from None
+            raise Mistake(secrets.mask(words_of(error))) from None
 
 
 def set_up(dialog: Dialog, edit: Edit, hints: dict[str, dict[str, str]]) -> list[Service]:
