@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from bot.support.programs import Finished
+from bot.text.terminal import without_codes
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _VARYING = re.compile(
     r"""
       \d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?
@@ -33,7 +33,7 @@ def fails_alike(branch: Finished, branch_folder: Path, target: Finished, target_
 
 
 def _lines(finished: Finished, folder: Path) -> Counter[str]:
-    text = _COLOUR.sub("", (finished.stdout + b"\n" + finished.stderr).decode(errors="replace"))
+    text = without_codes((finished.stdout + b"\n" + finished.stderr).decode(errors="replace"))
     text = text.replace(str(folder.resolve()), "~").replace(str(folder), "~")
     lines = (line.strip() for line in text.splitlines())
     telling = (

@@ -14,13 +14,14 @@ from bot.model.overview import OpenDraftView
 from bot.ports.forge import Draft
 from bot.ports.plugin import Host
 from bot.support.secrets import mask
+from bot.text.terminal import without_codes
 
 _MOST_JOBS = 5
 _MOST_LEVELS = 2
 """GitLab nests child pipelines no deeper."""
 _UNDER_WAY = ("created", "waiting_for_resource", "preparing", "pending", "running")
 _UNSETTLED = ("unchecked", "checking", "preparing")
-_LOG_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|section_(?:start|end):\d+:\S+\r|[\r\0]")
+_LOG_NOISE = re.compile(r"section_(?:start|end):\d+:\S+\r|[\r\0]")
 
 
 @dataclass
@@ -146,4 +147,6 @@ class Follower:
         log = b""
         with ignoring(403, 404):
             log = await self._api.download(f"{project}/jobs/{job['id']}/trace", OUTPUT_TAIL_BYTES, tail=True)
-        return mask(_LOG_NOISE.sub("", log.decode(errors="replace"))).strip() or job.get("failure_reason", "")
+        return mask(_LOG_NOISE.sub("", without_codes(log.decode(errors="replace")))).strip() or job.get(
+            "failure_reason", ""
+        )

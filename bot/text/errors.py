@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any, Literal
 
 from bot.text.reset_times import read_reset
+from bot.text.terminal import without_codes
 
 ErrorKind = Literal["quota", "transient", "login", "context", "other"]
 
@@ -18,7 +19,6 @@ _ERROR_LINES = 40  # a pretty-printed body may stand between an error's first li
 _PLAIN_LINES = 4
 _NOTICE_LENGTH = 500
 _LONG_WAIT = timedelta(minutes=15)
-_COLOURS = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _GAP = r"(?:(?![.!?] )[^\n。]){0,48}?"
 _CLAUSE_END = re.compile(r"[.,:;!·∙•|(\n。]| - |$")
 
@@ -69,7 +69,7 @@ def _width(text: str) -> float:
 
 
 def _lines(text: str) -> list[str]:
-    plain = unicodedata.normalize("NFKC", _COLOURS.sub("", text[-_TAIL:])).replace("’", "'")
+    plain = unicodedata.normalize("NFKC", without_codes(text[-_TAIL:])).replace("’", "'")
     return [line for line in map(str.strip, plain.splitlines()) if not _is("noise", _fold(line))]
 
 

@@ -15,12 +15,13 @@ from bot.app import machine, queries
 from bot.model.effects import TurnRef
 from bot.model.requirement import Entry, Requirement
 from bot.support.secrets import mask
+from bot.text.terminal import without_codes
 
 _LATEST = 60
 _OUTPUT_WITHIN = 2
 _OUTPUT_CHARACTERS = 6000
 _MOST_WORDS_COMPARED = 1500
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f]")
 _MARKS = re.compile(r"\*\*|^#{1,6} ", re.MULTILINE)
 _WORDS = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)
 
@@ -113,5 +114,5 @@ async def _output(visit: Visit, turn: TurnRef) -> Output:
         text = await asyncio.wait_for(visit.bot.runtime(turn.agent.runtime).output(turn), _OUTPUT_WITHIN)
     except Exception:  # the page matters most just when a runtime is in trouble
         return Output(turn, missing="unreadable")
-    text = mask(_TERMINAL_CODES.sub("", text))[-_OUTPUT_CHARACTERS:].strip("\n")
+    text = mask(_CONTROLS.sub("", without_codes(text)))[-_OUTPUT_CHARACTERS:].strip("\n")
     return Output(turn, text, "" if text else "silent")

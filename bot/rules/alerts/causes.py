@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from bot.text.terminal import without_codes
+
 _LENGTH = 2000
 _NUMBER = r"\d+(?:[.,]\d+)*"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
@@ -41,12 +43,11 @@ _NUMBERS = re.compile(
     rf"|{_NUMBER}",
     re.ASCII,
 )
-_COLOURS = re.compile(r"\x1b\[[0-9;?]{0,20}[a-z]")
 
 
 def cause_of(content: str) -> str:
     """A digest of the words, leaving out times, durations, counters and ids. Error codes and names like db2 count."""
-    text = _PASSING.sub(" ", _COLOURS.sub("", content[-_LENGTH:].lower()))
+    text = _PASSING.sub(" ", without_codes(content[-_LENGTH:].lower()))
     text = _NUMBERS.sub(lambda number: number["code"] or " ", text)
     # A set, since a line that is repeated for each attempt is a counter too; and a plural only follows a counter.
     words = {word.removesuffix("s") for word in re.findall(r"[^\W_]+", text)}
