@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,6 +12,7 @@ from bot.model.effects import TurnRef
 from bot.model.settings import Settings
 from bot.ports.agents import Briefing
 from bot.ports.errors import Refused
+from bot.support import programs
 
 _TURN_VARIABLES = ("REQBOT_STEP", "REQBOT_RESULT", "REQBOT_ORDER", "REQBOT_AGENT", MARK)
 _NO_SUCH_CHAT = (
@@ -70,7 +70,7 @@ def preset_job(settings: Settings, turn: TurnRef, briefing: Briefing, folder: Pa
 
 
 def find_program(name: str, cwd: Path) -> str:
-    if found := shutil.which(cwd / name if "/" in name else name):
+    if found := programs.find(name, cwd):
         return str(Path(found).absolute())
     raise Refused(
         f"the program {name} " + ("is missing or not executable" if "/" in name else "is not on reqbot's PATH")

@@ -1,7 +1,6 @@
 """The adapter: opens drafts, and watches those whose repository has a `state` command."""
 
 import asyncio
-import shutil
 
 from adapters.mr_command import commands
 from adapters.mr_command.opening import Opener
@@ -11,6 +10,7 @@ from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.forge import Draft
 from bot.ports.plugin import Adapter, Finding, Host
+from bot.support import programs
 
 
 class MergeRequestCommands(Adapter):
@@ -46,7 +46,7 @@ class MergeRequestCommands(Adapter):
             cure = "set gitlab_project and a [gitlab] section, or merge_request.create"
             return Finding(subject, True, "branches are pushed, but no draft is opened", cure, warning=True)
         for name, template in templates:
-            if template and not shutil.which(repo.path / template[0] if "/" in template[0] else template[0]):
+            if template and not programs.find(template[0], repo.path):
                 cure = "install it, or give its full path"
                 return Finding(subject, False, f"merge_request.{name} needs {template[0]}, which is not found", cure)
         has_api = repo.gitlab_project and "gitlab" in self._host.settings.sections

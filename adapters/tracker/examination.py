@@ -1,6 +1,5 @@
 """What `doctor` says of a tracker. It runs `list` and `read`, and only looks for the programs that write."""
 
-import shutil
 from pathlib import Path
 
 from adapters.tracker.commands import Commands, TrackerError
@@ -8,6 +7,7 @@ from adapters.tracker.settings import TrackerSettings
 from adapters.tracker.tickets import Ticket
 from bot.ports.errors import Gone
 from bot.ports.plugin import Finding, Host
+from bot.support import programs
 
 
 def misfits(host: Host, tracker: TrackerSettings) -> list[Finding]:
@@ -26,7 +26,7 @@ async def examine(host: Host, commands: Commands) -> list[Finding]:
     folder = host.settings.file.parent if host.settings.file else Path()
     for key in ("describe", "comment", "status"):
         for program in getattr(tracker, key)[:1]:
-            if not shutil.which(folder.absolute() / program if "/" in program else program):
+            if not programs.find(program, folder):
                 findings.append(
                     Finding(subject, False, f"`{key}` cannot run {program}", "install it, or give its path")
                 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -75,6 +76,11 @@ class _Collector(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set()
+
+
+def find(name: str, cwd: Path) -> str | None:
+    """The program that `run` would start in that folder."""
+    return shutil.which(cwd.absolute() / name if "/" in name else name)
 
 
 async def run(
