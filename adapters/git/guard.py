@@ -9,6 +9,7 @@ from typing import NamedTuple
 from adapters.git.leaks import Leaks
 from adapters.git.quarantine import Quarantine
 from adapters.git.running import fields, required
+from bot.support.forge_text import CLOSING_VERBS
 from bot.support.secrets import MASK, mask
 
 _CI_FILES = (
@@ -19,7 +20,7 @@ _CI_FILES = (
 )
 _INCLUDED = re.compile(r"""(?:\b(?:local|include):[ \[]*|^ *- +)["']?/?([\w./*-]+\.ya?ml)""", re.MULTILINE)
 _CLOSES_AN_ISSUE = re.compile(
-    r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):? +(?:issues? +)?"
+    rf"\b(?:{CLOSING_VERBS}):? +(?:issues? +)?"
     r"(?:[\w./-]{0,200}#\d+|GL-\d+|\[issue:[\w./-]+\]|https?://\S{1,500}/(?:issues|work_items)/\d+)",
     re.IGNORECASE | re.ASCII,
 )

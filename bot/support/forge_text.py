@@ -10,6 +10,7 @@ from markdown_it.token import Token
 from bot.ports.cards import MENTION
 
 TITLE_LIMIT = 255
+CLOSING_VERBS = r"clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?"
 _DESCRIPTION_BYTES = 1_000_000
 _JOINER = "\u2060"
 """Invisible to a reader, and the end of any name or keyword to a forge."""
@@ -27,7 +28,7 @@ _EVERYONE = re.compile(r"@(?=all(?![A-Za-z0-9]))", re.IGNORECASE)
 _ACCOUNT = re.compile(r"(?!all$)\w[\w.-]*", re.ASCII | re.IGNORECASE)
 _NAME_CHARACTER = re.compile(r"[\w/-]", re.ASCII)
 _CLOSING = re.compile(
-    r"(?<![A-Za-z])(?=(?i:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
+    rf"(?<![A-Za-z])(?=(?i:{CLOSING_VERBS})"
     r":?\s{1,20}(?i:issues?\s{1,20})?(?:[\w./-]{0,255}#\d|https?://|\[issue:|[A-Z][A-Z0-9_]{1,30}-\d))."
 )
 _DRAFT_PREFIX = re.compile(r"^(?:(?:draft:|\[draft]|\(draft\))\s*)+", re.IGNORECASE)
