@@ -15,7 +15,7 @@ from bot.app.onlooker import Onlooker, looking
 from bot.app.settings import salvage
 from bot.engine.health import own_probes, run_probe
 from bot.model.cards import message
-from bot.model.problem import Problem
+from bot.model.problem import NOTICES, Problem
 from bot.model.settings import Settings
 from bot.ports.errors import Refused
 from bot.ports.plugin import Finding, Manifest, Probe
@@ -24,7 +24,6 @@ from bot.support import sandbox, secrets
 from bot.support.rendering import render
 
 _PATIENCE = 5
-_NOTICES = ("quota_low", "token_expiry")
 _CURES = {
     "check": "mend what it checks, or its command under health.checks",
     "runtime": "install or mend it, or choose other agents with `reqbot configure --auto`",
@@ -167,7 +166,7 @@ def _of_problem(settings: Settings, problem: Problem) -> Finding:
     if problem.cure:
         words = message(problem.cure, subject=problem.subject, machine=settings.machine)
         cure = re.sub(r"\\(\W|_)", r"\1", render(settings.model_copy(update={"language": "en"}), words))
-    is_notice = problem.kind in _NOTICES
+    is_notice = problem.kind in NOTICES
     return Finding(problem.subject, is_notice, problem.content, cure, warning=is_notice)
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from bot.model import addresses
 from bot.model.cards import CardRef, Message, Person
 from bot.model.events import Event
-from bot.model.problem import Problem, ProblemKind
+from bot.model.problem import NOTICES, Problem, ProblemKind
 
 News = Literal["appeared", "changed", "flapping", "settled", "cleared"]
 
@@ -67,7 +67,7 @@ class Alert(Struct):
 
     @property
     def pages(self) -> bool:
-        return self.kind not in ("quota_low", "token_expiry")
+        return self.kind not in NOTICES
 
 
 class Told(Struct):

@@ -12,9 +12,9 @@ ProblemKind = Literal[
     "runtime",  # unreachable, refusing our password, or unable to start agents
     "login",
     "quota",
-    "quota_low",  # a notice that pages nobody
+    "quota_low",
     "service",  # a chat, a tracker or a forge
-    "token_expiry",  # a notice that pages nobody
+    "token_expiry",
     "disk",
     "store",
     "settings",
@@ -24,6 +24,8 @@ ProblemKind = Literal[
     "rule",
     "machine",
 ]
+NOTICES: tuple[ProblemKind, ...] = ("quota_low", "token_expiry")
+"""These page nobody, and are no fault."""
 Source = Literal["probe", "work"]
 
 ALL_TURNS = "*"
