@@ -12,6 +12,7 @@ from adapters.tracker.visit import Visit
 from bot.model.card_events import CardEvent, Unsaid
 from bot.model.durations import MINUTE
 from bot.model.outcomes import Posted
+from bot.model.overview import SETTLED
 from bot.ports.cards import Outgoing
 from bot.ports.errors import NotYet
 
@@ -112,7 +113,7 @@ class DescriptionVisit(Visit):
         if at is not None and (note.since or self.host.now()) - at < _ANSWERS_WITHIN:
             return True
         requirement = await self.host.requirement_of(self.card)
-        return not requirement or requirement.phase in ("answered", "done", "cancelled")
+        return not requirement or requirement.phase in SETTLED
 
     async def _open_ask(self) -> Shown:
         requirement, ask = await self.host.requirement_of(self.card), self.memory.ask

@@ -14,7 +14,7 @@ from adapters.tracker.tickets import Ticket
 from bot.model.card_events import Opened
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
-from bot.model.overview import Overview
+from bot.model.overview import SETTLED, Overview
 from bot.model.problem import Problem
 from bot.ports.errors import Gone, NotYet, words_of
 from bot.ports.plugin import Host
@@ -81,7 +81,7 @@ class Poller:
         await self._host.report(f"tracker {settings.name}", *problems[:1])
 
     def _runs(self, card: Overview) -> bool:
-        return card.phase not in ("answered", "done", "cancelled") or self._host.now() < card.active_at + _LIVELY_FOR
+        return card.phase not in SETTLED or self._host.now() < card.active_at + _LIVELY_FOR
 
     def _start(self, key: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         if key not in self._jobs:

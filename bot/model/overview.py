@@ -23,6 +23,8 @@ Phase = Literal[
     "done",
     "cancelled",
 ]
+SETTLED: tuple[Phase, ...] = ("answered", "done", "cancelled")
+"""Nothing more happens in these unless a person writes."""
 StopKind = Literal[
     "requirement",
     "plan",
