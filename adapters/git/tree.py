@@ -29,7 +29,7 @@ class Tree:
     def git_command(self, *arguments: str | Path) -> list[str]:
         command = ["env", *(f"{name}={value}" for name, value in IMPERSONAL.items()), *GIT, *map(str, arguments)]
         agents = self.settings.agents.by_role.values()
-        has_preset = any(agent.runtime == "command" and not agent.command for agent in agents)
+        has_preset = any(agent.is_preset for agent in agents)
         # Other agents have the user's own rights, so plain git gives them nothing new.
         return command if not has_preset and sandbox.unavailable() else self._confined(command)
 

@@ -18,6 +18,7 @@ from bot.model.placeholders import require_known
 from bot.model.setting_types import Arguments, Duration, FilePath, Interval, Section
 
 Language = Literal["zh-CN", "zh-TW", "en"]
+DEFAULT_BRANCH = "req/{id}-{slug}"
 DRAFT_PLACEHOLDERS = (
     *("project", "repo", "branch", "target"),
     *("title", "description", "description_file", "card", "card_url"),
@@ -37,6 +38,11 @@ class Agent(Section):
         if not self.provider and not self.command:
             raise ValueError("give a provider, such as claude, or a command")
         return self
+
+    @property
+    def is_preset(self) -> bool:
+        """A coding CLI that the bot itself starts, in the sandbox."""
+        return self.runtime == "command" and not self.command
 
     @property
     def ref(self) -> AgentRef:
@@ -75,7 +81,7 @@ class Repo(Section):
     path: FilePath
     gitlab_project: str = ""
     target: str = ""
-    branch: str = "req/{id}-{slug}"
+    branch: str = DEFAULT_BRANCH
     instructions: str = ""
     copy_files: list[str] = Field([], alias="copy")
     setup: Arguments = []

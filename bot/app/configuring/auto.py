@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from bot.app.agents import ON_PATH, put_agents
+from bot.app.agents import put_agents
 from bot.app.config_edit import Edit
 from bot.app.configuring import choosing, clones
 from bot.app.errors import Mistake
@@ -42,7 +42,7 @@ def finish(edit: Edit, say: Say) -> None:
     if backup:
         say(f"The old file is kept as {backup.name}")
     settings = edit.settings()
-    presets = [agent for agent in settings.agents.by_role.values() if agent.runtime == ON_PATH and not agent.command]
+    presets = [agent for agent in settings.agents.by_role.values() if agent.is_preset]
     is_needed = presets or any(repo.setup or repo.check for repo in settings.repos)
     if settings.sandbox and is_needed and (reason := sandbox.unavailable()):
         say(f"No work can start yet. {reason}. Otherwise, {sandbox.WITHOUT_IT}.")

@@ -9,6 +9,7 @@ from bot.model.checkouts import Checkout
 from bot.model.overview import Phase
 from bot.model.placeholders import fill
 from bot.model.requirement import Requirement, Step
+from bot.model.settings import DEFAULT_BRANCH
 from bot.rules.life import asks, ending, orders, seats, turns
 from bot.rules.life.case import Case
 from bot.text.cards import slug_of
@@ -164,7 +165,7 @@ def _changed_files(r: Requirement) -> list[str]:
 def _new_checkout(case: Case, name: str, suffix: str) -> Checkout:
     r = case.r
     repo = next((repo for repo in case.settings.repos if repo.name == name), None)
-    pattern = repo.branch if repo else "req/{id}-{slug}"
+    pattern = repo.branch if repo else DEFAULT_BRANCH
     if not (slug := slug_of(case.public_title)):
         pattern = pattern.replace("-{slug}", "").replace("{slug}-", "")
     [branch] = fill([pattern], {"id": r.id, "slug": slug or "change"})
