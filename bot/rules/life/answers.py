@@ -13,9 +13,6 @@ from bot.rules.life.case import Case
 from bot.text.replies import ends_in_question
 from bot.text.results import InvalidResult, read_start, read_talk_result
 
-_CONVERSED = ("requirement", "plan", "acceptance", "business")
-"""Asks at which people talk with the conversation."""
-
 
 def read_result(case: Case, ended: TurnEnded) -> TalkResult:
     if ended.fault:
@@ -122,7 +119,7 @@ def _carry_on(
     elif summary.start_at != r.summary.start_at and not (r.work and r.work.turn):
         r.summary.start_at = summary.start_at
         case.say("booked", start_at=summary.start_at)
-    ask = r.ask if r.ask and r.ask.kind in _CONVERSED else None
+    ask = r.ask if r.ask and r.ask.kind in asks.ABOUT_THE_WORK else None
     written = "\n\n".join(each.text for each in said if each.decides)
     is_answer = (result.instruction or not ends_in_question(written)) and not (
         asks_more or result.action or result.silent

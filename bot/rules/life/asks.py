@@ -26,6 +26,9 @@ _ACTIONS: dict[AskKind, tuple[Action, ...]] = {
     "rewrite": ("confirm", "deny"),
 }
 _NOTICES: dict[AskKind, NoticeType] = {"acceptance": "draft_ready", "stop": "stopped"}
+ABOUT_THE_WORK: tuple[AskKind, ...] = ("requirement", "plan", "acceptance", "business")
+"""Asks at which people talk with the conversation, whose turn may still change what they mean."""
+AFTER_DELIVERY: tuple[AskKind, ...] = ("acceptance", "merge")
 PASSING: tuple[AskKind, ...] = ("cancel", "rewrite")
 """Asks that only check a command. Any other reply withdraws them."""
 

@@ -13,8 +13,6 @@ from bot.text.replies import consent_emoji
 
 Refusal = Literal["stale", "elsewhere", "unshown", "covered", "crosstalk", "not_yours", "say_accepted"]
 Verdict = Literal["nothing", "wait", "read", "feedback", "confirm"] | Refusal
-_ABOUT_THE_WORK = ("requirement", "plan", "acceptance", "business")
-"""A turn of the conversation may still change what these asks mean."""
 
 
 def settle(case: Case) -> None:
@@ -67,14 +65,14 @@ def _judge(case: Case, consent: Consent, ask: Ask | None) -> Verdict:
         is_answer = r.open_question and consent.how == "typed" and authority.decides(case.settings, r, consent.author)
         if is_answer:
             return "feedback"
-        return "covered" if any(each.kind in _ABOUT_THE_WORK for each in r.asks) else "nothing"
+        return "covered" if any(each.kind in asks.ABOUT_THE_WORK for each in r.asks) else "nothing"
     if not authority.answers(case.settings, r, consent.author, ask):
         return "nothing" if ask.kind == "acceptance" and not consent.acceptance else "not_yours"
     if (seen := _could_have_seen(consent, ask)) is not True:
         return "wait" if seen is None else _why_unseen(consent, ask)
     if verdict := _by_meaning(consent, ask):
         return verdict
-    if ask.kind in _ABOUT_THE_WORK and conversation.is_busy(r):
+    if ask.kind in asks.ABOUT_THE_WORK and conversation.is_busy(r):
         return "wait"
     if not consent.card_was_read:
         return "wait" if consent.reading else "read"

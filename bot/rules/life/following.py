@@ -55,7 +55,7 @@ def advance(case: Case) -> None:
     elif r.phase == "acceptance" and _is_fix_due(case):
         _start_fix(case)
     elif r.phase == "acceptance" and delivery.shows_too_much(r):
-        asks.shelve(case, lambda ask: ask.kind in ("acceptance", "merge"))
+        asks.shelve(case, lambda ask: ask.kind in asks.AFTER_DELIVERY)
         pipeline.leave_steps(case, "merge_request")
 
 
@@ -136,7 +136,7 @@ def _start_fix(case: Case) -> None:
         follow_up.taken = True
         if follow_up.kind == "conflict" and (checkout := r.checkout(follow_up.repo)):
             checkout.merge_target = True
-    asks.shelve(case, lambda ask: ask.kind in ("acceptance", "merge"))
+    asks.shelve(case, lambda ask: ask.kind in asks.AFTER_DELIVERY)
     pipeline.fresh_rounds(case)
     pipeline.begin(case, "fix", follow_up=True)
 

@@ -82,7 +82,7 @@ def click(case: Case, event: Clicked) -> None:
 
 def _sort(case: Case, said: Said, person: Person, reading: Reading | None) -> None:
     r = case.r
-    is_acceptance = bool(reading and reading.acceptance and r.ask and r.ask.kind in ("acceptance", "merge"))
+    is_acceptance = bool(reading and reading.acceptance and r.ask and r.ask.kind in asks.AFTER_DELIVERY)
     if reading and reading.command:
         r.attachments += said.attachments
         commands.obey(case, reading.command, said, person)
