@@ -73,6 +73,10 @@ class Order(Struct):
     report: str = ""
     """As last read. A lost file is written anew with it."""
 
+    @property
+    def latest_renew(self) -> Addendum | None:
+        return next((each for each in reversed(self.addenda) if each.kind == "renew"), None)
+
     def count(self, kind: str) -> int:
         return sum(addendum.kind == kind for addendum in self.addenda)
 

@@ -270,6 +270,15 @@ class Requirement(Struct, kw_only=True):
         return bool(self.origin and self.origin.urgent)
 
     @property
+    def interrupted(self) -> str:
+        """For urgent work, the id of the requirement that was paused for it."""
+        return self.origin.id if self.origin and self.origin.urgent else ""
+
+    @property
+    def draft_urls(self) -> list[str]:
+        return [checkout.draft_url for checkout in self.checkouts if checkout.draft_url]
+
+    @property
     def finished(self) -> bool:
         return self.phase in ("done", "cancelled")
 

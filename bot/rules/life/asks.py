@@ -183,8 +183,7 @@ def reminder_due(r: Requirement) -> float | None:
 
 def _notify(case: Case, ask: Ask, type: NoticeType) -> None:
     words = case.words(f"notice.{type}", kind=ask.kind, stop=ask.stop)
-    drafts = [checkout.draft_url for checkout in case.r.checkouts if checkout.draft_url]
-    case.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=drafts)
+    case.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=case.r.draft_urls)
 
 
 def _renumber(case: Case, ask: Ask) -> None:

@@ -57,5 +57,5 @@ def _prompt(case: Case) -> Message:
         built=r.built,
         ask=asks.view(ask) | {"body": ask.body if ask.lane == "work" else None} if ask else None,
         checkouts=[{"repo": each.repo, "branch": each.branch, "draft_url": each.draft_url} for each in r.checkouts],
-        interrupted=r.origin.id if r.origin and r.urgent else "",
+        interrupted=r.interrupted,
     )

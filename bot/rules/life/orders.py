@@ -129,7 +129,7 @@ def _brief(case: Case, step: Step) -> Message:
             for each in r.checkouts
         ],
         follow_ups=[each for each in r.follow_ups if each.taken],
-        interrupted=r.origin.id if r.origin and r.urgent else "",
+        interrupted=r.interrupted,
         earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in worked[-8:]],
         task=task | {"asked": False, "narrower": False} | step.task,
     )

@@ -37,7 +37,7 @@ def report(r: Requirement, now: float) -> Message:
     """The answer to `*status`. It names people without pinging them."""
     ask, values = r.ask, line(r, now).values
     values["who"] = [{"name": person.name} for person in ask.audience] if ask else []
-    values["drafts"] = [checkout.draft_url for checkout in r.checkouts if checkout.draft_url]
+    values["drafts"] = r.draft_urls
     values["order"] = r.order.id if r.work and r.order else ""
     return Message("status.report", values)
 
@@ -88,7 +88,7 @@ def overview(r: Requirement) -> Overview:
         closed=r.closed,
         recoveries=r.recoveries,
         stops=r.stops,
-        merge_requests=[checkout.draft_url for checkout in r.checkouts if checkout.draft_url],
+        merge_requests=r.draft_urls,
         drafts=[
             OpenDraftView(r.id, each.repo, each.branch, each.target, each.draft_url, each.pushed)
             for each in r.checkouts

@@ -20,7 +20,7 @@ def start(case: Case, step: Step, grant: Granted) -> None:
         step=step.name,
         why=step.why,
         detail=step.detail,
-        renew=next((each for each in reversed(order.addenda) if each.kind == "renew"), None),
+        renew=order.latest_renew,
         resumed=r.resumed,
         hotfix=r.hotfix,
         behind=sorted({f"origin/{each.target}" for each in r.checkouts if each.behind}),
@@ -143,7 +143,7 @@ def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | N
 
 
 def _tell_how_renew_was_read(case: Case, order: Order, result: WorkResult) -> None:
-    latest = next((each for each in reversed(order.addenda) if each.kind == "renew"), None)
+    latest = order.latest_renew
     if latest and not latest.understood:
         latest.understood = result.understood or result.summary
         case.say("order.understood", understood=latest.understood)
