@@ -34,10 +34,11 @@ def answered(case: Case, answer: Granted | Held) -> None:
     if not (seat := r.seats.get(answer.lane)):
         return
     if isinstance(answer, Held):
-        step, was = r.step(answer.lane), seat.hold and seat.hold.reason
-        if answer.hold.reason == "quota" != was and step and step.recovering != "quota_wait":
+        step, reason = r.step(answer.lane), answer.hold.reason
+        is_new = not seat.hold or seat.hold.reason != reason
+        if is_new and reason == "quota" and step and step.recovering != "quota_wait":
             case.recovered("quota_wait", step.name, SHARED_QUOTA)
-        if answer.hold.reason == "machine" != was:
+        if is_new and reason == "machine":
             say_machine_is_lost(case)
         seat.hold = answer.hold
         return

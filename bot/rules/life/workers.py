@@ -46,7 +46,7 @@ def read_result(case: Case, step: Step, ended: TurnEnded) -> WorkResult:
     if unmerged and step.name in orders.WRITES_CODE and result.status in ("done", "partial"):
         raise InvalidResult(f"{', '.join(unmerged)} has not been merged into the branch; merge it, and commit")
     order = case.r.order
-    if order and result.status == "done" and result.addenda_read < order.count("note") == step.notes_demanded:
+    if order and result.status == "done" and _missed_notes(order, result) and _was_told(step, order):
         raise InvalidResult(f"`addenda_read` is {result.addenda_read}, but the order has {step.notes_demanded}")
     return result
 
@@ -66,7 +66,7 @@ def take(case: Case, step: Step, result: WorkResult) -> None:
         orders.mark(case, order, "BLOCKED")
         pipeline.count_self_answers(case, step, result.business_questions)
         pipeline.ask_requester(case, result.business_questions, result.summary)
-    elif result.status != "blocked" and result.addenda_read < order.count("note") != step.notes_demanded:
+    elif result.status != "blocked" and _missed_notes(order, result) and not _was_told(step, order):
         step.why, step.notes_demanded = "addenda", order.count("note")
         orders.mark(case, order, "PENDING")
     else:
@@ -126,6 +126,15 @@ def has_progress(r: Requirement, step: Step) -> bool:
 
 def has_uncommitted(r: Requirement) -> bool:
     return any(checkout.evidence and checkout.evidence.uncommitted for checkout in r.checkouts)
+
+
+def _missed_notes(order: Order, result: WorkResult) -> bool:
+    return result.addenda_read < order.count("note")
+
+
+def _was_told(step: Step, order: Order) -> bool:
+    """The worker has had a turn just for reading the notes that the order now has."""
+    return step.notes_demanded == order.count("note")
 
 
 def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | None:
