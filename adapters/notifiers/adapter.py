@@ -36,8 +36,6 @@ class Notifiers(Adapter):
     def _fault(self, entry: Notifier) -> tuple[str, str] | None:
         """What is wrong with an entry, and the cure."""
         settings = self._host.settings
-        if sum(other.name == entry.name for other in settings.notifiers) > 1:
-            return "shares its name with another", "give each its own"
         if entry.kind in settings.chats:
             return None if entry.channel else ("has no channel", "add the channel's id as `channel`")
         kinds = {*self.senders, *(kind for adapter in self._host.adapters.values() for kind in adapter.senders)}
