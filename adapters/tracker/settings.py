@@ -19,7 +19,6 @@ _PLACEHOLDERS = {
     "comment": ("id", "text", "text_file"),
     "status": ("id", "status"),
 }
-_COMMENT_FIELDS = ("comments", "comment_id", "comment_author", "comment_text")
 
 
 def _compiles(expression: str) -> str:
@@ -43,10 +42,10 @@ class Fields(Section):
     created: Expression | None = None
     url: Expression | None = None
     closed: Expression | None = None
-    comments: Expression | None = None
-    comment_id: Expression | None = None
-    comment_author: Expression | None = None
-    comment_text: Expression | None = None
+    comments: Expression = "comments"
+    comment_id: Expression = "id"
+    comment_author: Expression = "not_null(author, creator, user)"
+    comment_text: Expression = "not_null(body, text, content)"
     comment_time: Expression | None = None
 
 
@@ -95,8 +94,6 @@ class TrackerSettings(Section):
                 "a description does not say who wrote in it; set editors_confirm = true "
                 "if whoever may edit a card speaks for its author"
             )
-        if self.comment and (missing := [name for name in _COMMENT_FIELDS if not getattr(self.fields, name)]):
-            raise ValueError(f"`comment` needs these under `fields`: {', '.join(missing)}")
         if bool(self.status) != bool(self.statuses):
             raise ValueError('`status` and `statuses`, such as { build = "In progress" }, go together')
         return self

@@ -19,6 +19,7 @@ from bot.model import limits
 from bot.model.cards import Person
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Finding
+from bot.ports.store import StoreError
 
 BODY_WITHIN = 30
 _SHORTEST_TOKEN = 16
@@ -147,7 +148,10 @@ class Web(Adapter):
             )
         from adapters.web import metrics
 
-        return web.Response(body=await metrics.exposition(self.bot), headers={"Content-Type": metrics.CONTENT_TYPE})
+        try:
+            return web.Response(body=await metrics.exposition(self.bot), headers={"Content-Type": metrics.CONTENT_TYPE})
+        except StoreError:
+            raise web.HTTPServiceUnavailable(text="The store cannot be read.\n") from None
 
     async def _hook(self, request: web.Request) -> web.Response:
         if not (adapter := self.bot.adapters.get(request.match_info["name"])):

@@ -17,10 +17,14 @@ from bot.ports.store import Store
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The same as FILE.")
 @synchronous
-async def export(file: Path | None) -> None:
+async def export(file: Path | None, output: Path | None) -> None:
     """Write the whole store to FILE, or to standard output, one JSON object a line. `serve` may keep running."""
     hardening.refuse_agents()
+    if file and output:
+        raise Mistake("two files are named; give either FILE or --output")
+    file = file or output
     async with opened_store() as store:
         if not file or file.name == "-":
             await _dump(store, sys.stdout.buffer)

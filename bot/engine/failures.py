@@ -43,7 +43,10 @@ class Failure:
     def wait(self) -> float:
         if isinstance(self.error, RateLimited):
             return self.error.seconds
-        longest = _LONGEST_WAIT_IF_REFUSED if isinstance(self.error, Refused) else _LONGEST_WAIT
+        longest: float = _LONGEST_WAIT_IF_REFUSED if isinstance(self.error, Refused) else _LONGEST_WAIT
+        if self.seconds < _PROBLEM_AFTER:
+            # Only a failure reports the problem, so one try falls on that moment.
+            longest = max(_PROBLEM_AFTER - self.seconds, _FIRST_WAIT)
         return min(_FIRST_WAIT * 2.0 ** min(self.attempts - 1, 20), 5 if isinstance(self.error, NotYet) else longest)
 
     def gave_up(self, settings: Settings) -> GaveUp | None:

@@ -186,6 +186,8 @@ class Requirement(Struct, kw_only=True):
     created_at: float
     url: str = ""
     confidential: bool = False
+    public_until: float = 0
+    """For a card that was made confidential: when anyone last wrote on it before that, by the service's clock."""
     closed: bool = False
     origin: Origin | None = None
     default_targets: dict[str, str] = {}

@@ -81,7 +81,9 @@ def hands_over(settings: Settings, requirement: Requirement, person: Person, to:
 def involved(settings: Settings, requirement: Requirement) -> set[str]:
     """The identities of those who asked for it, wrote on its card or were handed one of its asks."""
     handed = [] if requirement.confidential else [ask.handed_to for ask in requirement.asks if ask.handed_to]
-    return {*map(settings.identity, [requirement.requester, *handed]), *requirement.voices}
+    since = requirement.public_until if requirement.confidential else 0
+    writers = [who for who, voice in requirement.voices.items() if voice.last > since]
+    return {*map(settings.identity, [requirement.requester, *handed]), *writers}
 
 
 def _is_among(settings: Settings, person: Person, names: list[str]) -> bool:

@@ -11,7 +11,7 @@ from bot.model.settings import Settings
 from bot.rules import alerts, authority
 from bot.rules.change import Change
 from bot.text.cards import untagged
-from bot.text.commands import Command, read_command
+from bot.text.commands import Command, read_direct_command
 from bot.text.replies import Reading, TeamWords, read_reply
 
 
@@ -38,9 +38,10 @@ def hear_top_level(opened: Opened, person: Person, change: Change) -> bool:
 def hear_direct(said: Said, person: Person, change: Change) -> None:
     if said.edit:
         return
-    # Nothing but commands is said here, so they need no prefix.
-    if command := read_command(said.text) or read_command(f"@reqbot {said.text}"):
+    if command := read_direct_command(said.text):
         _obey(command, said, person, change)
+        if command.name == "status" and authority.is_staff(change.settings, person):
+            change.send(addresses.ALERTS, Said(card=said.card, id=said.id, author=person, text="*status", at=said.at))
     elif change.settings.name_of(person) in change.settings.alerts.on_call:
         change.send(addresses.ALERTS, Acknowledge(by=person, card=said.card))
         change.do(PostWaiting(card=said.card, person=person, even_if_none=False))

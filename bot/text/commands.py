@@ -45,6 +45,7 @@ _BARE_RENEW = re.compile(
     rf"(?:{BOT_MENTION}[\s,，:：]*)?(?:renew|重[讀读]工[單单]|塔[台臺]有新指示|工[單单]已更新)(?:\s*{BOT_MENTION})?[\s.。!！]*",
     re.IGNORECASE,
 )
+_CONSOLE = re.compile(r"[*＊!！]?(?:console|log in|控制[台臺]|主控[台臺]|登[录錄入])[\s.。!！]*", re.IGNORECASE)
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(ord("Ａ"), ord("ｚ") + 1)}
 _INVISIBLE = "\ufeff\u200b\u2060"
 _CLOSING = " \t\r\n.。!！"
@@ -72,6 +73,13 @@ def read_command(text: str) -> Command | None:
         if argument.lower() in _POLITE:
             argument = ""
     return Command(name, argument) if re.fullmatch(pattern, argument, re.IGNORECASE) else None
+
+
+def read_direct_command(text: str) -> Command | None:
+    """Nothing but commands is said in a direct message, so they need no prefix, and the console goes by its name."""
+    if _CONSOLE.fullmatch(text.replace(BOT, "").strip()):
+        return Command("login")
+    return read_command(text) or read_command(f"{BOT} {text}")
 
 
 def nearest_command(text: str) -> str | None:

@@ -31,7 +31,6 @@ def printing(tmp_path, data):
         ({"read": ["{id}"]}, "program's name"),
         ({"describe": ["alm", "{id}"]}, "{text_file} or {text}"),
         ({"describe": []}, "give either"),
-        ({"describe": [], "comment": ["alm", "{id}", "{text}"]}, "comments, comment_id"),
         ({"status": ["alm", "{id}", "{status}"]}, "go together"),
         ({"status": ["alm", "{id}", "{status}"], "statuses": {"building": "x"}}, "'plan_review'"),
         ({"fields": {"ids": "[", "title": "标题", "description": "b", "author": "a"}}, "double quotes"),

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.adapters import web_rig
 from tests.adapters.web_rig import BEARER, TOKEN
 from tests.fakes.paseo import Script
-from tests.process.harness import SECRETS, until
+from tests.process.harness import SECRETS, World, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 PAGES = ["/", "/board", "/stats", "/models", "/config"]
@@ -133,6 +133,25 @@ async def test_a_member_sees_only_their_cards_and_has_only_their_rights(console,
     assert not (await bob.sees("/", "secret prices")).form(f"answer-{id}")
     path, fields = (await operator.get("/")).form(f"answer-{id}")
     assert (await bob.post(path, fields | csrf | {"action": "confirm"})).status == 403
+
+
+async def test_a_card_that_is_made_confidential_is_hidden_from_those_who_wrote_on_it_before(console, operator):
+    world, bob, mei = console.world, await console.member("UBOB"), await console.member("UMEI")
+    world.agent.will("clarify", {"summary": "Salary bands", "profile": "quick"})
+    issue = world.gitlab.open_issue("mei", "[AI] Payroll export", "For the auditors")
+    world.gitlab.say("bob", issue, "@mei we need this too")
+    await bob.sees("/", "Salary bands")
+    id = world.agent.turns("clarify")[-1]["requirement"]
+
+    world.gitlab.edit("mei", issue, confidential=True)
+    await mei.sees(f"/r/{id}", "onfidential")
+    assert "Salary bands" in (await operator.get("/")).text
+    assert (await bob.get(f"/r/{id}")).status == 404
+    for path in ("/", "/board", "/board?q=export", "/stats"):
+        assert not re.search("Salary|Payroll|auditors", (await bob.get(path)).html)
+
+    world.gitlab.say("bob", issue, "@mei I can still read it")
+    await bob.sees(f"/r/{id}", "Salary bands")
 
 
 async def test_outside_text_stays_text_and_no_page_shows_a_secret(console, operator):
@@ -275,3 +294,18 @@ async def test_a_port_in_use_is_one_clear_line(console):
     other = console.world.machine("other", web={"listen": console.origin.removeprefix("http://")}, slack=None)
     refused = await other.cli("serve", check=False)
     assert refused.returncode and "web.listen" in refused.stderr and "Traceback" not in refused.stderr
+
+
+async def test_healthz_pages_and_metrics_answer_503_while_the_store_is_away(tmp_path):
+    async with World(tmp_path, "redis") as world:
+        bot = world.machine()
+        bot.env["REQBOT_WEB_TOKEN"] = TOKEN
+        await bot.start()
+        operator = web_rig.Visitor((await bot.cli("console")).stdout.partition("/login")[0], BEARER)
+        async with operator.http:
+            world.redis.kill()
+            world.card()
+            assert (await operator.sees("/healthz", "stuck")).status == 503
+            assert [(await operator.get(path)).status for path in ("/", "/metrics")] == [503, 503]
+            world.redis.start()
+            assert (await operator.sees("/healthz", "ok")).status == 200

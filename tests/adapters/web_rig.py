@@ -111,10 +111,11 @@ class Console:
 async def console(folder):
     """mei and bob are members, wu is on call, and lin approves. A file `trouble` in the folder is a problem."""
     check = ["/bin/sh", "-c", '! cat "$0" 2>/dev/null', str(folder / "trouble")]
-    people = {name: {"slack": f"U{name.upper()}"} for name in ("mei", "bob", "wu", "lin")}
+    people = {name: {"slack": f"U{name.upper()}", "gitlab": name} for name in ("mei", "bob", "wu", "lin")}
     async with World(folder, language="en", people=people) as world, FakePaseo() as paseo:
         world.slack.add_user("UBOB", "bob")
         world.slack.add_user("UWU", "wu")
+        world.gitlab.add_user("bob")
         bot = world.machine(
             paseo={"url": paseo.url},
             alerts={"slack_channel": "C9", "on_call": ["wu"]},

@@ -35,7 +35,7 @@ async def test_a_running_bots_store_moves_to_redis_and_back_and_its_work_goes_on
         world.slack.fail("chat.postMessage", 500, times=1000)
         world.reply(card, "好的")
         await until(lambda: world.agent.turns("build"))
-        await bot.cli("export", "backup")
+        await bot.cli("export", "--output", "backup")
         await bot.kill()
         backup = bot.folder / "backup"
         assert stat.S_IMODE(backup.stat().st_mode) == 0o600

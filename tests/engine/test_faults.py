@@ -223,3 +223,12 @@ def test_work_that_finds_its_machine_dead_says_so_once_and_what_a_move_would_kee
 
     [said] = [post.text for post in story.posts(card) if "失联" in post.text]
     assert "`*retry`" in said and "最后推送" in said
+
+
+def test_a_failing_effect_is_a_problem_after_thirty_seconds(story):
+    story.chat.down = True
+    story.open()
+    story.wait(29)
+    assert problems(story) == []
+    story.wait(2)
+    assert problems(story) == ["chat"]

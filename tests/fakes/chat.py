@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from bot.model.card_events import Reacted, Said, Unsaid
 from bot.model.cards import CardRef
+from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.outcomes import Posted
 from bot.ports.cards import MENTION
-from bot.ports.errors import Gone, Unpostable
+from bot.ports.errors import Gone, Refused, Unpostable
 
 
 @dataclass
@@ -84,6 +85,8 @@ class FakeChat:
         self._require_up()
         if attachment.ref not in self.files:
             raise Gone("the file was deleted")
+        if len(self.files[attachment.ref]) > ATTACHMENT_BYTES:
+            raise Refused(f"{attachment.name} is larger than 20 MB")
         to.write_bytes(self.files[attachment.ref])
 
     def _require_up(self):

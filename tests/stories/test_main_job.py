@@ -1,6 +1,7 @@
 from bot.model.cards import Attachment, CardRef
 from bot.model.checkouts import CheckResult
 from bot.model.durations import DAY
+from bot.model.limits import ATTACHMENT_BYTES
 from tests.fakes.agents import Act, answers
 from tests.stories.story import LIN, repo
 
@@ -111,6 +112,14 @@ def test_files_reach_the_agents_and_a_lost_one_is_named(story):
     assert saved.read_bytes() == b"PNG"
     assert all(str(saved) in turn.prompt for turn in story.turns())
     assert sum("gone.png" in post.text for post in story.posts(card)) == 1
+
+
+def test_a_file_above_the_limit_is_refused_once_with_the_reason_and_the_work_goes_on(story):
+    story.chat.files["big"] = bytes(ATTACHMENT_BYTES + 1)
+    story.say(card := story.open(attachments=[Attachment("录屏.mov", "big")]), "好的")
+    [refusal] = [post.text for post in story.posts(card) if "录屏.mov" in post.text]
+    assert "20 MB" in refusal
+    assert (len(story.drafts()), list((story.folder / "attachments" / "R1").glob("[!.]*"))) == (1, [])
 
 
 def test_a_card_that_only_asks_is_answered_and_nothing_is_awaited(story):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.text.commands import NAMES, Command, nearest_command, read_command
+from bot.text.commands import NAMES, Command, nearest_command, read_command, read_direct_command
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -62,3 +62,11 @@ def test_bold_text_prose_and_quotations_are_no_command(text):
 )
 def test_a_slip_names_the_command_that_was_meant(text, name):
     assert nearest_command(text) == name
+
+
+@pytest.mark.parametrize(
+    "text", ["login", "*login", "Console", "*console", "@reqbot console", "控制台", "登录。", "登入"]
+)
+def test_a_direct_message_asks_for_the_console_by_any_of_its_names(text):
+    assert read_direct_command(text) == Command("login")
+    assert read_direct_command(f"我的{text}打不开") is None

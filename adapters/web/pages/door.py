@@ -15,6 +15,7 @@ from adapters.web.pages.visit import Refusal, Visit, redirect
 from bot.app import acts
 from bot.model.durations import DAY
 from bot.model.settings import Language
+from bot.ports.store import StoreError
 
 log = structlog.get_logger()
 
@@ -31,6 +32,9 @@ async def admit(server: Web, request: web.Request, page: Page, needs_login: bool
         response = await _serve(visit, page, needs_login)
     except Refusal as refusal:
         response = visit.refuse(refusal)
+    except StoreError as error:
+        log.warning("a page failed", error=str(error))
+        response = visit.refuse(Refusal(503, "broken"))
     except Exception:
         log.exception("a page failed", page=page.__module__)
         response = visit.refuse(Refusal(500, "broken"))

@@ -202,6 +202,8 @@ def _learn_link(case: Case, url: str) -> None:
 
 
 def _card_changed(case: Case, event: CardChanged) -> None:
+    if event.confidential and not case.r.confidential:
+        case.r.public_until = max((voice.last for voice in case.r.voices.values()), default=0)
     case.r.confidential = event.confidential
     if event.closed and not case.r.closed:
         pauses.card_closed(case)
