@@ -22,7 +22,7 @@ KNOWN = "https://corp.test/git"
         ("https://corp.test/git/team/shop.git", KNOWN, False, Project(KNOWN, "team/shop")),
         ("git@corp.test:git/shop.git", KNOWN, False, Project(KNOWN, "git/shop")),
         ("git@gitlab.com:team/shop.git", KNOWN, True, None),
-        ("git@code.corp.test:team/shop.git", "", False, None),
+        ("git@code.corp.test:team/shop.git", "", False, Project("", "team/shop")),
         ("git@github.com:gitlab/shop.git", "", True, None),
         ("gitlab-work:team/shop.git", "", True, None),
         ("/srv/gitlab/team/shop.git", "", True, None),

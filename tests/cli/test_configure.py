@@ -35,6 +35,7 @@ async def test_paseo_comes_first_with_three_vendors_each_unattended(desk):
         "reviewer": {"runtime": "paseo", "provider": "codex", "mode": "full-access"},
         "fallback": {"runtime": "paseo", "provider": "opencode"},
     }
+    assert 'language = "en"' in result.output
     assert "another vendor" in result.output and "No repository yet" in result.output
     assert desk.config.read_text().startswith(before) and "web" in desk.table
     assert desk.config.with_name("reqbot.toml.1.bak").read_text() == before
@@ -46,7 +47,7 @@ async def test_path_serves_where_paseo_does_not_answer_and_a_logged_out_cli_is_p
     desk.log_in("codex", "opencode")
     result = await desk.run("configure", "--auto")
     assert list(chosen(desk).values()) == ["command:codex", "command:opencode", "command:opencode"]
-    assert "paseo did not answer" in result.output and "claude auth login" in result.output
+    assert "paseo was passed over" in result.output and "claude auth login" in result.output
 
 
 async def test_a_provider_that_asks_for_permission_is_not_picked_and_one_vendor_does_both(desk):
@@ -86,6 +87,14 @@ async def test_gitlab_is_turned_on_only_once_its_token_is_there(desk, monkeypatc
     second = await desk.run("configure", "--auto")
     assert desk.table["gitlab"] == {"url": "https://gitlab.example.test:8443"} and len(desk.table["repos"]) == 1
     assert "hunter22" not in first.output + second.output + desk.config.read_text()
+
+
+async def test_a_host_that_may_be_no_gitlab_gives_its_project_and_is_not_given_the_token(desk, monkeypatch):
+    desk.log_in("claude")
+    clone_of(desk, monkeypatch, "git@git.example.test:team/shop.git")
+    monkeypatch.setenv("GITLAB_TOKEN", "a-token-of-the-test")
+    await desk.run("configure", "--auto")
+    assert desk.table["repos"][0]["gitlab_project"] == "team/shop" and "gitlab" not in desk.table
 
 
 async def test_a_missing_sandbox_is_told_and_is_no_failure(desk, monkeypatch):

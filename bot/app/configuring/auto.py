@@ -20,7 +20,9 @@ async def configure(path: Path, folder: Path, say: Say) -> None:
     for line in choosing.passed_over(seen):
         say(f"  {line}")
     if not (choices := choosing.choose(seen, before.agents)):
-        raise Mistake(f"no logged-in coding agent was found, so nothing was written; {choosing.WHAT_TO_INSTALL}")
+        raise Mistake(
+            f"no logged-in, unattended coding agent was found, so nothing was written; {choosing.WHAT_TO_INSTALL}"
+        )
     for role, choice in choices.items():
         was = getattr(before.agents, role)
         instead = f" (it was {choosing.describe(was)})" if was and was != choice.agent else ""
@@ -42,6 +44,8 @@ def finish(edit: Edit, say: Say) -> None:
     if backup:
         say(f"The old file is kept as {backup.name}")
     settings = edit.settings()
+    if "language" not in edit.table:
+        say('Messages are in Simplified Chinese. For others, put language = "en" or "zh-TW" at the top of the file.')
     presets = [agent for agent in settings.agents.by_role.values() if agent.is_preset]
     is_needed = presets or any(repo.setup or repo.check for repo in settings.repos)
     if settings.sandbox and is_needed and (reason := sandbox.unavailable()):
@@ -66,10 +70,15 @@ async def _add_repository(edit: Edit, clone: Path, say: Say) -> None:
     repo = edit.settings().repos[index]
     say(f"repository: {repo.name} ({clone})")
     # Without its token the section would stop `serve`, and every draft would fail.
-    if project and secrets.secret("GITLAB_TOKEN"):
+    if project and project.url and secrets.secret("GITLAB_TOKEN"):
         edit.put(("gitlab", "url"), edit.table.get("gitlab", {}).get("url", project.url))
     if repo.gitlab_project and (gitlab := edit.settings().sections.get("gitlab")):
         say(f"  drafts open in {repo.gitlab_project} at {gitlab.url}")
+    elif project and not project.url and not repo.merge_request.create:
+        say(
+            f"  if its origin is a GitLab, its project is {repo.gitlab_project}. Work ends in a pushed branch for now; "
+            "for drafts, give GitLab's address to `reqbot configure`"
+        )
     elif project and not repo.merge_request.create:
         say(
             f"  its GitLab project is {repo.gitlab_project} at {project.url}. Work ends in a pushed branch for now; "

@@ -79,7 +79,7 @@ def unfit(found: Found) -> str:
 
 def passed_over(seen: Survey) -> list[str]:
     return [
-        *(f"{runtime} did not answer: {why}" for runtime, why in seen.silent.items()),
+        *(f"{runtime} was passed over: {why}" for runtime, why in seen.silent.items()),
         *(f"{each.agent.ref.label} was passed over: {why}" for each in seen.found if (why := unfit(each))),
     ]
 

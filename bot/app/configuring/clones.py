@@ -21,6 +21,7 @@ _SCP_FORM = re.compile(r"([^/:]+):(?!//)/?(.+)")
 @dataclass(frozen=True, slots=True)
 class Project:
     url: str
+    """Empty where nothing shows that the host is a GitLab, so that it must not be sent the token."""
     path: str
 
 
@@ -59,7 +60,7 @@ async def gitlab_project(clone: Path, known_url: str) -> Project | None:
 
 
 def project_of(remote: str, known_url: str, has_ci: bool) -> Project | None:
-    """Only where the remote plausibly is GitLab, and is the one in the settings if they name one."""
+    """Only where the remote may be GitLab, and is the one in the settings if they name one."""
     if scp := _SCP_FORM.fullmatch(remote):
         remote = f"ssh://{scp[1]}/{scp[2]}"
     try:
@@ -74,6 +75,8 @@ def project_of(remote: str, known_url: str, has_ci: bool) -> Project | None:
         root = f"{known.path.strip('/')}/" if is_web else ""
         return Project(known_url, path.removeprefix(root)) if host == known.hostname else None
     # Over ssh, a name with no dot is an alias from ssh's own settings, and says nothing of the web address.
-    if _OTHER_FORGES.search(host) or not (has_ci or re.search(r"gitlab|jihulab", host)) or not (is_web or "." in host):
+    if _OTHER_FORGES.search(host) or not (is_web or "." in host):
         return None
+    if not (has_ci or re.search(r"gitlab|jihulab", host)):
+        return Project("", path)
     return Project(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_web else f"https://{host}", path)

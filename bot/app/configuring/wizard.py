@@ -27,7 +27,7 @@ def configure(path: Path, folder: Path, dialog: Dialog) -> None:
     _ask_repositories(dialog, edit, folder)
     hints, owners = dict[str, dict[str, str]](), dict[str, list[str]]()
     for index, repo in enumerate(edit.settings().repos):
-        if project := asyncio.run(auto.note_project(edit, index)):
+        if (project := asyncio.run(auto.note_project(edit, index))) and project.url:
             hints.setdefault("gitlab", {"url": project.url})
         owners[repo.name] = _ask_commands(dialog, edit, index)
     chosen = services.set_up(dialog, edit, hints)
