@@ -110,6 +110,10 @@ def samples(text):
     return {
         "ask.post": vary(
             {"lead": None, "body": None, "ask": ask},
+            {
+                "lead": nested("consent.not_yours", person=REQUESTER, who=[APPROVER]),
+                "ask": ask | {"kind": "permission"},
+            },
             {"lead": nested("reply", text=text), "body": nested("ask.body.plan", version=2, plan=text, unresolved="")},
             *(
                 {"ask": ask | {"kind": kind} | change}

@@ -82,6 +82,8 @@ class Daemon:
 
     async def respond(self, agent: str, permission: str, response: Json) -> None:
         await self._call("agent_permission_response", agentId=agent, requestId=permission, response=response)
+        if watch := self._watches.get(agent):
+            watch.stirred.set()  # a daemon need not push
 
     async def cancel(self, agent: str) -> None:
         await self._call("cancel_agent_request", agentId=agent)

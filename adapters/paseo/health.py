@@ -68,7 +68,8 @@ class Health:
         if spent := [window for window in windows if window.used >= 1]:
             last = max(spent, key=lambda window: window.resets_at or 0)
             until = last.resets_at and last.resets_at + margin
-            return [Problem("quota", ref.label, f"The {_name(last.name)} quota is spent", ref.key, until)]
+            content = f"The {_name(last.name)} quota is spent"
+            return [Problem("quota", ref.label, content, ref.key, until, resets_at=last.resets_at)]
         fullest = max(windows, key=lambda window: window.used, default=None)
         if fullest and fullest.used >= min(_NEARLY_SPENT, recovery.quota_limit) / 100:
             content = f"The {_name(fullest.name)} quota is nearly spent"

@@ -49,6 +49,8 @@ class Problem(Struct, frozen=True):
     """The key of a message that says what to do, where the kind's own is too vague. It gets `subject` and `machine`."""
     used: float | None = None
     """For `quota_low`: the share of the window that is spent, from 0 to 1."""
+    resets_at: float | None = None
+    """For `quota`: when it returns, if that is known. `until` is later by a margin, or else the next try."""
 
 
 class ProblemSeen(Event, kw_only=True):

@@ -121,12 +121,15 @@ def _at(context: Context, people: dict[str, Any] | list[dict[str, Any]]) -> str:
     if isinstance(people, list):
         return " ".join(_at(context, person) for person in people)
     account = context["service"] and context["settings"].account_of(Person(**people), context["service"])
-    return mention(account) if account else _name(people)
+    return mention(account) if account else _name(context, people)
 
 
-def _name(people: dict[str, Any] | list[dict[str, Any]]) -> str:
+@jinja2.pass_context
+def _name(context: Context, people: dict[str, Any] | list[dict[str, Any]]) -> str:
     """Name them without a ping."""
-    return ", ".join(dict.fromkeys(map(_name, people))) if isinstance(people, list) else _plain(people["name"], 60)
+    if isinstance(people, list):
+        return _say(context, "names", names=list(dict.fromkeys(_name(context, person) for person in people)))
+    return _plain(people["name"], 60)
 
 
 @jinja2.pass_context

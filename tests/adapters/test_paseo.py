@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.paseo import MANIFEST, catalog, connection, notes, runtime, wire
+from adapters.paseo import MANIFEST, catalog, connection, daemon, notes, runtime, wire
 from adapters.paseo.adapter import PaseoAdapter
 from adapters.paseo.errors import Unreachable
 from adapters.paseo.settings import PaseoSettings
@@ -443,6 +443,17 @@ async def test_a_permission_is_asked_once_and_its_answer_passed_back_once(rig, a
     await killed(waiting)
 
 
+async def test_an_answered_request_ends_its_ask_though_the_daemon_pushes_nothing(rig, monkeypatch):
+    monkeypatch.setattr(daemon.Daemon, "_pushed", lambda *_: None)
+    monkeypatch.setattr(runtime, "LOOK_EVERY", 600)
+    rig.acts.put_nowait(asking([], id="p1", title="Tidy"))
+    waiting = await rig.watch(turn := await rig.start())
+    await until(lambda: rig.asked)
+    await rig.runtime.answer(turn, "p1", True, "")
+    await until(lambda: rig.asked[-1] is None)
+    await killed(waiting)
+
+
 async def test_a_question_shows_its_choices_and_gets_the_persons_words(rig):
     question = {
         "question": "Which?",
@@ -579,7 +590,9 @@ async def test_a_provider_that_is_missing_or_will_not_start_is_looked_at_again(r
 
 async def test_a_spent_quota_holds_the_agent_until_its_reset_and_the_margin(rig):
     rig.paseo.set_quota("claude", five_hour=(100, SOON + 0.2), weekly=(90, SOON + 9999))
-    spent = Problem("quota", "claude (paseo)", "The five-hour quota is spent", "paseo:claude", SOON + 300)
+    spent = Problem(
+        "quota", "claude (paseo)", "The five-hour quota is spent", "paseo:claude", SOON + 300, resets_at=SOON
+    )
     assert await rig.problems() == [spent]
     rig.paseo.accounts = [("claude", {"status": "error"})]
     assert await rig.problems() == [spent]

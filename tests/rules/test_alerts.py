@@ -335,7 +335,8 @@ def test_a_problem_that_returns_needs_a_new_answer(ward):
 
 
 def test_a_quota_says_when_work_goes_on_and_does_not_escalate(ward):
-    ward.see(LOGIN, kind="quota", content="limit reached", until=NOON + 3 * HOUR, waiting=2, then=DAY)
+    times = {"resets_at": NOON + 3 * HOUR, "until": NOON + 3 * HOUR + 300}
+    ward.see(LOGIN, kind="quota", content="limit reached", waiting=2, then=DAY, **times)
     assert "returns at 2 Mar 15:00 UTC, and work goes on by itself at 2 Mar 15:05 UTC. 2 req" in ward.texts("@U1")[0]
     assert ward.texts("@U2") == []
 

@@ -17,6 +17,28 @@ def report(story, *problems):
     story.wait(5)
 
 
+@pytest.mark.parametrize(
+    ("reset_in", "said", "goes_on"), [(2 * HOUR, "12:00（UTC）恢复", "12:05"), (None, "不知道何时恢复", "10:30")]
+)
+def test_on_call_and_the_card_get_the_same_time_for_a_quota_and_no_button(begin, reset_in, said, goes_on):
+    story = begin(timezone="UTC")
+    story.wait(8 * HOUR)
+    story.script["build"] += [Act(error="You've hit your usage limit", reset_at=reset_in and story.now() + reset_in)]
+    card = story.confirmed()
+    story.wait(5)
+    [alert] = story.posts(CardRef("chat", "ALERTS"))
+    assert said in alert.text and f"{goes_on}（UTC）自动" in alert.text and goes_on in story.status(card)
+    assert not alert.buttons
+
+
+def test_on_call_who_asks_how_things_stand_is_shown_the_alerts(story):
+    assert len(story.direct("*status", KAI)) == 1
+    report(story, BROKEN_CHECK)
+    before = len(story.posts(CardRef.direct("chat", "kai")))
+    assert sum("token expired" in post.text for post in story.direct("status", KAI)[before:]) == 1
+    assert not any("token expired" in post.text for post in story.direct("*status", MEI))
+
+
 def test_cards_and_replies_are_kept_commands_answer_and_all_resumes_in_order(begin):
     story = begin(max_running=1)
     confirmed = story.open()

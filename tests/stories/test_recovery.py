@@ -377,6 +377,13 @@ class TestRequestsOfARunningAgent:
         story.wait()
         return card, story.turns("build")[0]
 
+    def test_the_requesters_yes_to_a_permission_request_pings_nobody_again(self, story):
+        card, _ = self.asking(story, "permission")
+        assert story.last(card).pinged == ["lin", "kai"]
+        story.say(card, "好的")
+        assert "要由 lin、kai 来定" in story.last(card).text
+        assert not story.last(card).pinged
+
     def test_permission_is_for_staff_and_stops_the_clock(self, story):
         card, turn = self.asking(story, "permission")
         story.say(card, "@reqbot 可以")

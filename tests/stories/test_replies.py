@@ -380,7 +380,7 @@ def test_a_members_yes_is_told_why_once_and_the_ask_is_shown(story):
 def test_a_member_who_asks_for_a_pause_is_told_whose_that_is(story):
     story.script["clarify"] += [Act(), answers(action="pause")]
     story.say(card := story.open(), "@reqbot 先停一下", ANN)
-    assert "`*pause` 要由 mei, lin" in story.last(card).text
+    assert "`*pause` 要由 mei、lin" in story.last(card).text
 
 
 def test_with_no_approver_a_colleague_is_sent_to_on_call(begin):

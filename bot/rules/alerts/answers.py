@@ -83,7 +83,9 @@ def _hear_words(board: Board, said: Said, author: Person, alerts: list[Alert], c
     elif order:
         obey(board, order, change, alerts)
     elif command and command.name == "status":
-        _answer(change, said.card, "alerts.list", alerts=[each.message for each in standing(board)])
+        # Outside an alert's thread, this only adds to the list of what waits.
+        if (found := standing(board)) or said.card.id:
+            _answer(change, said.card, "alerts.list", alerts=[each.message for each in found])
     elif command:
         _answer(change, said.card, "alerts.help")
     elif _acknowledge(alerts, author):

@@ -106,5 +106,6 @@ def _send(board: Board, to: Destination, rank: int | None, news: list[tuple[Aler
     people = [Person.named(name) for name in change.settings.alerts.on_call[:1] if mentions]
     unanswered = any(not alert.acknowledged_by for alert in urgent)
     escalated = bool(rank) and unanswered and any(what == "appeared" for _, what in news)
-    button = Button("ack", board.last_message, "alerts.button") if unanswered else None
+    needs_someone = any(not alert.acknowledged_by and not alert.problem.until for alert in urgent)
+    button = Button("ack", board.last_message, "alerts.button") if needs_someone else None
     change.do(to.carry(bulletin(board, news, people, escalated, change.now), listener.ticket, button))

@@ -66,6 +66,7 @@ def _line(alert: Alert, news: News) -> dict[str, Any]:
         "holds_all": problem.blocks == ALL_TURNS,
         "cure": problem.cure,
         "used": problem.used,
+        "resets_at": problem.resets_at,
     }
 
 

@@ -25,7 +25,7 @@ _GRACE = 3
 def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
     """A spent quota or a dead login is the machine's problem too, so that other requirements need not fail in turn."""
     reading = read_error(exit.error, case.moment, case.settings.zone)
-    kind, recovery, until = reading.kind, case.settings.recovery, None
+    kind, recovery, reset, until = reading.kind, case.settings.recovery, None, None
     if kind == "other":
         return "agent_error"
     if kind == "quota":
@@ -33,7 +33,8 @@ def cause_of(case: Case, exit: TurnExit, turn: TurnRef) -> Cause:
         until = ladder.quota_returns(reset, case.now, recovery)
     if kind == "quota" or kind == "login":
         last_line = exit.error.strip().rpartition("\n")[2][-300:]
-        problem = Problem(kind, turn.agent.label, last_line, turn.agent.key, until)
+        resets_at = reset if reset and reset > case.now else None
+        problem = Problem(kind, turn.agent.label, last_line, turn.agent.key, until, resets_at=resets_at)
         case.change.send(addresses.SCHEDULER, ProblemSeen(problem=problem, machine=turn.machine_name, source="work"))
     return kind
 
