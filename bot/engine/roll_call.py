@@ -7,18 +7,20 @@ from bot.engine import leases
 from bot.engine.host import Bot
 from bot.model.schedule import MachineDown
 
+_MISSES = 5
+
 
 async def notice_deaths(bot: Bot) -> None:
-    """Dead means missing twice running: after an outage of the store, every lease is missing once."""
-    missed = set[str]()
+    """Dead means missing for two renewals' time: after an outage of the store, every lease is missing for one."""
+    missed: dict[str, int] = {}
     while bot.store.shared:
-        await asyncio.sleep(leases.SECONDS / 2)
+        await asyncio.sleep(leases.SECONDS / 10)
         schedule = await bot.schedule()
         machines = [machine for machine in schedule.machines.values() if machine.id not in schedule.down]
         held = await bot.store.held([leases.of_machine(machine.name) for machine in machines])
         missing = {machine.id for machine, is_held in zip(machines, held, strict=True) if not is_held}
-        missed, dead = missing, missing & missed
-        if dead:
+        missed = {id: missed.get(id, 0) + 1 for id in missing}
+        if dead := [id for id, times in missed.items() if times >= _MISSES]:
             await bot.submit(*(MachineDown(id=id) for id in dead))
 
 
