@@ -1,6 +1,6 @@
 """Many requirements on the fake clock, with every kind of fault and restarts mixed in.
 
-`python -m tests.stories.simulation` runs a thousand and prints the figures of docs/recovery.md.
+`python -m tests.stories.simulation` runs a thousand and prints the figures of docs/stats.md.
 """
 
 import random
