@@ -5,12 +5,13 @@ import re
 from pydantic import field_validator
 
 from bot.model.setting_types import Section
+from bot.model.settings import DEFAULT_LISTEN
 
 _ADDRESS = r"(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9_.-]+)"
 
 
 class WebSettings(Section):
-    listen: str = "127.0.0.1:8377"
+    listen: str = DEFAULT_LISTEN
     url: str = ""
     """Where people reach the console, if that is not `listen`."""
 

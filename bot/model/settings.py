@@ -19,6 +19,7 @@ from bot.model.setting_types import Arguments, Duration, FilePath, Interval, Sec
 
 Language = Literal["zh-CN", "zh-TW", "en"]
 DEFAULT_BRANCH = "req/{id}-{slug}"
+DEFAULT_LISTEN = "127.0.0.1:8377"
 DRAFT_PLACEHOLDERS = (
     *("project", "repo", "branch", "target"),
     *("title", "description", "description_file", "card", "card_url"),

@@ -7,6 +7,7 @@ from bot.app.agents import put_agents
 from bot.app.config_edit import Edit
 from bot.app.configuring import choosing, clones
 from bot.app.errors import Mistake
+from bot.model.settings import DEFAULT_LISTEN
 from bot.support import sandbox, secrets
 
 Say = Callable[[str], None]
@@ -38,7 +39,7 @@ async def configure(path: Path, folder: Path, say: Say) -> None:
 
 def finish(edit: Edit, say: Say) -> None:
     if "web" not in edit.table:
-        edit.put(("web", "listen"), "127.0.0.1:8377")
+        edit.put(("web", "listen"), DEFAULT_LISTEN)
     is_changed, backup = edit.is_changed, edit.save()
     say(f"\nWrote {edit.path}" if is_changed else f"\n{edit.path} needed no change")
     if backup:
