@@ -17,6 +17,7 @@ from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Manifest
+from bot.support import rendering
 
 log = structlog.get_logger()
 
@@ -57,6 +58,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
             await server.claim()
             for adapter in bot.adapters.values():
                 await adapter.start()
+            rendering.compile_ahead(settings.language)
             gc.freeze()  # what start-up made lives for good, and need not be walked at each collection
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             try:

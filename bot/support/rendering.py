@@ -79,6 +79,12 @@ def environment(language: str) -> jinja2.Environment:
     return made
 
 
+def compile_ahead(language: str) -> None:
+    """What a reply needs on its way to the agent. Left to the first reply after a start, it would double its wait."""
+    for name in ("prompts/conversation.md", "cards/status.md"):
+        environment(language).get_template(name)
+
+
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for key, value in table.items():
