@@ -1,4 +1,5 @@
 import pytest
+from structlog.testing import capture_logs
 
 from adapters.slack import catch_up
 from bot.model.card_events import CardChanged, Opened, Reacted, Said
@@ -103,8 +104,11 @@ async def test_a_failed_lookup_is_not_acknowledged_and_the_leader_reads_it_later
     await rig.start(listens=False)
     await rig.start(leads=False)
     await until(lambda: len(rig.slack.called("conversations.history")) >= 3)
-    rig.slack.fail("users.info", 500)
-    rig.slack.reply(rig.slack.say("C1", "UMEI", "[AI] one"), "ULIN", "two")
+    rig.slack.fail("users.info", 500, times=1000)  # a round of the leader's may meet it before the listener does
+    with capture_logs() as logs:
+        rig.slack.reply(rig.slack.say("C1", "UMEI", "[AI] one"), "ULIN", "two")
+        await until(lambda: any("was not stored" in each["event"] for each in logs))
+    rig.slack.mend()
     await until(lambda: rig.texts() == ["[AI] one", "two"])
     assert not rig.slack.envelopes[0].acked
 
