@@ -80,7 +80,7 @@ def environment(language: str) -> jinja2.Environment:
 
 
 def compile_ahead(language: str) -> None:
-    """What a reply needs on its way to the agent. Left to the first reply after a start, it would double its wait."""
+    """What a reply needs on its way to the agent. Otherwise the first reply after a start waits for it."""
     for name in ("prompts/conversation.md", "cards/status.md"):
         environment(language).get_template(name)
 
