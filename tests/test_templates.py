@@ -18,7 +18,7 @@ from bot.model.asks import Ask, AskKind
 from bot.model.cards import message
 from bot.model.settings import Settings
 from bot.ports.cards import MENTION, mention
-from bot.rules.life.asks import buttons
+from bot.rules.requirement.asks import buttons
 from bot.support import forge_text, rendering
 from bot.text.replies import read_reply
 from tests.template_samples import APPROVER, REQUESTER, SMALL_TOPIC_VALUES, samples
@@ -106,7 +106,7 @@ def source_strings():
 
 def calls_for_words():
     """Each call that names a message outright, as its key and the call."""
-    makers = re.compile(r"message|Message|words|case\.(say|echo|words)|self\.words|.*(host|bot)\.text")
+    makers = re.compile(r"message|Message|words|ctx\.(say|echo|words)|self\.words|.*(host|bot)\.text")
     for node in source_nodes():
         key = getattr(node.args[0], "value", None) if isinstance(node, ast.Call) and node.args else None
         if isinstance(key, str) and makers.fullmatch(ast.unparse(node.func)):

@@ -14,7 +14,7 @@ from bot.cli.session import LOOK_EVERY, Session
 from bot.model.cards import Message, message
 from bot.model.requirement import Requirement
 from bot.rules.alerts import standing
-from bot.rules.life import asks, commands, conversation, seats, status
+from bot.rules.requirement import asks, commands, conversation, seats, status
 from bot.text.commands import read_command
 
 _ANSWERED_WITHIN = 5

@@ -19,8 +19,8 @@ from bot.cli.printing import answer, plain, print_line
 from bot.model import tags
 from bot.model.cards import message
 from bot.model.durations import parse_duration
-from bot.rules.life.status import overview
-from bot.rules.life.status import report as status_report
+from bot.rules.requirement.status import overview
+from bot.rules.requirement.status import report as status_report
 from bot.support.secrets import mask
 
 

@@ -26,7 +26,7 @@ class Job(msgspec.Struct):
     effect: msgspec.Raw
 
 
-class Letter(msgspec.Struct):
+class InboxEntry(msgspec.Struct):
     """An event in the inbox."""
 
     to: str
@@ -46,14 +46,14 @@ def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
 
 
 def letter(event: Event, to: str = "") -> bytes:
-    return encode(Letter(to or event.address, msgspec.Raw(encode(event))))
+    return encode(InboxEntry(to or event.address, msgspec.Raw(encode(event))))
 
 
 def opened(data: bytes) -> tuple[str, Event]:
     """An inbox entry's address and event."""
     to = addresses.SCHEDULER
     try:
-        found = decode(data, Letter)
+        found = decode(data, InboxEntry)
         to = found.to
         return to, decode(found.event, Event)
     except UNDECODABLE as error:

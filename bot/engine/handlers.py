@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from bot.engine import card_effects, turn_effects, work_effects
+from bot.engine import card_effects, draft_effects, git_effects, order_effects, turn_effects
 from bot.engine.attempt import Attempt
 from bot.model import effects
 from bot.model.effects import Effect
@@ -25,14 +25,14 @@ _HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] 
     effects.StopTurn: turn_effects.stop,
     effects.AnswerTurn: turn_effects.answer,
     effects.ReleaseAgent: turn_effects.release,
-    effects.SyncOrder: work_effects.write_order,
-    effects.Inspect: work_effects.inspect,
-    effects.CleanUp: work_effects.clean_up,
-    effects.Prepare: work_effects.prepare,
-    effects.Check: work_effects.check,
-    effects.Push: work_effects.push,
-    effects.OpenDraft: work_effects.open_draft,
-    effects.TellDraft: work_effects.tell_draft,
+    effects.SyncOrder: order_effects.write_order,
+    effects.Inspect: order_effects.inspect,
+    effects.CleanUp: git_effects.clean_up,
+    effects.Prepare: git_effects.prepare,
+    effects.Check: git_effects.check,
+    effects.Push: git_effects.push,
+    effects.OpenDraft: draft_effects.open_draft,
+    effects.TellDraft: draft_effects.tell_draft,
 }
 
 

@@ -22,7 +22,7 @@ from bot.ports.cards import Cards
 from bot.ports.forge import Forge
 from bot.ports.plugin import Adapter
 from bot.ports.store import Store
-from bot.rules.life.status import overview
+from bot.rules.requirement.status import overview
 from bot.support import secrets
 from bot.support.rendering import render
 

@@ -101,7 +101,7 @@ class Confirmation(Struct):
     """What was accepted, by repository."""
 
 
-class Voice(Struct):
+class Participant(Struct):
     """When one person has written on the card."""
 
     first: float

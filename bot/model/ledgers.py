@@ -16,14 +16,14 @@ class Counted(Event, kw_only=True):
     figures: dict[str, float]
 
 
-class Footprints(Struct):
+class ChangedFiles(Struct):
     """The files that each running requirement writes."""
 
     files: dict[str, dict[str, list[str]]] = {}
     told: list[tuple[str, str]] = []
 
 
-class Touches(Event, kw_only=True):
+class FilesChanged(Event, kw_only=True):
     requirement: str
     files: dict[str, list[str]]
     """By repository. Empty once it no longer runs."""

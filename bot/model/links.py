@@ -28,7 +28,7 @@ class LinkTo(Event, kw_only=True):
     joined: CardRef | None = None
 
 
-class Visitor(Struct):
+class Account(Struct):
     """What the bot knows of one account."""
 
     allowed: bool = False
@@ -37,17 +37,17 @@ class Visitor(Struct):
     last_card_at: float = 0
 
 
-class TakeOver(Event, kw_only=True):
+class HandOver(Event, kw_only=True):
     """`by` hands what waits to `author`."""
 
     author: Person
     by: Person
 
 
-class Vet(Event, kw_only=True):
+class CheckMembership(Event, kw_only=True):
     """Sent to a visitor: settle the author's standing, and pass the event on."""
 
-    event: Opened | Said | Reacted | Clicked | TakeOver
+    event: Opened | Said | Reacted | Clicked | HandOver
     to: str = ""
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from bot.model.agents import Profile, Question, Role, StepName
-from bot.model.asks import Ask, AskPost, Confirmation, Consent, Voice
+from bot.model.asks import Ask, AskPost, Confirmation, Consent, Participant
 from bot.model.cards import Attachment, CardRef, Message, Person
 from bot.model.checkouts import Checkout
 from bot.model.drafts import FailedJob
@@ -38,7 +38,7 @@ class Entry(Struct):
     detail: dict[str, Any] = {}
 
 
-class Heard(Struct):
+class PendingReply(Struct):
     """Words on their way to the conversation."""
 
     id: str
@@ -98,7 +98,7 @@ class Step(Struct):
     notes_demanded: int = 0
 
 
-class Seat(Struct):
+class Slot(Struct):
     """The requirement's side of a scheduler's ticket."""
 
     asked: bool = False
@@ -106,7 +106,7 @@ class Seat(Struct):
     hold: Hold | None = None
 
 
-class Errand(Struct):
+class GitJob(Struct):
     ticket: str
     repo: str
 
@@ -197,7 +197,7 @@ class Requirement(Struct, kw_only=True):
     pause: Pause | None = None
     machine: str = ""
     machine_name: str = ""
-    seats: dict[Lane, Seat] = {}
+    seats: dict[Lane, Slot] = {}
     tickets: int = 0
     lines: int = 0
     active_at: float = 0
@@ -213,7 +213,7 @@ class Requirement(Struct, kw_only=True):
     ask_serial: int = 0
     consents: list[Consent] = []
     confirmations: list[Confirmation] = []
-    voices: dict[str, Voice] = {}
+    voices: dict[str, Participant] = {}
     told_once: list[str] = []
     retiring: list[AskPost] = []
     """Posts whose ask ended while they were on their way. Their buttons go when they land."""
@@ -221,8 +221,8 @@ class Requirement(Struct, kw_only=True):
     """By the service's clock: nothing written on the card before then can have been missed."""
 
     talk: Step = field(default_factory=lambda: Step("clarify"))
-    inbox: list[Heard] = []
-    hearing: list[Heard] = []
+    inbox: list[PendingReply] = []
+    hearing: list[PendingReply] = []
     """Given to the conversation, and kept until it has answered."""
     open_question: bool = False
     """The conversation asked something while no ask was open."""
@@ -232,7 +232,7 @@ class Requirement(Struct, kw_only=True):
     new_cards: dict[str, NewCard] = {}
 
     work: Step | None = None
-    errand: Errand | None = None
+    errand: GitJob | None = None
     checkouts: list[Checkout] = []
     orders: list[Order] = []
     closeout: Closeout | None = None

@@ -120,7 +120,7 @@ class UrgentStop(SchedulerEvent, kw_only=True):
     stop: StopKind | None
 
 
-class Ticket(Struct):
+class QueueEntry(Struct):
     """A requirement's place in one lane, or its wait for one."""
 
     want: Want
@@ -152,7 +152,7 @@ class Outage(Struct):
 class Schedule(Struct):
     machines: dict[str, MachineUp] = {}
     down: list[str] = []
-    tickets: dict[str, Ticket] = {}
+    tickets: dict[str, QueueEntry] = {}
     outages: dict[str, Outage] = {}
     interruptions: dict[str, Interruption] = {}
     urgent_stops: dict[str, StopKind] = {}

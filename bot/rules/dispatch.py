@@ -7,14 +7,14 @@ from typing import Any
 from bot.model import tags
 from bot.model.alerts import Board
 from bot.model.events import Event
-from bot.model.ledgers import Footprints, Overdue, Tally
-from bot.model.links import Begin, Counter, Link, Visitor
+from bot.model.ledgers import ChangedFiles, Overdue, Tally
+from bot.model.links import Account, Begin, Counter, Link
 from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.rules import alerts, authority, intake, ledgers, scheduler
 from bot.rules.change import Change
-from bot.rules.life import events, status
+from bot.rules.requirement import events, status
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +34,12 @@ class Listing:
 _KINDS = {
     "requirement": Kind(Requirement, events.apply, lambda requirement: requirement.due),
     "link": Kind(Link, intake.apply_to_link),
-    "person": Kind(Visitor, intake.apply_to_visitor),
+    "person": Kind(Account, intake.apply_to_visitor),
     "counter": Kind(Counter, intake.apply_to_counter),
     "scheduler": Kind(Schedule, scheduler.apply, lambda schedule: schedule.wake_at),
     "alerts": Kind(Board, alerts.apply, alerts.due),
     "tally": Kind(Tally, ledgers.apply_to_tally),
-    "footprints": Kind(Footprints, ledgers.apply_to_footprints),
+    "footprints": Kind(ChangedFiles, ledgers.apply_to_footprints),
     "overdue": Kind(Overdue, ledgers.apply_to_overdue, lambda overdue: overdue.tell_at),
 }
 

@@ -8,14 +8,14 @@ from bot.model import addresses, limits
 from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person, message
 from bot.model.events import Event
-from bot.model.links import Allow, Begin, Counter, Link, LinkTo, TakeOver, Vet, Visitor
+from bot.model.links import Account, Allow, Begin, CheckMembership, Counter, HandOver, Link, LinkTo
 from bot.rules import authority, outside
 from bot.rules.change import Change
 from bot.text.cards import mentions_bot, untagged
 from bot.text.commands import nearest_command, read_command
 
 _JOIN_SECONDS = 60
-Authored = Opened | Said | Reacted | Clicked | TakeOver
+Authored = Opened | Said | Reacted | Clicked | HandOver
 
 
 def apply_to_link(link: Link, event: Event, change: Change) -> None:
@@ -28,7 +28,7 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
         case Opened() if not link.to:
             if event.tagged and (event.sponsor or event.author).standing == "colleague":
                 link.refused = event
-            change.send(addresses.person((event.sponsor or event.author).key), Vet(event=event))
+            change.send(addresses.person((event.sponsor or event.author).key), CheckMembership(event=event))
         case Opened():
             pass
         case Said() if link.joined:
@@ -55,23 +55,23 @@ def forward(event: Authored, to: str, change: Change) -> None:
     author = event.author
     if author and author.standing == "colleague":
         if not authority.is_member(change.settings, author):
-            change.send(addresses.person(author.key), Vet(event=event, to=to))
+            change.send(addresses.person(author.key), CheckMembership(event=event, to=to))
             return
         event = replace(event, author=replace(author, standing="member"))
     change.send(to, event)
 
 
-def apply_to_visitor(visitor: Visitor, event: Event, change: Change) -> None:
+def apply_to_visitor(visitor: Account, event: Event, change: Change) -> None:
     match event:
         case Allow():
             visitor.allowed = True
         case Said(author=Person() as author):
             if person := _admit(visitor, author, event.card, change, tell=True):
                 outside.hear_direct(event, person, change)
-        case Vet(event=Opened() as opened):
+        case CheckMembership(event=Opened() as opened):
             if person := _admit(visitor, opened.sponsor or opened.author, opened.card, change, tell=opened.tagged):
                 _hear_top_level(visitor, opened, person, change)
-        case Vet(event=inner) if inner.author:
+        case CheckMembership(event=inner) if inner.author:
             card = inner.card if isinstance(inner, Said | Clicked) else None
             is_aside = isinstance(inner, Said) and outside.read(change.settings, inner.text).kind == "aside"
             person = _admit(visitor, inner.author, card, change, tell=not is_aside)
@@ -88,7 +88,7 @@ def apply_to_counter(counter: Counter, event: Event, change: Change) -> None:
         change.send(addresses.requirement(id), replace(event, id=id, salt=counter.salt))
 
 
-def _admit(visitor: Visitor, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
+def _admit(visitor: Account, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
     if person.standing != "colleague":
         return person if authority.is_member(change.settings, person) else None
     if visitor.allowed or authority.is_member(change.settings, person):
@@ -100,7 +100,7 @@ def _admit(visitor: Visitor, person: Person, card: CardRef | None, change: Chang
     return None
 
 
-def _hear_top_level(visitor: Visitor, opened: Opened, person: Person, change: Change) -> None:
+def _hear_top_level(visitor: Account, opened: Opened, person: Person, change: Change) -> None:
     if opened.card.service in change.settings.chats and outside.hear_top_level(opened, person, change):
         change.send(opened.address, LinkTo())
     elif not opened.tagged:
@@ -142,7 +142,7 @@ def _reconsider(link: Link, refused: Opened, said: Said, change: Change) -> None
         outside.allow(command, said, author, change)
     elif not author or author.key == opener.key:
         link.again = said
-        change.send(addresses.person(opener.key), Vet(event=refused))
+        change.send(addresses.person(opener.key), CheckMembership(event=refused))
     else:
         change.unheard = True
 

@@ -8,7 +8,7 @@ from bot.model import addresses
 from bot.model.cards import message
 from bot.model.durations import DAY, HOUR
 from bot.model.events import Event
-from bot.model.ledgers import Counted, Footprints, Overdue, Overlaps, Tally, Touches, WaitsLong
+from bot.model.ledgers import ChangedFiles, Counted, FilesChanged, Overdue, Overlaps, Tally, WaitsLong
 from bot.model.notice import Notice
 from bot.rules import authority, notices
 from bot.rules.change import Change
@@ -23,8 +23,8 @@ def apply_to_tally(tally: Tally, event: Event, change: Change) -> None:
             tally.figures[name] = tally.figures.get(name, 0) + amount
 
 
-def apply_to_footprints(footprints: Footprints, event: Event, change: Change) -> None:
-    if not isinstance(event, Touches):
+def apply_to_footprints(footprints: ChangedFiles, event: Event, change: Change) -> None:
+    if not isinstance(event, FilesChanged):
         return
     id = event.requirement
     footprints.files.pop(id, None)

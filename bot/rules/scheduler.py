@@ -18,9 +18,9 @@ from bot.model.schedule import (
     MachineUp,
     Maintenance,
     QueueAsked,
+    QueueEntry,
     Release,
     Schedule,
-    Ticket,
     UrgentStop,
     Want,
 )
@@ -34,7 +34,7 @@ LONG_QUEUE = 10
 def apply(schedule: Schedule, event: Event, change: Change) -> None:
     match event:
         case Want():
-            ticket = schedule.tickets.setdefault(f"{event.lane} {event.requirement}", Ticket(event))
+            ticket = schedule.tickets.setdefault(f"{event.lane} {event.requirement}", QueueEntry(event))
             ticket.want, ticket.waiting, ticket.hold = event, True, None
         case Release():
             schedule.tickets.pop(f"{event.lane} {event.requirement}", None)
@@ -90,7 +90,7 @@ def view(schedule: Schedule, seen_from: CardRef | None = None) -> dict[str, Any]
     }
 
 
-def _in_order(schedule: Schedule) -> list[Ticket]:
+def _in_order(schedule: Schedule) -> list[QueueEntry]:
     return sorted(schedule.tickets.values(), key=lambda ticket: (not ticket.want.urgent, ticket.want.since))
 
 
@@ -150,7 +150,7 @@ def _allot(schedule: Schedule, change: Change) -> None:
             change.send(to, Held(lane=lane, hold=answer))
 
 
-def _answer(schedule: Schedule, ticket: Ticket, had: str, load: Counter[Any], change: Change) -> Granted | Hold:
+def _answer(schedule: Schedule, ticket: QueueEntry, had: str, load: Counter[Any], change: Change) -> Granted | Hold:
     want = ticket.want
     if schedule.maintenance and want.lane == "work" and want.roles:
         return Hold("maintenance")

@@ -16,7 +16,7 @@ from bot.model.alerts import Acknowledge, Silence
 from bot.model.cards import message
 from bot.model.requirement import Requirement
 from bot.rules import alerts, authority, outside
-from bot.rules.life import conversation
+from bot.rules.requirement import conversation
 
 _SETTLED_WITHIN = 3
 _LOOK_EVERY = 0.02

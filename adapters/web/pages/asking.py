@@ -7,7 +7,7 @@ from bot.model.asks import Ask
 from bot.model.cards import Button, Message, message
 from bot.model.requirement import Line, Requirement
 from bot.rules import authority
-from bot.rules.life import asks, conversation, status
+from bot.rules.requirement import asks, conversation, status
 
 LATEST_LINES = 6
 

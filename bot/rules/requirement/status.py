@@ -5,8 +5,8 @@ from bot.model.effects import Edit, Post
 from bot.model.outcomes import Posted
 from bot.model.overview import OpenDraftView, Overview, StopKind
 from bot.model.requirement import Requirement, StatusLine
-from bot.rules.life import asks, seats
-from bot.rules.life.case import Case
+from bot.rules.requirement import asks, seats
+from bot.rules.requirement.context import Context
 
 
 def line(r: Requirement, now: float) -> Message:
@@ -42,21 +42,21 @@ def report(r: Requirement, now: float) -> Message:
     return Message("status.report", values)
 
 
-def show(case: Case) -> None:
-    r = case.r
+def show(ctx: Context) -> None:
+    r = ctx.r
     if any(seat.asked and not seat.hold for seat in r.seats.values()):
         return  # the scheduler answers within this transaction
-    words, hints = line(r, case.now), {"phase": r.phase}
+    words, hints = line(r, ctx.now), {"phase": r.phase}
     if not r.status:
-        r.status = StatusLine(case.ticket(), words)
-        case.change.do(Post(card=r.card, ticket=r.status.ticket, message=words, purpose="status", hints=hints))
+        r.status = StatusLine(ctx.ticket(), words)
+        ctx.change.do(Post(card=r.card, ticket=r.status.ticket, message=words, purpose="status", hints=hints))
     elif r.status.post and words != r.status.shown:
         r.status.shown = words
-        case.change.do(Edit(card=r.card, post=r.status.post, message=words, hints=hints))
+        ctx.change.do(Edit(card=r.card, post=r.status.post, message=words, hints=hints))
 
 
-def landed(case: Case, posted: Posted) -> bool:
-    status = case.r.status
+def landed(ctx: Context, posted: Posted) -> bool:
+    status = ctx.r.status
     if not status or status.ticket != posted.ticket:
         return False
     status.post = posted.id

@@ -6,16 +6,16 @@ from bot.model.order import Closing, Order, OrderFile
 from bot.model.outcomes import TurnEnded
 from bot.model.requirement import Requirement, Step
 from bot.model.schedule import Granted
-from bot.rules.life import orders, pipeline, recovery, turns
-from bot.rules.life.case import Case
+from bot.rules.requirement import orders, pipeline, recovery, turns
+from bot.rules.requirement.context import Context
 from bot.text.orders.report import gist
 from bot.text.results import REVIEWS, InvalidResult, read_work_result
 
 
-def start(case: Case, step: Step, grant: Granted) -> None:
-    r = case.r
-    order = orders.start(case, step)
-    prompt = case.words(
+def start(ctx: Context, step: Step, grant: Granted) -> None:
+    r = ctx.r
+    order = orders.start(ctx, step)
+    prompt = ctx.words(
         "prompts/worker.md",
         step=step.name,
         why=step.why,
@@ -25,7 +25,7 @@ def start(case: Case, step: Step, grant: Granted) -> None:
         hotfix=r.hotfix,
         behind=sorted({f"origin/{each.target}" for each in r.checkouts if each.behind}),
     )
-    turns.start(case, step, grant, prompt, order=order)
+    turns.start(ctx, step, grant, prompt, order=order)
 
 
 def note_evidence(r: Requirement, evidence: list[Evidence], file: OrderFile | None) -> None:
@@ -36,78 +36,78 @@ def note_evidence(r: Requirement, evidence: list[Evidence], file: OrderFile | No
             checkout.evidence = each
 
 
-def read_result(case: Case, step: Step, ended: TurnEnded) -> WorkResult:
+def read_result(ctx: Context, step: Step, ended: TurnEnded) -> WorkResult:
     if ended.fault:
         raise InvalidResult(ended.fault)
     result = read_work_result(ended.result, step.name)
-    if step.name == "build" and result.status == "done" and not has_commits(case.r):
+    if step.name == "build" and result.status == "done" and not has_commits(ctx.r):
         raise InvalidResult("`build` is not done without a commit on the branch")
-    unmerged = [ref for each in case.r.checkouts if each.unmerged and each.evidence for ref in each.evidence.unmerged]
+    unmerged = [ref for each in ctx.r.checkouts if each.unmerged and each.evidence for ref in each.evidence.unmerged]
     if unmerged and step.name in orders.WRITES_CODE and result.status in ("done", "partial"):
         raise InvalidResult(f"{', '.join(unmerged)} has not been merged into the branch; merge it, and commit")
-    order = case.r.order
+    order = ctx.r.order
     if order and result.status == "done" and _missed_notes(order, result) and _was_told(step, order):
         raise InvalidResult(f"`addenda_read` is {result.addenda_read}, but the order has {step.notes_demanded}")
     return result
 
 
-def take(case: Case, step: Step, result: WorkResult) -> None:
-    order = case.r.order
+def take(ctx: Context, step: Step, result: WorkResult) -> None:
+    order = ctx.r.order
     assert order
     order.summary = result.summary
-    case.journal(
+    ctx.journal(
         "result", step=step.name, order=order.id, status=result.status, verdict=result.verdict, summary=result.summary
     )
-    _tell_how_renew_was_read(case, order, result)
+    _tell_how_renew_was_read(ctx, order, result)
     if result.status == "failed":
-        recovery.after_failure(case, step, "agent_error", result.summary)
+        recovery.after_failure(ctx, step, "agent_error", result.summary)
     elif result.business_questions and step.name not in REVIEWS:
         order.questions = result.business_questions
-        orders.mark(case, order, "BLOCKED")
-        pipeline.count_self_answers(case, step, result.business_questions)
-        pipeline.ask_requester(case, result.business_questions, result.summary)
+        orders.mark(ctx, order, "BLOCKED")
+        pipeline.count_self_answers(ctx, step, result.business_questions)
+        pipeline.ask_requester(ctx, result.business_questions, result.summary)
     elif result.status != "blocked" and _missed_notes(order, result) and not _was_told(step, order):
         step.why, step.notes_demanded = "addenda", order.count("note")
-        orders.mark(case, order, "PENDING")
+        orders.mark(ctx, order, "PENDING")
     else:
-        close(case, step, order, result)
+        close(ctx, step, order, result)
 
 
-def close(case: Case, step: Step, order: Order, result: WorkResult) -> None:
+def close(ctx: Context, step: Step, order: Order, result: WorkResult) -> None:
     """The order is done, or as done as it will get."""
     is_partial = result.status == "partial"
-    if is_partial and recovery.take_rung(case, step, "partial", result.summary):
-        orders.mark(case, order, "PARTIAL")
-        continue_in_new_order(case, step, order)
-    elif step.name == "build" and not has_commits(case.r):
-        recovery.after_failure(case, step, "agent_error", f"nothing is committed: {result.summary}")
+    if is_partial and recovery.take_rung(ctx, step, "partial", result.summary):
+        orders.mark(ctx, order, "PARTIAL")
+        continue_in_new_order(ctx, step, order)
+    elif step.name == "build" and not has_commits(ctx.r):
+        recovery.after_failure(ctx, step, "agent_error", f"nothing is committed: {result.summary}")
     else:
-        orders.mark(case, order, "PARTIAL" if is_partial else "DONE")
-        case.r.resumed &= step.name not in orders.WRITES_CODE
-        pipeline.go_on(case, step, result)
+        orders.mark(ctx, order, "PARTIAL" if is_partial else "DONE")
+        ctx.r.resumed &= step.name not in orders.WRITES_CODE
+        pipeline.go_on(ctx, step, result)
 
 
-def continue_in_new_order(case: Case, step: Step, order: Order) -> None:
-    turns.dismiss_agent(case, step)
+def continue_in_new_order(ctx: Context, step: Step, order: Order) -> None:
+    turns.dismiss_agent(ctx, step)
     step.order, step.why, step.detail, step.notes_demanded = "", "carry_on", "", 0
     left = [order.report] if order.summary in order.report else [order.summary, order.report]
     step.task |= {"continues": order.id, "left": "\n\n".join(left).strip()}
 
 
-def vanished(case: Case, step: Step, ended: TurnEnded) -> None:
+def vanished(ctx: Context, step: Step, ended: TurnEnded) -> None:
     """The files decide what is left to do."""
-    r, order = case.r, case.r.order
+    r, order = ctx.r, ctx.r.order
     assert order
-    if result := _finished_anyway(case, step, ended):
-        case.recovered("reuse_result", step.name, "the worker vanished after finishing")
+    if result := _finished_anyway(ctx, step, ended):
+        ctx.recovered("reuse_result", step.name, "the worker vanished after finishing")
         order.closing = closing(r, order, "vanished", ended.evidence)
-        take(case, step, result)
-    elif recovery.may_replace_vanished(case, step):
-        orders.mark(case, order, "INTERRUPTED")
+        take(ctx, step, result)
+    elif recovery.may_replace_vanished(ctx, step):
+        orders.mark(ctx, order, "INTERRUPTED")
         if order.report or has_progress(r, step):
-            continue_in_new_order(case, step, order)
+            continue_in_new_order(ctx, step, order)
         else:
-            orders.mark(case, order, "PENDING")
+            orders.mark(ctx, order, "PENDING")
 
 
 def closing(r: Requirement, order: Order, reason: str, evidence: list[Evidence]) -> Closing:
@@ -137,22 +137,22 @@ def _was_told(step: Step, order: Order) -> bool:
     return step.notes_demanded == order.count("note")
 
 
-def _finished_anyway(case: Case, step: Step, ended: TurnEnded) -> WorkResult | None:
-    r = case.r
+def _finished_anyway(ctx: Context, step: Step, ended: TurnEnded) -> WorkResult | None:
+    r = ctx.r
     try:
-        return read_result(case, step, ended)
+        return read_result(ctx, step, ended)
     except InvalidResult:
         if step.why in ("addenda", "renew"):
             return None  # the report's word is from before what it was sent on for
-        if not case.settings.recovery.watchdog:
+        if not ctx.settings.recovery.watchdog:
             return None  # weighing the evidence is then left to `*done`
         says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
         shows_done = step.name in orders.WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
         return WorkResult("done", gist(ended.order.report)) if ended.order and says_done and shows_done else None
 
 
-def _tell_how_renew_was_read(case: Case, order: Order, result: WorkResult) -> None:
+def _tell_how_renew_was_read(ctx: Context, order: Order, result: WorkResult) -> None:
     latest = order.latest_renew
     if latest and not latest.understood:
         latest.understood = result.understood or result.summary
-        case.say("order.understood", understood=latest.understood)
+        ctx.say("order.understood", understood=latest.understood)

@@ -18,7 +18,7 @@ from bot.rules.change import Change
 
 
 @dataclass(slots=True)
-class Case:
+class Context:
     r: Requirement
     change: Change
     now: float

@@ -13,7 +13,7 @@ from bot.model.notice import NoticeType
 from bot.model.outcomes import Posted
 from bot.model.requirement import Requirement
 from bot.model.schedule import Lane
-from bot.rules.life.case import Case
+from bot.rules.requirement.context import Context
 
 _REMIND_AFTER = DAY
 _OVERDUE_AFTER = 3 * DAY
@@ -45,37 +45,37 @@ def buttons(ask: Ask) -> list[Button]:
 
 
 def open(
-    case: Case, ask: Ask, lead: Message | None = None, *, detail: str = "", counts: bool = True, quietly: bool = False
+    ctx: Context, ask: Ask, lead: Message | None = None, *, detail: str = "", counts: bool = True, quietly: bool = False
 ) -> None:
     """A new version of what was being asked does not count as another stop. `quietly` brings back one that people
     have already been told of."""
-    withdraw(case, lambda other: other.kind in PASSING, uncover=False)
-    case.r.asks.append(ask)
-    _renumber(case, ask)
+    withdraw(ctx, lambda other: other.kind in PASSING, uncover=False)
+    ctx.r.asks.append(ask)
+    _renumber(ctx, ask)
     if quietly:
         return
     if ask.stop and counts:
-        case.stopped(ask.stop, detail)
-    show(case, ask, lead, whole=True)
+        ctx.stopped(ask.stop, detail)
+    show(ctx, ask, lead, whole=True)
     if ask.kind not in PASSING:
-        _notify(case, ask, _NOTICES.get(ask.kind, "waiting"))
+        _notify(ctx, ask, _NOTICES.get(ask.kind, "waiting"))
 
 
-def show(case: Case, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
+def show(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Post the ask, or only its last line."""
     whole = whole or ask.unshown
-    words = case.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ask), whole=whole)
-    ask.posts.append(AskPost(case.ticket(), words, whole))
-    case.r.active_at = case.now
+    words = ctx.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ask), whole=whole)
+    ask.posts.append(AskPost(ctx.ticket(), words, whole))
+    ctx.r.active_at = ctx.now
     hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": whole}
-    case.post(words, "ask", ticket=ask.posts[-1].ticket, buttons=buttons(ask), hints=hints)
+    ctx.post(words, "ask", ticket=ask.posts[-1].ticket, buttons=buttons(ask), hints=hints)
 
 
-def renew(case: Case, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
+def renew(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Ask again, so that no earlier yes counts."""
-    _retire(case, ask)
-    _renumber(case, ask)
-    show(case, ask, lead, whole=whole)
+    _retire(ctx, ask)
+    _renumber(ctx, ask)
+    show(ctx, ask, lead, whole=whole)
 
 
 def view(ask: Ask) -> dict[str, object]:
@@ -93,39 +93,39 @@ def view(ask: Ask) -> dict[str, object]:
     }
 
 
-def withdraw(case: Case, which: Callable[[Ask], bool], *, uncover: bool = True) -> None:
-    r, top = case.r, case.r.ask
+def withdraw(ctx: Context, which: Callable[[Ask], bool], *, uncover: bool = True) -> None:
+    r, top = ctx.r, ctx.r.ask
     for ask in [ask for ask in r.asks if which(ask)]:
         r.asks = [other for other in r.asks if other is not ask]
-        _retire(case, ask)
+        _retire(ctx, ask)
         if ask.overdue:
-            case.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=None))
+            ctx.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=None))
     if uncover and r.ask and r.ask is not top:
         # A yes that was meant for the ask above must not fall through to this one.
-        renew(case, r.ask)
+        renew(ctx, r.ask)
 
 
-def close(case: Case, ask: Ask) -> None:
-    withdraw(case, lambda other: other is ask)
+def close(ctx: Context, ask: Ask) -> None:
+    withdraw(ctx, lambda other: other is ask)
 
 
-def shelve(case: Case, which: Callable[[Ask], bool]) -> None:
-    r = case.r
+def shelve(ctx: Context, which: Callable[[Ask], bool]) -> None:
+    r = ctx.r
     r.shelved = next(filter(which, r.asks), None)
     r.asks = [ask for ask in r.asks if ask is not r.shelved]
 
 
-def unshelve(case: Case) -> bool:
-    if shelved := case.r.shelved:
-        case.r.asks.insert(0, shelved)
-        case.r.shelved = None
+def unshelve(ctx: Context) -> bool:
+    if shelved := ctx.r.shelved:
+        ctx.r.asks.insert(0, shelved)
+        ctx.r.shelved = None
     return bool(shelved)
 
 
-def clear_shelf(case: Case) -> None:
-    shelved = case.r.shelved
-    if unshelve(case):
-        withdraw(case, lambda ask: ask is shelved)
+def clear_shelf(ctx: Context) -> None:
+    shelved = ctx.r.shelved
+    if unshelve(ctx):
+        withdraw(ctx, lambda ask: ask is shelved)
 
 
 def of_lane(r: Requirement, lane: Lane) -> Ask | None:
@@ -138,40 +138,40 @@ def stops(r: Requirement, lane: Lane) -> bool:
     return bool(ask and not ask.about.get("heals"))
 
 
-def for_requester(case: Case, kind: AskKind, body: Message | None) -> Ask:
-    return Ask(kind, body, [case.r.requester], case.now)
+def for_requester(ctx: Context, kind: AskKind, body: Message | None) -> Ask:
+    return Ask(kind, body, [ctx.r.requester], ctx.now)
 
 
-def landed(case: Case, posted: Posted) -> None:
-    r = case.r
+def landed(ctx: Context, posted: Posted) -> None:
+    r = ctx.r
     if posted.id:
-        case.change.send(addresses.link(r.card.service, posted.id), LinkTo(to=case.change.address))
+        ctx.change.send(addresses.link(r.card.service, posted.id), LinkTo(to=ctx.change.address))
     for post in [post for post in r.retiring if post.ticket == posted.ticket]:
         r.retiring.remove(post)
-        _remove_buttons(case, posted.id, post.message)
+        _remove_buttons(ctx, posted.id, post.message)
     for ask in filter(None, [*r.asks, r.shelved]):
         for post in [post for post in ask.posts if post.ticket == posted.ticket]:
-            _land(case, ask, post, posted)
+            _land(ctx, ask, post, posted)
 
 
-def hand_to(case: Case, ask: Ask, person: Person, lead: Message) -> None:
+def hand_to(ctx: Context, ask: Ask, person: Person, lead: Message) -> None:
     ask.audience, ask.reminded, ask.deadline = [person], False, None
-    renew(case, ask, lead, whole=True)
-    _notify(case, ask, "waiting")
+    renew(ctx, ask, lead, whole=True)
+    _notify(ctx, ask, "waiting")
 
 
-def remind(case: Case) -> None:
-    r, ask = case.r, case.r.ask
-    if not ask or (due := reminder_due(r)) is None or case.now < due:
+def remind(ctx: Context) -> None:
+    r, ask = ctx.r, ctx.r.ask
+    if not ask or (due := reminder_due(r)) is None or ctx.now < due:
         return
     if not ask.reminded:
         ask.reminded = True
-        show(case, ask, case.words("ask.reminder", waited=case.now - ask.since))
-        _notify(case, ask, "reminder")
+        show(ctx, ask, ctx.words("ask.reminder", waited=ctx.now - ask.since))
+        _notify(ctx, ask, "reminder")
     else:
         ask.overdue = True
-        wait = LongWait(r.id, case.public_title, r.url, ask.since, ask.audience, ask.kind)
-        case.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=wait))
+        wait = LongWait(r.id, ctx.public_title, r.url, ask.since, ask.audience, ask.kind)
+        ctx.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=wait))
 
 
 def reminder_due(r: Requirement) -> float | None:
@@ -181,42 +181,42 @@ def reminder_due(r: Requirement) -> float | None:
     return ask.since + (_OVERDUE_AFTER if ask.reminded else _REMIND_AFTER)
 
 
-def _notify(case: Case, ask: Ask, type: NoticeType) -> None:
-    words = case.words(f"notice.{type}", kind=ask.kind, stop=ask.stop)
-    case.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=case.r.draft_urls)
+def _notify(ctx: Context, ask: Ask, type: NoticeType) -> None:
+    words = ctx.words(f"notice.{type}", kind=ask.kind, stop=ask.stop)
+    ctx.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=ctx.r.draft_urls)
 
 
-def _renumber(case: Case, ask: Ask) -> None:
-    case.r.ask_serial += 1
-    ask.serial = case.r.ask_serial
+def _renumber(ctx: Context, ask: Ask) -> None:
+    ctx.r.ask_serial += 1
+    ask.serial = ctx.r.ask_serial
 
 
-def _land(case: Case, ask: Ask, post: AskPost, posted: Posted) -> None:
+def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
     post.landed, post.id, post.at = True, posted.id, posted.at
     if post.whole:
         ask.unshown = posted.refused
     if ask.unshown:
         # A last line that followed it asks about something that nobody has seen.
         ask.deadline = None
-        _retire(case, ask)
-        _renumber(case, ask)
+        _retire(ctx, ask)
+        _renumber(ctx, ask)
     elif ask.deadline and post is ask.posts[0]:
         # It could not be read before now, so its time has only just begun.
-        ask.deadline = case.now + case.settings.auto_confirm
+        ask.deadline = ctx.now + ctx.settings.auto_confirm
     if posted.late and posted.id:
         # A reaction that came before its post was known reached nobody.
-        case.change.do(ReadCard(card=case.r.card, since=posted.at, posts=[posted.id]))
+        ctx.change.do(ReadCard(card=ctx.r.card, since=posted.at, posts=[posted.id]))
 
 
-def _retire(case: Case, ask: Ask) -> None:
+def _retire(ctx: Context, ask: Ask) -> None:
     for post in ask.posts if actions(ask) else ():
         if post.landed:
-            _remove_buttons(case, post.id, post.message)
+            _remove_buttons(ctx, post.id, post.message)
         else:
-            case.r.retiring.append(post)
+            ctx.r.retiring.append(post)
     ask.posts = []
 
 
-def _remove_buttons(case: Case, post: str, words: Message) -> None:
+def _remove_buttons(ctx: Context, post: str, words: Message) -> None:
     if post:
-        case.change.do(Edit(card=case.r.card, post=post, message=words, purpose="ask"))
+        ctx.change.do(Edit(card=ctx.r.card, post=post, message=words, purpose="ask"))

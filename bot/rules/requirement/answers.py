@@ -6,91 +6,91 @@ from bot.model.agents import TalkResult
 from bot.model.asks import Ask
 from bot.model.cards import Message, Person
 from bot.model.outcomes import TurnEnded
-from bot.model.requirement import Heard, Step, Summary
+from bot.model.requirement import PendingReply, Step, Summary
 from bot.rules import authority
-from bot.rules.life import addenda, asks, auto_confirm, conversation, ending, interrupts, pauses, seats
-from bot.rules.life.case import Case
+from bot.rules.requirement import addenda, asks, auto_confirm, conversation, ending, interrupts, pauses, seats
+from bot.rules.requirement.context import Context
 from bot.text.replies import ends_in_question
 from bot.text.results import InvalidResult, read_start, read_talk_result
 
 
-def read_result(case: Case, ended: TurnEnded) -> TalkResult:
+def read_result(ctx: Context, ended: TurnEnded) -> TalkResult:
     if ended.fault:
         raise InvalidResult(ended.fault)
-    result, repos = read_talk_result(ended.result), seats.repos_of_card(case)
+    result, repos = read_talk_result(ended.result), seats.repos_of_card(ctx)
     if unknown := set(result.repos or ()) - set(repos):
         raise InvalidResult(f"`repos` names {', '.join(sorted(unknown))}; this card reaches {', '.join(repos)}")
     if result.start_at:
-        read_start(result.start_at, case.settings.zone)
-    drafted = [each.target for each in case.r.checkouts if each.draft_state == "opened"]
-    if result.target and drafted and result.target not in drafted and not case.r.finished:
+        read_start(result.start_at, ctx.settings.zone)
+    drafted = [each.target for each in ctx.r.checkouts if each.draft_state == "opened"]
+    if result.target and drafted and result.target not in drafted and not ctx.r.finished:
         raise InvalidResult("`target` cannot change once the draft is open; explain that, or use `new_card`")
     return result
 
 
-def take(case: Case, result: TalkResult) -> None:
-    r = case.r
+def take(ctx: Context, result: TalkResult) -> None:
+    r = ctx.r
     heard, r.hearing = r.hearing, []
     r.talk = Step("clarify", last=r.talk.last)
     speakers = [each for each in heard if each.wakes]
     decider = next((each.author for each in reversed(speakers) if each.decides), None)
     if not decider:
         result = TalkResult(reply=result.reply, silent=result.silent, action=result.action, new_card=result.new_card)
-    lead = case.words("reply", text=result.reply) if result.reply else None
+    lead = ctx.words("reply", text=result.reply) if result.reply else None
     if r.finished:
-        _answer_afterwards(case, result, lead, speakers)
+        _answer_afterwards(ctx, result, lead, speakers)
         return
-    may_act = all(authority.commands(case.settings, r, each.author) for each in speakers)
+    may_act = all(authority.commands(ctx.settings, r, each.author) for each in speakers)
     if result.new_card and not (may_act and result.action == "pause"):
-        ending.open_card(case, result.new_card, speakers[-1].author)
-    summary = _next_summary(case, result)
-    if _needs_confirming(case, summary):
-        _put_to_requester(case, summary, result, lead)
+        ending.open_card(ctx, result.new_card, speakers[-1].author)
+    summary = _next_summary(ctx, result)
+    if _needs_confirming(ctx, summary):
+        _put_to_requester(ctx, summary, result, lead)
         if decider and result.instruction:
-            addenda.instruct(case, result.instruction, decider)
+            addenda.instruct(ctx, result.instruction, decider)
     else:
-        _carry_on(case, summary, result, lead, decider, speakers)
+        _carry_on(ctx, summary, result, lead, decider, speakers)
     if result.action and may_act:
-        _act(case, result, speakers[-1])
+        _act(ctx, result, speakers[-1])
     elif result.action:
-        case.say("command.not_yours", command=result.action, who=authority.deciders(case.settings, r))
+        ctx.say("command.not_yours", command=result.action, who=authority.deciders(ctx.settings, r))
 
 
-def _next_summary(case: Case, result: TalkResult) -> Summary:
-    old = case.r.summary
-    start_at = read_start(result.start_at, case.settings.zone) if result.start_at else old.start_at
+def _next_summary(ctx: Context, result: TalkResult) -> Summary:
+    old = ctx.r.summary
+    start_at = read_start(result.start_at, ctx.settings.zone) if result.start_at else old.start_at
     return Summary(
         version=old.version,
         text=result.summary.strip() if result.summary and result.summary.split() != old.text.split() else old.text,
         profile=result.profile or old.profile,
         ui_change=old.ui_change if result.ui_change is None else result.ui_change,
-        repos=list(dict.fromkeys(result.repos or old.repos or seats.repos_of_card(case))),
+        repos=list(dict.fromkeys(result.repos or old.repos or seats.repos_of_card(ctx))),
         target=result.target or old.target,
-        start_at=None if result.start_at and start_at and start_at <= case.now else start_at,
+        start_at=None if result.start_at and start_at and start_at <= ctx.now else start_at,
     )
 
 
-def _needs_confirming(case: Case, new: Summary) -> bool:
-    old = case.r.summary
-    if case.r.phase in ("clarify", "answered"):
+def _needs_confirming(ctx: Context, new: Summary) -> bool:
+    old = ctx.r.summary
+    if ctx.r.phase in ("clarify", "answered"):
         return bool(new.text) and new != old
-    targets = {old.target, *(each.target for each in case.r.checkouts)}
+    targets = {old.target, *(each.target for each in ctx.r.checkouts)}
     return new.text != old.text or set(new.repos) != set(old.repos) or new.target not in targets
 
 
-def _put_to_requester(case: Case, summary: Summary, result: TalkResult, lead: Message | None) -> None:
-    r, old = case.r, case.r.summary
+def _put_to_requester(ctx: Context, summary: Summary, result: TalkResult, lead: Message | None) -> None:
+    r, old = ctx.r, ctx.r.summary
     was_confirmed = r.phase not in ("clarify", "answered")
     if was_confirmed:
-        ending.drop_work(case)
-        ending.tell_drafts(case, "draft.out_of_date")
+        ending.drop_work(ctx)
+        ending.tell_drafts(ctx, "draft.out_of_date")
     is_first_ask = not any(ask.kind == "requirement" for ask in r.asks)
-    asks.withdraw(case, lambda ask: ask.kind != "reopen", uncover=False)
+    asks.withdraw(ctx, lambda ask: ask.kind != "reopen", uncover=False)
     r.summary, r.open_question = replace(summary, version=old.version + 1), False
-    case.enter("clarify")
-    case.journal("summary", summary=r.summary)
+    ctx.enter("clarify")
+    ctx.journal("summary", summary=r.summary)
     lines, old_lines = summary.text.splitlines(), old.text.splitlines()
-    body = case.words(
+    body = ctx.words(
         "ask.body.requirement",
         title=r.title,
         summary=r.summary,
@@ -102,52 +102,57 @@ def _put_to_requester(case: Case, summary: Summary, result: TalkResult, lead: Me
         targets=[target for repo in summary.repos if (target := r.default_targets.get(repo))],
         confidential=r.confidential,
     )
-    ask = asks.for_requester(case, "requirement", body)
+    ask = asks.for_requester(ctx, "requirement", body)
     ask.stop, ask.version = "requirement", r.summary.version
     ask.questions, ask.open_question = result.business_questions, ends_in_question(result.reply or "")
-    ask.deadline = auto_confirm.deadline_for(case, ask)
-    asks.open(case, ask, lead, counts=is_first_ask)
+    ask.deadline = auto_confirm.deadline_for(ctx, ask)
+    asks.open(ctx, ask, lead, counts=is_first_ask)
 
 
 def _carry_on(
-    case: Case, summary: Summary, result: TalkResult, lead: Message | None, decider: Person | None, said: list[Heard]
+    ctx: Context,
+    summary: Summary,
+    result: TalkResult,
+    lead: Message | None,
+    decider: Person | None,
+    said: list[PendingReply],
 ) -> None:
-    r = case.r
+    r = ctx.r
     asks_more = bool(result.business_questions) or ends_in_question(result.reply or "")
     if not r.summary.text:
         r.summary = summary
     elif summary.start_at != r.summary.start_at and not (r.work and r.work.turn):
         r.summary.start_at = summary.start_at
-        case.say("booked", start_at=summary.start_at)
+        ctx.say("booked", start_at=summary.start_at)
     ask = r.ask if r.ask and r.ask.kind in asks.ABOUT_THE_WORK else None
     written = "\n\n".join(each.text for each in said if each.decides)
     is_answer = (result.instruction or not ends_in_question(written)) and not (
         asks_more or result.action or result.silent
     )
     if decider and ask and ask.lane == "work" and is_answer:
-        addenda.renew(case, "\n\n".join(dict.fromkeys(filter(None, [written, result.instruction]))), decider)
-        case.post(case.words("answer", lead=lead, instructed="renewed", questions=[]), "answer")
+        addenda.renew(ctx, "\n\n".join(dict.fromkeys(filter(None, [written, result.instruction]))), decider)
+        ctx.post(ctx.words("answer", lead=lead, instructed="renewed", questions=[]), "answer")
         return
-    instructed = addenda.instruct(case, result.instruction, decider) if decider and result.instruction else ""
-    words = case.words("answer", lead=lead, instructed=instructed, questions=[]) if lead or instructed else None
+    instructed = addenda.instruct(ctx, result.instruction, decider) if decider and result.instruction else ""
+    words = ctx.words("answer", lead=lead, instructed=instructed, questions=[]) if lead or instructed else None
     if ask and ask is r.ask and not (instructed and r.phase == "acceptance"):
-        _ask_again(case, ask, result, words, bool(decider))
+        _ask_again(ctx, ask, result, words, bool(decider))
     elif not r.summary.text and asks_more:
-        ask = asks.for_requester(case, "business", None)
+        ask = asks.for_requester(ctx, "business", None)
         ask.stop, ask.questions, ask.open_question = "business", result.business_questions, True
-        case.enter("clarify")
-        asks.open(case, ask, lead)
+        ctx.enter("clarify")
+        asks.open(ctx, ask, lead)
     else:
         r.open_question = asks_more
         if words or result.business_questions:
-            case.post(case.words("answer", lead=words, instructed="", questions=result.business_questions), "answer")
+            ctx.post(ctx.words("answer", lead=words, instructed="", questions=result.business_questions), "answer")
     if not r.summary.text and not r.asks:
-        case.enter("answered")
+        ctx.enter("answered")
 
 
-def _ask_again(case: Case, ask: Ask, result: TalkResult, lead: Message | None, by_decider: bool) -> None:
+def _ask_again(ctx: Context, ask: Ask, result: TalkResult, lead: Message | None, by_decider: bool) -> None:
     """The same ask stands, unless the turn asked or changed something: then no earlier yes may count."""
-    r = case.r
+    r = ctx.r
     open_question = ends_in_question(result.reply or "") or (ask.open_question and not by_decider)
     keeps_questions = (
         not by_decider or (result.silent and not lead) or (ask.lane == "work" and not result.business_questions)
@@ -156,37 +161,37 @@ def _ask_again(case: Case, ask: Ask, result: TalkResult, lead: Message | None, b
     if not lead and result.silent and not result.business_questions and not result.action:
         return
     if ask.kind == "business" and ask.lane is None and not questions and not open_question:
-        asks.close(case, ask)
+        asks.close(ctx, ask)
         if lead:
-            case.post(lead, "answer")
+            ctx.post(lead, "answer")
     elif open_question or ask.open_question or questions != ask.questions or result.instruction or result.action:
         ask.questions, ask.open_question, ask.deadline = questions, open_question, None
-        asks.renew(case, ask, lead)
+        asks.renew(ctx, ask, lead)
     elif not r.consents and not conversation.is_busy(r):
-        asks.show(case, ask, lead)
+        asks.show(ctx, ask, lead)
     elif lead:
-        case.post(lead, "answer")
+        ctx.post(lead, "answer")
 
 
-def _answer_afterwards(case: Case, result: TalkResult, lead: Message | None, speakers: list[Heard]) -> None:
-    r = case.r
+def _answer_afterwards(ctx: Context, result: TalkResult, lead: Message | None, speakers: list[PendingReply]) -> None:
+    r = ctx.r
     if lead or result.business_questions:
-        case.post(case.words("answer", lead=lead, instructed="", questions=result.business_questions), "answer")
+        ctx.post(ctx.words("answer", lead=lead, instructed="", questions=result.business_questions), "answer")
     r.open_question = bool(result.business_questions) or ends_in_question(result.reply or "")
     changed = result.summary if result.summary and result.summary.split() != r.summary.text.split() else None
     if wanted := result.new_card or result.instruction or changed:
         words = [] if result.new_card else [each.text for each in speakers]
-        ending.open_card(case, "\n\n".join([*words, wanted]), speakers[-1].author)
+        ending.open_card(ctx, "\n\n".join([*words, wanted]), speakers[-1].author)
 
 
-def _act(case: Case, result: TalkResult, said: Heard) -> None:
+def _act(ctx: Context, result: TalkResult, said: PendingReply) -> None:
     by = said.author
     match result.action:
         case "pause":
-            pauses.pause(case, by, result.new_card or "", said.text)
-        case "resume" if case.r.pause:
-            pauses.resume(case)
+            pauses.pause(ctx, by, result.new_card or "", said.text)
+        case "resume" if ctx.r.pause:
+            pauses.resume(ctx)
         case "retry" | "resume":
-            interrupts.retry(case, by)
+            interrupts.retry(ctx, by)
         case "cancel":
-            interrupts.ask_to_cancel(case, by)
+            interrupts.ask_to_cancel(ctx, by)

@@ -5,91 +5,91 @@ from bot.model.cards import Message, Person
 from bot.model.checkouts import Checkout
 from bot.model.effects import Check, GitEffect, OpenDraft, Prepare, Push, TellDraft
 from bot.model.outcomes import Checked, Drafted, GaveUp, Outcome, Prepared, Pushed, Retried
-from bot.model.requirement import Errand, Requirement
+from bot.model.requirement import GitJob, Requirement
 from bot.rules import authority
-from bot.rules.life import asks, ending, orders, pipeline, recovery
-from bot.rules.life.case import Case
+from bot.rules.requirement import asks, ending, orders, pipeline, recovery
+from bot.rules.requirement.context import Context
 
 
-def prepare(case: Case) -> bool:
+def prepare(ctx: Context) -> bool:
     """Whether every worktree is ready; if not, the next is being made so."""
-    checkout = next((each for each in case.r.checkouts if not each.ready), None)
+    checkout = next((each for each in ctx.r.checkouts if not each.ready), None)
     if checkout:
-        _send(case, Prepare(requirement=case.r.id, checkout=checkout))
+        _send(ctx, Prepare(requirement=ctx.r.id, checkout=checkout))
     return not checkout
 
 
-def check(case: Case) -> None:
-    r = case.r
-    if not prepare(case):
+def check(ctx: Context) -> None:
+    r = ctx.r
+    if not prepare(ctx):
         return
     if any(checkout.unmerged for checkout in r.checkouts):
-        pipeline.begin(case, "fix")
+        pipeline.begin(ctx, "fix")
         return
-    has_check = {repo.name for repo in case.settings.repos if repo.check}
+    has_check = {repo.name for repo in ctx.settings.repos if repo.check}
     for checkout in r.checkouts:
         if checkout.changed and not checkout.check and checkout.repo in has_check:
-            _send(case, Check(requirement=r.id, checkout=checkout))
+            _send(ctx, Check(requirement=r.id, checkout=checkout))
             return
-    pipeline.begin(case, "review")
+    pipeline.begin(ctx, "review")
 
 
-def push(case: Case) -> None:
-    r = case.r
+def push(ctx: Context) -> None:
+    r = ctx.r
     if any(not instruction.carried for instruction in r.instructions):
-        pipeline.fresh_rounds(case)
-        pipeline.begin(case, "fix")
+        pipeline.fresh_rounds(ctx)
+        pipeline.begin(ctx, "fix")
     elif checkout := next((each for each in _deliverable(r) if each.head != each.pushed), None):
-        _send(case, Push(requirement=r.id, checkout=checkout))
+        _send(ctx, Push(requirement=r.id, checkout=checkout))
     else:
-        case.enter("merge_request")
+        ctx.enter("merge_request")
 
 
-def open_drafts(case: Case) -> None:
+def open_drafts(ctx: Context) -> None:
     """Each description links to the other drafts, so it is written again when one more has opened."""
-    r = case.r
+    r = ctx.r
     waiting = [each for each in _deliverable(r) if each.described != _edition(r)]
     if not waiting:
-        _deliver(case)
+        _deliver(ctx)
         return
     checkout = min(waiting, key=lambda each: each.draft_state is not None)
-    title = f"[{r.id}] {case.public_title}".strip()
-    description = _description(case, checkout)
-    _send(case, OpenDraft(requirement=r.id, checkout=checkout, title=title, description=description, card_url=r.url))
+    title = f"[{r.id}] {ctx.public_title}".strip()
+    description = _description(ctx, checkout)
+    _send(ctx, OpenDraft(requirement=r.id, checkout=checkout, title=title, description=description, card_url=r.url))
 
 
-def returned(case: Case, outcome: Outcome) -> None:
-    r = case.r
+def returned(ctx: Context, outcome: Outcome) -> None:
+    r = ctx.r
     assert r.errand
     checkout = r.checkout(r.errand.repo)
     assert checkout
     if isinstance(outcome, Retried):
-        case.recovered("retry", r.phase)
+        ctx.recovered("retry", r.phase)
         return
-    r.errand, r.moved_at = None, case.now
+    r.errand, r.moved_at = None, ctx.now
     match outcome:
         case Prepared():
-            _prepared(case, checkout, outcome)
+            _prepared(ctx, checkout, outcome)
         case Checked():
             checkout.check = outcome.result
-            case.journal("check", repo=checkout.repo, outcome=outcome.result.outcome)
+            ctx.journal("check", repo=checkout.repo, outcome=outcome.result.outcome)
         case Pushed():
-            _pushed(case, checkout, outcome)
+            _pushed(ctx, checkout, outcome)
         case Drafted():
             if outcome.opened:
                 if not checkout.draft_state:
-                    case.journal("draft", repo=checkout.repo, url=outcome.url)
+                    ctx.journal("draft", repo=checkout.repo, url=outcome.url)
                 checkout.draft_state, checkout.followed = outcome.state, outcome.followed
                 checkout.draft_url = outcome.url or checkout.draft_url
             checkout.described = _edition(r)
         case GaveUp():
             tried = ["retry"] if outcome.attempts > 1 else []
-            recovery.stop(case, "work", "push" if r.phase == "push" else "merge_request", r.phase, outcome.error, tried)
+            recovery.stop(ctx, "work", "push" if r.phase == "push" else "merge_request", r.phase, outcome.error, tried)
 
 
-def reviewers(case: Case, only_of: str = "") -> list[Person]:
-    repos = {only_of} if only_of else {checkout.repo for checkout in _deliverable(case.r)}
-    names = [name for repo in case.settings.repos if repo.name in repos for name in repo.reviewers]
+def reviewers(ctx: Context, only_of: str = "") -> list[Person]:
+    repos = {only_of} if only_of else {checkout.repo for checkout in _deliverable(ctx.r)}
+    names = [name for repo in ctx.settings.repos if repo.name in repos for name in repo.reviewers]
     return [Person.named(name) for name in dict.fromkeys(names)]
 
 
@@ -98,15 +98,15 @@ def shows_too_much(r: Requirement) -> bool:
     return r.confidential and any(each.followed and each.described != _edition(r) for each in _deliverable(r))
 
 
-def tell_of_red_pipeline(case: Case, url: str, reason: str = "") -> None:
+def tell_of_red_pipeline(ctx: Context, url: str, reason: str = "") -> None:
     """`reason` is the worker's, where it found nothing to change."""
-    who = reviewers(case) or authority.staff(case.settings) or [case.r.requester]
-    case.say("draft.left_red" if reason else "draft.still_red", who=who, url=url, reason=reason)
-    case.notify("stopped", case.words("notice.still_red"), who)
+    who = reviewers(ctx) or authority.staff(ctx.settings) or [ctx.r.requester]
+    ctx.say("draft.left_red" if reason else "draft.still_red", who=who, url=url, reason=reason)
+    ctx.notify("stopped", ctx.words("notice.still_red"), who)
 
 
-def _prepared(case: Case, checkout: Checkout, outcome: Prepared) -> None:
-    r = case.r
+def _prepared(ctx: Context, checkout: Checkout, outcome: Prepared) -> None:
+    r = ctx.r
     is_unmoved = outcome.evidence.head == checkout.head and not outcome.unmerged
     was_resolved = checkout.merge_target and checkout.merged_target and is_unmoved
     if checkout.draft_state == "merged" and not _is_overtaken(checkout):
@@ -121,90 +121,90 @@ def _prepared(case: Case, checkout: Checkout, outcome: Prepared) -> None:
         is_wanted = any(each.taken for each in r.follow_ups) or not all(each.delivered for each in r.instructions)
         is_all_out = all(each.head == each.pushed for each in _deliverable(r))
         if r.work and r.work.task.get("follow_up") and not is_wanted and is_all_out:
-            pipeline.leave_steps(case, "push")
+            pipeline.leave_steps(ctx, "push")
 
 
-def _pushed(case: Case, checkout: Checkout, outcome: Pushed) -> None:
-    r = case.r
+def _pushed(ctx: Context, checkout: Checkout, outcome: Pushed) -> None:
+    r = ctx.r
     if outcome.outcome == "pushed":
         checkout.pushed = checkout.head
-        case.journal("push", repo=checkout.repo, branch=checkout.branch, commit=checkout.head)
+        ctx.journal("push", repo=checkout.repo, branch=checkout.branch, commit=checkout.head)
         # A red pipeline or a conflict was about the commit before this one.
         r.follow_ups = [
             each for each in r.follow_ups if each.taken or each.kind == "comment" or each.repo != checkout.repo
         ]
     elif outcome.outcome == "diverged":
         checkout.ready = False
-        pipeline.start_checks(case)
+        pipeline.start_checks(ctx)
     else:
-        body = case.words("ask.body.release", files=outcome.files, commit=checkout.head, requester=r.requester)
+        body = ctx.words("ask.body.release", files=outcome.files, commit=checkout.head, requester=r.requester)
         about = {"repo": checkout.repo, "commit": checkout.head, "files": outcome.files}
-        ask = Ask("release", body, authority.approvers(case.settings), case.now, stop="push", lane="work", about=about)
-        asks.open(case, ask, detail=", ".join(outcome.files))
+        ask = Ask("release", body, authority.approvers(ctx.settings), ctx.now, stop="push", lane="work", about=about)
+        asks.open(ctx, ask, detail=", ".join(outcome.files))
 
 
-def _deliver(case: Case) -> None:
-    r = case.r
+def _deliver(ctx: Context) -> None:
+    r = ctx.r
     if not r.deliveries:
-        case.count("delivered")
-        case.count("only_needed", not r.needless_stops)
-        case.count("seconds.to_draft", case.now - r.created_at)
-    _answer_follow_ups(case)
+        ctx.count("delivered")
+        ctx.count("only_needed", not r.needless_stops)
+        ctx.count("seconds.to_draft", ctx.now - r.created_at)
+    _answer_follow_ups(ctx)
     overtaken = list(filter(_is_overtaken, r.checkouts))
     for checkout in overtaken:
         checkout.described = checkout.head
     if overtaken:
-        ending.open_card(case, r.built, r.requester)
+        ending.open_card(ctx, r.built, r.requester)
     for instruction in r.instructions:
         instruction.delivered = instruction.carried
-    case.enter("acceptance")
-    orders.announce_files(case, [])
-    if asks.unshelve(case):
+    ctx.enter("acceptance")
+    orders.announce_files(ctx, [])
+    if asks.unshelve(ctx):
         return
     r.deliveries += 1
-    showing = reviewers(case)
-    body = case.words("ask.body.acceptance", **_facts(case), again=r.deliveries > 1, reviewers=showing)
-    ask = asks.for_requester(case, "acceptance", body)
+    showing = reviewers(ctx)
+    body = ctx.words("ask.body.acceptance", **_facts(ctx), again=r.deliveries > 1, reviewers=showing)
+    ask = asks.for_requester(ctx, "acceptance", body)
     ask.stop, ask.version = "acceptance", r.deliveries
     ask.about = {"followed": all(each.followed for each in _deliverable(r))}
-    asks.open(case, ask)
+    asks.open(ctx, ask)
     if showing and r.deliveries == 1:
         urls = [each.draft_url for each in _deliverable(r) if each.draft_url]
-        words = case.words("notice.review", drafts=urls, requester=r.requester)
-        case.notify("draft_ready", words, showing, groups_know=True, merge_requests=urls)
+        words = ctx.words("notice.review", drafts=urls, requester=r.requester)
+        ctx.notify("draft_ready", words, showing, groups_know=True, merge_requests=urls)
 
 
-def _answer_follow_ups(case: Case) -> None:
-    r = case.r
+def _answer_follow_ups(ctx: Context) -> None:
+    r = ctx.r
     taken = {(each.kind, each.repo, each.discussion): each for each in r.follow_ups if each.taken}
     r.follow_ups = [each for each in r.follow_ups if not each.taken]
     for each in taken.values():
         if not (checkout := r.checkout(each.repo)):
             continue
         if each.discussion:
-            words = case.words("draft.answer", built="" if r.confidential else each.answer, commit=checkout.pushed)
-            case.change.do(TellDraft(requirement=r.id, checkout=checkout, message=words, discussion=each.discussion))
+            words = ctx.words("draft.answer", built="" if r.confidential else each.answer, commit=checkout.pushed)
+            ctx.change.do(TellDraft(requirement=r.id, checkout=checkout, message=words, discussion=each.discussion))
         elif each.kind == "pipeline" and each.commit == checkout.pushed and checkout.red_pipelines:
             # With no new commit there will be no further pipeline to fail.
-            tell_of_red_pipeline(case, checkout.draft_url, each.answer)
+            tell_of_red_pipeline(ctx, checkout.draft_url, each.answer)
 
 
 def _is_overtaken(checkout: Checkout) -> bool:
     return checkout.draft_state == "merged" and checkout.head not in (checkout.pushed, checkout.described)
 
 
-def _description(case: Case, checkout: Checkout) -> Message:
-    r = case.r
+def _description(ctx: Context, checkout: Checkout) -> Message:
+    r = ctx.r
     if r.confidential:
-        return case.words("draft.confidential", url=r.url)
+        return ctx.words("draft.confidential", url=r.url)
     confirmations = [each for each in r.confirmations if each.kind in ("requirement", "plan")]
     latest = list({each.kind: each for each in confirmations}.values())
-    own = {"repo": checkout.repo, "commit": checkout.pushed, "reviewers": reviewers(case, checkout.repo)}
-    return case.words("draft.description", **_facts(case), **own, url=r.url, confirmations=latest)
+    own = {"repo": checkout.repo, "commit": checkout.pushed, "reviewers": reviewers(ctx, checkout.repo)}
+    return ctx.words("draft.description", **_facts(ctx), **own, url=r.url, confirmations=latest)
 
 
-def _facts(case: Case) -> dict[str, object]:
-    r = case.r
+def _facts(ctx: Context) -> dict[str, object]:
+    r = ctx.r
     return {
         "summary": r.summary.text,
         "answers": r.answers,
@@ -230,7 +230,7 @@ def _edition(r: Requirement) -> str:
     return " ".join([str(r.summary.version), *(f"{each.pushed} {each.draft_url}" for each in _deliverable(r))])
 
 
-def _send(case: Case, effect: GitEffect) -> None:
-    effect.machine, effect.ticket = case.r.machine, case.ticket()
-    case.r.errand, case.r.moved_at = Errand(effect.ticket, effect.checkout.repo), case.now
-    case.change.do(effect)
+def _send(ctx: Context, effect: GitEffect) -> None:
+    effect.machine, effect.ticket = ctx.r.machine, ctx.ticket()
+    ctx.r.errand, ctx.r.moved_at = GitJob(effect.ticket, effect.checkout.repo), ctx.now
+    ctx.change.do(effect)

@@ -3,56 +3,56 @@
 from bot.model import addresses
 from bot.model.cards import Message
 from bot.model.effects import Inspect, SyncOrder
-from bot.model.ledgers import Touches
+from bot.model.ledgers import FilesChanged
 from bot.model.order import Order, OrderFile, OrderPause, OrderStatus
 from bot.model.requirement import Step
-from bot.rules.life import seats
-from bot.rules.life.case import Case
+from bot.rules.requirement import seats
+from bot.rules.requirement.context import Context
 
 WRITES_CODE = ("build", "fix")
 FINAL: tuple[OrderStatus, ...] = ("DONE", "PARTIAL", "BLOCKED", "FAILED", "ABANDONED")
 _REPORT_KEPT = 20_000
 
 
-def start(case: Case, step: Step) -> Order:
+def start(ctx: Context, step: Step) -> Order:
     """It gets its brief only when its first turn starts, so that this holds all that was said while the step waited."""
-    r = case.r
-    order = r.order or _add(case, step)
+    r = ctx.r
+    order = r.order or _add(ctx, step)
     if order.started_at is None:
         for earlier in r.orders:
             earlier.brief, earlier.report = None, ""
-        order.brief = _brief(case, step)
+        order.brief = _brief(ctx, step)
         order.affects_files = r.affects_files if step.name in WRITES_CODE else []
         for instruction in r.instructions if step.name in WRITES_CODE else []:
             instruction.carried = True
         step.heads = step.heads or {checkout.repo: checkout.head for checkout in r.checkouts}
-    order.status, order.started_at, order.completed_at = "IN_PROGRESS", order.started_at or case.now, None
+    order.status, order.started_at, order.completed_at = "IN_PROGRESS", order.started_at or ctx.now, None
     order.closing = None
     return order
 
 
-def file_waiting(case: Case, is_booked: bool) -> None:
+def file_waiting(ctx: Context, is_booked: bool) -> None:
     """A step that has to wait shows in the folder, once it is certain on which machine that is."""
-    r, seat = case.r, case.r.seats.get("work")
+    r, seat = ctx.r, ctx.r.seats.get("work")
     for order in r.orders:
         if order.started_at is None and order.status not in FINAL and order is not r.order:
-            abandon(case, order)
+            abandon(ctx, order)
     hold = seat.hold.reason if seat and seat.hold else None
-    has_folder = r.machine and hold != "machine" and (case.settings.store == "sqlite" or seats.is_pinned(r))
+    has_folder = r.machine and hold != "machine" and (ctx.settings.store == "sqlite" or seats.is_pinned(r))
     if r.work and not r.order and (hold or r.pause or is_booked) and has_folder:
-        mark(case, _add(case, r.work), "PENDING")
+        mark(ctx, _add(ctx, r.work), "PENDING")
 
 
-def _add(case: Case, step: Step) -> Order:
-    r = case.r
+def _add(ctx: Context, step: Step) -> Order:
+    r = ctx.r
     order = Order(
-        key=case.ticket(),
+        key=ctx.ticket(),
         requirement=r.id,
         repo=r.checkouts[0].repo,
         step=step.name,
-        title=f"{r.id} {step.name} {case.public_title}".strip(),
+        title=f"{r.id} {step.name} {ctx.public_title}".strip(),
         status="URGENT" if r.urgent else "PENDING",
-        created_at=case.now,
+        created_at=ctx.now,
         urgent=r.urgent,
         continues=step.task.get("continues", ""),
     )
@@ -61,30 +61,30 @@ def _add(case: Case, step: Step) -> Order:
     return order
 
 
-def mark(case: Case, order: Order | None, status: OrderStatus) -> None:
+def mark(ctx: Context, order: Order | None, status: OrderStatus) -> None:
     """An order that waits for a worker is PAUSED while its requirement is, and URGENT in urgent work."""
     if not order:
         return
-    if status == "PENDING" and (pause := case.r.pause):
+    if status == "PENDING" and (pause := ctx.r.pause):
         status, order.pause = "PAUSED", OrderPause(pause.reason, pause.at)
     order.status = "URGENT" if status == "PENDING" and order.urgent else status
-    order.completed_at = case.now if status in FINAL else None
-    sync(case, order)
+    order.completed_at = ctx.now if status in FINAL else None
+    sync(ctx, order)
 
 
-def abandon(case: Case, order: Order) -> None:
+def abandon(ctx: Context, order: Order) -> None:
     order.questions = []
-    mark(case, order, "ABANDONED")
+    mark(ctx, order, "ABANDONED")
 
 
-def sync(case: Case, order: Order) -> None:
-    case.change.do(SyncOrder(machine=case.r.machine, ticket=order.key, requirement=case.r.id, order=order))
+def sync(ctx: Context, order: Order) -> None:
+    ctx.change.do(SyncOrder(machine=ctx.r.machine, ticket=order.key, requirement=ctx.r.id, order=order))
 
 
-def inspect(case: Case, order: Order, ticket: str) -> None:
-    r = case.r
+def inspect(ctx: Context, order: Order, ticket: str) -> None:
+    r = ctx.r
     checkouts = [] if r.finished else [each for each in r.checkouts if each.evidence]
-    case.change.do(
+    ctx.change.do(
         Inspect(machine=r.machine, ticket=ticket, requirement=r.id, order=order, checkouts=checkouts, urgent=r.urgent)
     )
 
@@ -96,27 +96,27 @@ def filed(order: Order | None, file: OrderFile | None) -> None:
             order.report = file.report[-_REPORT_KEPT:]
 
 
-def find(case: Case, id: str) -> Order | None:
+def find(ctx: Context, id: str) -> Order | None:
     """By its id, or without the id's prefix where that leaves no doubt."""
     wanted = id.upper().removeprefix("#")
-    exact = [order for order in case.r.orders if order.id == wanted]
-    found = exact or [order for order in case.r.orders if order.id and order.id.rpartition("-")[2] == wanted]
+    exact = [order for order in ctx.r.orders if order.id == wanted]
+    found = exact or [order for order in ctx.r.orders if order.id and order.id.rpartition("-")[2] == wanted]
     return found[0] if len(found) == 1 else None
 
 
-def announce_files(case: Case, files: list[str]) -> None:
-    r = case.r
+def announce_files(ctx: Context, files: list[str]) -> None:
+    r = ctx.r
     if files != r.affects_files:
         r.affects_files = files
         touched = {checkout.repo: files for checkout in r.checkouts if files}
-        case.change.send(addresses.FOOTPRINTS, Touches(requirement=r.id, files=touched))
+        ctx.change.send(addresses.FOOTPRINTS, FilesChanged(requirement=r.id, files=touched))
 
 
-def _brief(case: Case, step: Step) -> Message:
-    r = case.r
+def _brief(ctx: Context, step: Step) -> Message:
+    r = ctx.r
     worked = [order for order in r.orders if order.id and order.started_at is not None]
     task = {"findings": "", "questions": [], "answers": [], "continues": "", "guarded": [], "feedback": ""}
-    return case.words(
+    return ctx.words(
         f"prompts/steps/{step.name}.md",
         summary=r.summary.text,
         answers=r.answers,

@@ -8,7 +8,7 @@ from bot.model.ledgers import Counted
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.requirement import Requirement
 from bot.model.schedule import UrgentStop
-from bot.rules.life import (
+from bot.rules.requirement import (
     asks,
     consent,
     conversation,
@@ -21,51 +21,51 @@ from bot.rules.life import (
     status,
     workers,
 )
-from bot.rules.life.case import Case
+from bot.rules.requirement.context import Context
 
 _STALLED_AFTER = 30 * MINUTE
 _GIT_PHASES = {"check": delivery.check, "push": delivery.push, "merge_request": delivery.open_drafts}
 
 
-def advance(case: Case) -> None:
-    r = case.r
-    recovery.watch_clock(case, r.talk)
-    recovery.watch_clock(case, r.work)
-    consent.settle(case)
-    conversation.advance(case)
+def advance(ctx: Context) -> None:
+    r = ctx.r
+    recovery.watch_clock(ctx, r.talk)
+    recovery.watch_clock(ctx, r.work)
+    consent.settle(ctx)
+    conversation.advance(ctx)
     phase = None
     while phase != r.phase:
         phase = r.phase
-        following.advance(case)
-        _work(case)
-    orders.file_waiting(case, is_booked=_booked(r) > case.now)
-    asks.remind(case)
-    _let_sleep(case)
-    _watch_for_stall(case)
-    _count_waiting(case)
-    _tell_queue(case)
-    status.show(case)
-    r.due = _due(case)
-    if case.figures:
+        following.advance(ctx)
+        _work(ctx)
+    orders.file_waiting(ctx, is_booked=_booked(r) > ctx.now)
+    asks.remind(ctx)
+    _let_sleep(ctx)
+    _watch_for_stall(ctx)
+    _count_waiting(ctx)
+    _tell_queue(ctx)
+    status.show(ctx)
+    r.due = _due(ctx)
+    if ctx.figures:
         day = datetime.fromtimestamp(r.created_at, UTC).date().isoformat()
-        case.change.send(addresses.tally(day), Counted(figures=case.figures))
+        ctx.change.send(addresses.tally(day), Counted(figures=ctx.figures))
 
 
-def _work(case: Case) -> None:
-    r, step = case.r, case.r.work
+def _work(ctx: Context) -> None:
+    r, step = ctx.r, ctx.r.work
     if r.errand or (step and step.turn):
         return
-    booked = _booked(r) > case.now
+    booked = _booked(r) > ctx.now
     if r.pause or asks.stops(r, "work") or not (step or r.phase in _GIT_PHASES):
-        seats.release(case, "work")
+        seats.release(ctx, "work")
     elif booked:
         if not step or step.recovering != "retry":
-            seats.release(case, "work")
+            seats.release(ctx, "work")
     elif not step:
-        if seats.has_machine(case):
-            _GIT_PHASES[r.phase](case)
-    elif (grant := seats.grant_for(case, "work", step)) and delivery.prepare(case):
-        workers.start(case, step, grant)
+        if seats.has_machine(ctx):
+            _GIT_PHASES[r.phase](ctx)
+    elif (grant := seats.grant_for(ctx, "work", step)) and delivery.prepare(ctx):
+        workers.start(ctx, step, grant)
 
 
 def _booked(r: Requirement) -> float:
@@ -76,11 +76,11 @@ def _sleeps_at(r: Requirement) -> float | None:
     return r.active_at + DAY if (r.finished or r.phase == "answered") and not conversation.is_busy(r) else None
 
 
-def _let_sleep(case: Case) -> None:
-    r = case.r
-    r.dormant = (at := _sleeps_at(r)) is not None and at <= case.now
+def _let_sleep(ctx: Context) -> None:
+    r = ctx.r
+    r.dormant = (at := _sleeps_at(r)) is not None and at <= ctx.now
     if r.dormant:
-        ending.put_conversation_away(case)
+        ending.put_conversation_away(ctx)
 
 
 def _stalls_at(r: Requirement) -> float | None:
@@ -90,38 +90,38 @@ def _stalls_at(r: Requirement) -> float | None:
     return r.moved_at + _STALLED_AFTER if is_idle and not seats.hold(r) and not r.pause else None
 
 
-def _watch_for_stall(case: Case) -> None:
-    r = case.r
-    stalled = (at := _stalls_at(r)) is not None and at <= case.now
+def _watch_for_stall(ctx: Context) -> None:
+    r = ctx.r
+    stalled = (at := _stalls_at(r)) is not None and at <= ctx.now
     if stalled != r.stalled:
         r.stalled = stalled
         seen = ProblemSeen(problem=Problem("stalled", r.id, r.phase), machine="", source="work")
         gone = ProblemGone(kind="stalled", subject=r.id, machine="", source="work")
-        case.change.send(addresses.SCHEDULER, seen if stalled else gone)
+        ctx.change.send(addresses.SCHEDULER, seen if stalled else gone)
 
 
-def _count_waiting(case: Case) -> None:
-    r, hold = case.r, seats.hold(case.r)
+def _count_waiting(ctx: Context) -> None:
+    r, hold = ctx.r, seats.hold(ctx.r)
     if hold:
         waiting = "queue" if hold.reason == "queued" else "quota" if hold.reason.startswith("quota") else "outage"
     else:
         waiting = "people" if r.asks or r.pause else "work" if r.seats else ""
     if waiting != r.waiting_for:
         if r.waiting_for:
-            case.count(f"seconds.{r.waiting_for}", case.now - r.waiting_since)
-        r.waiting_for, r.waiting_since = waiting, case.now
+            ctx.count(f"seconds.{r.waiting_for}", ctx.now - r.waiting_since)
+        r.waiting_for, r.waiting_since = waiting, ctx.now
 
 
-def _tell_queue(case: Case) -> None:
-    r = case.r
+def _tell_queue(ctx: Context) -> None:
+    r = ctx.r
     if r.urgent and (stop := status.stop_kind(r)) != r.queue_knows:
         r.queue_knows = stop
-        case.change.send(addresses.SCHEDULER, UrgentStop(requirement=r.id, stop=stop))
+        ctx.change.send(addresses.SCHEDULER, UrgentStop(requirement=r.id, stop=stop))
 
 
-def _due(case: Case) -> float | None:
-    r = case.r
+def _due(ctx: Context) -> float | None:
+    r = ctx.r
     times = [asks.reminder_due(r), r.ask and r.ask.deadline, _booked(r), r.talk.booked, _stalls_at(r), r.follow_up_at]
     times.append(_sleeps_at(r))
     times += [step.turn.deadline for step in (r.talk, r.work) if step and step.turn]
-    return min((time for time in times if time and time > case.now), default=None)
+    return min((time for time in times if time and time > ctx.now), default=None)

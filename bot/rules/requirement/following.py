@@ -7,8 +7,8 @@ from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEv
 from bot.model.effects import TellDraft
 from bot.model.requirement import FollowUp
 from bot.rules import authority, outside
-from bot.rules.life import asks, delivery, ending, pipeline
-from bot.rules.life.case import Case
+from bot.rules.requirement import asks, delivery, ending, pipeline
+from bot.rules.requirement.context import Context
 from bot.text.cards import mentions_bot
 
 _GATHER_SECONDS = 2
@@ -17,8 +17,8 @@ _PIPELINE_FIXES = 2
 _EARLIER_NOTES, _EARLIER_CHARACTERS = 10, 4000
 
 
-def hear(case: Case, event: DraftEvent) -> None:
-    r = case.r
+def hear(ctx: Context, event: DraftEvent) -> None:
+    r = ctx.r
     checkout = r.checkout(event.repo)
     if r.finished or not checkout or checkout.draft_state != "opened":
         return
@@ -29,56 +29,56 @@ def hear(case: Case, event: DraftEvent) -> None:
             pass
         case DraftChanged():
             checkout.draft_state = event.state
-        case DraftComment() if _asks_for_a_fix(case, event):
-            _commented(case, checkout, event)
+        case DraftComment() if _asks_for_a_fix(ctx, event):
+            _commented(ctx, checkout, event)
         case PipelineEnded(passed=True):
             checkout.red_pipelines = 0
             r.follow_ups = [
                 each for each in r.follow_ups if each.taken or (each.kind, each.repo) != ("pipeline", event.repo)
             ]
         case PipelineEnded():
-            _pipeline_failed(case, checkout, event)
+            _pipeline_failed(ctx, checkout, event)
         case DraftConflicts():
             checkout.target = event.target or checkout.target
-            _add(case, FollowUp("conflict", event.repo))
+            _add(ctx, FollowUp("conflict", event.repo))
 
 
-def advance(case: Case) -> None:
-    r = case.r
+def advance(ctx: Context) -> None:
+    r = ctx.r
     states = {checkout.draft_state for checkout in r.checkouts if checkout.changed}
     if r.finished:
         return
     if "closed" in states:
-        ending.finish(case, "cancelled", "end.draft_closed")
+        ending.finish(ctx, "cancelled", "end.draft_closed")
     elif states == {"merged"}:
-        _merged(case)
-    elif r.phase == "acceptance" and _is_fix_due(case):
-        _start_fix(case)
+        _merged(ctx)
+    elif r.phase == "acceptance" and _is_fix_due(ctx):
+        _start_fix(ctx)
     elif r.phase == "acceptance" and delivery.shows_too_much(r):
-        asks.shelve(case, lambda ask: ask.kind in asks.AFTER_DELIVERY)
-        pipeline.leave_steps(case, "merge_request")
+        asks.shelve(ctx, lambda ask: ask.kind in asks.AFTER_DELIVERY)
+        pipeline.leave_steps(ctx, "merge_request")
 
 
-def accept(case: Case, ask: Ask, confirmation: Confirmation) -> None:
-    r = case.r
+def accept(ctx: Context, ask: Ask, confirmation: Confirmation) -> None:
+    r = ctx.r
     confirmation.commits = {checkout.repo: checkout.pushed for checkout in r.checkouts if checkout.pushed}
-    echo = case.words("confirmed", confirmation=confirmation, next="")
+    echo = ctx.words("confirmed", confirmation=confirmation, next="")
     if not ask.about["followed"]:
-        ending.finish(case, "done", "end.accepted", echo=echo)
+        ending.finish(ctx, "done", "end.accepted", echo=echo)
         return
-    ending.tell_drafts(case, "draft.accepted", confirmation=confirmation, confidential=r.confidential)
+    ending.tell_drafts(ctx, "draft.accepted", confirmation=confirmation, confidential=r.confidential)
     drafts = [checkout.draft_url for checkout in r.checkouts if checkout.draft_state == "opened"]
-    who = authority.approvers(case.settings) or delivery.reviewers(case) or authority.staff(case.settings)
-    asks.open(case, Ask("merge", None, who, case.now, stop="acceptance", about={"drafts": drafts}), echo, counts=False)
+    who = authority.approvers(ctx.settings) or delivery.reviewers(ctx) or authority.staff(ctx.settings)
+    asks.open(ctx, Ask("merge", None, who, ctx.now, stop="acceptance", about={"drafts": drafts}), echo, counts=False)
 
 
-def _asks_for_a_fix(case: Case, comment: DraftComment) -> bool:
-    settings, author = case.settings, comment.author
+def _asks_for_a_fix(ctx: Context, comment: DraftComment) -> bool:
+    settings, author = ctx.settings, comment.author
     if not authority.is_member(settings, author):
         return False
     # A reviewer whom `people` does not list is named by their account.
     name = settings.name_of(author) or (None if author.account in settings.people else author.account)
-    is_reviewer = name in [each.name for each in delivery.reviewers(case)] or authority.is_approver(settings, author)
+    is_reviewer = name in [each.name for each in delivery.reviewers(ctx)] or authority.is_approver(settings, author)
     if mentions_bot(comment.text):
         return comment.developer or is_reviewer
     # A bare LGTM leaves nothing to change or to answer.
@@ -91,64 +91,62 @@ def _is_superseded(checkout: Checkout, commit: str) -> bool:
     return checkout.pushed in commits and commit in commits[: commits.index(checkout.pushed)]
 
 
-def _commented(case: Case, checkout: Checkout, comment: DraftComment) -> None:
+def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
     checkout.heard.append(comment.once)
     if len(comment.text) > limits.REPLY_CHARACTERS:
-        words = case.words("reply_too_long", person=comment.author, limit=limits.REPLY_CHARACTERS)
-        case.change.do(
-            TellDraft(requirement=case.r.id, checkout=checkout, message=words, discussion=comment.discussion)
-        )
+        words = ctx.words("reply_too_long", person=comment.author, limit=limits.REPLY_CHARACTERS)
+        ctx.change.do(TellDraft(requirement=ctx.r.id, checkout=checkout, message=words, discussion=comment.discussion))
         return
     earlier = [
         (person.name, text[:_EARLIER_CHARACTERS])
         for person, text in comment.earlier
-        if authority.is_member(case.settings, person)
+        if authority.is_member(ctx.settings, person)
     ]
     place = comment.discussion, comment.file, comment.line
-    _add(case, FollowUp("comment", comment.repo, comment.text, comment.author.name, *place, earlier[-_EARLIER_NOTES:]))
+    _add(ctx, FollowUp("comment", comment.repo, comment.text, comment.author.name, *place, earlier[-_EARLIER_NOTES:]))
 
 
-def _pipeline_failed(case: Case, checkout: Checkout, event: PipelineEnded) -> None:
+def _pipeline_failed(ctx: Context, checkout: Checkout, event: PipelineEnded) -> None:
     checkout.heard.append(event.once)
     checkout.red_pipelines += 1
     if checkout.red_pipelines <= _PIPELINE_FIXES:
-        _add(case, FollowUp("pipeline", event.repo, jobs=event.jobs, commit=event.commit))
+        _add(ctx, FollowUp("pipeline", event.repo, jobs=event.jobs, commit=event.commit))
     elif checkout.red_pipelines == _PIPELINE_FIXES + 1:
-        delivery.tell_of_red_pipeline(case, event.url or checkout.draft_url)
+        delivery.tell_of_red_pipeline(ctx, event.url or checkout.draft_url)
 
 
-def _add(case: Case, follow_up: FollowUp) -> None:
-    case.r.follow_ups.append(follow_up)
-    case.r.follow_up_at = case.now + _GATHER_SECONDS
-    case.journal("follow_up", kind=follow_up.kind, repo=follow_up.repo, author=follow_up.author)
+def _add(ctx: Context, follow_up: FollowUp) -> None:
+    ctx.r.follow_ups.append(follow_up)
+    ctx.r.follow_up_at = ctx.now + _GATHER_SECONDS
+    ctx.journal("follow_up", kind=follow_up.kind, repo=follow_up.repo, author=follow_up.author)
 
 
-def _is_fix_due(case: Case) -> bool:
-    r = case.r
-    has_gathered = bool(r.follow_ups) and (r.follow_up_at or 0) <= case.now
+def _is_fix_due(ctx: Context) -> bool:
+    r = ctx.r
+    has_gathered = bool(r.follow_ups) and (r.follow_up_at or 0) <= ctx.now
     return has_gathered or any(not instruction.carried for instruction in r.instructions)
 
 
-def _start_fix(case: Case) -> None:
-    r = case.r
+def _start_fix(ctx: Context) -> None:
+    r = ctx.r
     r.follow_up_at = None
     for follow_up in r.follow_ups:
         follow_up.taken = True
         if follow_up.kind == "conflict" and (checkout := r.checkout(follow_up.repo)):
             checkout.merge_target = True
-    asks.shelve(case, lambda ask: ask.kind in asks.AFTER_DELIVERY)
-    pipeline.fresh_rounds(case)
-    pipeline.begin(case, "fix", follow_up=True)
+    asks.shelve(ctx, lambda ask: ask.kind in asks.AFTER_DELIVERY)
+    pipeline.fresh_rounds(ctx)
+    pipeline.begin(ctx, "fix", follow_up=True)
 
 
-def _merged(case: Case) -> None:
+def _merged(ctx: Context) -> None:
     """What people had asked for and the merge overtook gets a card of its own."""
-    r = case.r
+    r = ctx.r
     overtaken = [each.text for each in r.follow_ups if each.kind == "comment"]
     overtaken += [each.text for each in r.instructions if not each.delivered]
     confirmed = max(each.version for each in r.confirmations if each.kind == "requirement")
     if r.summary.version > confirmed or r.phase in ("plan", "plan_review", "plan_revise", "plan_approval", "build"):
         overtaken.append(r.summary.text)
-    ending.finish(case, "done", "end.merged", overtaken=bool(overtaken))
+    ending.finish(ctx, "done", "end.merged", overtaken=bool(overtaken))
     if overtaken:
-        ending.open_card(case, "\n\n".join(overtaken), r.requester)
+        ending.open_card(ctx, "\n\n".join(overtaken), r.requester)

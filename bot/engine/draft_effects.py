@@ -1,0 +1,41 @@
+"""Opens drafts and writes on them."""
+
+from contextlib import suppress
+
+from bot.engine.attempt import Attempt
+from bot.model.effects import GitEffect, OpenDraft, TellDraft
+from bot.model.events import Event
+from bot.model.outcomes import Drafted
+from bot.ports.errors import Gone
+from bot.ports.forge import Draft
+from bot.support.rendering import render
+from bot.support.secrets import mask
+
+
+async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
+    bot, checkout = attempt.bot, effect.checkout
+    forge = bot.forge(checkout.repo)
+    description = render(bot.settings, effect.description, forge.service if forge else "")
+    draft = _draft(effect, title=mask(effect.title), description=description, card_url=effect.card_url)
+    if checkout.draft_state:
+        drafted = Drafted(url=checkout.draft_url, state=checkout.draft_state, followed=checkout.followed)
+    else:
+        drafted = await bot.port("drafts").open(draft, forge, attempt.again)
+    if forge and drafted.opened and drafted.state == "opened":
+        with suppress(Gone):
+            await forge.describe(draft)
+    return [drafted]
+
+
+async def tell_draft(attempt: Attempt, effect: TellDraft) -> list[Event]:
+    bot = attempt.bot
+    if forge := bot.forge(effect.checkout.repo):
+        words = render(bot.settings, effect.message, forge.service)
+        with suppress(Gone):
+            await forge.comment(_draft(effect), words, effect.discussion, attempt.job.id, attempt.again)
+    return []
+
+
+def _draft(effect: GitEffect, **words: str) -> Draft:
+    checkout = effect.checkout
+    return Draft(effect.requirement, checkout.repo, checkout.branch, checkout.target, checkout.draft_url, **words)

@@ -1,0 +1,17 @@
+"""Writes work orders, and reads what a worker left."""
+
+from bot.engine.attempt import Attempt
+from bot.engine.briefing import sync_order
+from bot.model.effects import Inspect, SyncOrder
+from bot.model.events import Event
+from bot.model.outcomes import Inspected, OrderFiled
+
+
+async def write_order(attempt: Attempt, effect: SyncOrder) -> list[Event]:
+    return [OrderFiled(order=await sync_order(attempt.bot, effect.order))]
+
+
+async def inspect(attempt: Attempt, effect: Inspect) -> list[Event]:
+    bot = attempt.bot
+    evidence = [await bot.port("vcs").inspect(effect.requirement, each, effect.urgent) for each in effect.checkouts]
+    return [Inspected(evidence=evidence, order=await bot.port("orders").read(effect.order))]
