@@ -3,9 +3,8 @@
 import shutil
 from urllib.parse import urlsplit
 
-from adapters.notifiers.events import CommandSender, WebhookSender
-from adapters.notifiers.robot_sender import RobotSender
-from adapters.notifiers.robots import ROBOTS
+from adapters.notifiers.robots import ROBOTS, RobotSender
+from adapters.notifiers.webhooks import CommandSender, WebhookSender
 from bot.model.settings import Notifier
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Finding, Host

@@ -1,16 +1,36 @@
-"""How each vendor's group robot wants its messages."""
+"""Sends to the group robots of Feishu, DingTalk and WeCom, within their limits."""
 
+import asyncio
 import base64
+import hashlib
 import hmac
 import html
+import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from adapters.notifiers.text import plain_text
+from adapters.notifiers.webhooks import accounts, address, post, require_success
+from bot.model.durations import DAY
+from bot.model.notice import Notice
+from bot.model.settings import Notifier
+from bot.ports.errors import RateLimited, Refused
+from bot.ports.plugin import Host
+from bot.support.secrets import mask
+from bot.support.splitting import split
+
+_BUSY = -1
+_PROGRESS_KEPT = 7 * DAY
+_MARGIN = 1.05
+"""The vendor counts by its own clock, from when a request arrives."""
 Request = tuple[dict[str, Any], dict[str, str]]
 """The JSON body and the query."""
 
+_TAG = re.compile(r"<(?=[/@A-Za-z])")
+_MENTION = re.compile(r"(?<![A-Za-z0-9/])@(?=\S)|@(?=_?all|_user|所有人)")
 _MOBILE = re.compile(r"\+\d[\d-]{6,}|1\d{10}")
 
 
@@ -30,8 +50,8 @@ class Robot:
     """How long to stay away after each code that means too fast."""
 
 
-def _feishu(text: str, accounts: list[str], key: str, now: float) -> Request:
-    mentions = "".join(f' <at user_id="{html.escape(account)}"></at>' for account in accounts)
+def _feishu(text: str, people: list[str], key: str, now: float) -> Request:
+    mentions = "".join(f' <at user_id="{html.escape(account)}"></at>' for account in people)
     body: dict[str, Any] = {"msg_type": "text", "content": {"text": text + mentions}}
     if key:
         seconds = str(int(now))
@@ -40,21 +60,21 @@ def _feishu(text: str, accounts: list[str], key: str, now: float) -> Request:
     return body, {}
 
 
-def _dingtalk(text: str, accounts: list[str], key: str, now: float) -> Request:
-    mobiles, ids = _by_form(accounts)
+def _dingtalk(text: str, people: list[str], key: str, now: float) -> Request:
+    mobiles, ids = _mobiles_and_ids(people)
     body = {"msgtype": "text", "text": {"content": text}, "at": {"atMobiles": mobiles, "atUserIds": ids}}
     milliseconds = str(int(now * 1000))
     return body, {"timestamp": milliseconds, "sign": _signature(key, f"{milliseconds}\n{key}")} if key else {}
 
 
-def _wecom(text: str, accounts: list[str], key: str, now: float) -> Request:
-    mobiles, ids = _by_form(accounts)
+def _wecom(text: str, people: list[str], key: str, now: float) -> Request:
+    mobiles, ids = _mobiles_and_ids(people)
     return {"msgtype": "text", "text": {"content": text, "mentioned_list": ids, "mentioned_mobile_list": mobiles}}, {}
 
 
-def _by_form(accounts: list[str]) -> tuple[list[str], list[str]]:
-    mobiles = [account for account in accounts if _MOBILE.fullmatch(account)]
-    return mobiles, [account for account in accounts if account not in mobiles]
+def _mobiles_and_ids(people: list[str]) -> tuple[list[str], list[str]]:
+    mobiles = [account for account in people if _MOBILE.fullmatch(account)]
+    return mobiles, [account for account in people if account not in mobiles]
 
 
 def _signature(key: str, message: str) -> str:
@@ -66,3 +86,56 @@ ROBOTS = {
     "dingtalk": Robot("dingtalk", _dingtalk, 9000, {60: 20}, "errcode", "errmsg", {130101: 600, 410100: 600}),
     "wecom": Robot("wecom", _wecom, 2048, {60: 20}, "errcode", "errmsg", {45009: 60}),
 }
+
+
+class RobotSender:
+    def __init__(self, host: Host, robot: Robot) -> None:
+        self._host, self._robot = host, robot
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def send(self, notifier: Notifier, notice: Notice, text: str, id: str) -> None:
+        """A robot cannot be read back, so the store notes each part that it took, and a retry goes on from there."""
+        host, robot = self._host, self._robot
+        url, key = address(host, notifier), host.secret(notifier.key_env)
+        found = (accounts(host.settings, person).get(robot.service) for person in notice.recipients)
+        people = [account for account in found if account]
+        parts = split(_without_pings(plain_text(text)), lambda part: len(part.encode()) <= robot.text_bytes)
+        progress = f"notifiers:sent:{id}"
+        async with self._locks[url]:
+            for number in range(int(await host.store.recall(progress) or 0), len(parts)):
+                await self._check_rate(url)
+                body, query = robot.request(parts[number], people if number == 0 else [], key, host.now())
+                self._require_taken(*await post(url, json.dumps(body, ensure_ascii=False).encode(), query=query))
+                await host.store.remember(progress, b"%d" % (number + 1), _PROGRESS_KEPT)
+
+    async def _check_rate(self, url: str) -> None:
+        """Counted in the store and by address: DingTalk blocks a robot for ten minutes, whoever sent too many."""
+        note = f"notifiers:pace:{hashlib.sha256(url.encode()).hexdigest()[:16]}"
+        now, rates = self._host.now(), self._robot.rates
+        sent: list[float] = json.loads(await self._host.store.recall(note) or b"[]")
+        for seconds, most in rates.items():
+            if len(sent) >= most and 0 < (wait := sent[-most] + seconds * _MARGIN - now) <= seconds * 2:
+                raise RateLimited(wait)
+        kept = [*sent, now][-max(rates.values()) :]
+        await self._host.store.remember(note, json.dumps(kept).encode(), max(rates) * 2)
+
+    def _require_taken(self, status: int, body: bytes) -> None:
+        """Robots report failures under HTTP 200, so only the code in the body counts."""
+        robot = self._robot
+        try:
+            answer = json.loads(body)
+            code = int(answer[robot.code_key])
+        except (ValueError, LookupError, TypeError):
+            require_success(status)
+            raise ConnectionError(f"the answer has no {robot.code_key}; is this a {robot.service} robot?") from None
+        if code in robot.waits:
+            raise RateLimited(robot.waits[code])
+        if code:
+            said = f"error {code}: {mask(str(answer.get(robot.message_key, '')))[:300]}"
+            raise ConnectionError(said) if code == _BUSY or status >= 500 else Refused(said)
+        require_success(status)
+
+
+def _without_pings(text: str) -> str:
+    """Even in plain text, robots act on tags such as `<at …>` and `<@…>`, and on `@all`."""
+    return _MENTION.sub("@\u200b", _TAG.sub("＜", text))

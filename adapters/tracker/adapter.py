@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 
-from adapters.tracker import examination
+from adapters.tracker import doctor
 from adapters.tracker.cards import TrackerCards
 from adapters.tracker.commands import configured
 from adapters.tracker.polling import Poller
@@ -38,8 +38,8 @@ class Trackers(Adapter):
 
     async def start(self) -> None:
         for tracker in configured(self._host).values():
-            for misfit in examination.misfits(self._host, tracker):
-                raise Refused(f"{misfit.subject}: {misfit.text}; {misfit.cure}")
+            for conflict in doctor.setting_conflicts(self._host, tracker):
+                raise Refused(f"{conflict.subject}: {conflict.text}; {conflict.cure}")
 
     async def poll(self) -> None:
         following: dict[str, asyncio.Task[None]] = {}
@@ -51,5 +51,5 @@ class Trackers(Adapter):
                 await asyncio.sleep(_LOOK_FOR_NEW_TRACKERS_EVERY)
 
     async def examine(self) -> list[Finding]:
-        examined = (examination.examine(self._host, cards.commands) for cards in self._services.values())
+        examined = (doctor.examine(self._host, cards.commands) for cards in self._services.values())
         return [finding for findings in await asyncio.gather(*examined) for finding in findings]

@@ -7,10 +7,10 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from adapters.tracker.commands import Commands, TrackerError
-from adapters.tracker.comments import CommentVisit
-from adapters.tracker.description import DescriptionVisit
-from adapters.tracker.memory import Notebook
-from adapters.tracker.visit import Visit
+from adapters.tracker.comments import CommentSync
+from adapters.tracker.description import DescriptionSync
+from adapters.tracker.state import StoredState
+from adapters.tracker.sync import CardSync
 from bot.model.card_events import CardEvent
 from bot.model.cards import Attachment, CardRef
 from bot.model.outcomes import Posted
@@ -25,14 +25,14 @@ class TrackerCards:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def visit(self, card: CardRef) -> AsyncIterator[Visit]:
+    async def sync(self, card: CardRef) -> AsyncIterator[CardSync]:
         """One at a time for a card, or a slow read could be taken for a change back to an older text."""
         if not card.id:
             raise Gone("a tracker has no direct messages, and no posts outside a card")
         async with self._locks.setdefault(card.id, asyncio.Lock()):
-            kind = CommentVisit if self.commands.settings.comment else DescriptionVisit
-            notebook = await Notebook.open(self._host.store, self.commands.name, card.id)
-            yield kind(self._host, self.commands, card, notebook)
+            kind = CommentSync if self.commands.settings.comment else DescriptionSync
+            stored = await StoredState.open(self._host.store, self.commands.name, card.id)
+            yield kind(self._host, self.commands, card, stored)
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
         if post.purpose == "status":
@@ -40,24 +40,24 @@ class TrackerCards:
             with suppress(TrackerError):
                 await self.edit(card, "", post)
             return Posted(id=f"{card.id}/status")
-        async with self.visit(card) as visit:
-            return await visit.post(post)
+        async with self.sync(card) as sync:
+            return await sync.post(post)
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
         if post.purpose == "status" and (status := self.commands.settings.statuses.get(post.hints.get("phase", ""))):
-            async with self.visit(card) as visit:
-                visit.memory.wanted_status = status
-                await visit.notebook.save()
-                await visit.set_status()
+            async with self.sync(card) as sync:
+                sync.state.wanted_status = status
+                await sync.stored.save()
+                await sync.set_status()
 
     async def receipt(self, card: CardRef, id: str) -> None:
         """A tracker has no reactions."""
 
     async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
-        """Whatever an earlier look found, the bot has already."""
-        async with self.visit(card) as visit:
-            await visit.look()
-            return visit.found
+        """`since` is not needed: the card's state knows what earlier reads have submitted."""
+        async with self.sync(card) as sync:
+            await sync.refresh()
+            return sync.found
 
     async def link(self, card: CardRef) -> str:
         return (await self.commands.read(card.id)).url if self.commands.settings.fields.url else ""

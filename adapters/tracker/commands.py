@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from adapters.tracker.parsing import TrackerCard, read_card, read_ids
 from adapters.tracker.settings import TrackerSettings
-from adapters.tracker.tickets import Ticket, read_ids, read_ticket
 from bot.model.limits import HTTP_BODY_BYTES
 from bot.model.placeholders import fill, names_in
 from bot.ports.errors import Gone, Refused
@@ -48,14 +48,16 @@ class Commands:
         """Pages are read until one brings nothing new, since some trackers answer past the end with the last."""
         found: dict[str, None] = {}
         for page in range(1, _MOST_PAGES + 1 if "page" in names_in(self.settings.list) else 2):
-            ids = await self._ask("list", partial(read_ids, self.settings.fields), page=str(page))
+            ids = await self._read_json("list", partial(read_ids, self.settings.fields), page=str(page))
             if found.keys() >= set(ids):
                 break
             found |= dict.fromkeys(ids)
         return list(found)
 
-    async def read(self, id: str) -> Ticket:
-        return await self._ask("read", partial(read_ticket, self.settings, id, zone=self._host.settings.zone), id=id)
+    async def read(self, id: str) -> TrackerCard:
+        return await self._read_json(
+            "read", partial(read_card, self.settings, id, zone=self._host.settings.zone), id=id
+        )
 
     async def write(self, id: str, text: str) -> None:
         name = "comment" if self.settings.comment else "describe"
@@ -69,7 +71,7 @@ class Commands:
     async def set_status(self, id: str, status: str) -> None:
         await self._run("status", id=id, status=status)
 
-    async def _ask(self, name: str, read: Callable[[Any], T], **values: str) -> T:
+    async def _read_json(self, name: str, read: Callable[[Any], T], **values: str) -> T:
         finished = await self._run(name, **values)
         try:
             if finished.cut:

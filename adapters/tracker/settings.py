@@ -99,10 +99,10 @@ class TrackerSettings(Section):
         return self
 
 
-def _named_apart(trackers: list[TrackerSettings]) -> list[TrackerSettings]:
+def _have_unique_names(trackers: list[TrackerSettings]) -> list[TrackerSettings]:
     if len({tracker.name for tracker in trackers}) < len(trackers):
         raise ValueError("two trackers have the same name; give each its own")
     return trackers
 
 
-TrackerList = Annotated[list[TrackerSettings], AfterValidator(_named_apart)]
+TrackerList = Annotated[list[TrackerSettings], AfterValidator(_have_unique_names)]

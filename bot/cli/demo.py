@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 
 from bot.app import acts, queries
-from bot.app.demo.stage import Stage, staged
+from bot.app.demo.environment import DemoEnvironment, demo_environment
 from bot.app.errors import Mistake
 from bot.cli.common import INTERRUPTED, say, synchronous
 from bot.cli.following import Follower, is_at_rest
@@ -64,8 +64,8 @@ async def demo(auto: bool, language: str) -> None:
         asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
     pace = _SECONDS_A_STEP if Keyboard().is_terminal and not auto else 0
     try:
-        async with staged(language, console=not auto, seconds_a_step=pace) as stage:
-            await _Demo(stage, auto).run()
+        async with demo_environment(language, console=not auto, seconds_a_step=pace) as environment:
+            await _Demo(environment, auto).run()
     except asyncio.CancelledError:
         say()
         raise click.exceptions.Exit(INTERRUPTED) from None
@@ -106,10 +106,10 @@ class _Requester(Keyboard):
 
 
 class _Demo:
-    def __init__(self, stage: Stage, auto: bool) -> None:
-        self._stage, self._bot = stage, stage.bot
-        self._here = Session(stage.bot.settings, stage.bot.store, stage.bot.submit)
-        self._requester = _Requester(stage.bot.settings, auto)
+    def __init__(self, environment: DemoEnvironment, auto: bool) -> None:
+        self._environment, self._bot = environment, environment.bot
+        self._session = Session(environment.bot.settings, environment.bot.store, environment.bot.submit)
+        self._requester = _Requester(environment.bot.settings, auto)
 
     async def run(self) -> None:
         self._narrate("intro", plays=self._requester.plays)
@@ -130,12 +130,12 @@ class _Demo:
         await self._show_alert()
         self._narrate("outro")
         if not self._requester.plays:
-            await self._linger()
+            await self._wait_to_leave()
 
     async def _open(self, story: str, author: Person) -> Follower:
         card = acts.new_card(self._bot.settings, author, self._text(f"{story}.card"), "", time.time())
-        await self._here.send(card)
-        return Follower(self._here, await queries.requirement(self._bot.store, await self._here.id_of(card.card)))
+        await self._session.send(card)
+        return Follower(self._session, await queries.requirement(self._bot.store, await self._session.id_of(card.card)))
 
     async def _play_a_colleague(self) -> None:
         """So that the console has requirements in other states: a question open, one answered, one delivered."""
@@ -145,7 +145,7 @@ class _Demo:
         while not r.ask:
             await asyncio.sleep(LOOK_EVERY)
             r = await queries.requirement(self._bot.store, r.id)
-        await self._here.send(acts.reply(r, _COLLEAGUE, self._text("reply.yes"), r.ask.serial, time.time()))
+        await self._session.send(acts.reply(r, _COLLEAGUE, self._text("reply.yes"), r.ask.serial, time.time()))
 
     async def _offer_console(self) -> None:
         if console := self._bot.port("console"):
@@ -154,24 +154,24 @@ class _Demo:
     async def _show_work(self, r: Requirement) -> None:
         for checkout in (each for each in r.checkouts if each.draft_url):
             self._narrate("draft")
-            say(unmarked(self._stage.draft(r.id)).strip() + "\n")
+            say(unmarked(self._environment.draft(r.id)).strip() + "\n")
             self._narrate("diff", branch=checkout.branch)
-            for line in (await self._stage.diff(checkout)).splitlines():
+            for line in (await self._environment.diff(checkout)).splitlines():
                 say(line, fg=_DIFF_COLOURS.get(line[:1]))
             say()
 
     async def _show_alert(self) -> None:
         self._narrate("alert")
         for fault in _FAULTS:
-            told, deadline = len(self._stage.alerts()), time.monotonic() + _ALERT_WITHIN
-            self._stage.set_fault(fault)
-            while not (news := self._stage.alerts()[told:]):
+            told, deadline = len(self._environment.alerts()), time.monotonic() + _ALERT_WITHIN
+            self._environment.set_fault(fault)
+            while not (news := self._environment.alerts()[told:]):
                 if time.monotonic() > deadline:
                     raise Mistake("the demo's alert did not arrive; run it with REQBOT_DEBUG=1 to see why")
                 await asyncio.sleep(LOOK_EVERY)
             say(news[0] + "\n")
 
-    async def _linger(self) -> None:
+    async def _wait_to_leave(self) -> None:
         if not self._bot.port("console"):
             return
         await self._offer_console()

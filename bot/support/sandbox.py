@@ -65,11 +65,11 @@ def confine(
     if reason := unavailable():
         raise Refused(f"{reason}. {WITHOUT_IT}")
     home = Path.home()
-    mounts = _machine(settings, command, home)
+    mounts = _base_mounts(settings, command, home)
     for place, source in (replaced or {}).items():
         mounts.replace(place, source)
     for path in (cwd, *readable, *writable):
-        _require_no_planted_link(settings, path)
+        _refuse_symlinks(settings, path)
     for path in (*settings.sandbox_readable, *readable):
         mounts.bind(path, writable=False)
     for path in (*writable, *(home / login for login in logins)):
@@ -102,7 +102,7 @@ def _bubblewrap() -> str:
     return shutil.which("bwrap") or ""
 
 
-def _machine(settings: Settings, command: list[str], home: Path) -> Mounts:
+def _base_mounts(settings: Settings, command: list[str], home: Path) -> Mounts:
     """What every confined program sees."""
     mounts = Mounts()
     hidden = [*map(Path, _PRIVATE_FOLDERS), home, settings.data_dir]
@@ -112,7 +112,7 @@ def _machine(settings: Settings, command: list[str], home: Path) -> Mounts:
     for each in hidden:
         mounts.hide(each)
     mounts.show("/etc/resolv.conf")
-    for tool in dict.fromkeys(sandbox_tools.needed(command, home, hidden, settings.data_dir)):
+    for tool in dict.fromkeys(sandbox_tools.paths_to_show(command, home, hidden, settings.data_dir)):
         if os.access(tool, os.F_OK) and not tool.is_relative_to(settings.data_dir):
             mounts.show(tool)
             mounts.mask(tool / ".git/config")
@@ -123,7 +123,7 @@ def _machine(settings: Settings, command: list[str], home: Path) -> Mounts:
         mounts.replace(home / name, kept)
     for path in _credentials(settings, home):
         mounts.mask(path)
-    mounts.replace(home / ".gitconfig", sandbox_tools.harmless_git_settings(home, own / "gitconfig"), writable=False)
+    mounts.replace(home / ".gitconfig", sandbox_tools.write_safe_git_settings(home, own / "gitconfig"), writable=False)
     return mounts
 
 
@@ -157,7 +157,7 @@ def _git_folders(clone: Path) -> Iterator[Path]:
         yield folder.parents[1] if folder.parent.name == "worktrees" else folder
 
 
-def _require_no_planted_link(settings: Settings, path: Path) -> None:
+def _refuse_symlinks(settings: Settings, path: Path) -> None:
     """The bot makes the top two levels of the data folder. Below them, an agent may have put a link."""
     if path.is_relative_to(settings.data_dir):
         for each in (path, *path.parents)[: max(0, len(path.parts) - len(settings.data_dir.parts) - 2)]:

@@ -1,6 +1,6 @@
 """A view of the file system, as bubblewrap's arguments. The deepest rule about a path wins."""
 
-# Every confined program waits for this, and pathlib takes several times as long.
+# This runs before every confined program, and pathlib is several times slower than os.path.
 # ruff: noqa: PTH100, PTH108, PTH110, PTH112, PTH114, PTH118, PTH120
 
 import os
@@ -17,7 +17,7 @@ class Mounts:
 
     def hide(self, folder: str | Path) -> None:
         """An empty folder takes its place, and what is written there is thrown away."""
-        if os.path.isdir(folder) and (real := self._follow(folder)) != "/":
+        if os.path.isdir(folder) and (real := self._resolve(folder)) != "/":
             self._rules[real] = ("--tmpfs",)
 
     def mask(self, path: str | Path) -> None:
@@ -27,16 +27,16 @@ class Mounts:
 
     def show(self, path: str | Path) -> None:
         """Read-only, unless it shows already or has a rule of its own."""
-        if os.path.exists(path) and not self._shows(real := self._follow(path)):
+        if os.path.exists(path) and not self._shows(real := self._resolve(path)):
             self._rules.setdefault(real, ("--ro-bind", real))
 
     def bind(self, path: str | Path, *, writable: bool) -> None:
         if os.path.exists(path):
-            real = self._follow(path)
+            real = self._resolve(path)
             self._rules[real] = ("--bind" if writable else "--ro-bind", real)
 
     def replace(self, place: str | Path, source: Path, *, writable: bool = True) -> None:
-        real = self._follow(place)
+        real = self._resolve(place)
         # Nothing can be mounted on a name that a read-only folder lacks.
         if os.path.exists(real) or not self._shows(real):
             self._rules[real] = ("--bind" if writable else "--ro-bind", str(source))
@@ -44,41 +44,41 @@ class Mounts:
     def arguments(self) -> list[str]:
         arguments = []
         for place in sorted(self._rules):
-            self._clear_way(place)
+            self._remove_links_to(place)
             arguments += [*self._rules[place], place]
         for place, target in self._links.items():
             if not self._shows(place):
-                self._clear_way(place)
+                self._remove_links_to(place)
                 arguments += ["--symlink", target, place]
         return arguments
 
-    def _holder(self, place: str) -> str:
-        return next(each for each in _upwards(place) if each in self._rules)
+    def _nearest_rule(self, place: str) -> str:
+        return next(each for each in _self_and_parents(place) if each in self._rules)
 
     def _shows(self, real: str) -> bool:
-        holder = self._holder(real)
-        return self._rules[holder][-1] == holder
+        parent = self._nearest_rule(real)
+        return self._rules[parent][-1] == parent
 
-    def _follow(self, path: str | Path) -> str:
+    def _resolve(self, path: str | Path) -> str:
         """The real path. The links on the way are made again inside, so that each of its names works."""
         path = os.path.abspath(path)
         if (real := os.path.realpath(path)) != path:
-            for link in filter(os.path.islink, _upwards(path)):
+            for link in filter(os.path.islink, _self_and_parents(path)):
                 folder, name = os.path.split(link)
                 self._links[os.path.join(os.path.realpath(folder), name)] = os.path.realpath(link)
         return real
 
-    def _clear_way(self, place: str) -> None:
+    def _remove_links_to(self, place: str) -> None:
         """bubblewrap makes its mount points through links, and an earlier program may have left one."""
-        holder = self._holder(os.path.dirname(place))
-        option, source = self._rules[holder][0], self._rules[holder][-1]
-        if option == "--bind" and source != holder:
-            for part in os.path.relpath(place, holder).split("/"):
+        parent = self._nearest_rule(os.path.dirname(place))
+        option, source = self._rules[parent][0], self._rules[parent][-1]
+        if option == "--bind" and source != parent:
+            for part in os.path.relpath(place, parent).split("/"):
                 if os.path.islink(source := os.path.join(source, part)):
                     os.unlink(source)
 
 
-def _upwards(path: str) -> Iterator[str]:
+def _self_and_parents(path: str) -> Iterator[str]:
     while path:
         yield path
         path = path.rpartition("/")[0]

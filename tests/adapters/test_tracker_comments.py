@@ -4,8 +4,8 @@ from datetime import UTC
 import pytest
 
 from adapters.tracker.commands import TrackerError
+from adapters.tracker.parsing import read_card
 from adapters.tracker.settings import TrackerSettings
-from adapters.tracker.tickets import read_ticket
 from bot.model.card_events import Unsaid
 from bot.model.cards import Person
 from bot.ports.cards import mention
@@ -179,7 +179,7 @@ def test_comments_under_the_usual_keys_need_no_settings_and_others_are_named():
     settings = TrackerSettings(name="alm", repo="shop", fields=fields, **commands)
     card = {"title": "[AI] 导出", "body": "", "creator": "mei"}
     comments = [{"id": 1, "author": "mei", "body": "好的"}, {"id": 2, "creator": "lin", "text": ""}]
-    ticket = read_ticket(settings, "7", card | {"comments": comments}, UTC)
+    ticket = read_card(settings, "7", card | {"comments": comments}, UTC)
     assert [(each.author, each.text) for each in ticket.comments] == [("mei", "好的"), ("lin", "")]
     with pytest.raises(ValueError, match=r"fields\.comment_text"):
-        read_ticket(settings, "7", card | {"comments": [{"id": 1, "author": "mei", "note": "好的"}]}, UTC)
+        read_card(settings, "7", card | {"comments": [{"id": 1, "author": "mei", "note": "好的"}]}, UTC)

@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from adapters.tracker.commands import TrackerError
+from adapters.tracker.layout import reply_lines
 from bot.model.card_events import Opened, Unsaid
 from bot.ports.cards import mention
 from bot.text.replies import read_reply
@@ -315,3 +316,8 @@ async def test_each_reply_acts_once_for_the_version_that_its_author_saw(rig, see
             case "restart":
                 rig.restart()
     assert rig.replies == written
+
+
+@pytest.mark.parametrize("space", ["\x1c", "\x1f", "\u3000"])
+def test_any_space_may_stand_in_a_questions_label(space):
+    assert reply_lines((f"Ｑ{space}２: 蓝色",)) == [("Q2", "蓝色")]

@@ -1,4 +1,4 @@
-"""Notices as JSON, for a webhook or a command."""
+"""Sends a notice as JSON to a webhook or a command. A webhook's address is a secret, so no error names it."""
 
 import hashlib
 import hmac
@@ -8,16 +8,21 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from adapters.notifiers.posting import DEADLINE, address, post, require_success
 from adapters.notifiers.text import plain_text
 from bot.model.cards import LOCAL, NAMED, Person
 from bot.model.notice import Notice
 from bot.model.settings import Notifier, Settings
+from bot.ports.errors import RateLimited, Refused
 from bot.ports.plugin import Host
 from bot.support import programs
+from bot.support.http import seconds_to_wait
 from bot.support.secrets import mask
 
 SCHEMA = 1
+DEADLINE = 15
+_DEFAULT_WAIT = 60
+_LONGEST_WAIT = 3600
+_ANSWER_BYTES = 64 * 1024
 
 
 class WebhookSender:
@@ -46,7 +51,7 @@ class CommandSender:
 
 
 def accounts(settings: Settings, person: Person) -> dict[str, str]:
-    """By service."""
+    """The person's account in each service."""
     own = {} if person.service in (NAMED, LOCAL) else {person.service: person.account}
     return settings.people.get(settings.name_of(person) or "", {}) | own
 
@@ -76,9 +81,49 @@ def _event(settings: Settings, notice: Notice, markdown: str, id: str) -> bytes:
 
 
 def _masked(value: Any) -> Any:
-    """Before encoding, since an escaped secret is not recognised."""
+    """Masked before it is encoded, since a secret with JSON escapes in it would not be recognised."""
     if isinstance(value, dict):
         return {key: _masked(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(each) for each in value]
     return mask(value) if isinstance(value, str) else value
+
+
+def address(host: Host, notifier: Notifier) -> str:
+    if not (url := host.secret(notifier.url_env)):
+        raise Refused(f"{notifier.url_env or 'url_env'} is not set; set it and restart reqbot")
+    return url
+
+
+async def post(
+    url: str, body: bytes, *, query: dict[str, str] | None = None, headers: dict[str, str] | None = None
+) -> tuple[int, bytes]:
+    """The status and the start of the answer. A redirect is not followed, since it would turn the POST into a GET."""
+    import aiohttp
+
+    headers = {"Content-Type": "application/json; charset=utf-8", **(headers or {})}
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=DEADLINE), trust_env=True) as http,
+            http.post(url, data=body, params=query, headers=headers, allow_redirects=False) as answer,
+        ):
+            if answer.status == 429:
+                raise RateLimited(min(seconds_to_wait(answer.headers.get("Retry-After"), _DEFAULT_WAIT), _LONGEST_WAIT))
+            said = b""
+            while more := await answer.content.read(_ANSWER_BYTES - len(said)):
+                said += more
+            return answer.status, said
+    except TimeoutError:
+        raise TimeoutError(f"no answer within {DEADLINE} s") from None
+    except aiohttp.ClientConnectorError as error:
+        raise ConnectionError(f"cannot connect to {error.host}: {error.os_error}") from None
+    except aiohttp.ClientError as error:
+        # Its own text may hold the address.
+        raise ConnectionError(f"the call failed: {type(error).__name__}") from None
+
+
+def require_success(status: int) -> None:
+    if status >= 500 or status == 408:
+        raise ConnectionError(f"HTTP {status}")
+    if status >= 300:
+        raise Refused(f"HTTP {status}; check the address and the key")

@@ -23,9 +23,7 @@ class Comment:
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
-    """A card as the tracker shows it."""
-
+class TrackerCard:
     id: str
     title: str
     description: str
@@ -44,7 +42,7 @@ def read_ids(fields: Fields, data: Any) -> list[str]:
     return [str(id) for id in ids]
 
 
-def read_ticket(settings: TrackerSettings, id: str, data: Any, zone: tzinfo) -> Ticket:
+def read_card(settings: TrackerSettings, id: str, data: Any, zone: tzinfo) -> TrackerCard:
     fields = settings.fields
     closed = jmespath.search(fields.closed, data) if fields.closed else None
     if not isinstance(closed, int | None):
@@ -52,7 +50,7 @@ def read_ticket(settings: TrackerSettings, id: str, data: Any, zone: tzinfo) -> 
     comments = [_comment(fields, each, zone) for each in _list(fields, "comments", data)] if settings.comment else []
     if len({comment.id for comment in comments}) < len(comments):
         raise ValueError(f"fields.comment_id ({fields.comment_id}) gives two comments the same id")
-    return Ticket(
+    return TrackerCard(
         id=id,
         title=_text(fields, "title", data),
         description=_text(fields, "description", data),

@@ -9,8 +9,8 @@ from bot.model.card_events import CardEvent
 from bot.ports.store import Store
 
 
-class Shown(Struct, frozen=True):
-    """The ask that a text puts to people."""
+class ShownAsk(Struct, frozen=True):
+    """The ask that one revision of the description shows."""
 
     serial: int = 0
     kind: str = ""
@@ -30,7 +30,7 @@ class Entry(Struct):
 class Revision(Struct):
     """One text that the bot wrote. Someone may save it again long afterwards, from an editor that was left open."""
 
-    ask: Shown = Shown()
+    ask: ShownAsk = ShownAsk()
     body: list[str] | None = None
     """The section's lines; None for a revision that is not known."""
     marker: str = ""
@@ -39,7 +39,7 @@ class Revision(Struct):
     """The reply area as last seen: each line's label, its text, and the id of the reply that it was part of."""
 
 
-class Sent(Struct):
+class SentComment(Struct):
     """One of the bot's comments."""
 
     serial: int | None = None
@@ -50,29 +50,29 @@ class Sent(Struct):
     """The time that the rules were given."""
 
 
-class Memory(Struct):
+class CardState(Struct):
     taken: bool = False
     closed: bool = False
     own: str = ""
     """The fingerprint of the title and the requester's text."""
     count: int = 0
-    """Numbers edits, replies and revisions, so that the same words a second time are something new."""
+    """Numbers edits, replies and revisions, so that repeating the same words gives a new id."""
     unsent: list[CardEvent] = []
-    """Kept until the bot has them, since the text that they came from may be gone by then."""
+    """Events are kept here until they are submitted, since the text that they came from may be gone by then."""
     status: str = ""
     wanted_status: str = ""
 
     comments: dict[str, str] = {}
     """The fingerprint of each that was ever seen, by id."""
     listed: list[str] = []
-    """People's comments at the last look."""
-    sent: dict[str, Sent] = {}
+    """People's comments at the last read."""
+    sent: dict[str, SentComment] = {}
 
     texts: int = 0
     last_text: str = ""
     entries: list[Entry] = []
     markers: list[str] = []
-    ask: Shown = Shown()
+    ask: ShownAsk = ShownAsk()
     revisions: dict[str, Revision] = {}
     latest: str = ""
     """The stamp of the revision that the card should show."""
@@ -85,30 +85,30 @@ class Memory(Struct):
 
 
 def fingerprint(*texts: str) -> str:
-    """Blind to white space, which trackers and editors change freely."""
+    """Ignores white space, which trackers and editors change freely."""
     return hashlib.sha256("\0".join(" ".join(text.split()) for text in texts).encode()).hexdigest()[:10]
 
 
-class Notebook:
-    """A card's Memory in the store."""
+class StoredState:
+    """A card's CardState in the store."""
 
     def __init__(self, store: Store, key: str, stored: bytes | None) -> None:
         self._store, self._key = store, key
-        self.memory = msgspec.json.decode(stored, type=Memory) if stored else Memory()
-        self._saved = msgspec.json.encode(self.memory)
+        self.state = msgspec.json.decode(stored, type=CardState) if stored else CardState()
+        self._saved = msgspec.json.encode(self.state)
 
     @classmethod
-    async def open(cls, store: Store, tracker: str, card: str) -> "Notebook":
+    async def open(cls, store: Store, tracker: str, card: str) -> "StoredState":
         key = f"tracker:{tracker}:card:{card}"
         return cls(store, key, await store.recall(key))
 
     async def save(self) -> None:
-        if (data := msgspec.json.encode(self.memory)) != self._saved:
+        if (data := msgspec.json.encode(self.state)) != self._saved:
             await self._store.remember(self._key, data)
             self._saved = data
 
     async def keep_text(self, text: str) -> None:
-        memory = self.memory
-        if (seen := fingerprint(text)) != memory.last_text:
-            memory.texts, memory.last_text = memory.texts + 1, seen
-            await self._store.remember(f"{self._key}:text:{memory.texts}", msgspec.json.encode(text))
+        state = self.state
+        if (seen := fingerprint(text)) != state.last_text:
+            state.texts, state.last_text = state.texts + 1, seen
+            await self._store.remember(f"{self._key}:text:{state.texts}", msgspec.json.encode(text))

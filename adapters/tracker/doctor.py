@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from adapters.tracker.commands import Commands, TrackerError
+from adapters.tracker.parsing import TrackerCard
 from adapters.tracker.settings import TrackerSettings
-from adapters.tracker.tickets import Ticket
 from bot.ports.errors import Gone
 from bot.ports.plugin import Finding, Host
 from bot.support import programs
 
 
-def misfits(host: Host, tracker: TrackerSettings) -> list[Finding]:
+def setting_conflicts(host: Host, tracker: TrackerSettings) -> list[Finding]:
     """What does not agree with the rest of the settings."""
     name, subject, found = tracker.name, f"tracker {tracker.name}", []
     if tracker.repo not in (repo.name for repo in host.settings.repos):
@@ -22,7 +22,7 @@ def misfits(host: Host, tracker: TrackerSettings) -> list[Finding]:
 
 async def examine(host: Host, commands: Commands) -> list[Finding]:
     tracker, subject = commands.settings, f"tracker {commands.name}"
-    findings = misfits(host, tracker)
+    findings = setting_conflicts(host, tracker)
     folder = host.settings.file.parent if host.settings.file else Path()
     for key in ("describe", "comment", "status"):
         for program in getattr(tracker, key)[:1]:
@@ -35,24 +35,24 @@ async def examine(host: Host, commands: Commands) -> list[Finding]:
         findings.append(Finding(subject, True, "nobody is a member, so every card is refused", cure, warning=True))
     try:
         ids = await commands.ids()
-        ticket = await commands.read(ids[0]) if ids else None
+        fetched = await commands.read(ids[0]) if ids else None
     except (TrackerError, Gone) as error:
         return [*findings, Finding(subject, False, str(error), "run the command by hand, and check `fields`")]
-    if not ticket:
+    if not fetched:
         cure = "make a card and run doctor again"
         return [*findings, Finding(subject, True, "it lists no card, so `read` was not tried", cure, warning=True)]
-    text = f"cards listed: {len(ids)}; {ticket.id} is {ticket.title!r} by {ticket.author}"
-    return [*findings, Finding(subject, True, text), *_warnings(subject, tracker, ticket)]
+    text = f"cards listed: {len(ids)}; {fetched.id} is {fetched.title!r} by {fetched.author}"
+    return [*findings, Finding(subject, True, text), *_warnings(subject, tracker, fetched)]
 
 
-def _warnings(subject: str, tracker: TrackerSettings, ticket: Ticket) -> list[Finding]:
-    doubts = [
+def _warnings(subject: str, tracker: TrackerSettings, fetched: TrackerCard) -> list[Finding]:
+    warnings = [
         (tracker.describe, "whoever may edit a card confirms for its author", "use `comment` if it has comments"),
-        (tracker.fields.url and not ticket.url, "fields.url finds nothing", "correct it or take it out"),
+        (tracker.fields.url and not fetched.url, "fields.url finds nothing", "correct it or take it out"),
         (
-            tracker.fields.comment_time and any(comment.at is None for comment in ticket.comments),
+            tracker.fields.comment_time and any(comment.at is None for comment in fetched.comments),
             "fields.comment_time finds no time, so the order of comments decides",
             "have it give ISO 8601 or Unix time",
         ),
     ]
-    return [Finding(subject, True, text, cure, warning=True) for applies, text, cure in doubts if applies]
+    return [Finding(subject, True, text, cure, warning=True) for applies, text, cure in warnings if applies]

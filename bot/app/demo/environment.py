@@ -32,7 +32,7 @@ _GIT_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class DemoEnvironment:
     folder: Path
     bot: Bot
 
@@ -57,7 +57,7 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(language: str, *, console: bool, seconds_a_step: float) -> AsyncIterator[Stage]:
+async def demo_environment(language: str, *, console: bool, seconds_a_step: float) -> AsyncIterator[DemoEnvironment]:
     """It takes over this process's environment, so that nothing that it starts can find the user's home."""
     if not (git := shutil.which("git")):
         raise Mistake("the demo needs git, which is not on PATH; install it")
@@ -67,19 +67,19 @@ async def staged(language: str, *, console: bool, seconds_a_step: float) -> Asyn
             (folder / each).mkdir()
         (folder / "alerts").touch()
         (folder / "bin/git").symlink_to(Path(git).absolute())
-        _leave_home(folder)
+        _isolate_environment(folder)
         await _make_shop(folder)
         (folder / "reqbot.toml").write_text(tomlkit.dumps(_settings(folder, language)), "utf-8")
         settings = load(folder / "reqbot.toml")
         (folder / "agent/script").write_text(json.dumps(_script(settings) | {"seconds_a_step": seconds_a_step}))
         try:
             async with serving(settings, leave_out=() if console else ("web",)) as bot:
-                yield Stage(folder, bot)
+                yield DemoEnvironment(folder, bot)
         finally:
             await _stop_agents(settings)
 
 
-def _leave_home(folder: Path) -> None:
+def _isolate_environment(folder: Path) -> None:
     kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)}
     os.environ.clear()
     own = {"HOME": str(folder / "home"), "TMPDIR": str(folder), "PATH": f"{folder / 'bin'}:{os.defpath}"}
