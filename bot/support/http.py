@@ -1,10 +1,14 @@
 """What HTTP answers say in the same way for every service."""
 
+import asyncio
 import time
+from collections.abc import AsyncIterable
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.errors import Refused
+from bot.support.files import write_whole
 
 _SKEW_NOTICED = 3
 """Seconds. The Date header is cut to whole ones, and takes time to arrive."""
@@ -24,3 +28,12 @@ def seconds_to_wait(header: str | None, default: int) -> int:
 def require_attachment_fits(name: str, size: int | None) -> None:
     if (size or 0) > ATTACHMENT_BYTES:
         raise Refused(f"{name} is larger than {ATTACHMENT_BYTES // 1024**2} MB")
+
+
+async def save_attachment(name: str, chunks: AsyncIterable[bytes], to: Path) -> None:
+    """Stops reading at the size limit. The file appears whole or not at all."""
+    data = bytearray()
+    async for chunk in chunks:
+        data += chunk
+        require_attachment_fits(name, len(data))
+    await asyncio.to_thread(write_whole, to, bytes(data))

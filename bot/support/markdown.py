@@ -1,6 +1,7 @@
-"""Parsing Markdown that holds outside text, for adapters that write it afresh in their service's markup."""
+"""Parses Markdown that holds outside text, and writes it afresh in a service's own markup."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
@@ -24,6 +25,79 @@ def address_of(link: Node) -> str:
 def leaves(node: Node) -> list[str]:
     """Its words without their styles, with a space for each line break."""
     return [each.content or " " for each in node.walk(include_self=False) if not each.children]
+
+
+class Writer:
+    """Writes plain text. A service's writer overrides what its markup spells differently."""
+
+    bullet = "- "
+    indent = "    "
+    quote = "> "
+    cell_separator = " | "
+    """A table becomes one line for each row, since none fits a phone."""
+    markers: Mapping[str, str] = {}
+    """By node type: `strong`, `em` and `s`. Headings and a table's header are written as `strong`."""
+
+    def write(self, markdown: str) -> str:
+        return self.blocks(tree(markdown).children).strip()
+
+    def text(self, text: str, markers: tuple[str, ...]) -> str:
+        """`markers` are those that are open around it."""
+        return text
+
+    def styled(self, marker: str, text: str) -> str:
+        return f"{marker}{text}{marker}"
+
+    def code(self, code: str) -> str:
+        return code
+
+    def code_block(self, code: str, language: str) -> str:
+        return code
+
+    def link(self, label: str, address: str) -> str:
+        """Also an image. The label is empty for a bare address in angle brackets."""
+        # The space keeps punctuation that follows from being read as part of the address.
+        return address if label in ("", address) else f"{label} {address} "
+
+    def list_item(self, item: Node) -> str:
+        return self.blocks(item.children, "\n").replace("\n", f"\n{self.indent}")
+
+    def blocks(self, nodes: Sequence[Node], between: str = "\n\n") -> str:
+        return between.join(map(self.block, nodes))
+
+    def block(self, node: Node) -> str:
+        match node.type:
+            case "fence" | "code_block":
+                return self.code_block(node.content.rstrip("\n"), re.sub(r"\W.*", "", node.info.strip()))
+            case "blockquote":
+                return self.quote + self.blocks(node.children).replace("\n", f"\n{self.quote}")
+            case "bullet_list":
+                return "\n".join(self.bullet + self.list_item(item) for item in node.children)
+            case "ordered_list":
+                items = enumerate(node.children, int(node.attrs.get("start", 1)))
+                return "\n".join(f"{number}. {self.list_item(item)}" for number, item in items)
+            case "table" | "thead" | "tbody":
+                return self.blocks(node.children, "\n")
+            case "tr":
+                return self.blocks(node.children, self.cell_separator)
+            case "hr":
+                return "———"
+        return self._inline(node, ()).strip()
+
+    def _inline(self, node: Node, markers: tuple[str, ...]) -> str:
+        match node.type:
+            case "text" | "text_special":
+                return self.text(node.content, markers)
+            case "softbreak" | "hardbreak":
+                return "\n"
+            case "code_inline":
+                return self.code(node.content)
+            case "link" | "image":
+                # An autolink's label is its address percent-decoded, which could spell a mention's marks.
+                return self.link("" if node.markup == "autolink" else "".join(leaves(node)).strip(), address_of(node))
+        marker = self.markers.get("strong" if node.type in ("heading", "th") else node.type, "")
+        inner = "".join(self._inline(child, (*markers, marker)) for child in node.children)
+        return self.styled(marker, inner) if marker and marker not in markers else inner
 
 
 def for_outside_text(parser: MarkdownIt) -> MarkdownIt:
