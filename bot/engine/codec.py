@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable
 from functools import cache, reduce
+from importlib import import_module
 from operator import or_
+from pkgutil import iter_modules
 from typing import Any, TypeVar, cast
 
 import msgspec
 
-from bot.model import addresses, alerts, card_events, drafts, effects, links, outcomes, problem, schedule
+from bot import model
+from bot.model import addresses
 from bot.model.effects import Effect
 from bot.model.events import Event
 
@@ -45,11 +48,14 @@ def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
     return value
 
 
-def letter(event: Event, to: str = "") -> bytes:
+def to_inbox(event: Event, to: str = "") -> bytes:
     return encode(InboxEntry(to or event.address, msgspec.Raw(encode(event))))
 
 
-def opened(data: bytes) -> tuple[str, Event]:
+letter = to_inbox
+
+
+def from_inbox(data: bytes) -> tuple[str, Event]:
     """An inbox entry's address and event."""
     to = addresses.SCHEDULER
     try:
@@ -60,10 +66,13 @@ def opened(data: bytes) -> tuple[str, Event]:
         return to, Unreadable(error=str(error), data=data)
 
 
+def kinds_of(base: type[T]) -> list[type[T]]:
+    """Every event or every effect in bot/model."""
+    modules = [import_module(f"bot.model.{each.name}") for each in iter_modules(model.__path__)]
+    found = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
+    return sorted((each for each in found if issubclass(each, base)), key=lambda each: each.__name__)
+
+
 @cache
 def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
-    if shape in (Event, Effect):
-        modules = (alerts, card_events, drafts, effects, links, outcomes, problem, schedule)
-        found = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
-        shape = reduce(or_, (each for each in found if issubclass(each, shape)))
-    return msgspec.json.Decoder(shape)
+    return msgspec.json.Decoder(reduce(or_, kinds_of(shape)) if shape in (Event, Effect) else shape)

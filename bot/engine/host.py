@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from bot.engine.codec import decode
 from bot.engine.loop import Loop
@@ -19,13 +19,16 @@ from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.ports.agents import Runtime
 from bot.ports.cards import Cards
-from bot.ports.forge import Forge
-from bot.ports.plugin import Adapter
+from bot.ports.forge import Drafts, Forge
+from bot.ports.orders import Orders
+from bot.ports.plugin import Adapter, Console
 from bot.ports.store import Store
+from bot.ports.vcs import Vcs
 from bot.rules.requirement.status import overview
 from bot.support import secrets
 from bot.support.rendering import render
 
+T = TypeVar("T")
 _STUCK_AFTER = 30
 
 
@@ -90,6 +93,29 @@ class Bot:
     def forge(self, repo: str) -> Forge | None:
         return next((each.forge for each in self.adapters.values() if each.forge and each.forge.serves(repo)), None)
 
+    @property
+    def vcs(self) -> Vcs:
+        return _required("git", (adapter.vcs for adapter in self.adapters.values()))
+
+    @property
+    def drafts(self) -> Drafts:
+        return _required("merge request", (adapter.drafts for adapter in self.adapters.values()))
+
+    @property
+    def orders(self) -> Orders:
+        return _required("work order", (adapter.orders for adapter in self.adapters.values()))
+
+    @property
+    def console(self) -> Console | None:
+        return next((adapter.console for adapter in self.adapters.values() if adapter.console), None)
+
     def port(self, name: str) -> Any:
         """The one adapter's `vcs`, `drafts`, `orders` or `console`; None if there is none."""
         return next(filter(None, (getattr(adapter, name) for adapter in self.adapters.values())), None)
+
+
+def _required(name: str, offered: Iterable[T | None]) -> T:
+    for port in offered:
+        if port:
+            return port
+    raise LookupError(f"no {name} adapter is installed")

@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 
 from bot.engine import leases, roll_call
-from bot.engine.codec import opened
+from bot.engine.codec import from_inbox
 from bot.engine.emergency import Emergency
 from bot.engine.health import SelfCheck
 from bot.engine.host import Bot
@@ -141,7 +141,7 @@ class Server:
         while True:
             self._mail.clear()
             while entries := await self._bot.store.inbox(_INBOX_AT_ONCE):
-                await self._bot.loop.submit([opened(data) for _, data in entries], taken=[id for id, _ in entries])
+                await self._bot.loop.submit([from_inbox(data) for _, data in entries], taken=[id for id, _ in entries])
             await self._mail.wait()
 
     async def _forget_silent_sources(self) -> None:

@@ -2,8 +2,10 @@
 
 import secrets
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
 import structlog
@@ -11,17 +13,20 @@ import structlog
 from bot.engine.codec import Job, Unreadable, decode, encode
 from bot.model import addresses
 from bot.model.card_events import Clicked, Opened, Said
-from bot.model.cards import message
+from bot.model.cards import Message, message
 from bot.model.durations import MINUTE
-from bot.model.effects import Post
+from bot.model.effects import Effect, Post, StartTurn
 from bot.model.events import Event, Tick
+from bot.model.notice import Notice
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.settings import Settings
 from bot.ports.store import Batch, Record, Store
 from bot.rules import dispatch
 from bot.rules.change import Change
+from bot.support.rendering import freeze
 from bot.support.secrets import mask
 
+S = TypeVar("S", bound=msgspec.Struct)
 log = structlog.get_logger()
 
 LEADER = "leader"
@@ -89,7 +94,7 @@ class Transaction:
                 jobs += [self._job(to, effect) for effect in change.effects]
                 rows += [(name, encode(row)) for name, row in change.rows]
                 waiting += change.sent
-                unheard |= change.unheard
+                unheard |= change.unheard or change.unknown_card
                 if not waiting:
                     self._keep(touched, ticked=address if isinstance(event, Tick) else "")
             except Exception as error:
@@ -127,7 +132,7 @@ class Transaction:
     def _run_rules(self, address: str, record: _Open, event: Event) -> Change:
         if isinstance(event, Unreadable):
             raise ValueError(event.error)
-        change = Change(address, self._now, self._settings)
+        change = Change(address, self._now, self._settings, partial(freeze, self._settings))
         record.state = dispatch.apply(self._state(address, record), event, change)
         return change
 
@@ -136,7 +141,8 @@ class Transaction:
             record.state = decode(record.body, dispatch.kind_of(address).state)
         return record.state
 
-    def _job(self, source: str, effect: Any) -> tuple[str, bytes]:
+    def _job(self, source: str, effect: Effect) -> tuple[str, bytes]:
+        effect = with_messages(effect, partial(freeze, self._settings))
         job = Job(secrets.token_hex(12), source, self._now, msgspec.Raw(encode(effect)))
         return effect.machine or LEADER, encode(job)
 
@@ -160,6 +166,17 @@ class Transaction:
             self.broken[address] = self._now
             seen = ProblemSeen(problem=Problem("rule", address, cause), machine="", source="work")
             await self.apply(addresses.SCHEDULER, seen)
+
+
+def with_messages(value: S, convert: Callable[[Message], Message]) -> S:
+    """A prompt is left as it is, since it needs paths that only the machine which runs the turn knows."""
+    changed: dict[str, Any] = {}
+    for name in () if isinstance(value, StartTurn) else value.__struct_fields__:
+        if isinstance(field := getattr(value, name), Message):
+            changed[name] = convert(field)
+        elif isinstance(field, Notice):
+            changed[name] = with_messages(field, convert)
+    return msgspec.structs.replace(value, **changed) if changed else value
 
 
 def _masked(event: Event) -> Event:

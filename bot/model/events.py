@@ -4,11 +4,12 @@ from msgspec import Struct
 
 
 class Event(Struct, tag=True, kw_only=True):
-    """Something that happened. A class's name is its stored tag."""
+    """Something that happened. It is stored under its class's first name, which the schema test pins: a class that is
+    renamed keeps that name with `tag="FirstName"`."""
 
     @property
     def address(self) -> str:
-        """The record that hears it first, for events that come from outside."""
+        """The record that gets it first, for events that come from outside."""
         raise NotImplementedError(f"{type(self).__name__} has to be sent to an address")
 
     @property

@@ -1,5 +1,7 @@
 """What one event does to one record. Rules fill in a Change, and the engine commits it."""
 
+import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,12 +18,20 @@ class Change:
     address: str
     now: float
     settings: Settings
+    freeze: Callable[[Message], Message] = lambda message: message
+    """Renders a message now, so that what is stored no longer depends on templates. Rules call it for each message
+    that they keep in a record or a log; the engine does it for effects."""
     effects: list[Effect] = field(default_factory=list)
     sent: list[tuple[str, Event]] = field(default_factory=list)
     """Events for other records. They apply in order, in the same transaction."""
     rows: list[tuple[str, Any]] = field(default_factory=list)
     unheard: bool = False
-    """Nothing knows the event's card yet, so it may come again."""
+    unknown_card: bool = False
+    """Nothing knows the event's card yet, so the event is not marked as seen and may come again."""
+
+    def random_token(self) -> str:
+        """Twelve hexadecimal digits, which no other store or restored backup will have."""
+        return secrets.token_hex(6)
 
     def do(self, effect: Effect) -> None:
         self.effects.append(effect)

@@ -13,8 +13,13 @@ from jinja2.runtime import Context
 
 from bot.model.cards import Message, Person
 from bot.model.settings import Settings
-from bot.ports.cards import mention
+from bot.ports.cards import MENTION, mention
 from bot.support.secrets import mask
+
+FROZEN = "_said"
+"""The only value of a frozen message: its Parts."""
+Parts = list[str | dict[str, Any]]
+"""Text, and the people to mention in it. Whether a person can be mentioned depends on the service that shows it."""
 
 _SHORT = 1000
 _MENTION_MARKS = {0xE000: None, 0xE001: None}
@@ -23,9 +28,16 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>~&|]|^[#+=-]|(?<=^\d)[.)](?= )")
 
 def render(settings: Settings, message: Message, service: str = "", **more: Any) -> str:
     """Markdown, with secrets masked. People with an account in `service` are mentioned; others are only named."""
-    if more or len(encoded := msgspec.json.encode(message)) > _SHORT:
-        return mask(_render(settings, message, service, more))
-    return mask(_render_short(_Same(settings), encoded, service))
+    parts = message.values.get(FROZEN) or _parts(settings, message, more)
+    return mask("".join(part if isinstance(part, str) else _mention(settings, part, service) for part in parts))
+
+
+def freeze(settings: Settings, message: Message) -> Message:
+    """The same words, needing no template any more. The key stays, to tell what kind of message it was."""
+    if FROZEN in message.values:
+        return message
+    parts = _parts(settings, message, {})
+    return Message(message.key, {FROZEN: [mask(part) if isinstance(part, str) else part for part in parts]})
 
 
 class _Same:
@@ -41,15 +53,29 @@ class _Same:
         return isinstance(other, _Same) and other.settings is self.settings
 
 
+def _parts(settings: Settings, message: Message, more: dict[str, Any]) -> Parts:
+    if more or len(encoded := msgspec.json.encode(message)) > _SHORT:
+        return parts_of(environment(settings.language), message, settings=settings, **more)
+    return _cached_parts(_Same(settings), encoded)
+
+
 @lru_cache(maxsize=512)
-def _render_short(same: _Same, encoded: bytes, service: str) -> str:
+def _cached_parts(same: _Same, encoded: bytes) -> Parts:
     """Status lines and buttons are the same for long stretches, and jinja is slow to enter a template."""
-    return _render(same.settings, msgspec.json.decode(encoded, type=Message), service, {})
+    message = msgspec.json.decode(encoded, type=Message)
+    return parts_of(environment(same.settings.language), message, settings=same.settings)
 
 
-def _render(settings: Settings, message: Message, service: str, more: dict[str, Any]) -> str:
-    template = environment(settings.language).get_template(message.key)
-    return template.render(_unmarked(message.values), settings=settings, service=service, **more).strip()
+def parts_of(templates: jinja2.Environment, message: Message, /, **more: Any) -> Parts:
+    people: dict[str, dict[str, Any]] = {}
+    given = {"service": "any", "_mentioned": people, **_unmarked(more)}
+    text = templates.get_template(message.key).render(_unmarked(message.values), **given).strip()
+    return [people[piece] if index % 2 else piece for index, piece in enumerate(MENTION.split(text))]
+
+
+def _mention(settings: Settings, person: dict[str, Any], service: str) -> str:
+    account = service and settings.account_of(Person(**person), service)
+    return mention(account) if account else _plain(person["name"], 60)
 
 
 @cache
@@ -106,6 +132,8 @@ def _say(context: Context, key: str | dict[str, Any], /, **values: Any) -> str:
     """Another message, by its key or as a stored Message. It sees this one's values too."""
     if isinstance(key, dict):
         key, values = key["key"], key["values"] | values
+    if parts := values.get(FROZEN):
+        return "".join(part if isinstance(part, str) else _at(context, part) for part in parts)
     return context.environment.get_template(str(key)).render(context.get_all() | values).strip()
 
 
@@ -123,11 +151,14 @@ def _fenced(text: str) -> str:
 
 @jinja2.pass_context
 def _at(context: Context, people: dict[str, Any] | list[dict[str, Any]]) -> str:
-    """Mention one person or several."""
+    """Mention one person or several, unless a template has passed `service=''`. The account is filled in later."""
     if isinstance(people, list):
         return " ".join(_at(context, person) for person in people)
-    account = context["service"] and context["settings"].account_of(Person(**people), context["service"])
-    return mention(account) if account else _name(context, people)
+    if not context["service"]:
+        return _name(context, people)
+    identity = context["settings"].identity(Person(**people)).encode().hex()
+    context["_mentioned"].setdefault(identity, people)
+    return mention(identity)
 
 
 @jinja2.pass_context

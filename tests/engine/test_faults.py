@@ -9,7 +9,7 @@ import pytest
 import structlog
 
 from bot.engine import housekeeping
-from bot.engine.codec import letter
+from bot.engine.codec import to_inbox
 from bot.engine.transaction import LEADER, SET_ASIDE
 from bot.model import addresses
 from bot.model.durations import DAY, HOUR, MINUTE
@@ -119,7 +119,7 @@ UNREADABLE_JOBS = [b"{", b'{"id": "1", "source": "requirement/R1", "at": 1, "eff
 def test_unreadable_inbox_entries_and_jobs_are_kept_aside_and_those_behind_them_go_on(story):
     card = story.open()
     story.kill()
-    for data in (*UNREADABLE_LETTERS, letter(story.write(card, "好的"))):
+    for data in (*UNREADABLE_LETTERS, to_inbox(story.write(card, "好的"))):
         story.run(story.store.enqueue(data))
     story.run(story.store.commit(Batch(jobs=[(to, data) for to in (LEADER, "box-id") for data in UNREADABLE_JOBS])))
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from bot.app import acts, plugins, queries
-from bot.engine.codec import letter
+from bot.engine.codec import to_inbox
 from bot.ports.store import FORMAT
 from tests.process.harness import World, until
 
@@ -41,7 +41,7 @@ async def write(folder):
         # With no `serve`, `reqbot reply` would run the loop itself.
         store = await plugins.open_store("sqlite", bot.data_dir)
         waiting = await queries.requirement(store, "R3")
-        await store.enqueue(letter(acts.reply(waiting, waiting.requester, "好的", waiting.ask.serial, time.time())))
+        await store.enqueue(to_inbox(acts.reply(waiting, waiting.requester, "好的", waiting.ask.serial, time.time())))
         await store.close()
         return (await bot.cli("export")).stdout
 
