@@ -1,47 +1,46 @@
-"""The runtime, with what is checked before and while it serves."""
+"""Runs each turn as one program under a launcher. All that it knows is in files, so a restart loses nothing."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from adapters.command.confinement import require_store_out_of_reach
-from adapters.command.jobs import find_program
-from adapters.command.launching import Launchers
-from adapters.command.logins import logged_in
-from adapters.command.presets import preset_of
-from adapters.command.runtime import CommandRuntime
+import msgspec
+
+from adapters.command.exits import Chat, preset_exit
+from adapters.command.presets import Preset, all_presets, preset_of
+from bot.model.agents import AgentRequest, TurnExit
+from bot.model.effects import TurnRef
 from bot.model.problem import Problem
 from bot.model.settings import Agent
+from bot.ports.agents import Briefing, Provider
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host, Probe
-from bot.support import sandbox
+from bot.support import layout, programs, sandbox, turns
+from bot.support.agent_sandbox import require_store_out_of_reach, sandboxed, writable_folders
+from bot.support.launcher.output import write_atomically
 from bot.support.secrets import mask
+from bot.support.turns import LauncherPool, TurnFolder
+
+_CHAT = "chat.json"
 
 
 class CommandAdapter(Adapter):
     def __init__(self, host: Host) -> None:
-        self._host, self._launchers = host, Launchers()
+        self._host, self._launchers = host, LauncherPool()
         super().__init__(runtime=CommandRuntime(host, self._launchers))
 
     async def start(self) -> None:
-        settings, agents = self._host.settings, self._agents()
-        for agent in agents:
+        for agent in self._agents():
             if not agent.command:
-                preset_of(settings, agent)
-                require_store_out_of_reach(settings, self._host.secret("REDIS_PASSWORD"))
-        if agents:
+                preset_of(self._host.settings, agent)
+                require_store_out_of_reach(self._host)
             self._launchers.warm()
 
     def probes(self) -> list[Probe]:
         return [
-            Probe(
-                f"agent {agent.ref.label}",
-                partial(self._problems, agent),
-                kind="runtime",
-                subject=agent.ref.label,
-                blocks=agent.ref.key,
-            )
-            for agent in self._agents()
+            Probe(f"agent {each.ref.label}", partial(self._problems, each), "runtime", each.ref.label, each.ref.key)
+            for each in self._agents()
         ]
 
     async def close(self) -> None:
@@ -58,14 +57,114 @@ class CommandAdapter(Adapter):
             if agent.command:
                 # A relative path starts in a worktree, which is not there yet.
                 if "/" not in (name := agent.command[0]) or name.startswith("/"):
-                    find_program(name, Path("/"))
+                    programs.require(name)
                 return []
             preset = preset_of(settings, agent)
-            require_store_out_of_reach(settings, self._host.secret("REDIS_PASSWORD"))
+            require_store_out_of_reach(self._host)
             await asyncio.to_thread(sandbox.unavailable)  # Its first call runs a program.
-            if await logged_in(preset, settings) is not False:
+            if await preset.is_logged_in(settings) is not False:
                 return []
         except Refused as refusal:
             return [Problem("runtime", ref.label, mask(str(refusal)), blocks=ref.key)]
         content = f"{agent.provider} is not logged in; run `{preset.sign_in}` as the user that runs reqbot"
         return [Problem("login", ref.label, content, blocks=ref.key)]
+
+
+class CommandRuntime:
+    def __init__(self, host: Host, launchers: LauncherPool) -> None:
+        self._host, self._launchers = host, launchers
+
+    async def start(self, turn: TurnRef, briefing: Briefing) -> None:
+        folder = self._folder(turn)
+        if folder.started:
+            return
+        if briefing.agent.command:
+            name, *options = briefing.agent.command
+            attempt = turns.attempt([programs.require(name, briefing.cwd), *options], briefing.prompt)
+            job = turns.job(turn, briefing, folder, [attempt])
+        else:
+            chat = _read_chat(self._agent_dir(turn))
+            job = self._preset_job(turn, briefing, chat.id)
+            _write_chat(folder.path, chat)
+        await self._launchers.launch(job, folder)
+
+    async def is_running(self, turn: TurnRef) -> bool:
+        return self._folder(turn).running
+
+    async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
+        folder = self._folder(turn)
+        await folder.ended()
+        if not (preset := all_presets(self._host.settings).get(turn.agent.key.partition(":")[2])):
+            return folder.exit()
+        # It starts from the chat as it was when the turn began, so that waiting twice gives the same answer.
+        exit, chat = preset_exit(folder, preset, _read_chat(folder.path))
+        if exit.how == "finished":
+            _write_chat(self._agent_dir(turn), chat)
+        return exit
+
+    async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
+        """A program never asks."""
+
+    async def stop(self, turn: TurnRef) -> None:
+        await self._folder(turn).stop()
+
+    async def release(self, turn: TurnRef) -> None:
+        """Nothing runs between turns."""
+
+    async def output(self, turn: TurnRef) -> str:
+        return self._folder(turn).output()
+
+    async def providers(self) -> list[Provider]:
+        presets = all_presets(self._host.settings)
+        installed = [name for name, preset in presets.items() if programs.find(preset.command[0], Path("/"))]
+        return await asyncio.gather(*(_provider(name, presets[name]) for name in installed))
+
+    def _preset_job(self, turn: TurnRef, briefing: Briefing, chat: str) -> turns.Job:
+        require_store_out_of_reach(self._host)
+        settings, agent = self._host.settings, briefing.agent
+        preset = preset_of(settings, agent)
+        command = sandboxed(
+            settings,
+            preset,
+            [programs.require(preset.command[0], briefing.cwd), *preset.command[1:]],
+            agent_dir=self._agent_dir(turn),
+            cwd=briefing.cwd,
+            writable=writable_folders(briefing),
+            readable=briefing.readable,
+        )
+        attempts = [turns.attempt([*command, *preset.options(agent, "")], briefing.prompt)]
+        if chat and preset.resume:
+            resume = [*command, *preset.options(agent, chat)]
+            attempts.insert(0, turns.attempt(resume, briefing.follow_up, preset.lost_chat_pattern(chat)))
+        job = turns.job(turn, briefing, self._folder(turn), attempts)
+        job["environment"] |= preset.sandbox_environment if settings.sandbox else {}
+        job["events"], job["wrapped"] = preset.events, True
+        return job
+
+    def _folder(self, turn: TurnRef) -> TurnFolder:
+        return TurnFolder(self._host.settings, turn)
+
+    def _agent_dir(self, turn: TurnRef) -> Path:
+        return layout.turns(self._host.settings) / f"{turn.agent_id}.{turn.agent.key.partition(':')[2]}"
+
+
+async def _provider(name: str, preset: Preset) -> Provider:
+    try:
+        logged_in = await preset.is_logged_in()
+        note = f"not logged in; run `{preset.sign_in}`" if logged_in is False else ""
+    except Refused as refusal:
+        logged_in, note = False, str(refusal)
+    return Provider(name, logged_in, modes=preset.modes, unattended_mode="", note=note)
+
+
+def _read_chat(folder: Path) -> Chat:
+    try:
+        return msgspec.json.decode((folder / _CHAT).read_bytes(), type=Chat)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Chat()
+
+
+def _write_chat(folder: Path, chat: Chat) -> None:
+    """Not synced to disk: if a chat is forgotten, the next turn only starts a new one."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(str(folder / _CHAT), msgspec.json.encode(chat))

@@ -1,9 +1,12 @@
 """The presets: presets.toml, with the keys of reqbot.toml's `[presets.NAME]` laid over it."""
 
+import os
 import re
+import tempfile
 import tomllib
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import jmespath
@@ -13,6 +16,15 @@ from bot.model.placeholders import fill, require_known
 from bot.model.setting_types import Arguments, Section
 from bot.model.settings import Agent, Settings
 from bot.ports.errors import Refused
+from bot.support import programs
+from bot.support.agent_sandbox import CliHome, sandboxed
+
+_NO_SUCH_CHAT = (
+    r'(?i:\b(no|unknown|resume)\b[^"]{0,20}\b(conversation|session|thread|rollout)\b'
+    r'|\b(conversation|session|thread)\b[^"]{0,60}(not found|does not exist)|\bNotFoundError)'
+)
+"""The CLIs reword this often."""
+_LOGIN_CHECK_SECONDS = 20
 
 
 def _pattern(text: str) -> str:
@@ -35,7 +47,7 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 Query = Annotated[str, AfterValidator(_query)]
 
 
-class Preset(Section):
+class Preset(CliHome):
     command: Annotated[Arguments, Field(min_length=1)]
     unattended: Arguments = []
     mode: Arguments = []
@@ -59,12 +71,6 @@ class Preset(Section):
     sign_in: str
     key_variable: str = ""
 
-    folder: Annotated[list[str], Field(min_length=1)]
-    logins: list[str] = []
-    settings: list[str] = []
-    variables: list[str] = []
-    sandbox_environment: dict[str, str] = {}
-
     @model_validator(mode="after")
     def _known_placeholders(self) -> Self:
         require_known(self.mode, ["mode"])
@@ -81,6 +87,30 @@ class Preset(Section):
             *self.last,
         ]
 
+    def lost_chat_pattern(self, chat: str) -> str:
+        return self.lost_chat.replace("{chat}", re.escape(chat)).replace("{no_such_chat}", _NO_SUCH_CHAT)
+
+    async def is_logged_in(self, sandboxed_by: Settings | None = None) -> bool | None:
+        """Asks the CLI what it has stored; only a turn shows that the login still works. None where it cannot tell.
+
+        Raises Refused if the program, or the sandbox that it is to run in, cannot run.
+        """
+        with tempfile.TemporaryDirectory(prefix="reqbot-login-", ignore_cleanup_errors=True) as name:
+            (cwd := Path(name, "empty")).mkdir()
+            arguments = [programs.require(self.command[0]), *self.login_check]
+            if sandboxed_by:
+                arguments = sandboxed(sandboxed_by, self, arguments, agent_dir=Path(name), cwd=cwd, writable=[cwd])
+            if os.environ.get(self.key_variable):
+                return True
+            if not self.login_check:
+                return None
+            answer = await programs.run(arguments, deadline=_LOGIN_CHECK_SECONDS, cwd=cwd)
+        if self.signed_out and re.search(self.signed_out, answer.output):
+            return False
+        if answer.status in (126, 127) or answer.stderr.startswith(b"bwrap:"):
+            raise Refused(f"{self.command[0]} does not start: {answer.output}")
+        return answer.ok if answer.status in (0, 1) else None
+
 
 class Presets(Section):
     claude: Preset
@@ -89,17 +119,17 @@ class Presets(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _over_the_shipped(cls, given: Any) -> Any:
+    def _with_defaults(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        shipped = tomllib.loads(files("adapters.command").joinpath("presets.toml").read_text("utf-8"))
-        return shipped | {
-            name: shipped.get(name, {}) | keys if isinstance(keys, dict) else keys for name, keys in given.items()
+        defaults = tomllib.loads(files("adapters.command").joinpath("presets.toml").read_text("utf-8"))
+        return defaults | {
+            name: defaults.get(name, {}) | keys if isinstance(keys, dict) else keys for name, keys in given.items()
         }
 
 
 def all_presets(settings: Settings) -> dict[str, Preset]:
-    return dict(settings.sections.get("presets") or _shipped())
+    return dict(settings.sections.get("presets") or _defaults())
 
 
 def preset_of(settings: Settings, agent: Agent) -> Preset:
@@ -110,5 +140,5 @@ def preset_of(settings: Settings, agent: Agent) -> Preset:
 
 
 @cache
-def _shipped() -> Presets:
+def _defaults() -> Presets:
     return Presets.model_validate({})

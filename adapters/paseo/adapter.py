@@ -1,29 +1,111 @@
-"""Puts the runtime and its checks together. While no configured agent uses Paseo, nothing connects to it."""
+"""The adapter and its health checks. While no configured agent uses Paseo, nothing connects to it."""
 
-from adapters.paseo.catalog import Catalog
-from adapters.paseo.daemon import Daemon
-from adapters.paseo.health import SCOPE, Health
+from adapters.paseo.client import Client
+from adapters.paseo.protocol import HostNotAllowed, ProviderEntry, Unreachable, WrongPassword
+from adapters.paseo.providers import Providers, unattended_mode
 from adapters.paseo.runtime import PaseoRuntime
+from bot.model.agents import AgentRef
+from bot.model.problem import Problem, runtime_scope
+from bot.model.settings import Agent
+from bot.ports.agents import Provider
 from bot.ports.plugin import Adapter, Finding, Host, Probe
+
+_SCOPE = runtime_scope("paseo")
+_NEARLY_SPENT = 85
+_CURES = {WrongPassword: "paseo.cure.password", HostNotAllowed: "paseo.cure.host"}
 
 
 class PaseoAdapter(Adapter):
     def __init__(self, host: Host) -> None:
-        self._daemon = Daemon(host)
-        catalog = Catalog(host, self._daemon)
-        self._health = Health(host, catalog)
-        super().__init__(runtime=PaseoRuntime(host, self._daemon, catalog))
+        self._host, self._client = host, Client(host)
+        self._providers = Providers(host, self._client)
+        super().__init__(runtime=PaseoRuntime(host, self._client, self._providers))
+        self._provider_problems: dict[str, list[Problem]] = {}
+        """By agent's key. An outage says nothing about a login or a quota, so these are kept through it."""
 
     def probes(self) -> list[Probe]:
-        # One for all, since an agent's own probe would pass for healthy while Paseo is down.
-        return [Probe("paseo", self._health.problems, "runtime", blocks=SCOPE, deadline=75)] if self._is_used else []
-
-    async def examine(self) -> list[Finding]:
-        return await self._health.findings() if self._is_used else []
+        # There is one probe for all agents, since an agent's own would look healthy while Paseo is down.
+        return [Probe("paseo", self._problems, "runtime", blocks=_SCOPE, deadline=75)] if self._agents else []
 
     async def close(self) -> None:
-        await self._daemon.close()
+        await self._client.close()
 
     @property
-    def _is_used(self) -> bool:
-        return bool(self._health.agents)
+    def _agents(self) -> list[Agent]:
+        return [agent for agent in self._host.settings.agents.by_role.values() if agent.runtime == "paseo"]
+
+    async def _problems(self) -> list[Problem]:
+        refs = {agent.provider: agent.ref for agent in self._agents}
+        outage = []
+        try:
+            await self._check_providers(refs)
+        except Unreachable as error:
+            outage = [Problem("runtime", "paseo", str(error), _SCOPE, cure=_CURES.get(type(error), "paseo.cure.start"))]
+        known = [problem for ref in refs.values() for problem in self._provider_problems.get(ref.key, [])]
+        return outage + [problem for problem in known if problem.until is None or problem.until > self._host.now()]
+
+    async def examine(self) -> list[Finding]:
+        """The probe reports an outage, and a provider that is not ready."""
+        if not self._agents:
+            return []
+        try:
+            entries = await self._providers.entries([agent.provider for agent in self._agents])
+        except Unreachable:
+            return []
+        ready = {entry.provider: entry for entry in entries if entry.status == "ready"}
+        findings = [_check_settings(agent, ready[agent.provider]) for agent in self._agents if agent.provider in ready]
+        if not self._host.secret("PASEO_PASSWORD"):
+            text = "Paseo has no password, so any program on this machine, a sandboxed one too, can run agents with it"
+            cure = "Run `paseo daemon set-password`, restart Paseo, and give reqbot the password in PASEO_PASSWORD."
+            findings.append(Finding("paseo", True, text, cure, warning=True))
+        return list(dict.fromkeys(findings))
+
+    async def _check_providers(self, refs: dict[str, AgentRef]) -> None:
+        listed = {entry.provider: entry for entry in await self._providers.entries(list(refs))}
+        entries = [listed.get(name, ProviderEntry(name, "unknown")) for name in refs]
+        for entry, provider in zip(entries, await self._providers.describe(entries), strict=True):
+            ref = refs[entry.provider]
+            if provider.logged_in is False:
+                self._provider_problems[ref.key] = [
+                    Problem("login", ref.label, provider.note, ref.key, cure="paseo.cure.login")
+                ]
+            elif entry.status == "ready":
+                self._provider_problems[ref.key] = self._quota(ref, provider)
+            elif entry.status != "loading":
+                cure = "paseo.cure.provider"
+                self._provider_problems[ref.key] = [Problem("runtime", ref.label, provider.note, ref.key, cure=cure)]
+
+    def _quota(self, ref: AgentRef, provider: Provider) -> list[Problem]:
+        recovery, now = self._host.settings.recovery, self._host.now()
+        margin = recovery.quota_margin
+        windows = [each for each in provider.windows if each.resets_at is None or each.resets_at + margin > now]
+        if spent := [window for window in windows if window.used >= 1]:
+            last = max(spent, key=lambda window: window.resets_at or 0)
+            until = last.resets_at and last.resets_at + margin
+            content = f"The {_name(last.name)} quota is spent"
+            return [Problem("quota", ref.label, content, ref.key, until, resets_at=last.resets_at)]
+        fullest = max(windows, key=lambda window: window.used, default=None)
+        if fullest and fullest.used >= min(_NEARLY_SPENT, recovery.quota_limit) / 100:
+            content = f"The {_name(fullest.name)} quota is nearly spent"
+            return [Problem("quota_low", ref.label, content, ref.key, fullest.resets_at, used=fullest.used)]
+        return []
+
+
+def _name(window: str) -> str:
+    return window.replace("_", "-")
+
+
+def _check_settings(agent: Agent, entry: ProviderEntry) -> Finding:
+    """Whether Paseo offers the agent as it is configured."""
+    subject, modes = agent.ref.label, [mode.id for mode in entry.modes]
+    if agent.mode and modes and agent.mode not in modes:
+        return Finding(subject, False, f"it has no mode {agent.mode}", f"Use one of: {', '.join(modes)}.")
+    if agent.model and entry.models and not any(agent.model in (each.id, *each.aliases) for each in entry.models):
+        # Providers take models that they do not list.
+        cure = f"Check its spelling. Paseo lists: {', '.join(model.id for model in entry.models[:20])}."
+        return Finding(subject, True, f"Paseo does not list the model {agent.model}", cure, warning=True)
+    unattended = unattended_mode(entry)
+    if unattended is None or agent.mode not in ("", unattended):
+        cure = "" if unattended is None else "Leave out `mode` to let it run unattended."
+        return Finding(subject, True, "it may stop to ask approvers for permission", cure, warning=True)
+    return Finding(subject, True, "Paseo offers it, and runs it unattended")

@@ -10,15 +10,15 @@ from typing import Any, Self
 
 import aiohttp
 
-from adapters.paseo.errors import HostNotAllowed, Rejected, Unreachable, WrongPassword
+from adapters.paseo.protocol import HostNotAllowed, Rejected, Unreachable, WrongPassword
 
 Json = dict[str, Any]
 
-HANDSHAKE = 10.0
+HANDSHAKE_SECONDS = 10.0
 PING_EVERY = 10.0
 """Once it has been pinged, Paseo cuts a socket that stays silent for 45 s."""
-SILENCE = 35.0
-_LARGEST_FRAME = 64 << 20
+READ_TIMEOUT = 35.0
+_MAX_FRAME_BYTES = 64 << 20
 _BAD_PASSWORD = 4401
 _DATA = (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY)
 _SUBPROTOCOL = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -40,21 +40,21 @@ class Connection:
         self._replies: dict[str, asyncio.Queue[Json | None]] = {}
         self._resources = AsyncExitStack()
         self._socket: aiohttp.ClientWebSocketResponse[bool]
-        self._life: asyncio.Task[None]
+        self._reader: asyncio.Task[None]
 
     @property
     def is_open(self) -> bool:
-        return not self._life.done() and not self._socket.closed
+        return not self._reader.done() and not self._socket.closed
 
     async def open(self, password: str) -> Self:
         async with AsyncExitStack() as resources:
             try:
-                async with asyncio.timeout(HANDSHAKE):
+                async with asyncio.timeout(HANDSHAKE_SECONDS):
                     http = await resources.enter_async_context(aiohttp.ClientSession())
                     # Older daemons read the password only here, and newer ones will read it only in the hello.
                     protocols = [f"paseo.bearer.{password}"] if _SUBPROTOCOL.fullmatch(password) else []
-                    self._socket = await http.ws_connect(self.url, protocols=protocols, max_msg_size=_LARGEST_FRAME)
-                    await self._greet(password)
+                    self._socket = await http.ws_connect(self.url, protocols=protocols, max_msg_size=_MAX_FRAME_BYTES)
+                    await self._send_hello(password)
             except aiohttp.WSServerHandshakeError as error:
                 # The error holds the request's headers, and so the password.
                 failure = HostNotAllowed if error.status == 403 else Unreachable
@@ -62,12 +62,12 @@ class Connection:
             except (aiohttp.ClientError, OSError, ValueError) as error:
                 raise Unreachable(f"Paseo does not answer at {self.url}: {_cause(error)}") from None
             self._resources = resources.pop_all()
-        self._life = asyncio.create_task(self._live())
+        self._reader = asyncio.create_task(self._read_frames())
         return self
 
     async def close(self) -> None:
-        self._life.cancel()
-        await asyncio.wait([self._life])
+        self._reader.cancel()
+        await asyncio.wait([self._reader])
         await self._resources.aclose()
 
     async def request(self, message: Json, deadline: float) -> list[Json]:
@@ -92,7 +92,7 @@ class Connection:
             self._replies.pop(message["requestId"], None)
         raise Unreachable(f"The connection to Paseo at {self.url} was lost")
 
-    async def _greet(self, password: str) -> None:
+    async def _send_hello(self, password: str) -> None:
         # Sockets that share a client id share one session, and would get each other's replies.
         hello = _HELLO | {"clientId": f"reqbot-{uuid.uuid4().hex}"}
         if password:
@@ -111,11 +111,11 @@ class Connection:
             raise WrongPassword(f"Paseo refuses our password ({frame.extra}){hint}")
         raise Unreachable(f"Paseo at {self.url} closed the connection ({frame.extra or self._socket.close_code})")
 
-    async def _live(self) -> None:
+    async def _read_frames(self) -> None:
         pinging = asyncio.create_task(self._ping())
         try:
             with suppress(TimeoutError, ValueError):
-                while (frame := await self._socket.receive(SILENCE)).type in _DATA:
+                while (frame := await self._socket.receive(READ_TIMEOUT)).type in _DATA:
                     if frame.type is aiohttp.WSMsgType.TEXT:
                         self._route(_session_message(frame.json()))
         finally:
@@ -146,7 +146,7 @@ def _session_message(frame: object) -> Json:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, TimeoutError):
-        return f"no greeting within {HANDSHAKE:g} s"
+        return f"no greeting within {HANDSHAKE_SECONDS:g} s"
     if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, ConnectionError):
         return os.strerror(error.errno or 0).lower()
     return str(error)

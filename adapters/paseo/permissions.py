@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from adapters.paseo.wire import Permission
+from adapters.paseo.protocol import Permission
 from bot.model.agents import AgentRequest
 
-_LONGEST_DETAIL = 4000
+_MAX_DETAIL = 4000
 
 
 def as_request(permission: Permission) -> AgentRequest:
@@ -46,4 +46,4 @@ def _action(permission: Permission) -> str:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_DETAIL else f"{text[:_LONGEST_DETAIL]}…"
+    return text if len(text) <= _MAX_DETAIL else f"{text[:_MAX_DETAIL]}…"

@@ -6,14 +6,12 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from adapters.paseo import endings, permissions
-from adapters.paseo.catalog import Catalog
-from adapters.paseo.chats import Chats
-from adapters.paseo.daemon import Daemon, Watch
-from adapters.paseo.delivery import Delivery
-from adapters.paseo.errors import Rejected, Unreachable
-from adapters.paseo.notes import Note, Notes
-from adapters.paseo.wire import Item, State
+from adapters.paseo import exits, permissions
+from adapters.paseo.agents import PaseoAgents
+from adapters.paseo.client import AgentEvents, Client
+from adapters.paseo.protocol import Item, Rejected, State, Unreachable
+from adapters.paseo.providers import Providers
+from adapters.paseo.turn_records import TurnRecord, TurnRecords
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.effects import TurnRef
 from bot.ports.agents import Briefing, Provider
@@ -23,164 +21,206 @@ from bot.support.pacing import woken
 
 Asked = Callable[[AgentRequest | None], Awaitable[None]]
 
-LOOK_EVERY = 10.0
-PAUSE = 1.0
+POLL_SECONDS = 10.0
+RETRY_SECONDS = 1.0
 RECONNECT_AFTER = (0.1, 0.5, 1, 2, 2, 5, 5, 5, 10, 10, 10, 10)
-"""About a minute in all. A longer outage is the caller's to know of."""
-_STOPPING = 15.0
+"""About a minute in all. After that the error goes to the caller."""
+_STOP_SECONDS = 15.0
 
 
 class PaseoRuntime:
-    def __init__(self, host: Host, daemon: Daemon, catalog: Catalog) -> None:
-        self._host, self._daemon, self._catalog = host, daemon, catalog
-        self._notes = Notes(host)
-        self._chats = Chats(host, daemon, self._notes, catalog)
-        self._delivery = Delivery(host, daemon, self._notes)
+    def __init__(self, host: Host, client: Client, providers: Providers) -> None:
+        self._host, self._client, self._providers = host, client, providers
+        self._records = TurnRecords(host)
+        self._agents = PaseoAgents(host, client, self._records, providers)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def start(self, turn: TurnRef, briefing: Briefing) -> None:
         """A busy agent gets its text later, from `wait`."""
         async with self._lock(turn):
-            if not self._notes.read(turn).agent:
-                agent, remembers = await self._chats.open(turn, briefing)
+            if not self._records.read(turn).agent:
+                agent, remembers = await self._agents.open(turn, briefing)
                 text = briefing.follow_up if remembers else briefing.prompt
-                self._notes.change(turn, agent=agent, provider=briefing.agent.provider, text=text)
-            await self._delivery.attempt(turn)
+                self._records.change(turn, agent=agent, provider=briefing.agent.provider, text=text)
+            await self._send(turn)
 
     async def is_running(self, turn: TurnRef) -> bool:
-        note = self._notes.read(turn)
-        if not note.agent or note.exit:
+        record = self._records.read(turn)
+        if not record.agent or record.exit:
             return False
-        if not await self._delivery.has_arrived(turn, note):
-            return not note.ending
-        state = await self._daemon.state(note.agent)
-        return state.is_busy and await self._items(note, state) is not None
+        if not await self._has_arrived(turn, record):
+            return not record.ending
+        state = await self._client.state(record.agent)
+        return state.is_busy and await self._items(record, state) is not None
 
     async def wait(self, turn: TurnRef, asked: Asked) -> TurnExit:
-        if not (note := self._notes.read(turn)).agent:
+        if not (record := self._records.read(turn)).agent:
             return TurnExit("vanished", "There is no record that this turn was handed to Paseo")
         pauses = iter(RECONNECT_AFTER)
-        with self._daemon.watching(note.agent) as watch:
-            while not (note := self._notes.read(turn)).exit:
+        with self._client.watching(record.agent) as events:
+            while not (record := self._records.read(turn)).exit:
                 try:
-                    await self._daemon.subscribe()
-                    await self._advance(turn, note, watch, asked)
+                    await self._client.subscribe()
+                    await self._advance(turn, record, events, asked)
                     pauses = iter(RECONNECT_AFTER)
                 except Unreachable:
                     if (pause := next(pauses, None)) is None:
                         raise
                     await asyncio.sleep(pause)
-        await self._announce(turn, None, asked)
-        return note.exit
+        await self._report_request(turn, None, asked)
+        return record.exit
 
     async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
-        if not (agent := self._notes.read(turn).agent):
+        if not (agent := self._records.read(turn).agent):
             return
-        for permission in (await self._daemon.state(agent)).permissions:
+        for permission in (await self._client.state(agent)).permissions:
             if permission.id == request:
                 # If someone has just answered in Paseo's app this is rejected, and the next try finds nothing to do.
-                await self._daemon.respond(agent, request, permissions.response(permission, allow, text))
+                await self._client.respond(agent, request, permissions.response(permission, allow, text))
 
     async def stop(self, turn: TurnRef) -> None:
-        await self._halt(turn, TurnExit("cancelled"))
+        await self._stop_with(turn, TurnExit("cancelled"))
 
     async def release(self, turn: TurnRef) -> None:
-        await self._chats.archive(turn)
+        await self._agents.archive(turn)
 
     async def output(self, turn: TurnRef) -> str:
-        note = self._notes.read(turn)
-        if note.exit or not note.cursor:
-            return note.output
-        return endings.transcript(await self._items(note, await self._daemon.state(note.agent)) or [])
+        record = self._records.read(turn)
+        if record.exit or not record.cursor:
+            return record.output
+        return exits.transcript(await self._items(record, await self._client.state(record.agent)) or [])
 
     async def providers(self) -> list[Provider]:
-        entries = await self._catalog.entries()
-        return await self._catalog.describe([entry for entry in entries if entry.status != "unavailable"])
+        entries = await self._providers.entries()
+        return await self._providers.describe([entry for entry in entries if entry.status != "unavailable"])
 
-    async def _advance(self, turn: TurnRef, note: Note, watch: Watch, asked: Asked) -> None:
-        if note.ending:
+    async def _advance(self, turn: TurnRef, record: TurnRecord, events: AgentEvents, asked: Asked) -> None:
+        if record.ending:
             try:
-                await self._halt(turn, note.ending)
+                await self._stop_with(turn, record.ending)
             except NotYet:
-                await asyncio.sleep(PAUSE)
-        elif note.sent:
-            await self._follow(turn, note, watch, asked)
+                await asyncio.sleep(RETRY_SECONDS)
+        elif record.sent:
+            await self._follow(turn, record, events, asked)
         else:
             async with self._lock(turn):
-                watch.cancelled = False  # that was another's turn
-                await self._delivery.attempt(turn)
-            if not self._notes.read(turn).sent:
-                await asyncio.sleep(PAUSE)
+                events.cancelled = False  # A cancel until now was of somebody else's turn.
+                await self._send(turn)
+            if not self._records.read(turn).sent:
+                await asyncio.sleep(RETRY_SECONDS)
 
-    async def _follow(self, turn: TurnRef, note: Note, watch: Watch, asked: Asked) -> None:
-        watch.stirred.clear()
-        # People are to hear at once that the agent no longer waits for them.
-        state = await self._daemon.state(note.agent, 0 if note.asking else LOOK_EVERY)
-        items = await self._items(note, state)
+    async def _send(self, turn: TurnRef) -> None:
+        """Sends the turn's text once, and only to an idle agent. If the agent is busy, the text stays unsent."""
+        record = self._records.read(turn)
+        if record.sent or record.ending or record.exit:
+            return
+        try:
+            await self._try_send(turn, record)
+        except Rejected as error:
+            self._records.change(turn, ending=exits.failure(str(error)), offered_at=0)
+
+    async def _has_arrived(self, turn: TurnRef, record: TurnRecord) -> bool:
+        """Whether the text reached the agent, also where Paseo's answer to the send was lost."""
+        if record.sent or not record.cursor:
+            return record.sent
+        items = (await self._client.timeline(record.agent, after=record.cursor)).since(record.cursor)
+        # After a restart of the daemon nobody can tell, and a lost turn is better than one that is run twice.
+        return items is None or any(
+            item.type == "user_message" and (item.client_message_id == turn.id or item.text == record.text)
+            for item in items
+        )
+
+    async def _try_send(self, turn: TurnRef, record: TurnRecord) -> None:
+        if await self._has_arrived(turn, record):
+            self._records.change(turn, sent=True)
+            return
+        # Only newer daemons drop a repeated message.
+        repeats_safely = await self._client.supports("agentRequestReceipts")
+        if record.cursor and not repeats_safely and self._records.may_be_in_flight(record.offered_at):
+            return
+        # The first cursor stays, since an earlier send may still arrive after it.
+        cursor = record.cursor or (await self._client.timeline(record.agent)).end
+        before = await self._client.state(record.agent)
+        if before.is_busy or not before.final:
+            return
+        if before.final.archived_at:
+            self._records.change(turn, ending=TurnExit("cancelled"))
+            return
+        self._records.change(turn, cursor=cursor, offered_at=self._host.now(), spent_before=before.final.last_usage)
+        await self._client.send(record.agent, record.text, turn.id)
+        self._records.change(turn, sent=True)
+
+    async def _follow(self, turn: TurnRef, record: TurnRecord, events: AgentEvents, asked: Asked) -> None:
+        events.changed.clear()
+        # While a request is open the bot does not block here, so that it notices at once when it is answered.
+        state = await self._client.state(record.agent, 0 if record.asking else POLL_SECONDS)
+        items = await self._items(record, state)
         if items is None or not state.is_busy:
-            ending = endings.ending(state, items, watch.cancelled)
+            ending = exits.turn_exit(state, items, events.cancelled)
             async with self._lock(turn):
-                await self._conclude(turn, ending, state, items)
-        elif hopeless := endings.hopeless_retry(items, self._host.now()):
-            self._notes.change(turn, ending=self._notes.read(turn).ending or hopeless)
+                await self._record_exit(turn, ending, state, items)
+        elif futile := exits.futile_retry(items, self._host.now()):
+            self._records.change(turn, ending=self._records.read(turn).ending or futile)
         else:
-            await self._announce(turn, next(map(permissions.as_request, state.permissions), None), asked)
+            await self._report_request(turn, next(map(permissions.as_request, state.permissions), None), asked)
             if state.permissions:
                 # Paseo answers a wait at once for as long as a request is open.
-                await woken(watch.stirred, LOOK_EVERY)
+                await woken(events.changed, POLL_SECONDS)
 
-    async def _announce(self, turn: TurnRef, request: AgentRequest | None, asked: Asked) -> None:
+    async def _report_request(self, turn: TurnRef, request: AgentRequest | None, asked: Asked) -> None:
         asking = request.id if request else ""
-        if asking != self._notes.read(turn).asking:
+        if asking != self._records.read(turn).asking:
             await asked(request)
-            self._notes.change(turn, asking=asking)
+            self._records.change(turn, asking=asking)
 
-    async def _halt(self, turn: TurnRef, ending: TurnExit) -> None:
+    async def _stop_with(self, turn: TurnRef, ending: TurnExit) -> None:
         async with self._lock(turn):
-            if not (note := self._notes.read(turn)).agent or note.exit:
+            if not (record := self._records.read(turn)).agent or record.exit:
                 return
-            ending = note.ending or ending
-            note = self._notes.change(turn, ending=ending)
-            if not note.cursor:
-                await self._conclude(turn, ending, None, None)
+            ending = record.ending or ending
+            record = self._records.change(turn, ending=ending)
+            if not record.cursor:
+                await self._record_exit(turn, ending, None, None)
                 return
-            state = await self._daemon.state(note.agent)
-            items = await self._items(note, state)
-            if items is not None and await self._delivery.has_arrived(turn, note):
-                await self._interrupt(turn, note.agent, state)
-            elif items is not None and self._notes.is_settling(note.offered_at):
+            state = await self._client.state(record.agent)
+            items = await self._items(record, state)
+            if items is not None and await self._has_arrived(turn, record):
+                await self._interrupt(turn, record.agent, state)
+            elif items is not None and self._records.may_be_in_flight(record.offered_at):
                 raise NotYet("Paseo may still be starting the turn that is to be stopped")
-            await self._conclude(turn, ending, state, items)
+            await self._record_exit(turn, ending, state, items)
 
     async def _interrupt(self, turn: TurnRef, agent: str, state: State) -> None:
         if state.is_busy:
-            await self._daemon.cancel(agent)
-            if (await self._daemon.state(agent, _STOPPING)).is_busy:
+            await self._client.cancel(agent)
+            if (await self._client.state(agent, _STOP_SECONDS)).is_busy:
                 raise NotYet("The agent is still running, though Paseo was told to stop it")
         if turn.step != "clarify":
             # A cancel leaves the agent's program running, with whatever it started in the worktree.
-            await self._daemon.archive(agent)
+            await self._client.archive(agent)
 
-    async def _conclude(self, turn: TurnRef, ending: TurnExit, state: State | None, items: list[Item] | None) -> None:
-        if (note := self._notes.read(turn)).exit:
+    async def _record_exit(
+        self, turn: TurnRef, ending: TurnExit, state: State | None, items: list[Item] | None
+    ) -> None:
+        if (record := self._records.read(turn)).exit:
             return
-        ending = note.ending or ending
+        ending = record.ending or ending
         if state and state.final and items is not None:
-            ending = replace(ending, usage=endings.usage(note.spent_before, state.final.last_usage))
-        if ending.how == "error" and endings.error_kind(ending.error, self._host.now()) == "quota":
-            ending = replace(ending, reset_at=await self._catalog.reset_time(note.provider))
-        self._notes.change(turn, exit=ending, text="", output=endings.transcript(items or []))
+            ending = replace(ending, usage=exits.usage(record.spent_before, state.final.last_usage))
+        if ending.how == "error" and exits.error_kind(ending.error, self._host.now()) == "quota":
+            ending = replace(ending, reset_at=await self._providers.reset_time(record.provider))
+        self._records.change(turn, exit=ending, text="", output=exits.transcript(items or []))
 
-    async def _items(self, note: Note, state: State) -> list[Item] | None:
+    async def _items(self, record: TurnRecord, state: State) -> list[Item] | None:
         """The last of what the turn has added, or None if its agent has been unloaded since it began."""
-        if not (note.cursor and state.final) or state.final.archived_at or state.final.status == "closed":
+        if not (record.cursor and state.final) or state.final.archived_at or state.final.status == "closed":
             return None
         try:
-            return (await self._daemon.timeline(note.agent)).since(note.cursor)
+            return (await self._client.timeline(record.agent)).since(record.cursor)
         except Rejected:
             if state.is_busy:
                 raise
-            return None  # it would have to be loaded, and cannot be
+            return None  # Paseo has unloaded the agent, and cannot load it again.
 
     def _lock(self, turn: TurnRef) -> asyncio.Lock:
         return self._locks.setdefault(turn.id, asyncio.Lock())

@@ -14,12 +14,12 @@ from bot.support.secrets import mask
 
 ROLES = tuple(Agents.model_fields)
 ON_PATH = "command"
-"""The runtime that is looked at last."""
-_ANSWER_WITHIN = 75
+"""The runtime that finds its agents on PATH. A daemon's agents are preferred to these."""
+_DEADLINE = 75
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class InstalledAgent:
     runtime: str
     provider: Provider
 
@@ -37,23 +37,26 @@ class Found:
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
-    found: list[Found]
-    silent: dict[str, str]
+class Inventory:
+    agents: list[InstalledAgent]
+    unreachable: dict[str, str]
     """Why a runtime did not answer, by its name."""
 
-
-async def discover(bot: Host) -> list[Found]:
-    """Makes no model call. A runtime that does not answer is left out."""
-    return (await survey(bot)).found
+    found = property(lambda self: self.agents)
+    silent = property(lambda self: self.unreachable)
 
 
-async def survey(bot: Host) -> Survey:
+async def discover(bot: Host) -> list[InstalledAgent]:
+    return (await inventory(bot)).agents
+
+
+async def inventory(bot: Host) -> Inventory:
+    """Asks every runtime what it has installed. Makes no model call."""
     names = sorted(bot.adapters, key=lambda name: name == ON_PATH)
     runtimes = {name: runtime for name in names if (runtime := bot.adapters[name].runtime)}
     answers = dict(zip(runtimes, await asyncio.gather(*map(_providers, runtimes.values())), strict=True))
-    return Survey(
-        [Found(name, each) for name, answer in answers.items() if isinstance(answer, list) for each in answer],
+    return Inventory(
+        [InstalledAgent(name, each) for name, answer in answers.items() if isinstance(answer, list) for each in answer],
         {name: answer for name, answer in answers.items() if isinstance(answer, str)},
     )
 
@@ -74,35 +77,39 @@ def put_agents(edit: Edit, choices: Mapping[str, Agent | None]) -> None:
         edit.put(("agents", role), agent.model_dump(exclude_defaults=True) if agent else None)
 
 
-def doubts_about(choices: Mapping[str, Agent | None], seen: Survey) -> list[str]:
-    """What whoever chose these should know. Raises Mistake for an agent that its runtime could not start."""
-    doubts = []
+def warnings_about(choices: Mapping[str, Agent | None], installed: Inventory) -> list[str]:
+    """Warnings for whoever chose these agents. Raises Mistake for an agent that its runtime could not start."""
+    warnings = []
     for role, agent in choices.items():
         if not agent or agent.command:
             continue
-        if agent.runtime in seen.silent:
-            doubts.append(f"{role}: {agent.ref.label} was not checked: {seen.silent[agent.runtime]}")
-        elif found := next((each for each in seen.found if each.runs(agent)), None):
-            doubts += [f"{role}: {agent.ref.label}: {doubt}" for doubt in _doubts(agent, found.provider)]
+        if agent.runtime in installed.unreachable:
+            warnings.append(f"{role}: {agent.ref.label} was not checked: {installed.unreachable[agent.runtime]}")
+        elif found := next((each for each in installed.agents if each.runs(agent)), None):
+            warnings += [f"{role}: {agent.ref.label}: {warning}" for warning in _warnings(agent, found.provider)]
         else:
-            here = ", ".join(f"{each.runtime}:{each.provider.name}" for each in seen.found) or "none"
+            here = ", ".join(f"{each.runtime}:{each.provider.name}" for each in installed.agents) or "none"
             raise Mistake(f"{role}: there is no {agent.runtime}:{agent.provider} here; this machine has {here}")
-    return doubts
+    return warnings
 
 
-def _doubts(agent: Agent, provider: Provider) -> list[str]:
-    doubts = [provider.note] if provider.note else []
+def _warnings(agent: Agent, provider: Provider) -> list[str]:
+    warnings = [provider.note] if provider.note else []
     if agent.model and provider.models and agent.model not in provider.models:
-        doubts.append(f"it does not list the model {agent.model}")
+        warnings.append(f"it does not list the model {agent.model}")
     if agent.mode and provider.modes and agent.mode not in provider.modes:
-        doubts.append(f"it does not list the mode {agent.mode}")
+        warnings.append(f"it does not list the mode {agent.mode}")
     if provider.unattended_mode is None:
-        doubts.append("it has no unattended mode, so it will stop to ask approvers for permission")
-    return doubts
+        warnings.append("it has no unattended mode, so it will stop to ask approvers for permission")
+    return warnings
 
 
 async def _providers(runtime: Runtime) -> list[Provider] | str:
     try:
-        return await asyncio.wait_for(runtime.providers(), _ANSWER_WITHIN)
+        return await asyncio.wait_for(runtime.providers(), _DEADLINE)
     except Exception as error:
-        return mask(str(error)) or f"no answer within {_ANSWER_WITHIN} s"
+        return mask(str(error)) or f"no answer within {_DEADLINE} s"
+
+
+Found = InstalledAgent
+survey = inventory

@@ -20,7 +20,7 @@ from bot.cli.common import config_path, print_json
 from bot.model.settings import Agent
 
 _SCHEMA = 1
-_MOST_INPUT = 100_000
+_MAX_INPUT_BYTES = 100_000
 _FORM = "RUNTIME:PROVIDER[:MODEL]"
 
 
@@ -51,14 +51,14 @@ def api() -> None:
 @api.command()
 def models() -> dict[str, Any]:
     """The agents on this machine, those in use, and those that `configure --auto` would take."""
-    settings = choosing.but_for_agents(Edit(config_path()))
-    seen = asyncio.run(choosing.look_around(settings))
-    suggested = choosing.choose(seen, settings.agents)
+    settings = choosing.settings_without_agents(Edit(config_path()))
+    installed = asyncio.run(choosing.find_agents(settings))
+    suggested = choosing.choose(installed, settings.agents)
     return {
         "providers": [
-            {"runtime": each.runtime, "usable": each.is_usable} | asdict(each.provider) for each in seen.found
+            {"runtime": each.runtime, "usable": each.is_usable} | asdict(each.provider) for each in installed.agents
         ],
-        "unreachable": seen.silent,
+        "unreachable": installed.unreachable,
         "agents": public(settings)["agents"],
         "suggested": {
             role: choice.agent.model_dump(exclude={"command"}) if choice.agent and not choice.agent.command else None
@@ -93,14 +93,14 @@ def set_agents(**options: str | None) -> dict[str, Any]:
     edit = Edit(config_path())
     agents.put_agents(edit, choices)
     settings = edit.settings()
-    warnings = agents.doubts_about(choices, asyncio.run(choosing.look_around(settings)))
+    warnings = agents.warnings_about(choices, asyncio.run(choosing.find_agents(settings)))
     backup = edit.save()
     return {"agents": public(settings)["agents"], "backup": backup and str(backup), "warnings": warnings}
 
 
 def _from_input() -> dict[str, Any]:
     cure = 'give --builder, --reviewer or --fallback, or JSON such as {"builder": "paseo:claude"} on standard input'
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MOST_INPUT)
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MAX_INPUT_BYTES)
     try:
         given = json.loads(data) if data.strip() else {}
     except ValueError as error:

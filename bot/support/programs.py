@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.model.limits import OUTPUT_TAIL_BYTES
+from bot.ports.errors import Refused
 
 _NOT_STARTED = 127
 _DRAIN_SECONDS = 0.5
@@ -81,6 +82,15 @@ class _Collector(asyncio.SubprocessProtocol):
 def find(name: str, cwd: Path) -> str | None:
     """The program that `run` would start in that folder."""
     return shutil.which(cwd.absolute() / name if "/" in name else name)
+
+
+def require(name: str, cwd: Path = Path("/")) -> str:
+    """The program's absolute path. Raises Refused if there is no such program."""
+    if found := find(name, cwd):
+        return str(Path(found).absolute())
+    raise Refused(
+        f"the program {name} " + ("is missing or not executable" if "/" in name else "is not on reqbot's PATH")
+    )
 
 
 async def run(

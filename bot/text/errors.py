@@ -31,7 +31,7 @@ class ErrorReading:
 
 def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
     """Read an error, or output that ends in one. `zone` is that of the agent's host, for times that name none."""
-    passage = _closing_passage(text)
+    passage = _last_error(text)
     kind = _kind(passage)
     if kind not in ("quota", "transient"):
         return ErrorReading(kind)
@@ -45,11 +45,11 @@ def is_notice(text: str) -> bool:
     """Whether the last message of a turn that seemed to end well is a vendor's notice, not the agent's own words."""
     if len(text.strip()) > _NOTICE_LENGTH:
         return False
-    lines = [_fold(line) for line in _lines(text)]
-    if not lines or len(lines) > _PLAIN_LINES or any(map(_is_mention, lines)):
+    lines = [_normalized(line) for line in _lines(text)]
+    if not lines or len(lines) > _PLAIN_LINES or any(map(_only_mentions_errors, lines)):
         return False
     first = lines[0]
-    if _is("opening", first):
+    if _matches("opening", first):
         return _kind("\n".join(lines)) != "other"
     _, cause = _cause(first)
     if not cause:
@@ -57,47 +57,49 @@ def is_notice(text: str) -> bool:
     # Without a vendor's voice, the cause must be all that its clause says: "Rate limit exceeded banner" is a topic.
     after = _CLAUSE_END.split(cause.string[cause.end() :], maxsplit=1)[0]
     before = cause.string[: cause.start()]
-    if _is("reporting", before):
+    if _matches("reporting", before):
         return False
-    stands_alone = _width(before) <= 3 and re.fullmatch(r"\w{0,8}( (limit|cap)s?)?( (for|on|by|to|in) .*)? ?", after)
-    return _is("voice", first) or bool(stands_alone)
+    stands_alone = _word_count(before) <= 3 and re.fullmatch(
+        r"\w{0,8}( (limit|cap)s?)?( (for|on|by|to|in) .*)? ?", after
+    )
+    return _matches("vendor_opening", first) or bool(stands_alone)
 
 
-def _width(text: str) -> float:
+def _word_count(text: str) -> float:
     """Length in words, taking two Chinese characters for one."""
     return len(re.findall(r"[a-z]+", text)) + len(re.findall(r"[\u4e00-\u9fff]", text)) / 2
 
 
 def _lines(text: str) -> list[str]:
     plain = unicodedata.normalize("NFKC", without_codes(text[-_TAIL:])).replace("’", "'")
-    return [line for line in map(str.strip, plain.splitlines()) if not _is("noise", _fold(line))]
+    return [line for line in map(str.strip, plain.splitlines()) if not _matches("noise", _normalized(line))]
 
 
-def _fold(text: str) -> str:
+def _normalized(text: str) -> str:
     return text.lower().replace('\\"', '"').replace("\\n", " ")
 
 
-def _closing_passage(text: str) -> str:
-    """The last thing that the program said for itself; what it survived or merely printed earlier is no cause."""
+def _last_error(text: str) -> str:
+    """The last subject that the program said for itself; what it survived or merely printed earlier is no cause."""
     passage: list[str] = []
     for line in reversed(_lines(text)[-_ERROR_LINES:]):
-        if _is_mention(_fold(line)):
+        if _only_mentions_errors(_normalized(line)):
             break
         passage.insert(0, line)
-        if _is("opening", _fold(line)):
+        if _matches("opening", _normalized(line)):
             return "\n".join(passage)
     is_body = any(re.match(r"""["']?error["']?: ?\{""", line) for line in passage)
     return "\n".join(passage if is_body else passage[-_PLAIN_LINES:])
 
 
-def _is_mention(line: str) -> bool:
-    if _is("opening", line):
+def _only_mentions_errors(line: str) -> bool:
+    if _matches("opening", line):
         return line.startswith("assertion")
-    if _is("quoted", line):
+    if _matches("quoted", line):
         return True
     # A vendor's advice may follow its cause: "Overloaded. If this persists, …".
     prose = _patterns()["prose"].search(line)
-    return bool(prose) and not (_is("voice", line) and prose and _cause(line[: prose.start()])[1])
+    return bool(prose) and not (_matches("vendor_opening", line) and prose and _cause(line[: prose.start()])[1])
 
 
 def _kind(passage: str) -> ErrorKind:
@@ -105,23 +107,25 @@ def _kind(passage: str) -> ErrorKind:
     for kind, cause in map(_cause, (passage, spaced)):
         if cause:
             return kind
-    text = _telling(passage)
-    return next((kind for kind, thing, trouble in _hints() if thing.search(text) and trouble.search(text)), "other")
+    text = _without_harmless(passage)
+    return next(
+        (kind for kind, subject, failure in _keyword_rules() if subject.search(text) and failure.search(text)), "other"
+    )
 
 
-def _telling(passage: str) -> str:
-    return _patterns()["harmless"].sub(" ", _fold(passage))
+def _without_harmless(passage: str) -> str:
+    return _patterns()["harmless"].sub(" ", _normalized(passage))
 
 
 def _cause(passage: str) -> tuple[ErrorKind, re.Match[str] | None]:
-    text = _telling(passage)
+    text = _without_harmless(passage)
     for kind, pattern, unless in _rules():
         if (found := pattern.search(text)) and not (unless and re.search(unless, text)):
             return kind, found
     return "other", None
 
 
-def _is(name: str, line: str) -> bool:
+def _matches(name: str, line: str) -> bool:
     return bool(_patterns()[name].search(line))
 
 
@@ -136,7 +140,7 @@ def _load() -> dict[str, Any]:
 
 @cache
 def _patterns() -> dict[str, re.Pattern[str]]:
-    return {name: _compile(patterns) for name, patterns in _load().items() if name not in ("rules", "hints")}
+    return {name: _compile(patterns) for name, patterns in _load().items() if name not in ("rules", "keywords")}
 
 
 @cache
@@ -145,5 +149,5 @@ def _rules() -> list[tuple[ErrorKind, re.Pattern[str], str | None]]:
 
 
 @cache
-def _hints() -> list[tuple[ErrorKind, re.Pattern[str], re.Pattern[str]]]:
-    return [(hint["kind"], _compile(hint["thing"]), _compile(hint["trouble"])) for hint in _load()["hints"]]
+def _keyword_rules() -> list[tuple[ErrorKind, re.Pattern[str], re.Pattern[str]]]:
+    return [(rule["kind"], _compile(rule["subject"]), _compile(rule["failure"])) for rule in _load()["keywords"]]

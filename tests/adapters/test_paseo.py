@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.paseo import MANIFEST, catalog, connection, daemon, notes, runtime, wire
+from adapters.paseo import MANIFEST, client, connection, protocol, providers, runtime, turn_records
 from adapters.paseo.adapter import PaseoAdapter
-from adapters.paseo.errors import Unreachable
+from adapters.paseo.protocol import Unreachable
 from adapters.paseo.settings import PaseoSettings
 from bot.model.agents import AgentRequest, TurnExit, Usage
 from bot.model.effects import TurnRef
@@ -93,9 +93,9 @@ class Rig:
 
 @pytest.fixture(params=["old", "new"])
 async def rig(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "PAUSE", 0.005)
+    monkeypatch.setattr(runtime, "RETRY_SECONDS", 0.005)
     monkeypatch.setattr(runtime, "RECONNECT_AFTER", (0.01,) * 500)
-    monkeypatch.setattr(catalog, "ASK_AGAIN", 0.001)
+    monkeypatch.setattr(providers, "LOADING_POLL_SECONDS", 0.001)
     async with FakePaseo(new=request.param == "new") as paseo:
         made = Rig(paseo, tmp_path)
         await made.boot()
@@ -225,7 +225,7 @@ async def test_a_start_that_broke_at_any_request_acts_once(rig, kind, how):
     with pytest.raises(Unreachable):
         await rig.start()
     await rig.boot()
-    rig.skew = notes.SETTLING
+    rig.skew = turn_records.IN_FLIGHT_SECONDS
     assert await rig.run() == TurnExit("finished")
     assert rig.agent.heard == ["whole 1"]
 
@@ -254,7 +254,7 @@ async def test_a_send_in_doubt_is_not_repeated_after_paseo_restarted(rig):
         await rig.start()
     await rig.paseo.kill()
     await rig.paseo.start()
-    rig.skew = notes.SETTLING
+    rig.skew = turn_records.IN_FLIGHT_SECONDS
     assert (await rig.run()).how == "vanished"
     assert rig.agent.heard == ["whole 1"]
 
@@ -381,7 +381,7 @@ async def test_an_agent_whose_program_died_is_revived_for_the_next_turn(rig, sta
 
 
 async def test_endless_retries_on_a_spent_quota_end_the_turn(rig, monkeypatch):
-    monkeypatch.setattr(runtime, "LOOK_EVERY", 0.005)
+    monkeypatch.setattr(runtime, "POLL_SECONDS", 0.005)
     waiting = await rig.watch(await rig.start())
     rig.agent.add(type="error", message="Provider retry (attempt 1): Provider is overloaded")
     looks = rig.paseo.count(WAIT)
@@ -444,8 +444,8 @@ async def test_a_permission_is_asked_once_and_its_answer_passed_back_once(rig, a
 
 
 async def test_an_answered_request_ends_its_ask_though_the_daemon_pushes_nothing(rig, monkeypatch):
-    monkeypatch.setattr(daemon.Daemon, "_pushed", lambda *_: None)
-    monkeypatch.setattr(runtime, "LOOK_EVERY", 600)
+    monkeypatch.setattr(client.Client, "_pushed", lambda *_: None)
+    monkeypatch.setattr(runtime, "POLL_SECONDS", 600)
     rig.acts.put_nowait(asking([], id="p1", title="Tidy"))
     waiting = await rig.watch(turn := await rig.start())
     await until(lambda: rig.asked)
@@ -504,7 +504,7 @@ async def test_while_paseo_stays_down_work_raises_and_nothing_is_lost(rig, monke
 
 async def test_the_socket_is_pinged_and_a_silent_one_is_replaced(rig, monkeypatch):
     monkeypatch.setattr(connection, "PING_EVERY", 0.005)
-    monkeypatch.setattr(connection, "SILENCE", 0.3)
+    monkeypatch.setattr(connection, "READ_TIMEOUT", 0.3)
     waiting = await rig.watch(await rig.start())
     await until(lambda: rig.paseo.pings > 2)
     rig.paseo.clients[0].deaf = True
@@ -636,8 +636,10 @@ async def test_providers_are_listed_though_the_daemon_will_not_look_again(rig):
 
 def test_entries_without_numbers_are_counted_back_from_the_end():
     entries = [{"item": {"type": "assistant_message", "text": text}} for text in ("old", "new")]
-    timeline = wire.parse({"epoch": "e", "entries": entries, "endCursor": {"epoch": "e", "seq": 7}}, wire.Timeline)
-    assert [item.text for item in timeline.since(wire.Cursor("e", 6))] == ["new"]
+    timeline = protocol.parse(
+        {"epoch": "e", "entries": entries, "endCursor": {"epoch": "e", "seq": 7}}, protocol.Timeline
+    )
+    assert [item.text for item in timeline.since(protocol.Cursor("e", 6))] == ["new"]
 
 
 async def test_providers_lists_what_is_installed_once_it_has_loaded(rig):

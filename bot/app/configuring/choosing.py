@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from bot.app import plugins
-from bot.app.agents import ON_PATH, ROLES, Found, Survey, survey
+from bot.app.agents import ON_PATH, ROLES, InstalledAgent, Inventory, inventory
 from bot.app.config_edit import Edit
-from bot.app.onlooker import looking
+from bot.app.read_only import read_only_bot
 from bot.app.settings import SettingsError, salvage
 from bot.model.settings import Agent, Agents, Settings
 
@@ -23,7 +23,7 @@ class Choice:
     why: str
 
 
-def but_for_agents(edit: Edit) -> Settings:
+def settings_without_agents(edit: Edit) -> Settings:
     """A fault among the agents does not count, since they are about to be chosen afresh."""
     settings, faults = salvage(edit.text, edit.path)
     if others := [fault for fault in faults if not fault.startswith("agents.")]:
@@ -31,20 +31,20 @@ def but_for_agents(edit: Edit) -> Settings:
     return settings
 
 
-async def look_around(settings: Settings) -> Survey:
-    async with looking(settings) as bot:
+async def find_agents(settings: Settings) -> Inventory:
+    async with read_only_bot(settings) as bot:
         for manifest in plugins.wanted(settings):
             if manifest.runtime:
                 bot.add(manifest)
-        return await survey(bot)
+        return await inventory(bot)
 
 
-def choose(seen: Survey, before: Agents) -> dict[str, Choice]:
+def choose(installed: Inventory, before: Agents) -> dict[str, Choice]:
     """By role; empty where no agent can work unattended."""
-    fit = [each for each in seen.found if not unfit(each)]
-    if not fit:
+    candidates = [each for each in installed.agents if not why_not_automatic(each)]
+    if not candidates:
         return {}
-    builder, *others = sorted((each for each in fit if each.runtime == fit[0].runtime), key=_rank)
+    builder, *others = sorted((each for each in candidates if each.runtime == candidates[0].runtime), key=_rank)
     picks = [(builder, f"the first choice {_where(builder)}")]
     if not others:
         picks.append((builder, "it is the only vendor here, so it reviews its own work"))
@@ -53,7 +53,7 @@ def choose(seen: Survey, before: Agents) -> dict[str, Choice]:
         third = len(others) > 1
         picks.append((others[1], "a third choice") if third else (others[0], "there is no third vendor"))
     choices = {
-        role: Choice(keeping_model(found, getattr(before, role)), f"{why}; {_state(found)}")
+        role: Choice(with_model_of(found, getattr(before, role)), f"{why}; {_state(found)}")
         for role, (found, why) in zip(ROLES, picks, strict=False)
     }
     if before.fallback and before.fallback.command:
@@ -61,12 +61,12 @@ def choose(seen: Survey, before: Agents) -> dict[str, Choice]:
     return choices | {"fallback": choices.get("fallback", Choice(None, "it takes a second vendor"))}
 
 
-def keeping_model(found: Found, before: Agent | None) -> Agent:
+def with_model_of(found: InstalledAgent, before: Agent | None) -> Agent:
     return found.agent.model_copy(update={"model": before.model}) if before and found.runs(before) else found.agent
 
 
-def unfit(found: Found) -> str:
-    """Why it is not picked unasked."""
+def why_not_automatic(found: InstalledAgent) -> str:
+    """Why `configure --auto` does not pick this agent; empty if it may."""
     if not found.is_usable:
         return found.provider.note or "not logged in"
     if found.provider.unattended_mode is None:
@@ -77,10 +77,14 @@ def unfit(found: Found) -> str:
     return ""
 
 
-def passed_over(seen: Survey) -> list[str]:
+def skipped(installed: Inventory) -> list[str]:
     return [
-        *(f"{runtime} was passed over: {why}" for runtime, why in seen.silent.items()),
-        *(f"{each.agent.ref.label} was passed over: {why}" for each in seen.found if (why := unfit(each))),
+        *(f"{runtime} was passed over: {why}" for runtime, why in installed.unreachable.items()),
+        *(
+            f"{each.agent.ref.label} was passed over: {why}"
+            for each in installed.agents
+            if (why := why_not_automatic(each))
+        ),
     ]
 
 
@@ -91,19 +95,22 @@ def describe(agent: Agent | None) -> str:
     return ", ".join([agent.ref.label, *more])
 
 
-def _rank(found: Found) -> tuple[bool, bool, int]:
+def _rank(found: InstalledAgent) -> tuple[bool, bool, int]:
     name = found.provider.name
     return not found.provider.logged_in, _is_spent(found), (*_PREFERRED, name).index(name)
 
 
-def _is_spent(found: Found) -> bool:
+def _is_spent(found: InstalledAgent) -> bool:
     return any(window.used >= 1 for window in found.provider.windows)
 
 
-def _where(found: Found) -> str:
+def _where(found: InstalledAgent) -> str:
     return "on PATH" if found.runtime == ON_PATH else f"on {found.runtime}"
 
 
-def _state(found: Found) -> str:
+def _state(found: InstalledAgent) -> str:
     login = "it is logged in" if found.provider.logged_in else "its login cannot be checked before its first turn"
     return f"{login}, but its quota is spent for now" if _is_spent(found) else login
+
+
+but_for_agents, look_around, passed_over = settings_without_agents, find_agents, skipped

@@ -1,7 +1,7 @@
 """The process that stays with one turn's program, so that the turn outlives the bot.
 
-It runs without site-packages as the top-level package `launcher`, and a turn may wait for its imports: they are
-relative or from the cheap end of the standard library. These are the files that it keeps in the turn's folder.
+A turn may have to wait for it to start, so it imports only its own modules and fast ones of the standard library.
+These are the files that it keeps in the turn's folder; `bot.support.turns` reads them.
 """
 
 PID = "pid"
@@ -17,5 +17,5 @@ CANCELLED = "cancelled"
 STATUS = "status"
 """The exit status, negative for a signal. It is written last, when the turn's processes are gone."""
 
-MARK = "REQBOT_TURN"
-"""The variable, set to the turn's folder, by which its processes are known wherever they went."""
+TURN_VARIABLE = "REQBOT_TURN"
+"""Set to the turn's folder. Children inherit it, so it identifies the turn's processes even after they detach."""

@@ -12,7 +12,7 @@ from bot.support import layout
 from tests.fakes.host import FakeHost
 
 
-class Bench:
+class Rig:
     def __init__(self, root):
         self.root, self.home, self.work = root, root / "home", root / "data/work/R1/shop"
         self.work.mkdir(parents=True, exist_ok=True)

@@ -4,21 +4,20 @@ import asyncio
 import re
 from contextlib import suppress
 
-from adapters.paseo.daemon import Daemon
-from adapters.paseo.endings import error_kind
-from adapters.paseo.errors import Rejected, Unreachable
-from adapters.paseo.wire import Account, ProviderEntry
+from adapters.paseo.client import Client
+from adapters.paseo.exits import error_kind
+from adapters.paseo.protocol import Account, ProviderEntry, Rejected, Unreachable
 from bot.ports.agents import Provider, QuotaWindow
 from bot.ports.plugin import Host
 
-LOADING = 20.0
-ASK_AGAIN = 0.2
-SIDE_QUESTION = 10.0
-"""For what Paseo has to ask a vendor or a program. A slow answer leaves the fact unknown, and is no outage."""
+LOADING_DEADLINE = 20.0
+LOADING_POLL_SECONDS = 0.2
+VENDOR_DEADLINE = 10.0
+"""For requests that make Paseo ask a vendor or a CLI. A slow answer leaves the fact unknown, and is no outage."""
 _UNATTENDED = {"claude": "bypassPermissions", "codex": "full-access", "copilot": "allow-all", "omp": "full"}
 _WHOLE_ACCOUNT = ("five_hour", "session", "weekly")
 """Other windows limit one model or feature, and being spent need not stop an agent."""
-_LOGIN_SIGNS = {
+_LOGIN_PATTERNS = {
     "claude": {True: re.compile(r'"loggedIn":\s*true'), False: re.compile(r'"loggedIn":\s*false')},
     # With no stored login OpenCode may still have a key in its environment, or a free model.
     "opencode": {True: re.compile(r"\b[1-9]\d* (credential|environment variable)")},
@@ -35,9 +34,9 @@ def unattended_mode(entry: ProviderEntry) -> str | None:
     return "" if entry.provider == "opencode" else None
 
 
-class Catalog:
-    def __init__(self, host: Host, daemon: Daemon) -> None:
-        self._host, self._daemon = host, daemon
+class Providers:
+    def __init__(self, host: Host, client: Client) -> None:
+        self._host, self._client = host, client
         self._windows: dict[str, list[QuotaWindow]] = {}
         """As last seen, so that a vendor's passing fault does not look like a quota that came back."""
 
@@ -47,12 +46,12 @@ class Catalog:
         # Paseo remembers a failure, and would not notice an install or a login by itself.
         if failed := [entry.provider for entry in entries if entry.status in ("error", "unavailable")]:
             with suppress(Rejected):
-                await self._daemon.recheck(failed)
+                await self._client.recheck(failed)
             entries = await self._listed(names)
         with suppress(TimeoutError):
-            async with asyncio.timeout(LOADING):
+            async with asyncio.timeout(LOADING_DEADLINE):
                 while any(entry.status == "loading" for entry in entries):
-                    await asyncio.sleep(ASK_AGAIN)
+                    await asyncio.sleep(LOADING_POLL_SECONDS)
                     entries = await self._listed(names)
         return entries
 
@@ -71,17 +70,17 @@ class Catalog:
         return max((reset for reset in resets if reset > self._host.now()), default=None)
 
     async def _listed(self, names: list[str] | None) -> list[ProviderEntry]:
-        return [entry for entry in await self._daemon.providers() if names is None or entry.provider in names]
+        return [entry for entry in await self._client.providers() if names is None or entry.provider in names]
 
     async def _accounts(self, *, fresh: bool) -> dict[str, list[Account]]:
         accounts: dict[str, list[Account]] = {}
         with suppress(Rejected, TimeoutError):
-            async with asyncio.timeout(SIDE_QUESTION):
-                for provider, account in await self._daemon.accounts(fresh=fresh):
+            async with asyncio.timeout(VENDOR_DEADLINE):
+                for provider, account in await self._client.accounts(fresh=fresh):
                     accounts.setdefault(provider, []).append(account)
         for provider, own in accounts.items():
             if readable := [_windows(account) for account in own if account.status == "available"]:
-                # Paseo does not say which of several logins a new agent would get, so only the roomiest can hold work.
+                # Paseo does not say which login a new agent would get, so the one with most quota left counts.
                 self._windows[provider] = min(readable, key=lambda each: max((w.used for w in each), default=0))
             elif all(account.status == "unavailable" for account in own):
                 self._windows.pop(provider, None)
@@ -100,12 +99,12 @@ class Catalog:
 
     async def _login(self, provider: str, accounts: list[Account]) -> bool | None:
         """Paseo calls a logged-out provider `ready`."""
-        if signs := _LOGIN_SIGNS.get(provider):
+        if patterns := _LOGIN_PATTERNS.get(provider):
             with suppress(Rejected, TimeoutError):
-                async with asyncio.timeout(SIDE_QUESTION):
-                    text = await self._daemon.diagnostic(provider)
-                for logged_in, sign in signs.items():
-                    if sign.search(text):
+                async with asyncio.timeout(VENDOR_DEADLINE):
+                    text = await self._client.diagnostic(provider)
+                for logged_in, pattern in patterns.items():
+                    if pattern.search(text):
                         return logged_in
         if any(account.status == "available" for account in accounts):
             return True
@@ -115,7 +114,7 @@ class Catalog:
 
 
 def _windows(account: Account) -> list[QuotaWindow]:
-    # A vendor's reset time wavers by fractions of a second, and each new value would be news.
+    # A vendor's reset time wavers by fractions of a second, and each new value would change the alert.
     return [
         QuotaWindow(each.id, min(each.used_pct / 100, 1), round(each.resets_at.timestamp()) if each.resets_at else None)
         for each in account.windows

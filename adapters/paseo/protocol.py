@@ -1,4 +1,4 @@
-"""The parts of Paseo's replies that the bot reads. Later versions add fields and values, which are passed over."""
+"""Paseo's errors, and the parts of its replies that the bot reads. Fields that later versions add are ignored."""
 
 import json
 from datetime import datetime
@@ -8,6 +8,22 @@ import msgspec
 from msgspec import Struct
 
 T = TypeVar("T")
+
+
+class Unreachable(Exception):
+    """No answer came. A request that was under way may or may not have taken effect."""
+
+
+class WrongPassword(Unreachable):
+    pass
+
+
+class HostNotAllowed(Unreachable):
+    pass
+
+
+class Rejected(Exception):
+    """Paseo answered with an error, in its own words."""
 
 
 def parse(payload: object, shape: type[T]) -> T:
@@ -21,11 +37,11 @@ def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-class Wire(Struct, rename="camel"):
+class Message(Struct, rename="camel"):
     pass
 
 
-class Permission(Wire):
+class Permission(Message):
     id: str
     kind: str = "tool"
     name: str = ""
@@ -35,13 +51,13 @@ class Permission(Wire):
     detail: dict[str, Any] | None = None
 
 
-class Spending(Wire):
+class UsageReport(Message):
     input_tokens: float = 0
     output_tokens: float = 0
     total_cost_usd: float = 0
 
 
-class Snapshot(Wire):
+class Snapshot(Message):
     id: str
     status: str
     labels: dict[str, str] = {}
@@ -49,10 +65,10 @@ class Snapshot(Wire):
     last_user_message_at: str | None = None
     archived_at: str | None = None
     pending_permissions: list[Permission] = []
-    last_usage: Spending | None = None
+    last_usage: UsageReport | None = None
 
 
-class State(Wire):
+class State(Message):
     """The answer to a wait."""
 
     status: str
@@ -70,7 +86,7 @@ class State(Wire):
         return self.status == "timeout" or bool(self.permissions)
 
 
-class Item(Wire):
+class Item(Message):
     type: str
     text: Any = ""
     message: Any = ""
@@ -79,18 +95,18 @@ class Item(Wire):
     client_message_id: str | None = None
 
 
-class Entry(Wire):
+class Entry(Message):
     item: Item
     seq_end: int | None = None
 
 
-class Cursor(Wire):
+class Cursor(Message):
     epoch: str
     """Changes whenever the agent is loaded anew, which no turn survives."""
     seq: int
 
 
-class Timeline(Wire):
+class Timeline(Message):
     epoch: str
     entries: list[Entry]
     end_cursor: Cursor | None = None
@@ -107,14 +123,14 @@ class Timeline(Wire):
         return [entry.item for seq, entry in numbered if (entry.seq_end or seq) > cursor.seq]
 
 
-class Choice(Wire):
+class Choice(Message):
     id: str
     is_default: bool = False
     is_selectable: bool = True
     aliases: list[str] = []
 
 
-class ProviderEntry(Wire):
+class ProviderEntry(Message):
     provider: str
     status: str
     source: str = "builtin"
@@ -123,19 +139,19 @@ class ProviderEntry(Wire):
     modes: list[Choice] = []
 
 
-class Window(Wire):
+class Window(Message):
     id: str
     used_pct: float | None = None
     resets_at: datetime | None = None
 
 
-class Trouble(Wire):
+class AccountProblem(Message):
     kind: str
 
 
-class Account(Wire):
+class Account(Message):
     """One login's usage."""
 
     status: str
     windows: list[Window] = []
-    problem: Trouble | None = None
+    problem: AccountProblem | None = None

@@ -8,15 +8,15 @@ import select
 import signal
 import time
 
-from . import ALIVE, CANCELLED, PID, PROMPT, STATUS, processes
-from .recording import Recording, put
+from bot.support.launcher import ALIVE, CANCELLED, PID, PROMPT, STATUS, processes
+from bot.support.launcher.output import OutputLog, write_atomically
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from adapters.command.jobs import Attempt, Job
+    from bot.support.turns import Attempt, Job
 
 STOP_GRACE_SECONDS = 3
-_LEFTOVER_GRACE_SECONDS = 0.5
+_ORPHAN_GRACE_SECONDS = 0.5
 _NOT_STARTED = 127
 _DRAIN_READS = 32
 
@@ -37,12 +37,12 @@ def main() -> None:
     for attempt in job["attempts"]:
         if os.path.exists(f"{folder}/{CANCELLED}"):
             break
-        recording = Recording(folder, job["events"], attempt["lost"])
-        status = _run(job, attempt, recording, signals)
-        not_resumed = recording.chat_is_lost or (status >= 0 and not recording.heard_event)
+        log = OutputLog(folder, job["events"], attempt["lost"])
+        status = _run(job, attempt, log, signals)
+        not_resumed = log.chat_is_lost or (status >= 0 and not log.printed_event)
         if not not_resumed or os.path.exists(job["result"]):
             break
-    put(f"{folder}/{STATUS}", b"%d\n" % status)
+    write_atomically(f"{folder}/{STATUS}", b"%d\n" % status)
     os.write(alive, b".")  # macOS does not report that a named pipe was closed.
     os._exit(0)
 
@@ -57,7 +57,7 @@ def _signal_pipe() -> int:
 
 
 def _claim(folder: str) -> bool:
-    """A bot that was killed while it started this turn may have left another launcher at this same point."""
+    """Only one launcher may run a turn, and a bot that was killed while starting it may have left a second one."""
     own = f"{folder}/{PID}.{os.getpid()}"
     with open(own, "w") as file:
         file.write(f"{os.getpid()} {time.time()}\n")
@@ -70,32 +70,32 @@ def _claim(folder: str) -> bool:
     return True
 
 
-def _run(job: Job, attempt: Attempt, recording: Recording, signals: int) -> int:
+def _run(job: Job, attempt: Attempt, log: OutputLog, signals: int) -> int:
     try:
         pid, streams = _spawn(job, attempt)
     except (OSError, ValueError) as error:
-        recording.add(0, os.fsencode(f"cannot run {attempt['arguments'][0]}: {error}\n"))
+        log.add(0, os.fsencode(f"cannot run {attempt['arguments'][0]}: {error}\n"))
         return _NOT_STARTED
     status = None
-    while status is None and not recording.chat_is_lost:
+    while status is None and not log.chat_is_lost:
         ready = select.select([signals, *streams], [], [])[0]
-        _copy(ready, streams, recording)
+        _log_output(ready, streams, log)
         if signals in ready:
-            told_to_stop = signal.SIGTERM in os.read(signals, 4096)
+            got_sigterm = signal.SIGTERM in os.read(signals, 4096)
             status = _reap().get(pid)
-            if told_to_stop:
+            if got_sigterm:
                 break
-    if _may_have_leftovers():
-        processes.end(job["folder"], STOP_GRACE_SECONDS if status is None else _LEFTOVER_GRACE_SECONDS, os.getpid())
+    if _may_have_orphans():
+        processes.terminate(job["folder"], STOP_GRACE_SECONDS if status is None else _ORPHAN_GRACE_SECONDS, os.getpid())
     for _ in range(_DRAIN_READS):
-        _copy(select.select(streams, [], [], 0)[0], streams, recording)
+        _log_output(select.select(streams, [], [], 0)[0], streams, log)
     if status is None:
         return -int(signal.SIGTERM)
     return 128 - status if job["wrapped"] and 128 < status < 128 + signal.NSIG else status
 
 
 def _spawn(job: Job, attempt: Attempt) -> tuple[int, list[int]]:
-    put(prompt := f"{job['folder']}/{PROMPT}", attempt["prompt"])
+    write_atomically(prompt := f"{job['folder']}/{PROMPT}", attempt["prompt"])
     os.chdir(job["cwd"])
     pipes = [os.pipe(), os.pipe()]
     pid = os.posix_spawn(
@@ -114,9 +114,9 @@ def _spawn(job: Job, attempt: Attempt) -> tuple[int, list[int]]:
     return pid, [reading for reading, _ in pipes]
 
 
-def _copy(ready: list[int], streams: list[int], recording: Recording) -> None:
+def _log_output(ready: list[int], streams: list[int], log: OutputLog) -> None:
     for stream in [each for each in streams if each in ready]:
-        recording.add(stream, data := os.read(stream, 65536))
+        log.add(stream, data := os.read(stream, 65536))
         if not data:
             streams.remove(stream)
             os.close(stream)
@@ -133,8 +133,8 @@ def _reap() -> dict[int, int]:
     return ended
 
 
-def _may_have_leftovers() -> bool:
-    """On Linux every orphan comes to the launcher, so having no child spares the look at all processes."""
+def _may_have_orphans() -> bool:
+    """On Linux every orphan comes to the launcher, so without a child there is no need to list all processes."""
     try:
         os.waitpid(-1, os.WNOHANG)
     except ChildProcessError:

@@ -2,34 +2,37 @@
 
 import os
 
-from . import EVENTS, OUTPUT
+from bot.support.launcher import EVENTS, OUTPUT
 
 _TAIL_BYTES = 256 * 1024
 _EVENT_BYTES = 8 * 1024**2
 
 
-def put(path: str, data: bytes) -> None:
+def write_atomically(path: str, data: bytes) -> None:
     """Readers see the whole file or none."""
     with open(f"{path}.part", "wb") as file:
         file.write(data)
     os.replace(f"{path}.part", path)
 
 
-class Recording:
+class OutputLog:
     """`kinds` are the types of JSON event to keep, and `lost` matches a line that says the chat cannot be resumed."""
 
     def __init__(self, folder: str, kinds: list[str], lost: str) -> None:
-        self._output, self._events = _Tail(f"{folder}/{OUTPUT}", _TAIL_BYTES), _Tail(f"{folder}/{EVENTS}", _EVENT_BYTES)
+        self._output, self._events = (
+            _TailFile(f"{folder}/{OUTPUT}", _TAIL_BYTES),
+            _TailFile(f"{folder}/{EVENTS}", _EVENT_BYTES),
+        )
         self._kinds, self._lost = kinds, lost
-        self._unfinished: dict[int, bytes] = {}
-        self.heard_event = self.chat_is_lost = False
+        self._partial_lines: dict[int, bytes] = {}
+        self.printed_event = self.chat_is_lost = False
 
     def add(self, stream: int, data: bytes) -> None:
         """No data marks the stream's end."""
         self._output.add(data)
         if self._kinds:
-            *lines, rest = (self._unfinished.get(stream, b"") + (data or b"\n")).split(b"\n")
-            self._unfinished[stream] = rest if len(rest) < _EVENT_BYTES else b""
+            *lines, rest = (self._partial_lines.get(stream, b"") + (data or b"\n")).split(b"\n")
+            self._partial_lines[stream] = rest if len(rest) < _EVENT_BYTES else b""
             for line in lines:
                 self._read(line)
 
@@ -42,7 +45,7 @@ class Recording:
         except (ValueError, LookupError, TypeError, RecursionError):
             pass
         else:
-            self.heard_event = True
+            self.printed_event = True
             if kind not in self._kinds:
                 return
             self._events.add(line + b"\n")
@@ -50,7 +53,7 @@ class Recording:
             self.chat_is_lost = True
 
 
-class _Tail:
+class _TailFile:
     """A file that holds at least the last `keep` bytes, and at most about twice as many."""
 
     def __init__(self, path: str, keep: int) -> None:
@@ -63,7 +66,7 @@ class _Tail:
                 file.write(data)
                 if file.tell() > 2 * self._keep:
                     file.seek(-self._keep, os.SEEK_END)
-                    put(self._path, file.read())
+                    write_atomically(self._path, file.read())
         except OSError:
             # A full disk loses output, but must not block the program or end its turn.
             return

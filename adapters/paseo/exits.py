@@ -3,19 +3,19 @@
 import re
 from datetime import UTC, datetime
 
-from adapters.paseo.wire import Item, Spending, State
+from adapters.paseo.protocol import Item, State, UsageReport
 from bot.model.agents import TurnExit, Usage
 from bot.text.errors import ErrorKind, is_notice, read_error
 
-_LONGEST_OUTPUT = 16_000
+_MAX_OUTPUT = 16_000
 _LOST = re.compile(
     r"Agent (\S+ )?not found|agent_request_outcome_unknown"
     r"|\b(exited|terminated|killed)\b.{0,40}\bSIG(KILL|TERM|HUP|INT|SEGV|ABRT|BUS)\b"
 )
 
 
-def ending(state: State, items: list[Item] | None, cancelled: bool) -> TurnExit:
-    """For an agent at rest. `items` is what the turn added, or None if the agent has been unloaded since."""
+def turn_exit(state: State, items: list[Item] | None, cancelled: bool) -> TurnExit:
+    """For an agent that is idle. `items` is what the turn added, or None if the agent has been unloaded since."""
     if not state.final:
         return TurnExit("vanished", "Paseo no longer has this agent")
     if state.final.archived_at:
@@ -26,7 +26,7 @@ def ending(state: State, items: list[Item] | None, cancelled: bool) -> TurnExit:
         return failure(state.error or "Paseo reports an error, and no reason")
     if cancelled:
         return TurnExit("cancelled", "The turn was stopped in Paseo")
-    last = _last_act(items)
+    last = _last_activity(items)
     if last and last.type == "assistant_message" and is_notice(last.text):
         return TurnExit("error", last.text.strip())
     return TurnExit("finished")
@@ -36,9 +36,9 @@ def failure(text: str) -> TurnExit:
     return TurnExit("vanished" if _LOST.search(text) else "error", text)
 
 
-def hopeless_retry(items: list[Item], now: float) -> TurnExit | None:
+def futile_retry(items: list[Item], now: float) -> TurnExit | None:
     """OpenCode stays `running` while it retries, and sleeps for hours on a spent quota."""
-    last = _last_act(items)
+    last = _last_activity(items)
     retries = last and last.type == "error" and last.message.startswith("Provider retry")
     if last and retries and error_kind(last.message, now) in ("quota", "login"):
         return TurnExit("error", last.message)
@@ -50,7 +50,7 @@ def error_kind(text: str, now: float) -> ErrorKind:
     return read_error(text, moment, moment.tzinfo or UTC).kind
 
 
-def usage(before: Spending | None, after: Spending | None) -> Usage | None:
+def usage(before: UsageReport | None, after: UsageReport | None) -> Usage | None:
     """Tokens are the latest turn's. The cost adds up until the agent's program restarts."""
     if after is None or after == before:
         return None
@@ -59,7 +59,7 @@ def usage(before: Spending | None, after: Spending | None) -> Usage | None:
 
 
 def transcript(items: list[Item]) -> str:
-    return "\n".join(filter(None, map(_line, items)))[-_LONGEST_OUTPUT:]
+    return "\n".join(filter(None, map(_line, items)))[-_MAX_OUTPUT:]
 
 
 def _line(item: Item) -> str:
@@ -75,6 +75,6 @@ def _line(item: Item) -> str:
     return ""
 
 
-def _last_act(items: list[Item]) -> Item | None:
+def _last_activity(items: list[Item]) -> Item | None:
     acts = ("user_message", "assistant_message", "reasoning", "tool_call", "error")
     return next((item for item in reversed(items) if item.type in acts), None)

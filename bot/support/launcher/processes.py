@@ -5,10 +5,10 @@ import signal
 import sys
 import time
 
-from . import MARK
+from bot.support.launcher import TURN_VARIABLE
 
 Process = tuple[int, int, bool, bool]
-"""Its id, its parent's, whether it bears the turn's mark, and whether it is bubblewrap."""
+"""Its id, its parent's, whether it has the turn's variable, and whether it is bubblewrap."""
 
 _KILL_SECONDS = 5
 _PR_SET_CHILD_SUBREAPER = 36
@@ -21,31 +21,31 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def end(folder: str, grace: float, ancestor: int | None = None) -> None:
+def terminate(folder: str, grace: float, ancestor: int | None = None) -> None:
     """Ask the turn's processes to end, and kill them after `grace` seconds. `ancestor`'s descendants count too."""
     started, asked, pause = time.monotonic(), False, 0.001
     known: set[int] = set()
-    while found := _of_turn(folder, ancestor, known):
+    while found := _turn_processes(folder, ancestor, known):
         known = {pid for pid, *_ in found}
         waited = time.monotonic() - started
         if waited > grace + _KILL_SECONDS:
             return
         if waited >= grace:
-            _send(signal.SIGKILL, list(known))
+            _signal_all(signal.SIGKILL, list(known))
         elif not asked:
             # bubblewrap would answer by killing all inside it, and git would leave its locks behind.
-            asked = _send(signal.SIGTERM, [pid for pid, _, _, is_sandbox in found if not is_sandbox])
+            asked = _signal_all(signal.SIGTERM, [pid for pid, _, _, is_sandbox in found if not is_sandbox])
         time.sleep(pause)
         pause = min(pause * 2, 0.05)
 
 
-def _of_turn(folder: str, ancestor: int | None, known: set[int]) -> list[Process]:
+def _turn_processes(folder: str, ancestor: int | None, known: set[int]) -> list[Process]:
     listing = listed_by_proc if sys.platform == "linux" else listed_by_ps
-    everyone = listing(os.fsencode(f"{MARK}={folder}"))
-    family = {pid for pid, parent, marked, _ in everyone if marked or parent == ancestor or pid in known}
-    while children := {pid for pid, parent, *_ in everyone if parent in family} - family:
-        family |= children
-    return [process for process in everyone if process[0] in family]
+    processes = listing(os.fsencode(f"{TURN_VARIABLE}={folder}"))
+    pids = {pid for pid, parent, marked, _ in processes if marked or parent == ancestor or pid in known}
+    while children := {pid for pid, parent, *_ in processes if parent in pids} - pids:
+        pids |= children
+    return [process for process in processes if process[0] in pids]
 
 
 def listed_by_proc(mark: bytes) -> list[Process]:
@@ -78,7 +78,7 @@ def _read(path: str) -> bytes:
         return b""
 
 
-def _send(number: int, pids: list[int]) -> bool:
+def _signal_all(number: int, pids: list[int]) -> bool:
     for pid in pids:
         try:
             os.kill(pid, number)

@@ -6,9 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from adapters.paseo.errors import Rejected
+from adapters.paseo.protocol import Account, Cursor, ProviderEntry, Rejected, Snapshot, State, Timeline, parse
 from adapters.paseo.settings import PaseoSettings
-from adapters.paseo.wire import Account, Cursor, ProviderEntry, Snapshot, State, Timeline, parse
 from bot.ports.plugin import Host
 
 if TYPE_CHECKING:
@@ -22,20 +21,20 @@ _TAIL = 40
 
 
 @dataclass
-class Watch:
+class AgentEvents:
     """What Paseo has pushed about one agent."""
 
     cancelled: bool = False
     """Its latest turn was cancelled. No reply says so: a cancelled agent is `idle` like a finished one."""
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Daemon:
+class Client:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
-        self._watches: dict[str, Watch] = {}
+        self._events: dict[str, AgentEvents] = {}
         self._subscribed: set[str] = set()
 
     async def close(self) -> None:
@@ -66,11 +65,11 @@ class Daemon:
             "send_agent_message_request", agentId=agent, text=text, messageId=key, activeTurnBehavior="steer"
         )
 
-    async def state(self, agent: str, patience: float = 0) -> State:
-        """At once if the agent is at rest or waits for a person; otherwise when it is, or after `patience` seconds."""
+    async def state(self, agent: str, seconds: float = 0) -> State:
+        """At once if the agent is idle or waits for a person; otherwise when it is, or after `seconds` seconds."""
         # Zero would mean for ever.
-        request = {"type": "wait_for_finish_request", "agentId": agent, "timeoutMs": max(1, round(patience * 1000))}
-        return parse((await self._request(request, patience + DEADLINE))[-1], State)
+        request = {"type": "wait_for_finish_request", "agentId": agent, "timeoutMs": max(1, round(seconds * 1000))}
+        return parse((await self._request(request, seconds + DEADLINE))[-1], State)
 
     async def timeline(self, agent: str, after: Cursor | None = None) -> Timeline:
         """Its end, or all that follows a cursor. Loads the agent if it is not loaded."""
@@ -82,8 +81,8 @@ class Daemon:
 
     async def respond(self, agent: str, permission: str, response: Json) -> None:
         await self._call("agent_permission_response", agentId=agent, requestId=permission, response=response)
-        if watch := self._watches.get(agent):
-            watch.stirred.set()  # a daemon need not push
+        if events := self._events.get(agent):
+            events.changed.set()  # Not every daemon pushes this change.
 
     async def cancel(self, agent: str) -> None:
         await self._call("cancel_agent_request", agentId=agent)
@@ -116,28 +115,28 @@ class Daemon:
         return []
 
     @contextmanager
-    def watching(self, agent: str) -> Iterator[Watch]:
+    def watching(self, agent: str) -> Iterator[AgentEvents]:
         """Pushes begin with the next `subscribe`."""
-        watch = self._watches[agent] = Watch()
+        events = self._events[agent] = AgentEvents()
         try:
-            yield watch
+            yield events
         finally:
-            if self._watches.get(agent) is watch:
-                del self._watches[agent]
+            if self._events.get(agent) is events:
+                del self._events[agent]
 
     async def subscribe(self) -> None:
         await self._connected()
-        if self._subscribed != self._watches.keys():
-            self._subscribed = set(self._watches)
+        if self._subscribed != self._events.keys():
+            self._subscribed = set(self._events)
             # Pushes only refine what the replies say, so a daemon that has none still serves.
             with suppress(Rejected):
                 await self._call("agent.timeline.set_subscription.request", agentIds=sorted(self._subscribed))
 
     def _pushed(self, payload: Json) -> None:
-        if watch := self._watches.get(payload["agentId"]):
+        if events := self._events.get(payload["agentId"]):
             if (kind := payload["event"]["type"]).startswith("turn_"):
-                watch.cancelled = kind == "turn_canceled"
-            watch.stirred.set()
+                events.cancelled = kind == "turn_canceled"
+            events.changed.set()
 
     async def _call(self, kind: str, /, **fields: Any) -> Json:
         reply = (await self._request({"type": kind, **fields}, DEADLINE))[-1]

@@ -1,0 +1,246 @@
+"""The bot's side of the launcher: starting a turn's program, waiting for it and stopping it.
+
+Any runtime that runs agents as programs on this machine can use it.
+"""
+
+import asyncio
+import json
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypedDict
+
+from bot.model.agents import TurnExit
+from bot.model.effects import TurnRef
+from bot.model.limits import OUTPUT_TAIL_BYTES
+from bot.model.settings import Settings
+from bot.ports.agents import Briefing
+from bot.support import launcher, layout
+from bot.support.launcher import processes
+from bot.support.launcher.main import STOP_GRACE_SECONDS
+from bot.support.pacing import woken
+from bot.support.secrets import mask
+
+_LAUNCHER = "import sys; sys.path.append(sys.argv[1]); from bot.support.launcher.main import main; main()"
+_TURN_VARIABLES = ("REQBOT_STEP", "REQBOT_RESULT", "REQBOT_ORDER", "REQBOT_AGENT", launcher.TURN_VARIABLE)
+_HAND_OVER_SECONDS = 20
+_REFILL_SECONDS = 0.05
+"""The next launcher should not compete for the processor with the agent that has just started."""
+_RECHECK_SECONDS = 2
+"""On macOS nothing signals that a launcher was killed, so the bot has to look."""
+_STOP_SECONDS = STOP_GRACE_SECONDS + 7
+
+
+class Attempt(TypedDict):
+    arguments: list[str]
+    prompt: bytes
+    lost: str
+    """A regular expression for the line of output which says that the chat cannot be resumed."""
+
+
+class Job(TypedDict):
+    """What a launcher runs. It is never written to disk, since its environment may hold an agent's key."""
+
+    folder: str
+    cwd: str
+    result: str
+    environment: dict[str, str]
+    attempts: list[Attempt]
+    """The second runs only if the first could not resume its chat."""
+    events: list[str]
+    """The types of the JSON lines to keep."""
+    wrapped: bool
+    """The program runs under another, which reports a signal as the status 128+N."""
+
+
+def attempt(arguments: list[str], prompt: str, lost: str = "") -> Attempt:
+    return {"arguments": arguments, "prompt": prompt.encode(errors="replace"), "lost": lost}
+
+
+def job(turn: TurnRef, briefing: Briefing, folder: "TurnFolder", attempts: list[Attempt]) -> Job:
+    environment = {name: value for name, value in os.environ.items() if name not in _TURN_VARIABLES}
+    values = (turn.step, briefing.result, briefing.order, turn.agent_id, folder.path)
+    environment |= {name: str(value) for name, value in zip(_TURN_VARIABLES, values, strict=True) if value}
+    # opencode takes its working folder from PWD.
+    environment["PWD"] = str(briefing.cwd)
+    return {
+        "folder": str(folder.path),
+        "cwd": str(briefing.cwd),
+        "result": str(briefing.result),
+        "environment": environment,
+        "attempts": attempts,
+        "events": [],
+        "wrapped": False,
+    }
+
+
+class LauncherPool:
+    """Keeps one launcher waiting, so that a turn does not have to wait for Python to start."""
+
+    def __init__(self) -> None:
+        self._spare: socket.socket | None = None
+        self._refill: asyncio.TimerHandle | None = None
+        self._children: list[subprocess.Popen[bytes]] = []
+
+    def warm(self) -> None:
+        with suppress(OSError):  # The next launch meets the same fault, and can report it.
+            self._spare = self._spare or self._spawn()
+
+    async def launch(self, job: Job, folder: "TurnFolder") -> None:
+        """Returns once this launcher, or an earlier one, has claimed the turn."""
+        loop = asyncio.get_running_loop()
+        folder.prepare()
+        Path(job["result"]).parent.mkdir(parents=True, exist_ok=True)
+        if self._spare and self._children[-1].poll() is not None:
+            self.close()
+        connection, self._spare = self._spare or self._spawn(), None
+        with connection, suppress(ConnectionError):
+            async with asyncio.timeout(_HAND_OVER_SECONDS):
+                await loop.sock_sendall(connection, marshal.dumps(dict(job)))
+                connection.shutdown(socket.SHUT_WR)
+                await loop.sock_recv(connection, 1)
+        if self._refill:
+            self._refill.cancel()
+        self._refill = loop.call_later(_REFILL_SECONDS, self.warm)
+        if not folder.started:
+            raise OSError(f"the launcher ended before it started the turn; is {folder.path} full or read-only?")
+
+    def close(self) -> None:
+        """The waiting launcher exits when its socket closes, which also happens when the bot is killed."""
+        if self._refill:
+            self._refill.cancel()
+        if self._spare:
+            self._spare.close()
+            self._spare = None
+
+    def _spawn(self) -> socket.socket:
+        self._children = [child for child in self._children if child.poll() is None]
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # asyncio's own subprocesses would be killed when the bot closes their transport.
+            child = subprocess.Popen(
+                [sys.executable, "-S", "-P", "-c", _LAUNCHER, str(Path(__file__).parents[2])],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                start_new_session=True,
+            )
+        self._children.append(child)
+        ours.setblocking(False)
+        return ours
+
+
+class TurnFolder:
+    """A turn as its launcher's files show it. A restarted bot reads the same files, so it loses nothing."""
+
+    def __init__(self, settings: Settings, turn: TurnRef) -> None:
+        self.path = layout.turns(settings) / turn.id
+
+    def prepare(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkfifo(self.path / launcher.ALIVE, 0o600)
+
+    @property
+    def started(self) -> bool:
+        return (self.path / launcher.PID).exists()
+
+    @property
+    def cancelled(self) -> bool:
+        return (self.path / launcher.CANCELLED).exists()
+
+    @property
+    def status(self) -> int | None:
+        return int(text) if (text := self._read(launcher.STATUS)) else None
+
+    @property
+    def running(self) -> bool:
+        if not self.started:
+            return False
+        with self._alive_pipe() as pipe:
+            return self._is_alive(pipe)
+
+    def output(self) -> str:
+        return mask(self._read(launcher.OUTPUT).decode(errors="replace"))[-OUTPUT_TAIL_BYTES:].strip()
+
+    def exit(self) -> TurnExit:
+        """How the program ended, judging by its exit status alone."""
+        status = self.status
+        if self.cancelled:
+            return TurnExit("cancelled")
+        if status is None:
+            return TurnExit("vanished", "the program is gone and left no exit status")
+        if status < 0:
+            return TurnExit("vanished", f"the program was ended by signal {-status}")
+        if status:
+            return TurnExit("error", self.output() or f"the program exited with status {status}")
+        return TurnExit("finished")
+
+    def events(self) -> list[Any]:
+        found = []
+        for line in self._read(launcher.EVENTS).splitlines():
+            with suppress(ValueError):
+                found.append(json.loads(line))
+        return found
+
+    async def ended(self) -> None:
+        """Returns when the turn's processes are gone."""
+        if not self.started:
+            return
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        with self._alive_pipe() as pipe:
+            loop.add_reader(pipe, readable.set)
+            try:
+                while self._is_alive(pipe):
+                    readable.clear()
+                    await woken(readable, _RECHECK_SECONDS)
+            finally:
+                loop.remove_reader(pipe)
+        if self.status is None:
+            # Its launcher was killed. The program must not go on beside the one that takes over its work.
+            await asyncio.to_thread(processes.terminate, str(self.path), STOP_GRACE_SECONDS)
+
+    async def stop(self) -> None:
+        if self.running or (self.path.exists() and not self.started):
+            # A launcher that has yet to claim the turn looks for this file once it has.
+            (self.path / launcher.CANCELLED).touch()
+        self._signal(signal.SIGTERM)
+        try:
+            await asyncio.wait_for(self.ended(), _STOP_SECONDS)
+        except TimeoutError:
+            self._signal(signal.SIGKILL)
+            await self.ended()
+
+    def _signal(self, number: int) -> None:
+        if self.running:
+            with suppress(ProcessLookupError):
+                os.kill(int(self._read(launcher.PID).split()[0]), number)
+
+    @contextmanager
+    def _alive_pipe(self) -> Iterator[int]:
+        self.prepare()  # Backups leave named pipes out.
+        pipe = os.open(self.path / launcher.ALIVE, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            yield pipe
+        finally:
+            os.close(pipe)
+
+    def _is_alive(self, pipe: int) -> bool:
+        try:
+            os.read(pipe, 1)
+        except BlockingIOError:
+            return self.status is None
+        return False
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return (self.path / name).read_bytes()
+        except FileNotFoundError:
+            return b""
