@@ -53,14 +53,14 @@ async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
     _read_error(bot, ended.exit)
     _read_result(bot, effect, ended)
     if effect.order:
-        ended.order = await bot.port("orders").read(effect.order)
+        ended.order = await bot.orders.read(effect.order)
     else:
         ended.fault = ended.fault or await _unknown_target(bot, effect, ended.result)
         for repo in briefing.known_repos(bot.settings, effect.repos) if effect.urgent else []:
-            ended.default_targets[repo] = await bot.port("vcs").default_target(repo)
+            ended.default_targets[repo] = await bot.vcs.default_target(repo)
     try:
         for checkout in effect.checkouts:
-            ended.evidence.append(await bot.port("vcs").inspect(effect.requirement, checkout, effect.urgent))
+            ended.evidence.append(await bot.vcs.inspect(effect.requirement, checkout, effect.urgent))
     except Refused as refusal:
         ended.fault = str(refusal)
     return [ended]
@@ -105,6 +105,6 @@ async def _unknown_target(bot: Bot, effect: AwaitTurn, text: str | None) -> str:
         result = read_talk_result(text)
         repos = briefing.known_repos(bot.settings, result.repos or effect.repos)
         for repo in repos if result.target else []:
-            if result.target not in (branches := await bot.port("vcs").branches(repo)):
+            if result.target not in (branches := await bot.vcs.branches(repo)):
                 return f"`target` must be an existing branch of {repo}, such as {', '.join(branches[:20])}"
     return ""
