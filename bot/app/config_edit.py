@@ -1,4 +1,4 @@
-"""Changing reqbot.toml as a careful person would: its comments, other keys and line ends stay, and so does a backup."""
+"""Edits reqbot.toml in place. Its comments, other keys and line ends stay, and a backup is kept."""
 
 import codecs
 import fcntl
@@ -55,7 +55,7 @@ class Edit:
                 return
             document = tomlkit.parse(self.text.removesuffix("\n") + "\n")
             _put_styled(document, keys, value)
-            text = _above_the_next_tables_comment(self.text, document.as_string())
+            text = _move_above_next_tables_comment(self.text, document.as_string())
             # TOML has several spellings of a table, and tomlkit can put a key in the wrong one of a mixture.
             if config_file.parse(text, self.path) == wanted:
                 self.text = text
@@ -73,7 +73,7 @@ class Edit:
         mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
         data = mark + self.text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
         try:
-            with _alone_in(file.parent):
+            with _locked(file.parent):
                 if self._on_disk() != self._before:
                     raise Mistake(f"{self.path} was changed meanwhile, so nothing was written; try again")
                 if self._before is None:
@@ -91,7 +91,7 @@ class Edit:
         return None
 
 
-def _above_the_next_tables_comment(before: str, after: str) -> str:
+def _move_above_next_tables_comment(before: str, after: str) -> str:
     """tomlkit adds a table's new key below the comment that introduces the next table."""
     old, new = before.split("\n"), after.split("\n")
     at = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
@@ -120,7 +120,7 @@ def _replace(file: Path, before: bytes, data: bytes) -> Path:
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:

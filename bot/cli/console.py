@@ -18,6 +18,7 @@ async def console() -> None:
     if "web" not in settings.sections:
         raise Mistake(f"the console is off; add a line [web] to {settings.file}, and restart `reqbot serve`")
     async with assembled(settings, [plugins.manifests()["web"]]) as bot:
-        say(await bot.port("console").login_link(acts.operator()))
+        assert bot.console
+        say(await bot.console.login_link(acts.operator()))
     if not machine.is_serving(settings.data_dir):
         say("`reqbot serve` is not running on this machine; start it, then open the link.", err=True)

@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 from pydantic import ValidationError
 
-from adapters.web.guard import is_own_host
+from adapters.web.security import is_own_host
 from adapters.web.settings import WebSettings
 from bot.model.agents import StepName
 from bot.model.asks import AskKind

@@ -6,23 +6,23 @@ from typing import Any
 
 from aiohttp import web
 
-from adapters.web.pages.visit import Refusal, Visit
+from adapters.web.pages.request import PageError, PageRequest
 from bot.app.config_view import public
 
 
-async def show(visit: Visit) -> web.Response:
-    if not visit.is_staff:
-        raise Refusal(403, "staff_only")
+async def show(request: PageRequest) -> web.Response:
+    if not request.is_staff:
+        raise PageError(403, "staff_only")
     general: dict[str, Any] = {}
     sections = [("", general)]
-    for key, value in public(visit.bot.settings).items():
+    for key, value in public(request.bot.settings).items():
         if isinstance(value, dict):
             sections.append((f"[{key}]", value))
         elif _is_tables(value):
             sections += [(f"[[{key}]]", each) for each in value]
         else:
             general[key] = value
-    return visit.render("config", sections=[(name, list(_rows(table))) for name, table in sections if table])
+    return request.render("config", sections=[(name, list(_rows(table))) for name, table in sections if table])
 
 
 def _rows(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

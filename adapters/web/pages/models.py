@@ -4,49 +4,49 @@ import asyncio
 
 from aiohttp import web
 
-from adapters.web.pages.visit import Refusal, Visit
+from adapters.web.pages.request import PageError, PageRequest
 from bot.app import agents
 from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.model.settings import Agent
 from bot.rules import authority
 
-_TAKEN_UP_WITHIN = 2
-_LOOK_EVERY = 0.05
+_RELOAD_TIMEOUT = 2
+_POLL_INTERVAL = 0.05
 
 
-async def show(visit: Visit) -> web.Response:
-    seen, current = await agents.survey(visit.bot), dict(visit.settings.agents)
-    return visit.render(
+async def show(request: PageRequest) -> web.Response:
+    survey, current = await agents.survey(request.bot), dict(request.settings.agents)
+    return request.render(
         "models",
-        survey=seen,
-        roles=[(role, current[role], _choices(seen.found, current[role])) for role in agents.ROLES],
-        may_choose=authority.is_approver(visit.settings, visit.person),
+        survey=survey,
+        roles=[(role, current[role], _choices(survey.found, current[role])) for role in agents.ROLES],
+        may_choose=authority.is_approver(request.settings, request.person),
     )
 
 
-async def choose(visit: Visit) -> web.Response:
-    if not authority.is_approver(visit.settings, visit.person):
-        raise Refusal(403, "approvers_only")
-    found, chosen = await agents.discover(visit.bot), dict[str, Agent | None]()
-    for role, current in visit.settings.agents:
-        if (name := visit.field(role)) not in ("", "keep"):
+async def choose(request: PageRequest) -> web.Response:
+    if not authority.is_approver(request.settings, request.person):
+        raise PageError(403, "approvers_only")
+    found, chosen = await agents.discover(request.bot), dict[str, Agent | None]()
+    for role, current in request.settings.agents:
+        if (name := request.field(role)) not in ("", "keep"):
             choices: dict[str, Agent | None] = {"none": None} if role != "builder" else {}
             if name not in (choices := choices | _choices(found, current)):
-                raise Refusal(400, "no_such_agent")
+                raise PageError(400, "no_such_agent")
             chosen[role] = choices[name]
-    path = visit.settings.file
+    path = request.settings.file
     assert path
     try:
         await asyncio.to_thread(agents.set_agents, path, chosen)
         saved = await asyncio.to_thread(load, path)
     except Mistake as mistake:
-        raise Refusal(409, "not_saved", cause=str(mistake)) from None
+        raise PageError(409, "not_saved", cause=str(mistake)) from None
     # The next page is to show the choice in force, and the bot reads the file a moment after it changes.
-    deadline = visit.bot.now() + _TAKEN_UP_WITHIN
-    while visit.bot.settings.agents != saved.agents and visit.bot.now() < deadline:
-        await asyncio.sleep(_LOOK_EVERY)
-    return visit.done("saved", "/models")
+    deadline = request.bot.now() + _RELOAD_TIMEOUT
+    while request.bot.settings.agents != saved.agents and request.bot.now() < deadline:
+        await asyncio.sleep(_POLL_INTERVAL)
+    return request.redirect_with_notice("saved", "/models")
 
 
 def _choices(found: list[agents.Found], current: Agent | None) -> dict[str, Agent]:

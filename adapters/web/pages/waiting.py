@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
-from adapters.web.pages import asking, sight
-from adapters.web.pages.visit import Visit
+from adapters.web.pages import open_ask, visibility
+from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
 from bot.rules.alerts import standing
@@ -11,20 +11,20 @@ from bot.rules.alerts import standing
 _PER_PAGE = 20
 
 
-async def show(visit: Visit) -> web.Response:
-    store = visit.store
-    waiting = sight.own(visit, tags.WAITING)
+async def show(request: PageRequest) -> web.Response:
+    store = request.store
+    waiting = visibility.tag(request, tags.WAITING)
     total, stored = await store.count([waiting, tags.ALL])
-    page = _within(visit.page_number, total)
+    page = _existing_page(request.page_number, total)
     shown = await queries.overviews(store, waiting, offset=(page - 1) * _PER_PAGE, limit=_PER_PAGE)
     waits = []
     for each in shown:
         r = await queries.requirement(store, each.id)
         if r.ask or r.pause:
-            latest = await queries.thread(store, r.id, max(0, r.lines - asking.LATEST_LINES))
-            waits.append(asking.wait_of(visit, r, latest))
-    problems = standing(await queries.board(store)) if visit.is_staff else []
-    return visit.render(
+            latest = await queries.thread(store, r.id, max(0, r.lines - open_ask.LATEST_LINES))
+            waits.append(open_ask.view(request, r, latest))
+    problems = standing(await queries.board(store)) if request.is_staff else []
+    return request.render(
         "waiting",
         waits=waits,
         total=total,
@@ -35,6 +35,6 @@ async def show(visit: Visit) -> web.Response:
     )
 
 
-def _within(page: int, total: int) -> int:
+def _existing_page(page: int, total: int) -> int:
     """Answering the last ask of the last page must not lead to an empty one."""
     return max(1, min(page, -(-total // _PER_PAGE)))

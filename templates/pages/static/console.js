@@ -1,7 +1,7 @@
 // Keeps a page current without touching what is being typed. Every page works without it.
 
-const LOOK_EVERY = 2000;
-const SETTLE_FOR = 1200;
+const REFRESH_INTERVAL = 2000;
+const TAP_DELAY = 1200;
 const main = document.querySelector("main");
 const address = new URL(location);
 address.searchParams.delete("done");
@@ -36,7 +36,7 @@ function updateChildren(old, fresh) {
   });
   const kept = spare.filter(hasDraft);
   for (const node of spare) {
-    if (kept.includes(node)) retire(node);
+    if (kept.includes(node)) markSettled(node);
     else node.remove();
   }
   let next = old.firstChild;
@@ -56,7 +56,7 @@ function isBlank(node) {
 }
 
 // What it asked has been settled, but somebody is still writing under it.
-function retire(node) {
+function markSettled(node) {
   node.classList.add("gone");
   for (const buttons of node.querySelectorAll(".buttons")) buttons.replaceChildren();
 }
@@ -64,17 +64,17 @@ function retire(node) {
 const answers = () => new Map([...main.querySelectorAll("[data-answer]")].map((form) => [form, form.offsetTop]));
 
 // A button that has just appeared or moved may be under a finger that was aiming at something else.
-function settle(before) {
+function disableMovedButtons(before) {
   for (const [form, top] of answers()) {
     if (before.get(form) === top) continue;
     form.inert = true;
-    setTimeout(() => (form.inert = false), SETTLE_FOR);
+    setTimeout(() => (form.inert = false), TAP_DELAY);
   }
 }
 
 let version = "";
 
-async function look() {
+async function refresh() {
   const response = await fetch(address, {
     headers: { "If-None-Match": version },
     redirect: "manual",
@@ -90,22 +90,22 @@ async function look() {
   // After a new login, even a form that was left alone needs the new token.
   const token = page.querySelector("[name=csrf]")?.value;
   for (const input of token ? document.querySelectorAll("[name=csrf]") : []) input.value = token;
-  settle(before);
+  disableMovedButtons(before);
   document.title = page.title;
   version = response.headers.get("ETag");
 }
 
-async function follow() {
+async function keepRefreshing() {
   if (!document.hidden) {
-    document.getElementById("offline").hidden = await look().then(
+    document.getElementById("offline").hidden = await refresh().then(
       () => true,
       () => false,
     );
   }
-  setTimeout(follow, LOOK_EVERY);
+  setTimeout(keepRefreshing, REFRESH_INTERVAL);
 }
 
-if (main.hasAttribute("data-live")) setTimeout(follow, LOOK_EVERY);
+if (main.hasAttribute("data-live")) setTimeout(keepRefreshing, REFRESH_INTERVAL);
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches("textarea") && !target.value) version = "";

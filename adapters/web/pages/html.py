@@ -3,14 +3,16 @@
 import re
 from datetime import datetime
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import Any
 
 import jinja2
+from aiohttp import web
 from jinja2.runtime import Context
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from adapters.web.adapter import static_url
+from adapters.web.sessions import digest
 from bot.model.cards import Message
 from bot.model.durations import MINUTE
 from bot.support import rendering
@@ -27,6 +29,23 @@ class _Markdown(MarkdownIt):
 _MARKDOWN = for_outside_text(_Markdown("js-default", {"breaks": True})).disable("image")
 _CHINESE_LABEL = re.compile(r"\*\*([^*`\n]{1,40})([：。])\*\*(?=\w)")
 """CommonMark leaves `**目标：**财务` as stars, since no space follows."""
+_STATIC_TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+
+def static_file(name: str) -> web.Response:
+    if name not in _STATIC_TYPES:
+        raise web.HTTPNotFound
+    headers = {"Cache-Control": "max-age=86400"}
+    return web.Response(text=_read_static(name), content_type=_STATIC_TYPES[name], headers=headers)
+
+
+def _static_url(name: str) -> str:
+    return f"/static/{name}?{digest(_read_static(name))[:8]}"
+
+
+@cache
+def _read_static(name: str) -> str:
+    return files("templates").joinpath("pages", "static", name).read_text("utf-8")
 
 
 def render(page: str, /, **values: Any) -> str:
@@ -44,14 +63,14 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.globals |= {"t": _words, "say": _say, "static": static_url}
-    made.filters |= {"markdown": _markdown, "said": _said, "when": _when, "span": _span, "waited": _waited}
+    made.globals |= {"t": _text, "say": _say, "static": _static_url}
+    made.filters |= {"markdown": _markdown, "message": _message, "when": _when, "span": _span, "waited": _waited}
     made.tests["web_address"] = lambda url: bool(re.match(r"https?://", url or ""))
     return made
 
 
 @jinja2.pass_context
-def _words(context: Context, key: str, /, **values: Any) -> str:
+def _text(context: Context, key: str, /, **values: Any) -> str:
     return _say(context, f"console.{key}", **values)
 
 
@@ -67,7 +86,7 @@ def _label(language: str, key: str) -> str:
 
 
 @jinja2.pass_context
-def _said(context: Context, message: Message) -> Markup:
+def _message(context: Context, message: Message) -> Markup:
     return _html(rendering.render(context["settings"], message))
 
 
@@ -92,11 +111,11 @@ def _when(context: Context, at: float) -> Markup:
 
 @jinja2.pass_context
 def _span(context: Context, seconds: float) -> str:
-    return _words(context, "span", seconds=seconds)
+    return _text(context, "span", seconds=seconds)
 
 
 @jinja2.pass_context
 def _waited(context: Context, since: float) -> str:
-    """In whole minutes, so that a page at rest does not change with each look."""
+    """In whole minutes, so that a page at rest does not change with each refresh."""
     minutes = (context["now"] - since) // MINUTE
-    return _words(context, "ask.waited", seconds=minutes * MINUTE) if minutes > 0 else _words(context, "ask.just_now")
+    return _text(context, "ask.waited", seconds=minutes * MINUTE) if minutes > 0 else _text(context, "ask.just_now")

@@ -1,8 +1,8 @@
-"""What a requirement waits for, as one visitor is shown it."""
+"""What a requirement waits for, as one user is shown it."""
 
 from dataclasses import dataclass
 
-from adapters.web.pages.visit import Visit
+from adapters.web.pages.request import PageRequest
 from bot.model.asks import Ask
 from bot.model.cards import Button, Message, message
 from bot.model.requirement import Line, Requirement
@@ -13,7 +13,7 @@ LATEST_LINES = 6
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
+class OpenAsk:
     r: Requirement
     status: Message
     texts: list[Message]
@@ -28,12 +28,12 @@ class Wait:
     is_busy: bool
 
 
-def wait_of(visit: Visit, r: Requirement, thread: list[Line]) -> Wait:
-    settings, person, ask = visit.settings, visit.person, r.ask
+def view(request: PageRequest, r: Requirement, thread: list[Line]) -> OpenAsk:
+    settings, person, ask = request.settings, request.person, r.ask
     may_answer = bool(ask and authority.answers(settings, r, person, ask))
-    return Wait(
+    return OpenAsk(
         r,
-        status.line(r, visit.bot.now()),
+        status.line(r, request.bot.now()),
         texts=_texts(ask) if ask else [],
         covered=[text for each in r.asks[:-1] for text in _texts(each)],
         latest=_since(ask, thread[-LATEST_LINES:]) if ask else [],

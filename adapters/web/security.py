@@ -1,4 +1,4 @@
-"""What a request must satisfy before a page sees it, and what every answer carries."""
+"""Checks of a request's host and origin, and the security headers of every response."""
 
 import socket
 from contextlib import suppress
@@ -9,6 +9,7 @@ from aiohttp import web
 
 from adapters.web.settings import WebSettings
 
+BODY_TIMEOUT = 30
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -26,7 +27,7 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 
 def is_own_host(settings: WebSettings, header: str) -> bool:
-    """A name that someone else controls can be pointed at this machine. A bare address cannot."""
+    """Guards against DNS rebinding: a name that someone else controls can be pointed at this machine."""
     try:
         name = urlsplit(f"//{header}").hostname
     except ValueError:
