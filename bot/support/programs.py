@@ -14,6 +14,10 @@ from bot.ports.errors import Refused
 
 _NOT_STARTED = 127
 _DRAIN_SECONDS = 0.5
+_KILLED_WITH_BOT = """exec 3<&0 </dev/null
+( (trap '' HUP INT TERM; read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & )
+exec "$@" 3<&-"""
+"""Runs its arguments, and kills its process group when its input closes, as it does however the bot ends."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,16 +105,23 @@ async def run(
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
     keep: int = OUTPUT_TAIL_BYTES,
+    ends_with_bot: bool = False,
 ) -> Finished:
-    """Never through a shell. `env` is added to the bot's own, which holds no secret. Its children end with it."""
+    """No shell interprets the arguments. `env` is added to the bot's own, which holds no secret.
+
+    The program's children end with it. With `ends_with_bot` they all end even if the bot is killed; such a program
+    gets no `stdin`.
+    """
     name, collector = Path(arguments[0]).name, _Collector(keep)
+    if ends_with_bot:
+        arguments = ["/bin/sh", "-c", _KILLED_WITH_BOT, "sh", *arguments]
     try:
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: collector,
             *arguments,
             cwd=cwd,
             env={**os.environ, **env} if env else None,
-            stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
+            stdin=asyncio.subprocess.PIPE if stdin or ends_with_bot else asyncio.subprocess.DEVNULL,
             start_new_session=True,
         )
     except asyncio.CancelledError:
@@ -119,7 +130,7 @@ async def run(
     except (OSError, ValueError) as error:
         return Finished(name, _NOT_STARTED, b"", f"cannot run {arguments[0]}: {error}".encode(errors="replace"))
     try:
-        if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
+        if stdin and isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
             pipe.write(stdin)
             pipe.close()
         with suppress(TimeoutError):

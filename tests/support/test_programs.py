@@ -1,5 +1,6 @@
 import asyncio
 import os
+import sys
 import time
 
 import pytest
@@ -49,3 +50,22 @@ async def test_a_cancel_at_any_point_of_its_start_ends_its_children_and_waits_fo
     await until(running.done)
     assert running.cancelled()
     await until(lambda: not is_alive(int((tmp_path / "child").read_text())))
+
+
+async def test_a_program_that_ends_with_the_bot_runs_like_any_other():
+    command = ["sh", "-c", 'cat; sleep 0 & wait; echo "$0"; exit 3', "$(date) *"]
+    done = await programs.run(command, deadline=60, ends_with_bot=True)
+    assert (done.program, done.status, done.text) == ("sh", 3, "$(date) *\n")
+    assert (await programs.run(["no-such-program"], deadline=60, ends_with_bot=True)).status == 127
+
+
+async def test_it_ends_with_its_children_when_the_bot_is_killed(tmp_path):
+    command = ["sh", "-c", "sleep 600 & echo $$ $! > part; mv part pids; wait"]
+    call = f"programs.run({command!r}, deadline=600, cwd={str(tmp_path)!r}, ends_with_bot=True)"
+    bot = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", f"import asyncio; from bot.support import programs; asyncio.run({call})"
+    )
+    await until((tmp_path / "pids").exists)
+    bot.kill()
+    await bot.wait()
+    await until(lambda: not any(is_alive(int(pid)) for pid in (tmp_path / "pids").read_text().split()))
