@@ -12,18 +12,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.notifiers.text import plain_text
-from adapters.notifiers.webhooks import accounts, address, post, require_success
-from bot.model.durations import DAY
+from adapters.notifiers.webhooks import accounts, address, plain_text, post, require_success
+from bot.model.durations import DAY, MINUTE
 from bot.model.notice import Notice
 from bot.model.settings import Notifier
 from bot.ports.errors import RateLimited, Refused
 from bot.ports.plugin import Host
+from bot.support.notes import Note
 from bot.support.secrets import mask
 from bot.support.splitting import split
 
 _BUSY = -1
-_PROGRESS_KEPT = 7 * DAY
+PARTS_SENT = Note("notifiers/sent", int, expires=7 * DAY)
+SEND_TIMES = Note("notifiers/pace", list[float], expires=2 * MINUTE)
 _MARGIN = 1.05
 """The vendor counts by its own clock, from when a request arrives."""
 Request = tuple[dict[str, Any], dict[str, str]]
@@ -100,24 +101,23 @@ class RobotSender:
         found = (accounts(host.settings, person).get(robot.service) for person in notice.recipients)
         people = [account for account in found if account]
         parts = split(_without_pings(plain_text(text)), lambda part: len(part.encode()) <= robot.text_bytes)
-        progress = f"notifiers:sent:{id}"
         async with self._locks[url]:
-            for number in range(int(await host.store.recall(progress) or 0), len(parts)):
+            for number in range(await PARTS_SENT.get(host.store, id) or 0, len(parts)):
                 await self._check_rate(url)
                 body, query = robot.request(parts[number], people if number == 0 else [], key, host.now())
                 self._require_taken(*await post(url, json.dumps(body, ensure_ascii=False).encode(), query=query))
-                await host.store.remember(progress, b"%d" % (number + 1), _PROGRESS_KEPT)
+                await PARTS_SENT.set(host.store, number + 1, id)
 
     async def _check_rate(self, url: str) -> None:
         """Counted in the store and by address: DingTalk blocks a robot for ten minutes, whoever sent too many."""
-        note = f"notifiers:pace:{hashlib.sha256(url.encode()).hexdigest()[:16]}"
+        robot_id = hashlib.sha256(url.encode()).hexdigest()[:16]
         now, rates = self._host.now(), self._robot.rates
-        sent: list[float] = json.loads(await self._host.store.recall(note) or b"[]")
+        sent = await SEND_TIMES.get(self._host.store, robot_id) or []
         for seconds, most in rates.items():
             if len(sent) >= most and 0 < (wait := sent[-most] + seconds * _MARGIN - now) <= seconds * 2:
                 raise RateLimited(wait)
         kept = [*sent, now][-max(rates.values()) :]
-        await self._host.store.remember(note, json.dumps(kept).encode(), max(rates) * 2)
+        await SEND_TIMES.set(self._host.store, kept, robot_id)
 
     def _require_taken(self, status: int, body: bytes) -> None:
         """Robots report failures under HTTP 200, so only the code in the body counts."""

@@ -8,7 +8,6 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from adapters.notifiers.text import plain_text
 from bot.model.cards import LOCAL, NAMED, Person
 from bot.model.notice import Notice
 from bot.model.settings import Notifier, Settings
@@ -48,6 +47,12 @@ class CommandSender:
         finished = await programs.run(notifier.command, deadline=DEADLINE, env=own_secrets, stdin=line)
         if not finished.ok:
             raise ChildProcessError(mask(finished.output))
+
+
+def plain_text(markdown: str) -> str:
+    from bot.support.markdown import Writer  # The parser is slow to import, and most bots have no notifier.
+
+    return Writer().write(markdown)
 
 
 def accounts(settings: Settings, person: Person) -> dict[str, str]:

@@ -101,7 +101,7 @@ class DescriptionSync(CardSync):
         return [self.said(f"{self.card.id}/section", None, text, edit=self.state.next_id(text))]
 
     def _area_replies(self, shown: Description, revision: Revision) -> list[CardEvent]:
-        gone, kept, new = list(revision.heard), [], []
+        gone, kept, new = list(revision.reply_lines), [], []
         for line in layout.reply_lines(shown.area):
             if old := next((old for old in gone if old[0] == line[0] and old[1].split() == line[1].split()), None):
                 gone.remove(old)
@@ -116,7 +116,7 @@ class DescriptionSync(CardSync):
             events.append(self.said(id, None, text, saw=saw))
             kept += [(*line, id) for line in new]
             self.state.entries.append(Entry(layout.defused(self.host.text("tracker.quote", text=text))))
-        revision.heard = kept
+        revision.reply_lines = kept
         return events
 
     async def _cannot_wait(self, note: Outgoing) -> bool:

@@ -3,10 +3,11 @@
 import hashlib
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.model.card_events import CardEvent
 from bot.ports.store import Store
+from bot.support.notes import Note
 
 
 class ShownAsk(Struct, frozen=True):
@@ -35,7 +36,7 @@ class Revision(Struct):
     """The section's lines; None for a revision that is not known."""
     marker: str = ""
     landed: bool = False
-    heard: list[tuple[str, str, str]] = []
+    reply_lines: list[tuple[str, str, str]] = field(default_factory=list, name="heard")
     """The reply area as last seen: each line's label, its text, and the id of the reply that it was part of."""
 
 
@@ -89,26 +90,29 @@ def fingerprint(*texts: str) -> str:
     return hashlib.sha256("\0".join(" ".join(text.split()) for text in texts).encode()).hexdigest()[:10]
 
 
-class StoredState:
-    """A card's CardState in the store."""
+CARD_STATE = Note("tracker/card", CardState)
 
-    def __init__(self, store: Store, key: str, stored: bytes | None) -> None:
-        self._store, self._key = store, key
-        self.state = msgspec.json.decode(stored, type=CardState) if stored else CardState()
-        self._saved = msgspec.json.encode(self.state)
+
+class StoredState:
+    """A card's state, which is written only when it has changed."""
+
+    def __init__(self, store: Store, tracker: str, card: str, state: CardState) -> None:
+        self._store, self._tracker, self._card, self.state = store, tracker, card, state
+        self._saved = msgspec.json.encode(state)
 
     @classmethod
     async def open(cls, store: Store, tracker: str, card: str) -> "StoredState":
-        key = f"tracker:{tracker}:card:{card}"
-        return cls(store, key, await store.recall(key))
+        return cls(store, tracker, card, await CARD_STATE.get(store, f"{tracker}/{card}") or CardState())
 
     async def save(self) -> None:
         if (data := msgspec.json.encode(self.state)) != self._saved:
-            await self._store.remember(self._key, data)
+            await CARD_STATE.set(self._store, self.state, f"{self._tracker}/{self._card}")
             self._saved = data
 
     async def keep_text(self, text: str) -> None:
+        """Each description that the bot read is kept, so that a person can recover one that was overwritten."""
         state = self.state
         if (seen := fingerprint(text)) != state.last_text:
             state.texts, state.last_text = state.texts + 1, seen
-            await self._store.remember(f"{self._key}:text:{state.texts}", msgspec.json.encode(text))
+            key = f"tracker:{self._tracker}:card:{self._card}:text:{state.texts}"
+            await self._store.remember(key, msgspec.json.encode(text))

@@ -139,7 +139,7 @@ class _Demo:
 
     async def _play_a_colleague(self) -> None:
         """So that the console has requirements in other states: a question open, one answered, one delivered."""
-        if not self._bot.port("console"):
+        if not self._bot.console:
             return
         r = [await self._open(story, _COLLEAGUE) for story in ("coupons", "history", "typo")][-1].r
         while not r.ask:
@@ -148,7 +148,7 @@ class _Demo:
         await self._session.send(acts.reply(r, _COLLEAGUE, self._text("reply.yes"), r.ask.serial, time.time()))
 
     async def _offer_console(self) -> None:
-        if console := self._bot.port("console"):
+        if console := self._bot.console:
             say(self._text("console", link=await console.login_link(acts.operator())) + "\n")
 
     async def _show_work(self, r: Requirement) -> None:
@@ -172,7 +172,7 @@ class _Demo:
             say(news[0] + "\n")
 
     async def _wait_to_leave(self) -> None:
-        if not self._bot.port("console"):
+        if not self._bot.console:
             return
         await self._offer_console()
         say(self._text("leave"), dim=True)
