@@ -1,0 +1,35 @@
+"""Replays walkthroughs and makes pictures. Each picture's bytes are in the store before it is returned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from bot.model.checkouts import Checkout
+from bot.model.pictures import Picture, PictureFile
+from bot.model.walkthroughs import Mockup, Replay, Walkthrough
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayCommand:
+    path: Path
+    readable: list[Path]
+    """What it needs to see in the sandbox."""
+
+
+class Browser(Protocol):
+    async def verify(
+        self, requirement: str, checkouts: Sequence[Checkout], walkthroughs: Sequence[Walkthrough]
+    ) -> list[Replay]:
+        """One Replay for each walkthrough, in order."""
+
+    async def render(
+        self, requirement: str, checkouts: Sequence[Checkout], mockups: Sequence[Mockup]
+    ) -> tuple[list[Picture], list[str]]:
+        """The pictures, and what went wrong."""
+
+    async def import_picture(self, folder: Path, file: PictureFile) -> Picture:
+        """Decodes an agent's file and encodes it afresh. Raises Refused with the reason."""
+
+    async def replay_command(self, requirement: str, repos: Sequence[str], folder: Path) -> ReplayCommand | None:
+        """Writes the program with which a worker tries its own steps; None without an app or a browser."""
