@@ -10,6 +10,8 @@ from bot.model.drafts import DraftState
 class Commit(Struct):
     sha: str
     subject: str
+    by_person: bool = False
+    """A person pushed it to the branch."""
 
 
 class Evidence(Struct):
@@ -25,7 +27,9 @@ class Evidence(Struct):
     uncommitted: list[str] = []
     patch: str = ""
     unmerged: list[str] = []
-    """Those of the checkout's that the branch still lacks."""
+    """Those of the checkout's `unmerged` refs that the branch still lacks."""
+    tree: str = ""
+    """The id of the head's files. Signing or rewording a commit keeps it."""
 
 
 class CheckResult(Struct):
@@ -38,6 +42,10 @@ class Checkout(Struct):
     branch: str
     target: str = ""
     """Empty for the remote's default branch, until the worktree is prepared."""
+    target_is_named: bool = False
+    """The summary named the target, so no other branch may stand in for it."""
+    token: str = ""
+    """Random, and made with the card. It tells this requirement's worktree, branch and draft from any other's."""
     ready: bool = False
     """The worktree exists, and has been brought up to date since that was last needed."""
     behind: bool = False
