@@ -1,7 +1,6 @@
 """Loads reqbot.toml, adapters' sections included. A fault is one line with the key's name."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -12,6 +11,7 @@ from tzlocal import get_localzone_name
 from bot.app import config_file, machine, plugins, validation
 from bot.app.errors import Mistake
 from bot.model.settings import Repo, Settings
+from bot.model.spelling import nearest
 from bot.support import secrets
 
 
@@ -98,7 +98,7 @@ def _cross_check(settings: Settings) -> Iterable[str]:
     services = [each.name for each in plugins.manifests().values() if each.place_key]
     for name, accounts in settings.people.items():
         for service in accounts:
-            if service not in services and get_close_matches(service, services, cutoff=0.8):
+            if service not in services and nearest(service, services, 80):
                 yield f"people.{name}: {_unknown(service, services)}"
     for key, entries in (("repos", settings.repos), ("notifiers", settings.notifiers)):
         names = [entry.name for entry in entries]
@@ -108,8 +108,8 @@ def _cross_check(settings: Settings) -> Iterable[str]:
 
 
 def _unknown(word: str, known: Iterable[str]) -> str:
-    near = get_close_matches(word, list(known), 1)
-    return f"{word!r} is unknown" + (f" (did you mean {near[0]}?)" if near else "")
+    near = nearest(word, known)
+    return f"{word!r} is unknown" + (f" (did you mean {near}?)" if near else "")
 
 
 def _fault(location: tuple[int | str, ...], text: str) -> str:

@@ -64,7 +64,7 @@ def _take_unknown_keys(table: Any, error: ErrorDetails) -> Iterator[Fault]:
 
 
 def _wording(error: ErrorDetails) -> str:
-    if error["type"] == "list_type":
+    if error["type"] in ("list_type", "tuple_type"):
         given = error["input"]
         return (
             "write its heading with [[double brackets]]" if isinstance(given, dict) else 'it must be a list, like ["…"]'

@@ -12,9 +12,10 @@ from bot.cli.keyboard import Keyboard
 from bot.cli.printing import answer, plain, print_line
 from bot.cli.session import LOOK_EVERY, Session
 from bot.model.cards import Message, message
+from bot.model.commands import COMMANDS
 from bot.model.requirement import Requirement
 from bot.rules.alerts import standing
-from bot.rules.requirement import asks, commands, conversation, seats, status
+from bot.rules.requirement import asks, conversation, seats, status
 from bot.text.commands import read_command
 
 _ANSWERED_WITHIN = 5
@@ -52,7 +53,7 @@ class Follower:
     async def reply(self, text: str) -> bool:
         """Whether it has been applied."""
         here, r, command = self._here, self.r, read_command(text)
-        if command and command.name in commands.ONLY_ASK:
+        if command and COMMANDS[command.name].read_only:
             say(await answer(here.settings, here.store, command.name, r.id) + "\n")
             return True
         said = acts.reply(r, acts.operator(), text, r.ask.serial if r.ask else 0, time.time())

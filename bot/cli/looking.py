@@ -19,6 +19,7 @@ from bot.cli.printing import answer, plain, print_line
 from bot.model import tags
 from bot.model.cards import message
 from bot.model.durations import parse_duration
+from bot.rules.global_commands import help_message
 from bot.rules.requirement.status import overview
 from bot.rules.requirement.status import report as status_report
 from bot.support.secrets import mask
@@ -81,7 +82,7 @@ async def queue() -> None:
 @click.command("help")
 def help_() -> None:
     """List the commands that work in a thread."""
-    say(plain(load(config_path()), message("command.help", staff=True)))
+    say(plain(load(config_path()), help_message(staff=True)))
 
 
 @click.command()

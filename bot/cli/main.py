@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bot.app.errors import Mistake
+from bot.model import commands
+from bot.model.spelling import nearest
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -24,19 +26,11 @@ SECTIONS = {
     "Talk, as in a thread": {
         "new": ("talking", "Open a requirement."),
         "reply": ("talking", "Reply on one."),
-        "status": ("looking", "How one stands, or all that waits."),
-        "queue": ("looking", "What runs, what waits and what is paused."),
-        "pause": ("talking", "Pause one, or all."),
-        "resume": ("talking", "Go on with one, or all."),
-        "note": ("talking", "Add to the work that is under way."),
-        "renew": ("talking", "Send a stopped work order on."),
-        "done": ("talking", "Close a work order from its evidence."),
-        "retry": ("talking", "Try a stopped step again."),
-        "cancel": ("talking", "Give one up."),
-        "accept": ("talking", "Accept the finished work."),
-        "handover": ("talking", "Pass what waits to someone else."),
-        "allow": ("talking", "Let a colleague in."),
-        "help": ("looking", "List the commands of a thread."),
+        **{
+            name: ("looking" if spec.read_only else "talking", spec.help)
+            for name, spec in commands.COMMANDS.items()
+            if spec.topic != "alerts" and name != "login"  # these are `reqbot alerts` and `reqbot console`
+        },
     },
     "Look": {
         "list": ("listing", "List the requirements."),
@@ -73,6 +67,10 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in COMMANDS:
             return None
+        if name in commands.COMMANDS and commands.COMMANDS[name].is_a_reply:
+            from bot.cli.talking import thread_command
+
+            return thread_command(commands.COMMANDS[name])
         attribute = f"{name}_" if name in ("list", "import", "help") else name
         command: click.Command = resolve_name(f"bot.cli.{COMMANDS[name][0]}:{attribute}")
         return command
@@ -98,10 +96,8 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            near = "".join(f" Did you mean `{name}`?" for name in get_close_matches(args[0], COMMANDS, 1))
-            ctx.fail(f"No such command {args[0]!r}.{near}")
+            near = nearest(args[0], COMMANDS)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean `{near}`?" if near else ""))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

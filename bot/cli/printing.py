@@ -9,7 +9,7 @@ from bot.model.cards import Message, message
 from bot.model.requirement import Line
 from bot.model.settings import Settings
 from bot.ports.store import Store
-from bot.rules import scheduler
+from bot.rules import global_commands, scheduler
 from bot.rules.requirement import status
 from bot.support.rendering import render
 from bot.support.secrets import mask
@@ -43,4 +43,4 @@ async def answer(settings: Settings, store: Store, command: str, id: str = "") -
         return plain(settings, status.report(await queries.requirement(store, id), time.time()))
     if command == "queue":
         return plain(settings, message("queue.list", **scheduler.view(await queries.schedule(store))))
-    return plain(settings, message("command.help", staff=True))
+    return plain(settings, global_commands.help_message(staff=True))

@@ -15,6 +15,7 @@ from bot.cli.keyboard import Keyboard
 from bot.cli.printing import plain
 from bot.model import addresses
 from bot.model.cards import LOCAL, Person, message
+from bot.model.commands import CommandSpec
 from bot.model.links import Allow
 from bot.model.schedule import Maintenance
 from bot.model.settings import Settings
@@ -73,10 +74,13 @@ def reply(id: str, words: tuple[str, ...], follow: bool) -> None:
     _reply(id=id, text=" ".join(words) if words else None, keyboard=Keyboard(), follow=follow or not words)
 
 
-def _thread_command(name: str, words_usage: str, help: str, example: str) -> click.Command:
+def thread_command(spec: CommandSpec) -> click.Command:
+    name, words_usage, example = spec.name, spec.arguments, f"R12 {spec.example}".strip()
     usage = f"reqbot {name} ID {words_usage}".strip()
+    for_all = " With `all` for ID, this holds or releases all new work." if name in ("pause", "resume") else ""
+    help = f"{spec.help}{for_all}\n\n\b\nExample:\n  reqbot {name} {example}"
 
-    @click.command(name, help=f"{help}\n\n\b\nExample:\n  reqbot {name} {example}", context_settings=_TAKES_DASHES)
+    @click.command(name, help=help, context_settings=_TAKES_DASHES)
     @id_argument()
     @click.argument("words", nargs=-1, metavar=words_usage or " ")
     def command(id: str, words: tuple[str, ...]) -> None:
@@ -90,21 +94,6 @@ def _thread_command(name: str, words_usage: str, help: str, example: str) -> cli
             _reply(id=id, text=text, keyboard=None, follow=False)
 
     return command
-
-
-pause = _thread_command(
-    "pause", "[TASK]", "Pause requirement ID; a TASK opens an urgent one. `all` holds every new step.", "R12"
-)
-resume = _thread_command("resume", "[ORDER]", "Go on with requirement ID. `all` releases every step.", "R12")
-note = _thread_command(
-    "note", "TEXT", "Add TEXT to the running work order of requirement ID, without stopping it.", 'R12 "Two decimals"'
-)
-renew = _thread_command("renew", "[TEXT]", "Send the blocked, failed or partial order of requirement ID on.", "R12")
-done = _thread_command("done", "ORDER [STATUS]", "Close a work order of requirement ID from its evidence.", "R12 T0007")
-retry = _thread_command("retry", "", "Try the stopped step of requirement ID again.", "R12")
-cancel = _thread_command("cancel", "", "Give requirement ID up. Work that was never pushed is kept.", "R12")
-accept = _thread_command("accept", "", "Accept the finished work of requirement ID.", "R12")
-handover = _thread_command("handover", "NAME", "Pass what waits on requirement ID to a NAME from [people].", "R12 lin")
 
 
 @click.command()

@@ -1,6 +1,5 @@
 """The kinds of value that reqbot.toml holds, for the bot's settings and for adapters' own."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from pydantic import (
 )
 
 from bot.model.durations import format_duration, parse_duration
+from bot.model.spelling import nearest
 
 
 class Section(BaseModel):
@@ -29,8 +29,9 @@ class Section(BaseModel):
         if unknown and cls.model_config.get("extra") == "forbid":
             known += (info.context or {}).get("more keys", {}).get(cls.__name__, [])
             known = [key for key in known if key not in ("file", "sections", "chats", "places", "channels")]
-            nearest = {key: get_close_matches(key, known, 1, 0)[0] for key in unknown}
-            raise ValueError("; ".join(f"unknown key {key} (the nearest is {near})" for key, near in nearest.items()))
+            raise ValueError(
+                "; ".join(f"unknown key {key} (the nearest is {nearest(key, known, 0)})" for key in unknown)
+            )
         return table
 
 

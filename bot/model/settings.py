@@ -180,9 +180,9 @@ class Notifier(Section):
 
 
 class Words(Section):
-    consent: list[str] = []
-    deference: list[str] = []
-    harmless: list[str] = []
+    consent: tuple[str, ...] = ()
+    deference: tuple[str, ...] = ()
+    harmless: tuple[str, ...] = ()
 
 
 class Settings(Section):

@@ -3,37 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from bot.model.commands import COMMANDS, TEXT
+
 BOT = "@reqbot"
 BOT_MENTION = rf"[@＠]{BOT[1:]}(?![a-z0-9]|[_.-]+[a-z0-9])"
-
-_NOTHING = ""
-_WORDS = r"(?s:.*)"
-_PERSON = r"@[^\s@]+"
-_ID = r"#?(?=[a-z_./-]*\d)[a-z0-9][\w./:-]*"
-_STATUS = r"done|partial|blocked|failed|cancell?ed"
-_DURATION = r"(?:\d+(?:\.\d+)?(?:ms|[smhd]))+"
-
-# What may follow each name: after a prefix, and after a bare mention, where most such words begin a sentence.
-# The first is loose where a wrong argument deserves the command's own error message.
-_ARGUMENTS = {
-    "status": (f"(?:{_ID})?", f"(?:{_ID})?"),
-    "queue": (_NOTHING, _NOTHING),
-    "pause": (_WORDS, _NOTHING),
-    "resume": (r"\S*", f"(?:{_ID})?"),
-    "note": (_WORDS, _NOTHING),
-    "renew": (_WORDS, _NOTHING),
-    "done": (r"(?:\S+(?:\s+\S+)?)?", rf"{_ID}(?:\s+(?:{_STATUS}))?"),
-    "retry": (_NOTHING, _NOTHING),
-    "cancel": (_NOTHING, _NOTHING),
-    "accept": (_NOTHING, _NOTHING),
-    "handover": (_WORDS, _PERSON),
-    "allow": (_WORDS, rf"{_PERSON}(?:\s+{_PERSON})*"),
-    "help": (r"[a-z]*", _NOTHING),
-    "ack": (r"\S*", f"(?:{_ID})?"),
-    "silence": (_WORDS, rf"(?:{_ID}\s+)?(?:{_DURATION})?"),
-    "login": (r"\S*", _NOTHING),
-}
-NAMES = tuple(_ARGUMENTS)
 
 _SHAPE = re.compile(
     rf"(?P<mention>{BOT_MENTION}[\s,，:：]*)?(?P<prefix>[*＊!！])?(?P<name>[a-zａ-ｚ]+)(?P<rest>.*)",
@@ -64,11 +37,11 @@ def read_command(text: str) -> Command | None:
     if _BARE_RENEW.fullmatch(text):
         return Command("renew")
     shape = _split(text)
-    if not shape or shape[0] not in _ARGUMENTS:
+    if not shape or shape[0] not in COMMANDS:
         return None
     name, argument, prefixed = shape
-    pattern = _ARGUMENTS[name][0 if prefixed else 1]
-    if pattern != _WORDS:
+    pattern = COMMANDS[name].argument if prefixed else COMMANDS[name].after_mention
+    if pattern != TEXT:
         argument = argument.removesuffix(BOT).rstrip(_CLOSING)
         if argument.lower() in _POLITE:
             argument = ""
@@ -88,11 +61,11 @@ def nearest_command(text: str) -> str | None:
     if not shape:
         return None
     word, argument, prefixed = shape
-    if not prefixed or word in NAMES or len(word) < 3:
+    if not prefixed or word in COMMANDS or len(word) < 3:
         return None
     from rapidfuzz.distance import OSA  # 8 MB that a correct command should not pay for
 
-    name = min(NAMES, key=lambda name: OSA.distance(word, name))
+    name = min(COMMANDS, key=lambda name: OSA.distance(word, name))
     is_near = OSA.distance(word, name) <= (1 if len(name) < 7 else 2)
     return name if is_near and read_command(f"*{name} {argument}") else None
 

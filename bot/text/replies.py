@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from bot.text.commands import BOT_MENTION, Command, read_command
 from bot.text.consent.judge import TeamWords, judge
+
+if TYPE_CHECKING:
+    from bot.model.settings import Words
 
 __all__ = ["Reading", "TeamWords", "consent_emoji", "ends_in_question", "read_reply"]
 
@@ -40,7 +43,7 @@ class Reading:
     """Consent that says to start or go on, and so is no yes to "really cancel?"."""
 
 
-def read_reply(text: str, team: TeamWords = TeamWords()) -> Reading:  # noqa: B008
+def read_reply(text: str, team: "TeamWords | Words" = TeamWords()) -> Reading:  # noqa: B008
     words, mentions = _BOT_MENTION.subn("\n", text)
     mentions_bot = mentions > 0
     if command := read_command(text):

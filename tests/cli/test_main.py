@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli.main import COMMANDS, main
-from bot.text.commands import NAMES
+from bot.model import commands
 
 DOCS = (Path(__file__).parents[2] / "docs/commands.md").read_text("utf-8")
 
@@ -19,7 +19,7 @@ def run(*arguments, env=None):
 
 def test_the_manual_lists_exactly_the_commands_that_exist():
     rows = "\n".join(line.split(" | ")[0] for line in DOCS.splitlines() if line.startswith("| `"))
-    assert set(re.findall(r"`\*(\w+)", rows)) == set(NAMES)
+    assert set(re.findall(r"`\*(\w+)", rows)) == set(commands.COMMANDS)
     assert set(re.findall(r"`reqbot (\w+)", rows)) == set(COMMANDS)
     for name, usage in re.findall(r"`reqbot (\w+)([^`]*)`", rows):
         command = main.get_command(click.Context(main), name)
@@ -57,7 +57,7 @@ def test_a_mistake_is_one_line_with_its_cure(arguments, status, cure):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("re", ["reply", "resume", "renew", "retry"]), ("--c", ["--config"]), ("demo --a", ["--auto"]), ("show R", [])],
+    [("re", ["reply", "resume", "retry", "renew"]), ("--c", ["--config"]), ("demo --a", ["--auto"]), ("show R", [])],
 )
 def test_the_shell_completes(typed, offered):
     env = {"_REQBOT_COMPLETE": "bash_complete", "COMP_WORDS": f"reqbot {typed}", "COMP_CWORD": str(len(typed.split()))}

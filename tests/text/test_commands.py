@@ -1,9 +1,10 @@
 import pytest
 
-from bot.text.commands import NAMES, Command, nearest_command, read_command, read_direct_command
+from bot.model.commands import COMMANDS
+from bot.text.commands import Command, nearest_command, read_command, read_direct_command
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", COMMANDS)
 @pytest.mark.parametrize("prefix", ["*", "＊", "!", "！", "@reqbot *"])
 def test_every_command_takes_every_prefix(prefix, name):
     assert read_command(prefix + name) == Command(name)

@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from bot.text.consent.grammar import Chart, Grammar, load
 from bot.text.consent.tokens import BREAK, tokenize
 from bot.text.consent.typos import mend
+
+if TYPE_CHECKING:
+    from bot.model.settings import Words
 
 LONGEST = 400
 
@@ -31,6 +35,8 @@ _MARKS = {
 
 @dataclass(frozen=True, slots=True)
 class TeamWords:
+    """The `[words]` settings, for callers that do not load pydantic."""
+
     consent: tuple[str, ...] = ()
     deference: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
@@ -47,7 +53,7 @@ class Verdict:
         return bool(self.phrases & _AGREEING)
 
 
-def judge(text: str, team: TeamWords) -> Verdict:
+def judge(text: str, team: "TeamWords | Words") -> Verdict:
     if len(text) > LONGEST:
         return Verdict("is too long to be only agreement")
     for reason, mark in _MARKS.items():
@@ -114,7 +120,7 @@ def _spell(tokens: list[str]) -> str:
 
 
 @lru_cache(maxsize=4)
-def _own_phrases(team: TeamWords) -> list[tuple[str, list[str]]]:
+def _own_phrases(team: "TeamWords | Words") -> list[tuple[str, list[str]]]:
     # A team's word may mean "go on", so it must not pass for a yes to "really cancel?".
     kinds = {"go_ahead": team.consent, "deference": team.deference, "company": team.harmless}
     return [(kind, tokens) for kind, entries in kinds.items() for entry in entries if (tokens := tokenize(entry))]
