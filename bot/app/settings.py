@@ -49,7 +49,9 @@ def salvage(text: str, path: Path) -> tuple[Settings, list[str]]:
     sections: dict[str, Any] = {}
     for each in manifests:
         if each.section and (each.section in table or each.always):
-            section, wrong = validation.sift(resolve_name(each.settings), table.pop(each.section, {}), context)
+            section, wrong = validation.validate_partly(
+                resolve_name(each.settings), table.pop(each.section, {}), context
+            )
             faults += [_fault((each.section, *location), why) for location, why in wrong]
             sections |= {} if wrong else {each.section: section}
     _gather_places(table)
@@ -57,7 +59,7 @@ def salvage(text: str, path: Path) -> tuple[Settings, list[str]]:
     defaults = {"timezone": table.get("timezone") or _local_zone(), "machine": machine.default_name(data_dir)}
     chats = [each.name for each in manifests if each.alert_key and each.section in sections]
     given = defaults | table | {"data_dir": data_dir, "file": path, "sections": sections, "chats": chats}
-    settings, wrong = validation.sift(Settings, given, context)
+    settings, wrong = validation.validate_partly(Settings, given, context)
     faults += [*(_fault(location, why) for location, why in wrong), *_cross_check(settings)]
     return settings, [secrets.mask(fault) for fault in dict.fromkeys(faults)]
 

@@ -24,7 +24,7 @@ _WORDINGS = {
 }
 
 
-def sift(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fault]]:
+def validate_partly(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fault]]:
     """What is valid, or None if nothing is, and the faults. It takes the faulty parts out of `value`."""
     adapter, faults = TypeAdapter(shape), list[Fault]()
     is_reporting = True
@@ -34,9 +34,9 @@ def sift(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fau
         except ValidationError as failure:
             errors = failure.errors()
         except RuntimeError:
-            if not (homeless := list(_homeless(value))):
+            if not (paths := list(_unknown_homes(value))):
                 raise
-            for location, holder in homeless:
+            for location, holder in paths:
                 faults.append(
                     (location, f"{holder[location[-1]]} names the home of an unknown user; write ~/ for your own")
                 )
@@ -90,13 +90,16 @@ def _holds(value: Any, part: str | int) -> bool:
     return part in value if isinstance(value, dict) else isinstance(part, int) and isinstance(value, list)
 
 
-def _homeless(value: Any, within: Location = ()) -> Iterator[tuple[Location, Any]]:
+def _unknown_homes(value: Any, within: Location = ()) -> Iterator[tuple[Location, Any]]:
     """Paths such as `~shop`, each with the table or list that holds it."""
     for key, each in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(each, dict | list):
-            yield from _homeless(each, (*within, key))
+            yield from _unknown_homes(each, (*within, key))
         elif isinstance(each, str):
             try:
                 Path(each).expanduser()
             except RuntimeError:
                 yield (*within, key), value
+
+
+sift = validate_partly

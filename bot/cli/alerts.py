@@ -11,8 +11,8 @@ from bot.cli.printing import plain
 from bot.model.alerts import Acknowledge, Silence, TestAlert
 from bot.model.durations import parse_duration
 from bot.model.events import Event
-from bot.rules.alerts import standing
-from bot.rules.alerts.answers import matching
+from bot.rules.alerts import open_alerts
+from bot.rules.alerts.commands import matching
 
 
 @click.group(invoke_without_command=True)
@@ -58,7 +58,7 @@ def test() -> None:
 async def _list(as_json: bool) -> None:
     settings = load(config_path())
     async with opened_store() as store:
-        problems = standing(await queries.board(store))
+        problems = open_alerts(await queries.board(store))
     if as_json:
         print_json(problems)
     else:
@@ -68,8 +68,8 @@ async def _list(as_json: bool) -> None:
 @synchronous
 async def _send(event: Event, which: str | None, done: str) -> None:
     hardening.refuse_agents()
-    async with session.opened(load(config_path()), may_serve=False) as here:
-        if which is not None and not matching(await queries.board(here.store), which):
+    async with session.opened(load(config_path()), may_serve=False) as connection:
+        if which is not None and not matching(await queries.board(connection.store), which):
             raise Mistake("no such problem stands; `reqbot alerts` lists them")
-        if await here.send(event):
+        if await connection.send(event):
             say(done)

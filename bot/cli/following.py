@@ -14,26 +14,26 @@ from bot.cli.session import LOOK_EVERY, Session
 from bot.model.cards import Message, message
 from bot.model.commands import COMMANDS
 from bot.model.requirement import Requirement
-from bot.rules.alerts import standing
+from bot.rules.alerts import open_alerts
 from bot.rules.requirement import asks, conversation, seats, status
 from bot.text.commands import read_command
 
 _ANSWERED_WITHIN = 5
 _STATUS_AGAIN_AFTER = 300
-_UNATTENDED_PATIENCE = 15
+_UNATTENDED_TIMEOUT = 15
 _REFUSALS = (
     *("command.not_yours", "command.finished", "command.nothing_to", "command.usage", "command.mistyped"),
     *("pause.not_paused", "pause.other_order", "handover.not_a_member", "consent."),
     *("done.unknown", "done.pending", "done.undecided"),
 )
-"""How the keys of the messages begin by which the bot declines."""
+"""The bot has declined a reply if its answer's key starts with one of these."""
 
 
 class Follower:
-    def __init__(self, here: Session, r: Requirement) -> None:
+    def __init__(self, connection: Session, r: Requirement) -> None:
         """It starts from now. `r` is always the requirement as the user last saw it."""
         self.r, self.refused = r, False
-        self._here, self._shown = here, r.lines
+        self._connection, self._shown = connection, r.lines
         self._own: set[str] = set()
         self._problems: set[tuple[str, str]] = set()
         self._status, self._status_at = "", 0.0
@@ -42,7 +42,7 @@ class Follower:
 
     async def go_back_to_the_ask(self) -> None:
         """Have the open ask printed again, or else the bot's last words."""
-        thread = await queries.thread(self._here.store, self.r.id)
+        thread = await queries.thread(self._connection.store, self.r.id)
         said = {number: line.message for number, line in enumerate(thread) if line.message}
         bodies = [number for number, words in said.items() if self.r.ask and words.values.get("body")]
         self._shown = max(bodies or said, default=len(thread))
@@ -52,14 +52,14 @@ class Follower:
 
     async def reply(self, text: str) -> bool:
         """Whether it has been applied."""
-        here, r, command = self._here, self.r, read_command(text)
+        connection, r, command = self._connection, self.r, read_command(text)
         if command and COMMANDS[command.name].read_only:
-            say(await answer(here.settings, here.store, command.name, r.id) + "\n")
+            say(await answer(connection.settings, connection.store, command.name, r.id) + "\n")
             return True
         said = acts.reply(r, acts.operator(), text, r.ask.serial if r.ask else 0, time.time())
         self._own.add(said.id)
         self.refused = False
-        return await here.send(said)
+        return await connection.send(said)
 
     async def print_answer(self) -> None:
         """What the bot says at once, without waiting for any agent."""
@@ -81,11 +81,11 @@ class Follower:
             is_done = r.finished or (r.phase in until and not r.pause and not (r.ask and r.ask.lane))
             if rests and (is_done or not keyboard):
                 return
-            if not await self._here.is_served():
+            if not await self._connection.is_served():
                 raise Mistake(f"the bot has stopped; start it again, or carry on with `reqbot reply {r.id}`")
-            if not self._waits_for_mending(r):
+            if not self._is_stuck(r):
                 free_at = time.monotonic()
-            elif time.monotonic() > free_at + _UNATTENDED_PATIENCE:
+            elif time.monotonic() > free_at + _UNATTENDED_TIMEOUT:
                 raise Mistake(
                     f"{r.id} is held for the reason above; mend that, and carry on with `reqbot reply {r.id}`"
                 )
@@ -96,21 +96,21 @@ class Follower:
             try:
                 text = keyboard.poll(r) if keyboard and (rests or keyboard.is_terminal) else None
             except EOFError:
-                self._make_room()
+                self._end_prompt_line()
                 keyboard = None
                 continue
             if keyboard and text is not None:
                 if not keyboard.is_terminal and text and last == (last := (text, r.ask_serial)):
                     return  # as from `yes`: it did nothing before, and would do nothing for ever
-                await self._pass_on(text, keyboard)
+                await self._send_typed(text, keyboard)
 
-    def _waits_for_mending(self, r: Requirement) -> bool:
+    def _is_stuck(self, r: Requirement) -> bool:
         """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
         hold = seats.hold(r)
         is_fault = bool(hold and hold.reason in ("unhealthy", "login", "maintenance", "machine"))
-        return (is_fault or self._cannot_start) and bool(self._here.submit) and not os.isatty(0)
+        return (is_fault or self._cannot_start) and bool(self._connection.submit) and not os.isatty(0)
 
-    async def _pass_on(self, text: str, keyboard: Keyboard) -> None:
+    async def _send_typed(self, text: str, keyboard: Keyboard) -> None:
         self._invited = False
         if not text:
             return
@@ -123,11 +123,11 @@ class Follower:
             say(f"Error: {mistake}", err=True)
 
     async def _print_news(self) -> Requirement:
-        settings, store = self._here.settings, self._here.store
+        settings, store = self._connection.settings, self._connection.store
         r = self.r = await queries.requirement(store, self.r.id)
         for line in (await queries.thread(store, r.id, self._shown))[: r.lines - self._shown]:
             if line.id not in self._own:
-                self._make_room()
+                self._end_prompt_line()
                 print_line(settings, line)
                 self.refused |= bool(self._own and line.message and _is_refusal(line.message))
         self._shown = r.lines
@@ -137,30 +137,30 @@ class Follower:
         return r
 
     def _print_status(self, r: Requirement) -> None:
-        settings, now = self._here.settings, time.time()
+        settings, now = self._connection.settings, time.time()
         if r.consents and not conversation.is_busy(r):
             return  # the yes is settled in a moment
         # The card's line would go on saying that a person is awaited.
         is_answering = r.ask and conversation.is_busy(r) and not seats.hold(r) and not r.talk.booked
         words = plain(settings, message("terminal.answering", id=r.id) if is_answering else status.line(r, now))
         if words != self._status or now > self._status_at + _STATUS_AGAIN_AFTER:
-            self._make_room()
+            self._end_prompt_line()
             say(f"{datetime.fromtimestamp(now, settings.zone):%H:%M:%S} {words}\n", dim=True)
             self._status, self._status_at = words, now
 
     async def _print_problems(self) -> None:
         """A thread's readers are spared the cause, but whoever sits here is the one to mend it."""
-        found = [each for each in standing(await queries.board(self._here.store)) if not each.hidden]
+        found = [each for each in open_alerts(await queries.board(self._connection.store)) if not each.hidden]
         for each in found:
             if (each.id, each.content) not in self._problems:
-                say(plain(self._here.settings, each.message) + "\n", fg="yellow")
+                say(plain(self._connection.settings, each.message) + "\n", fg="yellow")
         self._problems = {(each.id, each.content) for each in found}
         # An older one may have been mended, and clears only once its step has worked.
         failing = {each.subject for each in found if each.kind in ("setup", "effect") and each.since > self._began}
-        runtimes = (agent.runtime for agent in self._here.settings.agents.by_role.values())
+        runtimes = (agent.runtime for agent in self._connection.settings.agents.by_role.values())
         self._cannot_start = bool(failing & {*self.r.summary.repos, *runtimes})
 
-    def _make_room(self) -> None:
+    def _end_prompt_line(self) -> None:
         if self._invited:
             say()
         self._invited = False
@@ -169,10 +169,10 @@ class Follower:
         r = self.r
         if not r.finished and r.phase != "answered":
             ask = r.ask if is_at_rest(r) else None
-            waits = "paused" if r.pause else ask.kind if ask else "nothing" if self._here.submit else "served"
+            waits = "paused" if r.pause else ask.kind if ask else "nothing" if self._connection.submit else "served"
             urgent = r.pause.for_urgent if r.pause else ""
             words = message("terminal.next", id=r.id, waits=waits, urgent=urgent, questions=bool(ask and ask.questions))
-            say(plain(self._here.settings, words), dim=True, err=True)
+            say(plain(self._connection.settings, words), dim=True, err=True)
 
 
 def _is_refusal(words: Message) -> bool:

@@ -24,18 +24,18 @@ SECTIONS = {
         "console": ("console", "Print a login link for the web console."),
     },
     "Talk, as in a thread": {
-        "new": ("talking", "Open a requirement."),
-        "reply": ("talking", "Reply on one."),
+        "new": ("reply", "Open a requirement."),
+        "reply": ("reply", "Reply on one."),
         **{
-            name: ("looking" if spec.read_only else "talking", spec.help)
+            name: ("show" if spec.read_only else "reply", spec.help)
             for name, spec in commands.COMMANDS.items()
             if spec.topic != "alerts" and name != "login"  # these are `reqbot alerts` and `reqbot console`
         },
     },
     "Look": {
         "list": ("listing", "List the requirements."),
-        "show": ("looking", "One requirement, with its journal."),
-        "stats": ("looking", "Interventions, recoveries, waits and usage."),
+        "show": ("show", "One requirement, with its journal."),
+        "stats": ("show", "Interventions, recoveries, waits and usage."),
         "alerts": ("alerts", "List, acknowledge, silence or test alerts."),
         "orders": ("orders", "List a folder of work orders."),
         "explain": ("explain", "Show how a reply or an agent's error is read."),
@@ -68,7 +68,7 @@ class LazyGroup(click.Group):
         if name not in COMMANDS:
             return None
         if name in commands.COMMANDS and commands.COMMANDS[name].is_a_reply:
-            from bot.cli.talking import thread_command
+            from bot.cli.reply import thread_command
 
             return thread_command(commands.COMMANDS[name])
         attribute = f"{name}_" if name in ("list", "import", "help") else name

@@ -12,7 +12,7 @@ import msgspec
 from bot.app import machine, plugins
 from bot.app.errors import Mistake
 from bot.cli.common import say
-from bot.engine.codec import letter
+from bot.engine.codec import to_inbox
 from bot.engine.transaction import LEADER
 from bot.model import addresses
 from bot.model.cards import CardRef
@@ -43,7 +43,7 @@ class Session:
         if self.submit:
             await self.submit(event, to=to)
             return True
-        data = letter(event, to)
+        data = to_inbox(event, to)
         await self.store.enqueue(data)
         deadline = time.monotonic() + _TAKEN_WITHIN
         while any(waiting == data for _, waiting in await self.store.inbox(1000)):
@@ -78,15 +78,17 @@ def log_only_faults() -> None:
 @asynccontextmanager
 async def opened(settings: Settings, *, may_serve: bool) -> AsyncIterator[Session]:
     """Through the `serve` that is running; or, if there is none and it may, with a loop of its own."""
-    here = Session(settings, await plugins.open_store(settings.store, settings.data_dir))
+    connection = Session(settings, await plugins.open_store(settings.store, settings.data_dir))
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(here.store.close)
-        if may_serve and not await here.is_served():
+        stack.push_async_callback(connection.store.close)
+        if may_serve and not await connection.is_served():
             from bot.app.serving import serving
 
             log_only_faults()
             plugins.take_secrets(settings)
             unusable = [each.name for each in plugins.wanted(settings) if plugins.missing_secrets(each)]
             with suppress(machine.AlreadyServing):  # another command was quicker, and serves this one too
-                here.submit = (await stack.enter_async_context(serving(settings, leave_out=("web", *unusable)))).submit
-        yield here
+                connection.submit = (
+                    await stack.enter_async_context(serving(settings, leave_out=("web", *unusable)))
+                ).submit
+        yield connection

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-import msgspec
 import structlog
 
 from bot.model.problem import ALL_TURNS, Problem
@@ -14,10 +13,12 @@ from bot.model.settings import HealthCheck, Settings
 from bot.ports.errors import words_of
 from bot.ports.plugin import Host, Probe
 from bot.support import programs
+from bot.support.notes import Note
 from bot.support.secrets import mask
 
 log = structlog.get_logger()
 
+FINDINGS = Note("health", dict[str, list[Problem]])
 _CONTENT_CHARACTERS = 400
 _WIND_DOWN_SECONDS = 2
 _HEARTBEAT = "heartbeat"
@@ -25,7 +26,7 @@ _HEARTBEAT_SECONDS = 10
 
 
 async def run_probe(probe: Probe) -> list[Problem]:
-    """What it finds; or, if it raises or hangs, that."""
+    """The problems that it finds. A probe that raises or hangs is a problem itself."""
     found = await _attempt(probe)
     return found if isinstance(found, list) else [found]
 
@@ -36,17 +37,16 @@ def own_probes(settings: Settings) -> list[Probe]:
         Probe(f"check {c.name}", partial(_check, c), "check", c.name, ALL_TURNS, c.timeout + _WIND_DOWN_SECONDS)
         for c in settings.health.checks
     ]
-    room = partial(asyncio.to_thread, _room, settings.data_dir, settings.health.min_free_mb)
-    return [*probes, Probe("disk", room, "disk", blocks=ALL_TURNS)]
+    free_space = partial(asyncio.to_thread, _free_space, settings.data_dir, settings.health.min_free_mb)
+    return [*probes, Probe("disk", free_space, "disk", blocks=ALL_TURNS)]
 
 
 class SelfCheck:
     def __init__(self, host: Host, sleep: Callable[[float], Awaitable[None]] = asyncio.sleep) -> None:
         self._host, self._sleep = host, sleep
-        self._note = f"health:{host.settings.machine}"
         self._found: dict[str, list[Problem]] = {}
         """What each probe last reported. Kept in the store, since a probe may be taken out while the bot is down."""
-        self._saved: bytes | None = None
+        self._saved: dict[str, list[Problem]] | None = None
         self._running: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -60,8 +60,8 @@ class SelfCheck:
 
     async def _round(self, tasks: asyncio.TaskGroup) -> None:
         if self._saved is None:
-            self._saved = await self._host.store.recall(self._note) or b"{}"
-            self._found = msgspec.json.decode(self._saved, type=dict[str, list[Problem]])
+            self._saved = await FINDINGS.get(self._host.store, self._host.settings.machine) or {}
+            self._found = dict(self._saved)
         settings = self._host.settings
         probes = [*own_probes(settings), *(p for adapter in self._host.adapters.values() for p in adapter.probes())]
         names = {probe.name for probe in probes} | ({_HEARTBEAT} if settings.health.heartbeat_url_env else set())
@@ -71,25 +71,25 @@ class SelfCheck:
             await self._report(name, [])
         started = [task for probe in probes if (task := self._start(tasks, probe))]
         if _HEARTBEAT in names:
-            tasks.create_task(self._beat_after(tasks, started))
+            tasks.create_task(self._heartbeat_after(tasks, started))
 
     def _start(self, tasks: asyncio.TaskGroup, probe: Probe) -> asyncio.Task[None] | None:
         """None while its last run goes on."""
         if probe.name in self._running and not self._running[probe.name].done():
             return None
-        self._running[probe.name] = tasks.create_task(self._look(probe))
+        self._running[probe.name] = tasks.create_task(self._run_and_report(probe))
         return self._running[probe.name]
 
-    async def _look(self, probe: Probe) -> None:
+    async def _run_and_report(self, probe: Probe) -> None:
         found = await _attempt(probe)
         if isinstance(found, Problem):
-            # A probe that could not look is no evidence that what it saw before has cleared.
+            # The probe itself failed, which is no evidence that its earlier findings have cleared.
             before = self._found.get(probe.name, [])
             found = [found, *(old for old in before if (old.kind, old.subject) != (found.kind, found.subject))]
         await self._report(probe.name, found)
 
     async def _report(self, name: str, problems: list[Problem]) -> None:
-        # Noted before it is reported and forgotten after, so that a crash between the two strands no problem.
+        # Stored before it is reported, and dropped only after it is cleared, so that a crash leaves no alert open.
         if problems:
             self._found[name] = problems
             await self._save()
@@ -99,22 +99,22 @@ class SelfCheck:
             await self._save()
 
     async def _save(self) -> None:
-        if (note := msgspec.json.encode(self._found)) == self._saved:
+        if (found := dict(self._found)) == self._saved:
             return
         try:
-            await self._host.store.remember(self._note, note)
-            self._saved = note
+            await FINDINGS.set(self._host.store, found, self._host.settings.machine)
+            self._saved = found
         except Exception as error:
             log.warning("the self-check's findings could not be stored", error=str(error))
 
-    async def _beat_after(self, tasks: asyncio.TaskGroup, started: list[asyncio.Task[None]]) -> None:
+    async def _heartbeat_after(self, tasks: asyncio.TaskGroup, started: list[asyncio.Task[None]]) -> None:
         if started:
             await asyncio.wait(started)
         # A bot whose loop is stuck is as good as dead, and its silence is how the monitor learns that.
         if self._host.is_alive():
-            self._start(tasks, Probe(_HEARTBEAT, self._beat, deadline=_HEARTBEAT_SECONDS))
+            self._start(tasks, Probe(_HEARTBEAT, self._heartbeat, deadline=_HEARTBEAT_SECONDS))
 
-    async def _beat(self) -> list[Problem]:
+    async def _heartbeat(self) -> list[Problem]:
         import aiohttp
 
         variable = self._host.settings.health.heartbeat_url_env
@@ -154,7 +154,7 @@ async def _check(check: HealthCheck) -> list[Problem]:
     return [] if finished.ok else [Problem("check", check.name, _tail(finished.output), ALL_TURNS)]
 
 
-def _room(folder: Path, least_mb: int) -> list[Problem]:
+def _free_space(folder: Path, least_mb: int) -> list[Problem]:
     existing = next(each for each in (folder, *folder.parents) if each.exists())
     free_mb = shutil.disk_usage(existing).free // 1024**2
     content = f"{free_mb} MB free for {folder}, under health.min_free_mb = {least_mb}"

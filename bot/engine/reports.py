@@ -1,4 +1,4 @@
-"""Turns "this is all that is wrong with me now" into events about what has changed."""
+"""Each source reports all of its present problems. This turns that into events for those that came or went."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,69 +9,70 @@ import structlog
 from bot.model.events import Event
 from bot.model.problem import Problem, ProblemGone, ProblemKind, ProblemSeen
 from bot.ports.plugin import Host
+from bot.support.notes import Note
 from bot.support.secrets import mask
 
 log = structlog.get_logger()
 
 BySource = dict[str, list[Problem]]
+REPORTED = Note("problems", BySource)
 
 
 class Reports:
     def __init__(self, host: Host) -> None:
         self._host, self._lock = host, asyncio.Lock()
-        self._told: BySource | None = None
+        self._reported: BySource | None = None
         """Kept in the store, so that a problem which ended during a restart still clears."""
         self._current: BySource = {}
-        self._heard: set[str] = set()
+        self._active: set[str] = set()
         self._is_behind = False
 
     async def report(self, source: str, problems: Sequence[Problem]) -> None:
-        self._heard.add(source)
+        self._active.add(source)
         self._current[source] = [msgspec.structs.replace(each, content=mask(each.content)) for each in problems]
-        if self._told is None or self._is_behind or self._told.get(source, []) != self._current[source]:
+        if self._reported is None or self._is_behind or self._reported.get(source, []) != self._current[source]:
             await self.flush()
 
     def begin_anew(self) -> None:
-        self._heard.clear()
+        self._active.clear()
 
     async def forget_silent(self) -> None:
         """Clear the problems of sources that have said nothing since `begin_anew`: they no longer run here."""
-        for source in [source for source in self._told or {} if source not in self._heard]:
+        for source in [source for source in self._reported or {} if source not in self._active]:
             if not source.startswith("probe "):
                 await self.report(source, [])
 
     async def flush(self) -> None:
         async with self._lock:
             try:
-                await self._tell()
+                await self._submit_changes()
                 self._is_behind = False
             except Exception as error:
                 self._is_behind = True
                 log.warning("a problem could not be stored yet", error=str(error))
 
-    async def _tell(self) -> None:
+    async def _submit_changes(self) -> None:
         host, machine = self._host, self._host.settings.machine
-        note = f"problems:{machine}"
-        if self._told is None:
-            self._told = msgspec.json.decode(await host.store.recall(note) or b"{}", type=BySource)
-        current = {source: problems for source, problems in (self._told | self._current).items() if problems}
-        if current == self._told:
+        if self._reported is None:
+            self._reported = await REPORTED.get(host.store, machine) or {}
+        current = {source: problems for source, problems in (self._reported | self._current).items() if problems}
+        if current == self._reported:
             return
-        before, after = _merged(self._told), _merged(current)
+        before, after = _merged(self._reported), _merged(current)
         events: list[Event] = [
             ProblemSeen(problem=new, machine=machine) for key, new in after.items() if before.get(key) != new
         ]
         events += [
             ProblemGone(kind=kind, subject=subject, machine=machine) for kind, subject in before.keys() - after.keys()
         ]
-        # Noted before it is told and forgotten after, so that a crash between the two strands no problem.
-        doubtful = {source: [*self._told.get(source, []), *current.get(source, [])] for source in self._told | current}
-        await host.store.remember(
-            note, msgspec.json.encode({key: list(map(_blanked, each)) for key, each in doubtful.items()})
-        )
+        # Both old and new are stored until the events are in, so that after a crash each can still be cleared.
+        doubtful = {
+            source: [*self._reported.get(source, []), *current.get(source, [])] for source in self._reported | current
+        }
+        await REPORTED.set(host.store, {key: list(map(_blanked, each)) for key, each in doubtful.items()}, machine)
         await host.submit(*events)
-        await host.store.remember(note, msgspec.json.encode(current))
-        self._told = current
+        await REPORTED.set(host.store, current, machine)
+        self._reported = current
 
 
 def _merged(by_source: BySource) -> dict[tuple[ProblemKind, str], Problem]:
@@ -79,5 +80,5 @@ def _merged(by_source: BySource) -> dict[tuple[ProblemKind, str], Problem]:
 
 
 def _blanked(problem: Problem) -> Problem:
-    """Equal to no real report, so that whatever comes next is told."""
+    """It equals no real report, so the first report after a crash is sent whatever it says."""
     return Problem(problem.kind, problem.subject, "")

@@ -1,4 +1,4 @@
-"""What is wrong, who has been told of it, and what people can do about being told."""
+"""The record of alerts: what is wrong, and who has been told. Also the events that acknowledge and silence them."""
 
 from typing import Literal
 
@@ -12,12 +12,12 @@ from bot.model.problem import NOTICES, Problem, ProblemKind
 News = Literal["appeared", "changed", "flapping", "settled", "cleared"]
 
 
-class Sighting(Struct):
-    """A problem as one machine has it."""
+class Occurrence(Struct):
+    """A problem on one machine."""
 
     problem: Problem
     cause: str
-    """The same for contents that differ only in times, counters and ids."""
+    """A fingerprint, which is the same for errors that differ only in times, counters and ids."""
     waiting: int = 0
 
 
@@ -28,12 +28,12 @@ class Alert(Struct):
     kind: ProblemKind
     subject: str
     since: float
-    sightings: dict[str, Sighting] = {}
+    occurrences: dict[str, Occurrence] = {}
     """By machine. The last one stays after the problem has ended."""
     ended: float | None = None
-    stirred: float = 0
+    changed_at: float = 0
     """When it last came, went or changed."""
-    turns: list[tuple[float, str]] = []
+    changes: list[tuple[float, str]] = []
     """When it lately came or changed, and to which cause."""
     flapping: bool = False
     hidden: bool = False
@@ -43,9 +43,9 @@ class Alert(Struct):
     """How many of the on-call people are to know."""
     paged_at: float = 0
     posts: list[CardRef] = []
-    """The latest that told of it, where it can be answered."""
-    looked_at: float = 0
-    """When those were last read for answers that were never delivered."""
+    """The latest chat posts about it. A reply to one of them acknowledges it."""
+    posts_read_at: float = 0
+    """When those posts were last read, to find replies that the chat never delivered."""
     acknowledged_by: Person | None = None
     silenced_until: float | None = None
 
@@ -55,44 +55,46 @@ class Alert(Struct):
 
     @property
     def problem(self) -> Problem:
-        return next(iter(self.sightings.values())).problem
+        return next(iter(self.occurrences.values())).problem
 
     @property
     def causes(self) -> list[str]:
-        return sorted({sighting.cause for sighting in self.sightings.values()})
+        return sorted({occurrence.cause for occurrence in self.occurrences.values()})
 
     @property
     def waiting(self) -> int:
-        return sum(sighting.waiting for sighting in self.sightings.values())
+        return sum(occurrence.waiting for occurrence in self.occurrences.values())
 
     @property
     def pages(self) -> bool:
         return self.kind not in NOTICES
 
 
-class Told(Struct):
+class LastSent(Struct):
+    """An alert as one destination last heard of it."""
+
     causes: list[str]
     flapping: bool
 
 
-class Listener(Struct):
-    """What one destination knows, once it has taken the message that is on its way."""
+class DestinationState(Struct):
+    """What one channel, notifier or person has been sent, including the message that is on its way."""
 
-    knows: dict[str, Told] = {}
+    sent: dict[str, LastSent] = {}
     """By alert."""
     ticket: str = ""
-    """Of the message that it has not taken yet."""
+    """Identifies the message that is on its way. Empty when there is none."""
     about: list[str] = []
     """The alerts in that message."""
     service: str = ""
     """The chat where that message can be answered."""
     place: str = ""
-    gathering_until: float | None = None
+    batch_until: float | None = None
 
 
-class Board(Struct):
+class AlertState(Struct):
     alerts: dict[str, Alert] = {}
-    listeners: dict[str, Listener] = {}
+    destinations: dict[str, DestinationState] = {}
     posts: dict[str, list[str]] = {}
     """The alerts in each recent post, by its link's address."""
     last_alert: int = 0
@@ -100,8 +102,8 @@ class Board(Struct):
     due: float | None = None
 
 
-class Standing(Struct):
-    """A problem that stands, for the console, the command line and metrics."""
+class OpenAlert(Struct):
+    """An open alert, for the console, the command line and metrics."""
 
     id: str
     kind: ProblemKind
@@ -115,7 +117,7 @@ class Standing(Struct):
     message: Message
     flapping: bool = False
     hidden: bool = False
-    """It follows from another, so nobody is told of it."""
+    """It is a symptom of another alert, so nobody is told of it."""
 
 
 class AlertCommand(Event, kw_only=True):
@@ -142,3 +144,6 @@ class Silence(AlertCommand, kw_only=True):
 
 class TestAlert(AlertCommand, kw_only=True):
     __test__ = False  # pytest would collect it by its name
+
+
+Board = AlertState

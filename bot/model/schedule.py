@@ -27,13 +27,13 @@ class SchedulerEvent(Event):
         return addresses.SCHEDULER
 
 
-class Want(SchedulerEvent, kw_only=True):
-    """A requirement wants to start a turn. It keeps a place that it has. The answer is Granted or Held."""
+class SlotRequest(SchedulerEvent, tag="Want", kw_only=True):
+    """A requirement wants to start a turn. It keeps a slot that it has. The answer is Granted or Held."""
 
     requirement: str
     lane: Lane
     roles: list[Role]
-    """Any of these will do, the first for choice. None: only the machine is needed, for git."""
+    """In order of preference. Empty when only the machine is needed, for git."""
     repos: list[str]
     since: float
     title: str = ""
@@ -48,7 +48,7 @@ class Want(SchedulerEvent, kw_only=True):
     """A person asked to try now, whatever is known of logins and quota."""
 
 
-class Release(SchedulerEvent, kw_only=True):
+class SlotRelease(SchedulerEvent, tag="Release", kw_only=True):
     requirement: str
     lane: Lane
 
@@ -89,7 +89,7 @@ class MachineDown(SchedulerEvent, kw_only=True):
 
 
 class MachineLost(Event, kw_only=True):
-    """Sent to a requirement that had a place there."""
+    """Sent to a requirement that had a slot there."""
 
     lane: Lane
 
@@ -110,7 +110,7 @@ class Interruption(SchedulerEvent, kw_only=True):
     title: str = ""
     place: str = ""
     by: str = ""
-    """The urgent requirement."""
+    """The urgent requirement that it is paused for."""
 
 
 class UrgentStop(SchedulerEvent, kw_only=True):
@@ -121,13 +121,13 @@ class UrgentStop(SchedulerEvent, kw_only=True):
 
 
 class QueueEntry(Struct):
-    """A requirement's place in one lane, or its wait for one."""
+    """A requirement's slot in one lane, or its wait for one."""
 
-    want: Want
+    request: SlotRequest
     waiting: bool = True
     machine: str = ""
     counted: bool = False
-    """It takes up one of the machine's places."""
+    """It takes up one of the machine's slots."""
     agent: AgentRef | None = None
     hold: Hold | None = None
     held_by: list[str] = []
@@ -152,9 +152,12 @@ class Outage(Struct):
 class Schedule(Struct):
     machines: dict[str, MachineUp] = {}
     down: list[str] = []
-    tickets: dict[str, QueueEntry] = {}
+    entries: dict[str, QueueEntry] = {}
     outages: dict[str, Outage] = {}
     interruptions: dict[str, Interruption] = {}
     urgent_stops: dict[str, StopKind] = {}
     maintenance: bool = False
     wake_at: float | None = None
+
+
+Want, Release = SlotRequest, SlotRelease

@@ -1,50 +1,5 @@
-"""Where alerts and notices go."""
+"""The former name of notices."""
 
-from dataclasses import dataclass
+from bot.rules.notices import direct, groups, on_call
 
-from bot.model.cards import Button, CardRef, Person
-from bot.model.effects import Effect, Notify, Post
-from bot.model.notice import Notice, NoticeType
-from bot.model.settings import Settings
-
-
-@dataclass(frozen=True, slots=True)
-class Destination:
-    """A place in a chat, or else an entry of `notifiers`."""
-
-    card: CardRef | None = None
-    notifier: str = ""
-
-    @property
-    def key(self) -> str:
-        return self.card.key if self.card else f"notifier {self.notifier}"
-
-    def carry(self, notice: Notice, ticket: str = "", button: Button | None = None) -> Effect:
-        if self.card:
-            return Post(card=self.card, message=notice.message, ticket=ticket, buttons=[button] if button else [])
-        return Notify(notifier=self.notifier, notice=notice, ticket=ticket)
-
-
-def groups(settings: Settings, type: NoticeType | None) -> list[Destination]:
-    """The channels and notifiers that want this type, or all of them. One that is named twice is listed once."""
-    channels = settings.alerts.channels if type in ("alert", None) else {}
-    found = [Destination(CardRef(service, channel)) for service, channel in channels.items() if channel]
-    found += [
-        Destination(CardRef(entry.kind, entry.channel)) if entry.channel else Destination(notifier=entry.name)
-        for entry in settings.notifiers
-        if type is None or type in entry.events
-    ]
-    return list(dict.fromkeys(found))
-
-
-def direct(settings: Settings, person: Person) -> Destination | None:
-    for service in settings.chats:
-        if account := settings.account_of(person, service):
-            return Destination(CardRef.direct(service, account))
-    return None
-
-
-def on_call(settings: Settings) -> list[Destination]:
-    """In order, leaving out those who have no account in a chat."""
-    found = (direct(settings, Person.named(name)) for name in settings.alerts.on_call)
-    return list(dict.fromkeys(filter(None, found)))
+__all__ = ["direct", "groups", "on_call"]

@@ -4,7 +4,7 @@ from bot.model import addresses
 from bot.model.agents import AgentRef
 from bot.model.durations import DAY
 from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen, Source, runtime_scope
-from bot.model.schedule import AgentWorks, Hold, Outage, Schedule, Want
+from bot.model.schedule import AgentWorks, Hold, Outage, Schedule, SlotRequest
 from bot.rules.change import Change
 
 _ROUNDS_BETWEEN_TRIALS = 5
@@ -15,7 +15,7 @@ def key_of(kind: str, subject: str, machine_name: str) -> str:
     return f"{kind} {subject} {machine_name}"
 
 
-def see(schedule: Schedule, seen: ProblemSeen, change: Change) -> None:
+def record(schedule: Schedule, seen: ProblemSeen, change: Change) -> None:
     key = key_of(seen.problem.kind, seen.problem.subject, seen.machine)
     outage = schedule.outages.setdefault(key, Outage(seen.machine, {}))
     if outage.sources.get(seen.source) != seen.problem:
@@ -23,7 +23,7 @@ def see(schedule: Schedule, seen: ProblemSeen, change: Change) -> None:
     outage.sources[seen.source] = seen.problem
     if seen.source == "work":
         outage.refused_at = change.now
-    book_trial(outage, change)
+    schedule_trial(outage, change)
 
 
 def withdraw(schedule: Schedule, key: str, source: Source, change: Change, retired: bool = False) -> None:
@@ -47,7 +47,7 @@ def withdraw_all(schedule: Schedule, machine_name: str, change: Change, retired:
 
 
 def retire_machines(schedule: Schedule, change: Change) -> None:
-    """One that comes back after all is welcomed like a new one, and finds its work by its id."""
+    """One that comes back after all is added like a new one, and finds its work by its id."""
     for machine in [schedule.machines[id] for id in schedule.down]:
         if not (outage := schedule.outages.get(key_of("machine", machine.name, machine.name))):
             continue
@@ -58,8 +58,8 @@ def retire_machines(schedule: Schedule, change: Change) -> None:
             withdraw_all(schedule, machine.name, change, retired=True)
 
 
-def disprove(schedule: Schedule, works: AgentWorks, change: Change) -> None:
-    """A turn that began before the refusal may have had its last answer before it, and proves nothing."""
+def clear_by_turn(schedule: Schedule, works: AgentWorks, change: Change) -> None:
+    """A turn that works ends a login or quota problem, unless it began before the problem was last seen."""
     for kind in ("login", "quota"):
         key = key_of(kind, works.agent.label, works.machine_name)
         if (outage := schedule.outages.get(key)) and outage.refused_at <= works.began_at:
@@ -71,7 +71,7 @@ def withdraw_unneeded(schedule: Schedule, change: Change) -> None:
     configured = {
         (machine.name, agent.key) for machine in schedule.machines.values() for agent in machine.agents.values()
     }
-    running = {ticket.agent.key for ticket in schedule.tickets.values() if ticket.agent}
+    running = {entry.agent.key for entry in schedule.entries.values() if entry.agent}
     for key, outage in list(schedule.outages.items()):
         problem = outage.sources.get("work")
         if problem and problem.kind in ("login", "quota"):
@@ -80,11 +80,11 @@ def withdraw_unneeded(schedule: Schedule, change: Change) -> None:
                 withdraw(schedule, key, "work", change)
 
 
-def book_trial(outage: Outage, change: Change) -> None:
+def schedule_trial(outage: Outage, change: Change) -> None:
     outage.trial_at = change.now + _ROUNDS_BETWEEN_TRIALS * change.settings.health.every
 
 
-def concerning(schedule: Schedule, machine_name: str, agent: AgentRef) -> dict[str, Outage]:
+def affecting(schedule: Schedule, machine_name: str, agent: AgentRef) -> dict[str, Outage]:
     scopes = (ALL_TURNS, runtime_scope(agent.runtime), agent.key)
     return {
         key: outage
@@ -93,7 +93,7 @@ def concerning(schedule: Schedule, machine_name: str, agent: AgentRef) -> dict[s
     }
 
 
-def hold_by(outage: Outage, want: Want, change: Change) -> Hold | None:
+def hold_by(outage: Outage, request: SlotRequest, change: Change) -> Hold | None:
     standing = [problem for problem in outage.sources.values() if not _has_lapsed(problem, change.now)]
     if not standing:
         return None
@@ -101,12 +101,12 @@ def hold_by(outage: Outage, want: Want, change: Change) -> Hold | None:
     match standing[0].kind:
         case "quota_low":
             is_over = 100 * (standing[0].used or 0) >= change.settings.recovery.quota_limit
-            return Hold("quota_limit", until=until) if is_over and want.first and not want.urgent else None
+            return Hold("quota_limit", until=until) if is_over and request.first and not request.urgent else None
         case "quota":
-            return None if want.insists else Hold("quota", until=until)
+            return None if request.insists else Hold("quota", until=until)
         case "login":
             is_trial = "probe" not in outage.sources and change.now >= outage.trial_at
-            return None if is_trial or want.insists else Hold("login")
+            return None if is_trial or request.insists else Hold("login")
         case _:
             return Hold("unhealthy")
 
@@ -114,7 +114,7 @@ def hold_by(outage: Outage, want: Want, change: Change) -> Hold | None:
 def report(schedule: Schedule, change: Change) -> None:
     """Tell the alerts of each problem that is new or changed, or that holds more or fewer requirements."""
     for key, outage in schedule.outages.items():
-        waiting = len({ticket.want.requirement for ticket in schedule.tickets.values() if key in ticket.held_by})
+        waiting = len({entry.request.requirement for entry in schedule.entries.values() if key in entry.held_by})
         if waiting != outage.waiting:
             outage.waiting = waiting
             seen = ProblemSeen(problem=outage.problem, machine=outage.machine_name, waiting=waiting)

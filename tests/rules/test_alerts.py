@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from bot.model import addresses
-from bot.model.alerts import Acknowledge, Board, Silence, TestAlert
+from bot.model.alerts import Acknowledge, AlertState, Silence, TestAlert
 from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.cards import CardRef, Person
 from bot.model.durations import DAY, HOUR, MINUTE
@@ -29,7 +29,7 @@ PASEO = Problem("runtime", "paseo", "connection refused", "runtime:paseo")
 LOGIN = Problem("login", "claude (paseo)", "not logged in", "paseo:claude")
 
 
-class Ward:
+class Rig:
     """The rules on a fake clock, restarted before each event. Destinations take each message unless they are down."""
 
     def __init__(self, language="en", **changes):
@@ -44,14 +44,14 @@ class Ward:
             ],
             alerts={"channels": {"slack": "C9"}, "on_call": ["lin", "mei"]} | changes,
         )
-        self.board, self.now = Board(), NOON
+        self.state, self.now = AlertState(), NOON
         self.down, self.outbox, self.taken, self.sent = set(), [], [], []
 
     def apply(self, event):
-        self.board = msgspec.json.decode(msgspec.json.encode(self.board), type=Board)
+        self.state = msgspec.json.decode(msgspec.json.encode(self.state), type=AlertState)
         change = Change(addresses.ALERTS, self.now, self.settings)
-        alerts.apply(self.board, event, change)
-        due = alerts.due(self.board)
+        alerts.apply(self.state, event, change)
+        due = alerts.due(self.state)
         assert due is None or due > self.now
         self.outbox += [each for each in change.effects if not isinstance(each, ReadCard)]
         self.sent += change.sent
@@ -67,7 +67,7 @@ class Ward:
     def wait(self, seconds):
         end = self.now + seconds
         self.deliver()
-        while (due := alerts.due(self.board)) is not None and due <= end:
+        while (due := alerts.due(self.state)) is not None and due <= end:
             self.now = due
             self.apply(Tick())
         self.now = end
@@ -106,17 +106,17 @@ def place_of(effect):
 
 
 @pytest.fixture
-def ward():
-    return Ward()
+def rig():
+    return Rig()
 
 
-def test_a_problem_is_told_once_when_it_appears_changes_and_clears(ward):
+def test_a_problem_is_told_once_when_it_appears_changes_and_clears(rig):
     for waiting in (1, 1, 2):
-        ward.see(ALM, waiting=waiting, then=MINUTE)
-    ward.see(ALM, content="connection refused", waiting=2, then=MINUTE)
-    ward.mend(ALM)
-    ward.mend(ALM, then=DAY)
-    assert ward.texts() == [
+        rig.see(ALM, waiting=waiting, then=MINUTE)
+    rig.see(ALM, content="connection refused", waiting=2, then=MINUTE)
+    rig.mend(ALM)
+    rig.mend(ALM, then=DAY)
+    assert rig.texts() == [
         "🔴 A1 · box · The check alm has been failing (token expired) since 2 Mar 12:00 UTC.\n"
         "1 requirement is waiting. New cards are held, not lost.\n"
         f"{mention('U1')} Please mend what alm checks on box; work goes on once it passes.",
@@ -126,10 +126,10 @@ def test_a_problem_is_told_once_when_it_appears_changes_and_clears(ward):
         f"{mention('U1')} Please mend what alm checks on box; work goes on once it passes.",
         "🟢 A1 · box · The check alm is back to normal after 4 min. 2 requirements go on by themselves.",
     ]
-    assert ward.lights("@U1") == ward.lights("ding") == ["🔴", "🟠", "🟢"]
-    assert ward.posts("@U2") == ward.posts("drafts") == []
-    assert [post.notice.details["recovered"] for post in ward.posts("ding")] == [False, False, True]
-    assert alerts.due(ward.board) is None
+    assert rig.lights("@U1") == rig.lights("ding") == ["🔴", "🟠", "🟢"]
+    assert rig.posts("@U2") == rig.posts("drafts") == []
+    assert [post.notice.details["recovered"] for post in rig.posts("ding")] == [False, False, True]
+    assert alerts.due(rig.state) is None
 
 
 @pytest.mark.parametrize(
@@ -155,10 +155,10 @@ def test_a_problem_is_told_once_when_it_appears_changes_and_clears(ward):
         ("only 1.2 GB free, 91%", "only 900 MB free, 100%"),
     ],
 )
-def test_times_counters_and_ids_are_no_change(first, second, ward):
-    ward.see(ALM, content=first)
-    ward.see(ALM, content=second)
-    assert ward.lights() == ["🔴"]
+def test_times_counters_and_ids_are_no_change(first, second, rig):
+    rig.see(ALM, content=first)
+    rig.see(ALM, content=second)
+    assert rig.lights() == ["🔴"]
 
 
 @pytest.mark.parametrize(
@@ -175,63 +175,63 @@ def test_times_counters_and_ids_are_no_change(first, second, ward):
         ("", "token expired"),
     ],
 )
-def test_another_cause_is_a_change(first, second, ward):
-    ward.see(ALM, content=first)
-    ward.see(ALM, content=second)
-    assert ward.lights() == ["🔴", "🟠"]
+def test_another_cause_is_a_change(first, second, rig):
+    rig.see(ALM, content=first)
+    rig.see(ALM, content=second)
+    assert rig.lights() == ["🔴", "🟠"]
 
 
-def test_flapping_is_said_once_and_its_end_too(ward):
+def test_flapping_is_said_once_and_its_end_too(rig):
     for _ in range(20):
-        ward.see(ALM, then=MINUTE)
-        ward.mend(ALM, then=MINUTE)
-    assert ward.lights() == ["🔴", "🟢", "🔴", "🟢", "🟠"]
-    assert "flapping" in ward.texts()[-1]
-    ward.wait(10 * MINUTE)
-    ward.see(ALM)
-    assert ward.lights()[5:] == ["🟢", "🔴"]
+        rig.see(ALM, then=MINUTE)
+        rig.mend(ALM, then=MINUTE)
+    assert rig.lights() == ["🔴", "🟢", "🔴", "🟢", "🟠"]
+    assert "flapping" in rig.texts()[-1]
+    rig.wait(10 * MINUTE)
+    rig.see(ALM)
+    assert rig.lights()[5:] == ["🟢", "🔴"]
 
 
-def test_text_that_differs_each_time_flaps_and_settles_on_its_last_cause(ward):
+def test_text_that_differs_each_time_flaps_and_settles_on_its_last_cause(rig):
     for letter in "abcdefghijkl":
-        ward.see(ALM, content=f"cause {letter}", then=MINUTE)
-    assert len(ward.texts()) == 6
-    ward.wait(HOUR)
-    assert "(cause l), and no longer flaps" in ward.texts()[6]
+        rig.see(ALM, content=f"cause {letter}", then=MINUTE)
+    assert len(rig.texts()) == 6
+    rig.wait(HOUR)
+    assert "(cause l), and no longer flaps" in rig.texts()[6]
 
 
-def test_a_nightly_problem_is_not_flapping(ward):
+def test_a_nightly_problem_is_not_flapping(rig):
     for _ in range(4):
-        ward.see(ALM)
-        ward.mend(ALM, then=DAY)
-    assert ward.lights() == ["🔴", "🟢"] * 4
-    ward.apply(Tick())
-    assert ward.board.alerts == {}
+        rig.see(ALM)
+        rig.mend(ALM, then=DAY)
+    assert rig.lights() == ["🔴", "🟢"] * 4
+    rig.apply(Tick())
+    assert rig.state.alerts == {}
 
 
-def test_problems_that_appear_together_share_a_message(ward):
-    ward.see(ALM, then=0.5)
-    ward.see(PASEO)
-    ward.mend(ALM)
-    assert ward.lights() == ["🔴🔴", "🟢"]
+def test_problems_that_appear_together_share_a_message(rig):
+    rig.see(ALM, then=0.5)
+    rig.see(PASEO)
+    rig.mend(ALM)
+    assert rig.lights() == ["🔴🔴", "🟢"]
 
 
-def test_work_is_not_said_to_go_on_while_another_problem_holds_it(ward):
-    ward.see(ALM, waiting=2)
-    ward.see(PASEO, waiting=2)
-    ward.mend(ALM)
-    assert "go on" not in ward.texts()[-1]
+def test_work_is_not_said_to_go_on_while_another_problem_holds_it(rig):
+    rig.see(ALM, waiting=2)
+    rig.see(PASEO, waiting=2)
+    rig.mend(ALM)
+    assert "go on" not in rig.texts()[-1]
 
 
-def test_one_problem_on_two_machines_is_one_alert(ward):
-    ward.see(ALM, "one", waiting=1, then=0)
-    ward.see(ALM, "two", waiting=2)
-    [standing] = alerts.standing(ward.board)
+def test_one_problem_on_two_machines_is_one_alert(rig):
+    rig.see(ALM, "one", waiting=1, then=0)
+    rig.see(ALM, "two", waiting=2)
+    [standing] = alerts.open_alerts(rig.state)
     assert (standing.machines, standing.waiting) == (["one", "two"], 3)
-    ward.mend(ALM, "one")
-    assert ward.lights() == ["🔴"]
-    ward.mend(ALM, "two")
-    assert ward.lights() == ["🔴", "🟢"]
+    rig.mend(ALM, "one")
+    assert rig.lights() == ["🔴"]
+    rig.mend(ALM, "two")
+    assert rig.lights() == ["🔴", "🟢"]
 
 
 @pytest.mark.parametrize(
@@ -242,148 +242,148 @@ def test_one_problem_on_two_machines_is_one_alert(ward):
         (Problem("machine", "box", "no heartbeat"), ALM),
     ],
 )
-def test_a_cause_hides_what_follows_until_that_outlasts_it(cause, follower, ward):
-    ward.see(follower, then=0)
-    ward.see(cause, then=5 * MINUTE)
-    ward.mend(cause, then=MINUTE)
-    assert ward.lights() == ["🔴", "🟢"]
-    ward.wait(5 * MINUTE)
-    assert ward.lights() == ["🔴", "🟢", "🔴"]
-    assert follower.subject in ward.texts()[-1]
+def test_a_cause_hides_what_follows_until_that_outlasts_it(cause, follower, rig):
+    rig.see(follower, then=0)
+    rig.see(cause, then=5 * MINUTE)
+    rig.mend(cause, then=MINUTE)
+    assert rig.lights() == ["🔴", "🟢"]
+    rig.wait(5 * MINUTE)
+    assert rig.lights() == ["🔴", "🟢", "🔴"]
+    assert follower.subject in rig.texts()[-1]
 
 
-def test_a_runtime_hides_only_its_own_agents_on_its_own_machine(ward):
-    ward.see(PASEO)
-    ward.see(LOGIN, "other")
-    ward.see(Problem("login", "codex (command)", "401", "command:codex"))
-    assert ward.lights() == ["🔴"] * 3
+def test_a_runtime_hides_only_its_own_agents_on_its_own_machine(rig):
+    rig.see(PASEO)
+    rig.see(LOGIN, "other")
+    rig.see(Problem("login", "codex (command)", "401", "command:codex"))
+    assert rig.lights() == ["🔴"] * 3
 
 
-def test_a_login_is_not_said_to_be_back_because_its_runtime_went_down(ward):
-    ward.see(LOGIN)
-    ward.mend(LOGIN, then=0)
-    ward.see(PASEO, then=5 * MINUTE)
-    ward.mend(PASEO, then=0)
-    ward.see(LOGIN, then=5 * MINUTE)
-    assert ward.lights() == ["🔴", "🔴", "🟢"]
-    assert "paseo is back" in ward.texts()[-1]
+def test_a_login_is_not_said_to_be_back_because_its_runtime_went_down(rig):
+    rig.see(LOGIN)
+    rig.mend(LOGIN, then=0)
+    rig.see(PASEO, then=5 * MINUTE)
+    rig.mend(PASEO, then=0)
+    rig.see(LOGIN, then=5 * MINUTE)
+    assert rig.lights() == ["🔴", "🔴", "🟢"]
+    assert "paseo is back" in rig.texts()[-1]
 
 
-def test_a_broken_destination_blocks_no_other_and_then_hears_the_truth(ward):
-    ward.down = {"C9", "@U1"}
-    ward.see(ALM)
-    ward.see(ALM, content="second")
-    ward.see(PASEO)
-    ward.mend(PASEO)
-    ward.see(ALM, content="third", then=15 * MINUTE)
-    assert (len(ward.texts("ding")), len(ward.texts("@U2")), ward.texts()) == (5, 1, [])
-    ward.down = set()
-    ward.wait(5)
-    assert ward.lights() == ["🔴", "🟠"]
-    assert "third" in ward.texts()[-1]
+def test_a_broken_destination_blocks_no_other_and_then_hears_the_truth(rig):
+    rig.down = {"C9", "@U1"}
+    rig.see(ALM)
+    rig.see(ALM, content="second")
+    rig.see(PASEO)
+    rig.mend(PASEO)
+    rig.see(ALM, content="third", then=15 * MINUTE)
+    assert (len(rig.texts("ding")), len(rig.texts("@U2")), rig.texts()) == (5, 1, [])
+    rig.down = set()
+    rig.wait(5)
+    assert rig.lights() == ["🔴", "🟠"]
+    assert "third" in rig.texts()[-1]
 
 
 def test_each_next_person_is_told_in_turn_and_all_hear_it_clear():
-    ward = Ward(on_call=["lin", "ann", "mei", "kai"])
-    ward.see(ALM, then=15 * MINUTE - 1)
-    assert ward.texts("@U2") == []
-    ward.wait(5)
-    assert ward.texts("@U2")[0].startswith("Nobody before you")
-    assert ward.texts("@U3") == []
-    ward.wait(DAY)
-    ward.mend(ALM)
-    assert [ward.lights(place) for place in ("C9", "@U1", "@U2", "@U3")] == [["🔴", "🟢"]] * 4
+    rig = Rig(on_call=["lin", "ann", "mei", "kai"])
+    rig.see(ALM, then=15 * MINUTE - 1)
+    assert rig.texts("@U2") == []
+    rig.wait(5)
+    assert rig.texts("@U2")[0].startswith("Nobody before you")
+    assert rig.texts("@U3") == []
+    rig.wait(DAY)
+    rig.mend(ALM)
+    assert [rig.lights(place) for place in ("C9", "@U1", "@U2", "@U3")] == [["🔴", "🟢"]] * 4
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        lambda ward: Clicked(card=ward.thread("@U1"), id="c", author=LIN, action="ack", serial=1),
-        lambda ward: Reacted(service="slack", post=ward.thread().id, author=LIN, name="eyes"),
-        lambda ward: Said(card=ward.thread(), id="r", author=LIN, text="我看看", at=None),
-        lambda ward: Acknowledge(by=LIN, which="a1"),
-        lambda ward: Acknowledge(by=LIN, which="ALM"),
+        lambda rig: Clicked(card=rig.thread("@U1"), id="c", author=LIN, action="ack", serial=1),
+        lambda rig: Reacted(service="slack", post=rig.thread().id, author=LIN, name="eyes"),
+        lambda rig: Said(card=rig.thread(), id="r", author=LIN, text="我看看", at=None),
+        lambda rig: Acknowledge(by=LIN, which="a1"),
+        lambda rig: Acknowledge(by=LIN, which="ALM"),
     ],
 )
-def test_an_answer_stops_the_escalation(answer, ward):
-    ward.see(ALM)
-    assert [button.action for button in ward.posts()[0].buttons] == ["ack"]
-    assert (addresses.link("slack", ward.thread().id), LinkTo(to=addresses.ALERTS)) in ward.sent
-    ward.apply(answer(ward))
-    ward.wait(DAY)
-    assert ward.texts("@U2") == []
-    assert "lin has acknowledged" in render(ward.settings, alerts.standing(ward.board)[0].message)
+def test_an_answer_stops_the_escalation(answer, rig):
+    rig.see(ALM)
+    assert [button.action for button in rig.posts()[0].buttons] == ["ack"]
+    assert (addresses.link("slack", rig.thread().id), LinkTo(to=addresses.ALERTS)) in rig.sent
+    rig.apply(answer(rig))
+    rig.wait(DAY)
+    assert rig.texts("@U2") == []
+    assert "lin has acknowledged" in render(rig.settings, alerts.open_alerts(rig.state)[0].message)
 
 
-def test_an_answer_counts_only_from_a_member_and_for_its_own_post(ward):
-    ward.see(ALM)
-    ward.see(PASEO)
-    ward.say("on it")
-    ward.say("on it", Person("slack", "U9", "visitor", "guest"), ward.thread(number=1))
-    ward.apply(Reacted(service="slack", post=ward.thread(number=1).id, author=LIN, name="eyes", removed=True))
-    ward.wait(HOUR)
-    [text] = ward.texts("@U2")
+def test_an_answer_counts_only_from_a_member_and_for_its_own_post(rig):
+    rig.see(ALM)
+    rig.see(PASEO)
+    rig.say("on it")
+    rig.say("on it", Person("slack", "U9", "visitor", "guest"), rig.thread(number=1))
+    rig.apply(Reacted(service="slack", post=rig.thread(number=1).id, author=LIN, name="eyes", removed=True))
+    rig.wait(HOUR)
+    [text] = rig.texts("@U2")
     assert "paseo" in text and "alm" not in text
 
 
-def test_a_problem_that_returns_needs_a_new_answer(ward):
-    ward.see(ALM)
-    ward.say("on it")
-    ward.mend(ALM)
-    ward.see(ALM, then=HOUR)
-    assert ward.lights("@U2") == ["🔴"]
+def test_a_problem_that_returns_needs_a_new_answer(rig):
+    rig.see(ALM)
+    rig.say("on it")
+    rig.mend(ALM)
+    rig.see(ALM, then=HOUR)
+    assert rig.lights("@U2") == ["🔴"]
 
 
-def test_a_quota_says_when_work_goes_on_and_does_not_escalate(ward):
+def test_a_quota_says_when_work_goes_on_and_does_not_escalate(rig):
     times = {"resets_at": NOON + 3 * HOUR, "until": NOON + 3 * HOUR + 300}
-    ward.see(LOGIN, kind="quota", content="limit reached", waiting=2, then=DAY, **times)
-    assert "returns at 2 Mar 15:00 UTC, and work goes on by itself at 2 Mar 15:05 UTC. 2 req" in ward.texts("@U1")[0]
-    assert ward.texts("@U2") == []
+    rig.see(LOGIN, kind="quota", content="limit reached", waiting=2, then=DAY, **times)
+    assert "returns at 2 Mar 15:00 UTC, and work goes on by itself at 2 Mar 15:05 UTC. 2 req" in rig.texts("@U1")[0]
+    assert rig.texts("@U2") == []
 
 
-def test_a_window_nearly_spent_pages_nobody(ward):
+def test_a_window_nearly_spent_pages_nobody(rig):
     for used in (0.91, 0.95):
-        ward.see(Problem("quota_low", "claude (paseo)", f"{used:.0%}", used=used), then=HOUR)
-    [text] = ward.texts()
+        rig.see(Problem("quota_low", "claude (paseo)", f"{used:.0%}", used=used), then=HOUR)
+    [text] = rig.texts()
     assert "91% used" in text and mention("U1") not in text
-    assert ward.posts("@U1") == ward.posts()[0].buttons == ward.posts("ding")[0].notice.recipients == []
+    assert rig.posts("@U1") == rig.posts()[0].buttons == rig.posts("ding")[0].notice.recipients == []
 
 
 def test_quiet_hours_hold_direct_messages_and_then_tell_what_is_still_true():
-    ward = Ward(quiet_hours="22:00-8:00")
-    ward.wait(11 * HOUR)
-    ward.see(Problem("disk", "disk", "full"), then=HOUR)
-    ward.mend(Problem("disk", "disk", "full"))
-    ward.see(ALM, then=HOUR)
-    ward.see(PASEO)
-    assert len(ward.texts()) == 4 and not any(mention("U1") in text for text in ward.texts())
-    ward.wait(NOON + 20 * HOUR - 1 - ward.now)
-    assert ward.texts("@U1") == []
-    ward.wait(MINUTE)
-    assert (ward.lights("@U1"), ward.lights("@U2")) == (["🔴🔴"], [])
-    ward.wait(15 * MINUTE)
-    assert ward.lights("@U2") == ["🔴🔴"]
+    rig = Rig(quiet_hours="22:00-8:00")
+    rig.wait(11 * HOUR)
+    rig.see(Problem("disk", "disk", "full"), then=HOUR)
+    rig.mend(Problem("disk", "disk", "full"))
+    rig.see(ALM, then=HOUR)
+    rig.see(PASEO)
+    assert len(rig.texts()) == 4 and not any(mention("U1") in text for text in rig.texts())
+    rig.wait(NOON + 20 * HOUR - 1 - rig.now)
+    assert rig.texts("@U1") == []
+    rig.wait(MINUTE)
+    assert (rig.lights("@U1"), rig.lights("@U2")) == (["🔴🔴"], [])
+    rig.wait(15 * MINUTE)
+    assert rig.lights("@U2") == ["🔴🔴"]
 
 
-def test_a_silence_holds_changes_and_escalation_until_it_ends(ward):
-    ward.see(ALM)
-    ward.say("*silence 2h")
-    assert "Silenced A1 alm until 2 Mar 14:00 UTC" in ward.texts()[-1]
-    ward.see(ALM, content="other", then=HOUR)
-    assert (ward.lights("@U1"), ward.lights("@U2")) == (["🔴"], [])
-    ward.wait(HOUR + MINUTE)
-    assert (ward.lights("@U1"), ward.lights("@U2")) == (["🔴", "🟠"], ["🔴"])
+def test_a_silence_holds_changes_and_escalation_until_it_ends(rig):
+    rig.see(ALM)
+    rig.say("*silence 2h")
+    assert "Silenced A1 alm until 2 Mar 14:00 UTC" in rig.texts()[-1]
+    rig.see(ALM, content="other", then=HOUR)
+    assert (rig.lights("@U1"), rig.lights("@U2")) == (["🔴"], [])
+    rig.wait(HOUR + MINUTE)
+    assert (rig.lights("@U1"), rig.lights("@U2")) == (["🔴", "🟠"], ["🔴"])
 
 
-def test_a_silenced_problem_is_told_to_clear_and_stays_silent_if_it_returns(ward):
-    ward.see(ALM)
-    ward.apply(Silence(by=LIN, seconds=1e15))
-    ward.mend(ALM, then=DAY)
-    ward.see(ALM, then=DAY)
-    assert ward.lights() == ["🔴", "🟢"]
-    ward.say("*silence 0s")
-    ward.wait(5)
-    assert ward.lights("@U1") == ["🔴", "🟢", "🔴"]
+def test_a_silenced_problem_is_told_to_clear_and_stays_silent_if_it_returns(rig):
+    rig.see(ALM)
+    rig.apply(Silence(by=LIN, seconds=1e15))
+    rig.mend(ALM, then=DAY)
+    rig.see(ALM, then=DAY)
+    assert rig.lights() == ["🔴", "🟢"]
+    rig.say("*silence 0s")
+    rig.wait(5)
+    assert rig.lights("@U1") == ["🔴", "🟢", "🔴"]
 
 
 @pytest.mark.parametrize(
@@ -397,11 +397,11 @@ def test_a_silenced_problem_is_told_to_clear_and_stays_silent_if_it_returns(ward
         ("*retry", LIN, "`*ack`"),
     ],
 )
-def test_a_command_that_changes_nothing_is_answered(text, author, answer, ward):
-    ward.see(ALM)
-    ward.say(text, author)
-    assert answer in ward.texts()[-1]
-    [standing] = alerts.standing(ward.board)
+def test_a_command_that_changes_nothing_is_answered(text, author, answer, rig):
+    rig.see(ALM)
+    rig.say(text, author)
+    assert answer in rig.texts()[-1]
+    [standing] = alerts.open_alerts(rig.state)
     assert standing.silenced_until is standing.acknowledged_by is None
 
 
@@ -420,35 +420,35 @@ def test_commands_become_events(text, event):
     assert alerts.command_event(read_command(text), LIN, None) == event
 
 
-def test_a_test_goes_through_every_destination(ward):
-    ward.apply(TestAlert(by=LIN))
-    assert [place_of(effect) for effect in ward.taken] == ["C9", "ding", "drafts", "@U1", "@U2"]
-    assert "A test from reqbot" in ward.texts("ding")[0]
+def test_a_test_goes_through_every_destination(rig):
+    rig.apply(TestAlert(by=LIN))
+    assert [place_of(effect) for effect in rig.taken] == ["C9", "ding", "drafts", "@U1", "@U2"]
+    assert "A test from reqbot" in rig.texts("ding")[0]
 
 
-def test_a_problems_own_cure_replaces_its_kinds_where_there_is_such_a_message(ward):
-    ward.see(ALM, cure="alerts.cure.disk")
-    ward.see(PASEO, cure="no.such.message")
-    assert "free some disk room on box" in ward.texts()[0]
-    assert "make sure that paseo runs on box" in ward.texts()[1]
+def test_a_problems_own_cure_replaces_its_kinds_where_there_is_such_a_message(rig):
+    rig.see(ALM, cure="alerts.cure.disk")
+    rig.see(PASEO, cure="no.such.message")
+    assert "free some disk room on box" in rig.texts()[0]
+    assert "make sure that paseo runs on box" in rig.texts()[1]
 
 
 @pytest.mark.parametrize("language", ["zh-CN", "zh-TW", "en"])
 @pytest.mark.parametrize("kind", get_args(ProblemKind))
 def test_every_kind_has_words_for_all_its_news(language, kind):
-    ward = Ward(language)
+    rig = Rig(language)
     problem = Problem(kind, "part", "<!here> *first*", ALL_TURNS)
-    ward.see(problem, waiting=2, then=HOUR)
-    ward.see(problem, content="second", until=NOON + DAY, used=0.9)
+    rig.see(problem, waiting=2, then=HOUR)
+    rig.see(problem, content="second", until=NOON + DAY, used=0.9)
     for text in ("*silence", "*silence 1h", "*ack", "*status", "*silence 0s", "*ack A7", "*help"):
-        ward.say(text)
-    ward.say("*silence 1h", BO)
-    ward.apply(TestAlert(by=LIN))
+        rig.say(text)
+    rig.say("*silence 1h", BO)
+    rig.apply(TestAlert(by=LIN))
     for _ in range(3):
-        ward.mend(problem)
-        ward.see(problem)
-    ward.wait(HOUR)
-    ward.mend(problem)
-    texts = ward.texts() + ward.texts("@U2")
+        rig.mend(problem)
+        rig.see(problem)
+    rig.wait(HOUR)
+    rig.mend(problem)
+    texts = rig.texts() + rig.texts("@U2")
     assert r"\<!here\> \*first\*" in texts[0] and "box" in texts[0]
     assert all(text and "\n\n\n" not in text and "  " not in text for text in texts)

@@ -10,7 +10,7 @@ from bot.model.durations import DAY, HOUR, MINUTE
 from bot.model.effects import Notify
 from bot.model.outcomes import Posted
 from bot.model.problem import Problem
-from tests.rules.test_alerts import ALM, LIN, LOGIN, PASEO, Ward, place_of
+from tests.rules.test_alerts import ALM, LIN, LOGIN, PASEO, Rig, place_of
 
 PROBLEMS = [ALM, PASEO, LOGIN, Problem("service", "slack", ""), Problem("effect", "slack", "")]
 HIDDEN_BY = {"login": "runtime", "effect": "service"}
@@ -19,7 +19,7 @@ MACHINES = ["one", "two"]
 PLACES = ["C9", "ding", "@U1", "@U2"]
 
 
-class Storm(Ward):
+class Storm(Rig):
     """An outbox whose attempts fail, or get through and lose their answer. Only a notifier cannot be read back."""
 
     def __init__(self, seed):
@@ -102,7 +102,7 @@ def test_each_destination_ends_up_knowing_the_truth_and_hears_nothing_twice(seed
                 assert belief[kind] == causes
             else:
                 # A person is left alone once someone else has the alert.
-                taken = any(alert.kind == kind and alert.acknowledged_by for alert in storm.board.alerts.values())
+                taken = any(alert.kind == kind and alert.acknowledged_by for alert in storm.state.alerts.values())
                 assert not causes or (place.startswith("@") and taken)
 
     for problem in PROBLEMS:
@@ -110,4 +110,4 @@ def test_each_destination_ends_up_knowing_the_truth_and_hears_nothing_twice(seed
             storm.mend(problem, machine, then=0)
     storm.calm()
     assert [storm.belief(place) for place in PLACES] == [{}] * len(PLACES)
-    assert storm.board.due is None
+    assert storm.state.due is None

@@ -1,45 +1,46 @@
-"""Each destination hears of a problem once when it appears, changes and clears.
+"""Each destination hears of a problem once when it appears, once when it changes and once when it clears.
 
-No event is itself news. Events change what is true; then each destination is sent the difference between that and what
-it knows. So repeats, restarts and a destination that was away need no rule of their own.
+An event never sends a message by itself. It updates the alerts, and then each destination is sent the difference
+between the alerts and what it was last sent. So repeats, restarts and a destination that was away need no special rule.
 """
 
-from bot.model.alerts import Acknowledge, Board, Silence, TestAlert
+from bot.model.alerts import Acknowledge, AlertState, Silence, TestAlert
 from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.events import Event
 from bot.model.outcomes import Posted
 from bot.model.problem import ProblemGone, ProblemSeen
-from bot.rules.alerts import answers, hiding, paging, telling, tracking
-from bot.rules.alerts.answers import command_event, matching
-from bot.rules.alerts.wording import standing
+from bot.rules.alerts import commands, paging, sending, tracking
+from bot.rules.alerts.commands import command_event, matching
+from bot.rules.alerts.messages import open_alerts
 from bot.rules.change import Change
 
-__all__ = ["apply", "command_event", "due", "matching", "standing"]
+__all__ = ["apply", "command_event", "due", "matching", "open_alerts"]
+standing = open_alerts
 
 
-def apply(board: Board, event: Event, change: Change) -> None:
-    tracking.age(board, change)
+def apply(state: AlertState, event: Event, change: Change) -> None:
+    tracking.expire(state, change)
     match event:
         case ProblemSeen():
-            tracking.seen(board, event, change)
+            tracking.problem_seen(state, event, change)
         case ProblemGone():
-            tracking.gone(board, event, change)
+            tracking.problem_gone(state, event, change)
         case Posted():
-            telling.taken(board, event, change)
+            sending.delivered(state, event, change)
         case Acknowledge() | Silence():
-            answers.obey(board, event, change)
+            commands.run(state, event, change)
         case Said() | Reacted() | Clicked():
-            answers.hear(board, event, change)
+            commands.handle_reply(state, event, change)
         case TestAlert():
-            telling.test(event, change)
+            sending.send_test(event, change)
     deadlines = [
-        *tracking.deadlines(board, change),
-        *hiding.hide(board, change),
-        *paging.page(board, change),
-        *telling.tell(board, change),
+        *tracking.deadlines(state, change),
+        *tracking.hide_symptoms(state, change),
+        *paging.page(state, change),
+        *sending.send_news(state, change),
     ]
-    board.due = min(deadlines, default=None)
+    state.due = min(deadlines, default=None)
 
 
-def due(board: Board) -> float | None:
-    return board.due
+def due(state: AlertState) -> float | None:
+    return state.due

@@ -2,46 +2,46 @@
 
 from datetime import datetime, timedelta
 
-from bot.model.alerts import Alert, Board
+from bot.model.alerts import Alert, AlertState
 from bot.model.effects import ReadCard
 from bot.rules.change import Change
-from bot.rules.destinations import on_call
+from bot.rules.notices import on_call
 
 _LOOK_AHEAD = 20
 
 
-def page(board: Board, change: Change) -> list[float]:
-    """Brings in the next person wherever it is their turn, and returns when the turns after that come."""
+def page(state: AlertState, change: Change) -> list[float]:
+    """Pages the next on-call person for each alert that is due, and returns when the next pages are due."""
     people = len(on_call(change.settings))
     morning = quiet_until(change)
     deadlines = []
-    for alert in board.alerts.values():
-        turn = _next_step(alert, people, morning, change)
-        if turn is not None and turn <= change.now:
+    for alert in state.alerts.values():
+        due = _read_posts_then_page(alert, people, morning, change)
+        if due is not None and due <= change.now:
             # Counted from now and not from the message's arrival: a person who cannot be reached must not stop it.
             alert.paged, alert.paged_at = alert.paged + 1, change.now
-            turn = _next_step(alert, people, morning, change)
-        if turn is not None:
-            deadlines.append(turn)
+            due = _read_posts_then_page(alert, people, morning, change)
+        if due is not None:
+            deadlines.append(due)
     return deadlines
 
 
-def _next_step(alert: Alert, people: int, morning: float | None, change: Change) -> float | None:
+def _read_posts_then_page(alert: Alert, people: int, morning: float | None, change: Change) -> float | None:
     """The alert's posts are read shortly before an escalation, for an answer that was never delivered. The escalation
     does not wait for that read to succeed, since the chat may be what is broken."""
-    if (turn := _next_turn(alert, people, change)) is None:
+    if (due := _next_page(alert, people, change)) is None:
         return None
-    turn = max(turn, morning or turn)
+    due = max(due, morning or due)
     if not alert.paged or not alert.posts:
-        return turn
+        return due
     ahead = min(change.settings.alerts.escalate_after / 2, _LOOK_AHEAD)
-    if change.now < turn - ahead:
-        return turn - ahead
-    if alert.looked_at < max(turn - ahead, change.now - 2 * ahead):
-        alert.looked_at = change.now
+    if change.now < due - ahead:
+        return due - ahead
+    if alert.posts_read_at < max(due - ahead, change.now - 2 * ahead):
+        alert.posts_read_at = change.now
         for post in alert.posts:
             change.do(ReadCard(card=post, since=None, posts=[post.id], optional=True))
-    return max(turn, alert.looked_at + ahead)
+    return max(due, alert.posts_read_at + ahead)
 
 
 def quiet_until(change: Change) -> float | None:
@@ -49,22 +49,22 @@ def quiet_until(change: Change) -> float | None:
     if not (hours := change.settings.alerts.quiet_hours):
         return None
     now = datetime.fromtimestamp(change.now, change.settings.zone)
-    start, end = (_next(now, clock) for clock in hours.split("-"))
+    start, end = (_next_time_of_day(now, clock) for clock in hours.split("-"))
     return end if end < start else None
 
 
-def _next(now: datetime, clock: str) -> float:
+def _next_time_of_day(now: datetime, clock: str) -> float:
     hour, minute = map(int, clock.split(":"))
     today = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
     return (today if today.timestamp() > now.timestamp() else today + timedelta(days=1)).timestamp()
 
 
-def _next_turn(alert: Alert, people: int, change: Change) -> float | None:
+def _next_page(alert: Alert, people: int, change: Change) -> float | None:
     is_muted = alert.hidden or alert.silenced_until or alert.acknowledged_by
     if is_muted or not alert.open or not alert.pages or alert.paged >= people:
         return None
     if not alert.paged:
         return change.now
-    ends_by_itself = all(sighting.problem.until for sighting in alert.sightings.values())
+    ends_by_itself = all(occurrence.problem.until for occurrence in alert.occurrences.values())
     after = change.settings.alerts.escalate_after
     return alert.paged_at + after if after and not ends_by_itself else None

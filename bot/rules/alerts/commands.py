@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from bot.model.alerts import Acknowledge, Alert, Board, Silence
+from bot.model.alerts import Acknowledge, Alert, AlertState, Silence
 from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.cards import CardRef, Person, message
 from bot.model.durations import DAY, parse_duration
 from bot.model.effects import Post, Receipt
 from bot.rules import authority
-from bot.rules.alerts.wording import standing
+from bot.rules.alerts.messages import open_alerts
 from bot.rules.change import Change
 from bot.text.commands import Command, read_command
 
@@ -32,17 +32,17 @@ def command_event(command: Command, by: Person, card: CardRef | None) -> Acknowl
     return Silence(by=by, which=" ".join(words), card=card)
 
 
-def matching(board: Board, which: str) -> list[Alert]:
-    """The open alerts with this id or subject; all of them for none. An agent needs no more than its first word."""
+def matching(state: AlertState, which: str) -> list[Alert]:
+    """The open alerts with this id or subject; all of them for none. "claude" matches "claude (paseo)"."""
     name = which.strip().removeprefix("#").casefold()
-    alerts = [alert for alert in board.alerts.values() if alert.open]
+    alerts = [alert for alert in state.alerts.values() if alert.open]
     exact = [alert for alert in alerts if name in ("", alert.id.casefold(), alert.subject.casefold())]
     return exact or [alert for alert in alerts if alert.subject.casefold().startswith(f"{name} (")]
 
 
-def obey(board: Board, command: Acknowledge | Silence, change: Change, among: list[Alert] | None = None) -> None:
-    """`among` is what a command that names no alert means, where that is not all of them."""
-    alerts = matching(board, command.which) if command.which or among is None else among
+def run(state: AlertState, command: Acknowledge | Silence, change: Change, among: list[Alert] | None = None) -> None:
+    """A command that names no alert applies to `among`, which are the alerts of its thread, or else to all."""
+    alerts = matching(state, command.which) if command.which or among is None else among
     if isinstance(command, Acknowledge):
         _acknowledge(alerts, command.by)
         key, until = "alerts.acknowledged", None
@@ -57,34 +57,34 @@ def obey(board: Board, command: Acknowledge | Silence, change: Change, among: li
     if alerts:
         _answer(change, command.card, key, alerts=_names(alerts), by=command.by, until=until)
     else:
-        _answer(change, command.card, "alerts.no_match", which=command.which, alerts=_names(matching(board, "")))
+        _answer(change, command.card, "alerts.no_match", which=command.which, alerts=_names(matching(state, "")))
 
 
-def hear(board: Board, event: Said | Reacted | Clicked, change: Change) -> None:
+def handle_reply(state: AlertState, event: Said | Reacted | Clicked, change: Change) -> None:
     """Any answer to an alert's post says that someone has seen it."""
     author = event.author
     if not author or author.standing not in ("member", "operator"):
         return
-    alerts = [alert for id in board.posts.get(event.address, []) if (alert := board.alerts.get(id)) and alert.open]
+    alerts = [alert for id in state.posts.get(event.address, []) if (alert := state.alerts.get(id)) and alert.open]
     match event:
         case Reacted(removed=False):
             _acknowledge(alerts, author)
         case Clicked(action="ack"):
-            obey(board, Acknowledge(by=author, card=event.card), change, alerts)
+            run(state, Acknowledge(by=author, card=event.card), change, alerts)
         case Said(edit=""):
-            _hear_words(board, event, author, alerts, change)
+            _handle_text(state, event, author, alerts, change)
 
 
-def _hear_words(board: Board, said: Said, author: Person, alerts: list[Alert], change: Change) -> None:
+def _handle_text(state: AlertState, said: Said, author: Person, alerts: list[Alert], change: Change) -> None:
     command = read_command(said.text)
-    order = command_event(command, author, said.card) if command else None
-    if isinstance(order, Silence) and not authority.is_staff(change.settings, author):
+    event = command_event(command, author, said.card) if command else None
+    if isinstance(event, Silence) and not authority.is_staff(change.settings, author):
         _answer(change, said.card, "alerts.may_not_silence")
-    elif order:
-        obey(board, order, change, alerts)
+    elif event:
+        run(state, event, change, alerts)
     elif command and command.name == "status":
         # Outside an alert's thread, this only adds to the list of what waits.
-        if (found := standing(board)) or said.card.id:
+        if (found := open_alerts(state)) or said.card.id:
             _answer(change, said.card, "alerts.list", alerts=[each.message for each in found])
     elif command:
         _answer(change, said.card, "alerts.help")

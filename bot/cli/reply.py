@@ -45,15 +45,15 @@ async def new(words: tuple[str, ...], repo: str, follow: bool) -> None:
     """
     settings = _settings()
     card = acts.new_card(settings, acts.operator(), " ".join(words), repo, time.time())
-    async with session.opened(settings, may_serve=True) as here:
-        if not await here.send(card):
+    async with session.opened(settings, may_serve=True) as connection:
+        if not await connection.send(card):
             return
-        follower = Follower(here, await queries.requirement(here.store, await here.id_of(card.card)))
+        follower = Follower(connection, await queries.requirement(connection.store, await connection.id_of(card.card)))
         say(follower.r.id, bold=True)
         keyboard = Keyboard()
-        if here.submit or follow or keyboard.is_terminal:
+        if connection.submit or follow or keyboard.is_terminal:
             follower.go_back_to_the_start()
-            await _stay(here, follower, keyboard)
+            await _stay(connection, follower, keyboard)
         else:
             follower.say_how_to_go_on()
 
@@ -111,8 +111,8 @@ async def allow(service: str, account: str) -> None:
     if service not in settings.sections and not any(service in accounts for accounts in settings.people.values()):
         raise Mistake(f"{service} is not a service in use; write for example: reqbot allow slack U0123ABCD")
     person = Person(service, account, account)
-    async with session.opened(settings, may_serve=False) as here:
-        if await here.send(Allow(), addresses.person(person.key)):
+    async with session.opened(settings, may_serve=False) as connection:
+        if await connection.send(Allow(), addresses.person(person.key)):
             say(plain(settings, message("command.allowed", who=[person], refused=[])))
 
 
@@ -122,31 +122,31 @@ async def _reply(id: str, text: str | None, keyboard: Keyboard | None, follow: b
     async with opened_store() as store:
         # Before any loop starts: a yes must not answer an ask that the loop has yet to post.
         r = await queries.requirement(store, id)
-    async with session.opened(settings, may_serve=r.card.service == LOCAL) as here:
-        follower = Follower(here, r)
+    async with session.opened(settings, may_serve=r.card.service == LOCAL) as connection:
+        follower = Follower(connection, r)
         if text is None:
             await follower.go_back_to_the_ask()
         elif not await follower.reply(text):
             return
         await follower.print_answer()
         if follower.refused:
-            await _leave(here, follower)
-        elif here.submit or follow or (keyboard and keyboard.is_terminal):
-            await _stay(here, follower, keyboard)
+            await _leave(connection, follower)
+        elif connection.submit or follow or (keyboard and keyboard.is_terminal):
+            await _stay(connection, follower, keyboard)
 
 
-async def _stay(here: session.Session, follower: Follower, keyboard: Keyboard | None) -> None:
+async def _stay(connection: session.Session, follower: Follower, keyboard: Keyboard | None) -> None:
     try:
         await follower.follow(keyboard)
     except asyncio.CancelledError:
         say(err=True)
         follower.say_how_to_go_on()
         raise
-    await _leave(here, follower)
+    await _leave(connection, follower)
 
 
-async def _leave(here: session.Session, follower: Follower) -> None:
-    await here.drain()
+async def _leave(connection: session.Session, follower: Follower) -> None:
+    await connection.drain()
     follower.say_how_to_go_on()
     r = follower.r
     if follower.refused or (r.ask and r.ask.kind == "stop" and not r.pause):
@@ -156,8 +156,8 @@ async def _leave(here: session.Session, follower: Follower) -> None:
 @synchronous
 async def _maintain(on: bool) -> None:
     settings = _settings()
-    async with session.opened(settings, may_serve=False) as here:
-        if await here.send(Maintenance(on=on, by=acts.operator())):
+    async with session.opened(settings, may_serve=False) as connection:
+        if await connection.send(Maintenance(on=on, by=acts.operator())):
             say(plain(settings, message("queue.maintenance", on=on)))
 
 

@@ -1,4 +1,4 @@
-"""Tells another cause from the same one at another time."""
+"""Tells whether two error texts have the same cause."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ _UNIT = (
 )
 _CHINESE_UNIT = r"(?:毫秒|秒|分[钟鐘]?|小?[时時]|[天年月日点點])"
 
-_PASSING = re.compile(
+_VOLATILE = re.compile(
     "|".join(
         [
             r"\b(?:req(?:uest)?|trace|span|correlation|session|log|ray|run|job|txn?)[ _-]?id\W{1,4}[\w.:/+=-]+",
@@ -45,10 +45,10 @@ _NUMBERS = re.compile(
 )
 
 
-def cause_of(content: str) -> str:
+def fingerprint(content: str) -> str:
     """A digest of the words, leaving out times, durations, counters and ids. Error codes and names like db2 count."""
-    text = _PASSING.sub(" ", without_codes(content[-_LENGTH:].lower()))
+    text = _VOLATILE.sub(" ", without_codes(content[-_LENGTH:].lower()))
     text = _NUMBERS.sub(lambda number: number["code"] or " ", text)
-    # A set, since a line that is repeated for each attempt is a counter too; and a plural only follows a counter.
+    # A set, so that a line repeated for each attempt counts once. The "s" goes, so that "1 error" equals "2 errors".
     words = {word.removesuffix("s") for word in re.findall(r"[^\W_]+", text)}
     return hashlib.sha256(" ".join(sorted(words)).encode(errors="replace")).hexdigest()[:12]

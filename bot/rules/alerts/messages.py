@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from bot.model.alerts import Alert, Board, News, Standing
+from bot.model.alerts import Alert, AlertState, News, OpenAlert
 from bot.model.cards import Person, message
 from bot.model.notice import Notice
 from bot.model.problem import ALL_TURNS
 
 
-def standing(board: Board) -> list[Standing]:
+def open_alerts(state: AlertState) -> list[OpenAlert]:
     """The oldest first."""
     return [
-        Standing(
+        OpenAlert(
             id=alert.id,
             kind=alert.kind,
             subject=alert.subject,
             content=alert.problem.content,
-            machines=list(alert.sightings),
+            machines=list(alert.occurrences),
             since=alert.since,
             waiting=alert.waiting,
             acknowledged_by=alert.acknowledged_by,
@@ -30,21 +30,23 @@ def standing(board: Board) -> list[Standing]:
             flapping=alert.flapping,
             hidden=alert.hidden,
         )
-        for alert in sorted(board.alerts.values(), key=lambda alert: alert.since)
+        for alert in sorted(state.alerts.values(), key=lambda alert: alert.since)
         if alert.ended is None
     ]
 
 
-def bulletin(board: Board, news: list[tuple[Alert, News]], people: list[Person], escalated: bool, now: float) -> Notice:
+def update_notice(
+    state: AlertState, news: list[tuple[Alert, News]], people: list[Person], escalated: bool, now: float
+) -> Notice:
     """One message for all that a destination has to learn, with what is still wrong first."""
     ordered = sorted(news, key=lambda item: (not item[0].open, not item[0].pages))
     lines = [_line(alert, what) for alert, what in ordered]
     # Work that another problem may still hold is not said to have gone on.
-    resumed = not any(alert.ended is None and alert.problem.blocks for alert in board.alerts.values())
+    resumed = not any(alert.ended is None and alert.problem.blocks for alert in state.alerts.values())
     problems = [_fact(alert, what) for alert, what in ordered if alert.open]
     details = {
         "source": "reqbot",
-        "machine": ", ".join(dict.fromkeys(machine for alert, _ in ordered for machine in alert.sightings)),
+        "machine": ", ".join(dict.fromkeys(machine for alert, _ in ordered for machine in alert.occurrences)),
         "problems": problems,
         "cleared": [_fact(alert, what) for alert, what in ordered if not alert.open],
         "recovered": not problems,
@@ -56,8 +58,8 @@ def bulletin(board: Board, news: list[tuple[Alert, News]], people: list[Person],
 def _line(alert: Alert, news: News) -> dict[str, Any]:
     problem = alert.problem
     contents: dict[str, str] = {}
-    for sighting in alert.sightings.values():
-        contents.setdefault(sighting.cause, sighting.problem.content)
+    for occurrence in alert.occurrences.values():
+        contents.setdefault(occurrence.cause, occurrence.problem.content)
     return _fact(alert, news) | {
         "contents": [content for content in contents.values() if content.strip()],
         "ended": alert.ended,
@@ -77,7 +79,7 @@ def _fact(alert: Alert, news: News) -> dict[str, Any]:
         "kind": alert.kind,
         "subject": alert.subject,
         "content": alert.problem.content,
-        "machines": list(alert.sightings),
+        "machines": list(alert.occurrences),
         "since": alert.since,
         "until": alert.problem.until,
         "waiting": alert.waiting,
