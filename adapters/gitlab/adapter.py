@@ -1,56 +1,119 @@
-"""Puts the parts together."""
+"""The adapter: GitLab's webhooks, and whether GitLab, the token and each project are fit for use."""
 
-import asyncio
+import hmac
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
-from adapters.gitlab.api import SERVICE, Api
-from adapters.gitlab.cards import IssueCards
-from adapters.gitlab.directory import Directory
-from adapters.gitlab.following import Follower
-from adapters.gitlab.forge import MergeRequests
-from adapters.gitlab.health import Health
-from adapters.gitlab.hints import Hints
-from adapters.gitlab.intake import Intake
-from adapters.gitlab.polling import Poller
-from adapters.gitlab.reading import Reader
-from adapters.gitlab.visits import Visits
+from adapters.gitlab.client import GitLabClient
+from bot.model.durations import DAY, MINUTE
+from bot.model.problem import Problem
+from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
-from bot.ports.plugin import Adapter, Finding, Host, Probe
+from bot.ports.plugin import Finding, Host, Probe
+from bot.support.forges.adapter import ForgeAdapter, WebhookSubject
+from bot.support.forges.client import ForgeError, HiddenProject, ignoring
+from bot.support.forges.records import Json, Role
+
+_WARN_BEFORE = 14 * DAY
+_UPLOADS_SINCE = (17, 4)
 
 
-class GitLab(Adapter):
+class GitLab(ForgeAdapter):
     def __init__(self, host: Host) -> None:
-        self._host, self._api = host, (api := Api(host))
-        directory = Directory(host, api)
-        intake, forge = Intake(host, api, directory), MergeRequests(host, api, directory)
-        reader = Reader(host, api, directory, intake)
-        visits = Visits(host, api, reader, Follower(host, api, directory, forge))
-        self.poller = Poller(host, api, directory, intake, visits)
-        self._hints = Hints(host, api, directory, visits)
-        self._health = Health(host, api, directory, forge)
-        super().__init__(cards={SERVICE: IssueCards(host, api, directory, reader)}, forge=forge)
+        self._host, self._gitlab = host, GitLabClient(host)
+        self._problems: list[Problem] = []
+        self._good_until = 0.0
+        super().__init__(self._gitlab)
 
-    async def listen(self) -> None:
-        await self._hints.follow()
+    def is_authentic(self, headers: Mapping[str, str], body: bytes) -> bool:
+        secret, given = self._host.secret("GITLAB_WEBHOOK_SECRET"), headers.get("x-gitlab-token", "")
+        return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
-    async def poll(self) -> None:
-        clock = asyncio.get_running_loop().time
-        while True:
-            next_at = clock() + self._api.settings.poll
-            try:
-                await self.poller.poll()
-            except RateLimited as limited:
-                next_at = clock() + limited.seconds
-            await asyncio.sleep(next_at - clock())
-
-    async def hook(self, headers: Mapping[str, str], body: bytes) -> int:
-        return self._hints.receive(headers, body)
+    def subject_of(self, payload: object) -> WebhookSubject | None:
+        match payload:
+            case {"project": {"id": int(project)}}:
+                match payload:
+                    case {"object_kind": "issue" | "work_item", "object_attributes": {"iid": int(iid)}}:
+                        return WebhookSubject(project, iid)
+                    case {"issue": {"iid": int(iid)}}:
+                        return WebhookSubject(project, iid)
+                    case {"merge_request": {"source_branch": str(branch)}}:
+                        return WebhookSubject(project, branch=branch)
+                    case {"object_attributes": {"source_branch": str(branch)} | {"ref": str(branch)}}:
+                        return WebhookSubject(project, branch=branch)
+        return None
 
     def probes(self) -> list[Probe]:
-        return [Probe(SERVICE, self._health.probe)]
+        return [Probe("gitlab", self._probe)]
 
     async def examine(self) -> list[Finding]:
-        return await self._health.examine()
+        try:
+            findings = [await self._examine_token(), *await self._examine_version()]
+            for repo in self._host.settings.repos:
+                if repo.gitlab_project:
+                    findings += await self._examine_repo(repo)
+        except (ForgeError, RateLimited) as error:
+            return [Finding("gitlab", False, str(error), "check gitlab.url and GITLAB_TOKEN")]
+        return findings
 
     async def close(self) -> None:
-        self._api.close()
+        self._gitlab.api.close()
+
+    async def _probe(self) -> list[Problem]:
+        """A good answer is believed for a few polls, so that frequent self-checks do not use up the call budget."""
+        if self._host.now() >= self._good_until:
+            try:
+                self._problems = self._expiry(await self._token())
+                self._good_until = self._host.now() + min(4 * self._gitlab.poll_seconds, MINUTE)
+            except RateLimited:
+                pass
+            except ForgeError as error:
+                expiry = [problem for problem in self._problems if problem.kind == "token_expiry"]
+                self._problems = [*expiry, self._gitlab.problem(error)]
+        return self._problems
+
+    async def _token(self) -> Json:
+        """Empty where GitLab cannot describe it: before 15.5, or for an OAuth token."""
+        with ignoring(400, 404):
+            return (await self._gitlab.api.call(lambda gitlab: gitlab.personal_access_tokens.get("self"))).attributes
+        await self._gitlab.fetch_me()
+        return {}
+
+    def _expiry(self, token: Json) -> list[Problem]:
+        if not (day := token.get("expires_at")):
+            return []
+        ends = datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()
+        notice = Problem("token_expiry", "GitLab", f"expires on {day}", until=ends, cure="gitlab.cure.token")
+        return [notice] if ends - self._host.now() < _WARN_BEFORE else []
+
+    async def _examine_token(self) -> Finding:
+        if "api" not in (await self._token()).get("scopes", ["api"]):
+            return Finding("GITLAB_TOKEN", False, "it lacks the scope api", "make a token with that scope")
+        login = (await self._gitlab.me()).login
+        if login.lower() in (each.get("gitlab", "").lower() for each in self._host.settings.people.values()):
+            text = f"it belongs to @{login}, whose own issues and notes the bot will not hear"
+            return Finding("GITLAB_TOKEN", True, text, "use a project or group token", warning=True)
+        return Finding("GITLAB_TOKEN", True, f"acts as @{login}")
+
+    async def _examine_version(self) -> list[Finding]:
+        version = await self._gitlab.api.call(lambda gitlab: gitlab.http_request("get", "/version").json()["version"])
+        if tuple(map(int, version.split(".")[:2])) >= _UPLOADS_SINCE:
+            return []
+        text = f"version {version} does not let the bot download screenshots"
+        return [Finding("gitlab", True, text, "upgrade to 17.4 or later", warning=True)]
+
+    async def _examine_repo(self, repo: Repo) -> list[Finding]:
+        client, subject, me = self._gitlab, f"gitlab ({repo.gitlab_project})", await self._gitlab.me()
+        cure = f"add @{me.login} to the project as a Developer"
+        try:
+            project = await client.project_id(repo.gitlab_project)
+        except HiddenProject as error:
+            return [Finding(subject, False, str(error), cure)]
+        if await client.role(project, me) < Role.DEVELOPER:
+            return [Finding(subject, False, "the bot's user may not open merge requests", cure)]
+        findings = [Finding(subject, True, "the bot may read issues and open merge requests")]
+        for account in client.reviewer_accounts(repo):
+            if not await client.user(account):
+                text = f"GitLab has no user {account}, who is named in reviewers"
+                findings.append(Finding(subject, True, text, "give their gitlab account in [people]", warning=True))
+        return findings

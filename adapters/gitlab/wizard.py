@@ -2,8 +2,7 @@
 
 from contextlib import closing
 
-from adapters.gitlab.api import Api
-from adapters.gitlab.directory import Directory
+from adapters.gitlab.client import GitLabClient
 from bot.ports.plugin import Host
 from bot.support.directory import Colleague
 from bot.support.guide import Guide, Listing
@@ -17,14 +16,14 @@ def _steps(host: Host) -> list[str]:
 
 
 async def _listing(host: Host) -> Listing:
-    with closing(Api(host)) as api:
-        return Listing(f"{api.settings.url} as @{(await Directory(host, api).me())['username']}")
+    with closing((client := GitLabClient(host)).api) as api:
+        return Listing(f"{api.settings.url} as @{(await client.me()).login}")
 
 
 async def _find_people(host: Host, username: str) -> list[Colleague]:
-    with closing(Api(host)) as api:
-        user = await Directory(host, api).user(username.lstrip("@"))
-    return [Colleague(user["username"], user["username"], user.get("name") or "")] if user else []
+    with closing((client := GitLabClient(host)).api):
+        user = await client.user(username.lstrip("@"))
+    return [Colleague(user.login, user.login, user.name)] if user else []
 
 
 GUIDE = Guide("GitLab", _steps, _listing, {"url": ("The address of its front page", "")}, _find_people)

@@ -63,7 +63,9 @@ async def run(host: Host, template: list[str], draft: Draft, project: str = "") 
             "card_url": draft.card_url,
         }
         arguments = fill(template, values)
-        return await programs.run(arguments, deadline=DEADLINE, cwd=repo.path, env=_access(host), keep=_OUTPUT_BYTES)
+        return await programs.run(
+            arguments, deadline=DEADLINE, cwd=repo.path, env=_environment(host), keep=_OUTPUT_BYTES
+        )
 
 
 async def find(host: Host, draft: Draft) -> str:
@@ -93,17 +95,19 @@ def url_in(output: str, only_requests: bool = False) -> str:
     return urls[-1] if urls else ""
 
 
-def _access(host: Host) -> dict[str, str]:
+def _environment(host: Host) -> dict[str, str]:
     """The token, and where GitLab is, under the names that python-gitlab and glab read."""
     token = host.secret("GITLAB_TOKEN")
     if not (gitlab := host.settings.sections.get("gitlab")):
         return {"GITLAB_TOKEN": token} if token else {}
     url = urlsplit(gitlab.url)
-    access = dict.fromkeys(("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN") if token else (), token) | {
+    variables = dict.fromkeys(("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN") if token else (), token) | {
         "GITLAB_URL": gitlab.url,
         "GITLAB_HOST": f"{url.scheme}://{url.netloc}",
         "GITLAB_SUBFOLDER": url.path.strip("/"),
         "API_PROTOCOL": url.scheme,
         "GLAB_CHECK_UPDATE": "false",
     }
-    return access | dict.fromkeys(("GITLAB_SSL_VERIFY", "SSL_CERT_FILE") if gitlab.ca_file else (), str(gitlab.ca_file))
+    return variables | dict.fromkeys(
+        ("GITLAB_SSL_VERIFY", "SSL_CERT_FILE") if gitlab.ca_file else (), str(gitlab.ca_file)
+    )

@@ -27,7 +27,7 @@ class Attempt(msgspec.Struct):
     """The last run of `create`, noted before it starts."""
 
     at: float
-    fate: Literal["running", "unclear", "left_to_people", "opened"] = "running"
+    outcome: Literal["running", "unclear", "left_to_people", "opened"] = msgspec.field(default="running", name="fate")
     url: str = ""
 
 
@@ -37,39 +37,39 @@ class Opener:
 
     async def open(self, draft: Draft, forge: Forge | None, again: bool) -> Drafted:
         repo = self._host.settings.repo(draft.repo)
-        if found := await self._look(draft, forge):
+        if found := await self._find(draft, forge):
             return found
         template = commands.create_template(self._host.settings, repo)
         # `reqbot new` runs without the services whose secrets it lacks.
         if not template or not (repo.merge_request.create or self._host.secret("GITLAB_TOKEN")):
             return Drafted(opened=False)
-        can_look = bool(forge or repo.merge_request.find)
-        if earlier := await self._recall(draft):
-            if earlier.fate == "opened" or (earlier.fate == "left_to_people" and not again and not can_look):
-                return self._unseen(draft, earlier.url)
-            if not can_look:
+        can_find = bool(forge or repo.merge_request.find)
+        if earlier := await self._load(draft):
+            if earlier.outcome == "opened" or (earlier.outcome == "left_to_people" and not again and not can_find):
+                return self._without_api(draft, earlier.url)
+            if not can_find:
                 raise await self._leave_to_people(draft)
             # GitLab refuses a second open request itself; another forge may not.
-            if repo.merge_request.create and earlier.fate == "running" and self._is_recent(earlier):
+            if repo.merge_request.create and earlier.outcome == "running" and self._is_recent(earlier):
                 raise NotYet("merge_request.create may still be running from before the restart")
 
         # A renamed project takes writes only by its id.
         project = await forge.project_id(repo.name) if forge and not repo.merge_request.create else ""
-        await self._note(draft, Attempt(self._host.now()))
+        await self._save(draft, Attempt(self._host.now()))
         finished = await commands.run(self._host, template, draft, project)
-        attempt = self._judge(finished)
-        await self._note(draft, attempt)
-        if found := await self._look(draft, forge):
+        attempt = self._attempt_from(finished)
+        await self._save(draft, attempt)
+        if found := await self._find(draft, forge):
             return found
-        if attempt and attempt.fate == "opened":
-            return self._unseen(draft, attempt.url)
-        if attempt and not can_look:
+        if attempt and attempt.outcome == "opened":
+            return self._without_api(draft, attempt.url)
+        if attempt and not can_find:
             raise await self._leave_to_people(draft)
         if _BRANCH_UNSEEN.search(finished.output):
             raise NotYet(f"the forge does not see the branch {draft.branch} yet")
         raise commands.CommandFailed("create", finished)
 
-    def _judge(self, finished: Finished) -> Attempt | None:
+    def _attempt_from(self, finished: Finished) -> Attempt | None:
         """None where it plainly opened nothing."""
         now = self._host.now()
         if finished.ok:
@@ -79,20 +79,20 @@ class Opener:
         killed = finished.status is None or finished.status < 0
         return Attempt(now, "unclear") if killed or _ANSWER_LOST.search(finished.output) else None
 
-    async def _look(self, draft: Draft, forge: Forge | None) -> Drafted | None:
+    async def _find(self, draft: Draft, forge: Forge | None) -> Drafted | None:
         if forge and (found := await forge.find(draft)):
             return found
         templates = self._host.settings.repo(draft.repo).merge_request
         if templates.find and (url := await commands.find(self._host, draft)):
-            return self._unseen(draft, url)
+            return self._without_api(draft, url)
         return None
 
-    def _unseen(self, draft: Draft, url: str) -> Drafted:
+    def _without_api(self, draft: Draft, url: str) -> Drafted:
         """A draft that no API shows. If it has ended, the next run of `state` says so."""
         return Drafted(url=url, followed=bool(self._host.settings.repo(draft.repo).merge_request.state))
 
     async def _leave_to_people(self, draft: Draft) -> Refused:
-        await self._note(draft, Attempt(self._host.now(), "left_to_people"))
+        await self._save(draft, Attempt(self._host.now(), "left_to_people"))
         return Refused(
             f"merge_request.create gave no clear answer and may have opened a request for {draft.branch}, so it is not"
             " run again. Look on the forge and open the draft by hand if it is missing, then retry."
@@ -102,11 +102,11 @@ class Opener:
     def _is_recent(self, attempt: Attempt) -> bool:
         return self._host.now() - attempt.at < _ORPHAN_SECONDS
 
-    async def _recall(self, draft: Draft) -> Attempt | None:
+    async def _load(self, draft: Draft) -> Attempt | None:
         stored = await self._host.store.recall(_key(draft))
         return msgspec.json.decode(stored, type=Attempt) if stored else None
 
-    async def _note(self, draft: Draft, attempt: Attempt | None) -> None:
+    async def _save(self, draft: Draft, attempt: Attempt | None) -> None:
         await self._host.store.remember(_key(draft), msgspec.json.encode(attempt) if attempt else None)
 
 

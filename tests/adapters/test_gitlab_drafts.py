@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.gitlab.api import GitLabError
 from bot.model.drafts import DraftChanged, DraftConflicts
 from bot.model.durations import HOUR
 from bot.model.overview import OpenDraftView
 from bot.ports.forge import Draft
+from bot.support.forges.client import ForgeError
 from tests.adapters.gitlab_world import HOOK_SECRET, world
 from tests.fakes.gitlab import BOT_NAME, PROJECT
 from tests.fakes.host import until
@@ -46,7 +46,7 @@ async def test_describing_keeps_the_title_and_the_reviewers_that_people_chose(w)
 async def test_an_answer_goes_once_into_its_discussion_or_beside_a_deleted_one(w):
     question = w.lab.say("lin", w.request, "why?")
     w.lab.fail("POST", "/notes", "dropped")
-    with pytest.raises(GitLabError):
+    with pytest.raises(ForgeError):
         await w.forge.comment(DRAFT, "because", question["_thread"], "m1", False)
     await w.forge.comment(DRAFT, "because", question["_thread"], "m1", True)
     await w.forge.comment(DRAFT, "changed", "deleted", "m2", False)

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
-from adapters.gitlab.api import GitLabError
 from adapters.gitlab.settings import GitLabSettings
 from bot.model.cards import CardRef
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.cards import Outgoing, mention
 from bot.ports.errors import Gone, Refused, Unpostable
+from bot.support.forges.client import ForgeError
 from tests.adapters.gitlab_world import world
 from tests.fakes.gitlab import BOT_NAME, PROJECT, REPORTER
 
@@ -45,7 +45,7 @@ async def test_an_ask_has_no_buttons_to_retire(w):
 async def test_a_note_is_posted_once_after_a_lost_answer_and_a_hundred_newer_notes(w, fault):
     issue, post = await w.card(), Outgoing("做好了", "m1", since=w.now)
     w.lab.fail("POST", "/notes", fault)
-    with pytest.raises(GitLabError):
+    with pytest.raises(ForgeError):
         await w.cards.post(w.ref(issue), post)
     for _ in range(130):
         w.lab.say("lin", issue, "forged <!-- reqbot:m1 -->")
@@ -58,7 +58,7 @@ async def test_a_note_is_posted_once_after_a_lost_answer_and_a_hundred_newer_not
 async def test_a_very_long_post_is_split_and_each_part_sent_once(w):
     issue, post = await w.card(), Outgoing("\n\n".join(f"part{n} " + "x" * 150_000 for n in range(3)), "m1")
     w.lab.fail("POST", "/notes", "502 after")
-    with pytest.raises(GitLabError):
+    with pytest.raises(ForgeError):
         await w.cards.post(w.ref(issue), post)
     await w.cards.post(w.ref(issue), replace(post, again=True))
     assert "".join(note["body"] for note in w.lab.bot_notes(issue)).count("x") == 450_000
@@ -68,7 +68,7 @@ async def test_a_post_is_dropped_for_a_deleted_issue_but_kept_while_the_bot_is_s
     issue, post = await w.card(), Outgoing("hello", "m1")
     members = w.lab.projects[PROJECT]["_members"]
     level = members.pop(BOT_NAME)
-    with pytest.raises(GitLabError, match="not a member"):
+    with pytest.raises(ForgeError, match="not a member"):
         await w.cards.post(w.ref(issue), post)
     assert await w.poll() == []
     assert [problem.subject for problem in w.host.problems["gitlab"]] == [f"gitlab ({PROJECT})"]
@@ -89,7 +89,7 @@ async def test_a_receipt_may_be_given_twice(w):
 async def test_the_bots_own_card_is_made_once_and_heard_but_never_opened(w):
     first, post = w.ref(await w.card()), Outgoing("/close\n再加个 PDF", "m1")
     w.lab.fail("POST", "/issues$", "dropped")
-    with pytest.raises(GitLabError):
+    with pytest.raises(ForgeError):
         await w.cards.make_card(first, "PDF", post, True)
     assert await w.poll() == []
     posted = await w.cards.make_card(first, "PDF", replace(post, again=True), True)
@@ -167,7 +167,7 @@ def test_the_address_must_be_given_in_full():
 
 
 @pytest.mark.parametrize(
-    ("status", "error"), [(400, Unpostable), (413, Unpostable), (422, Unpostable), (403, GitLabError)]
+    ("status", "error"), [(400, Unpostable), (413, Unpostable), (422, Unpostable), (403, ForgeError)]
 )
 async def test_only_a_refusal_of_the_words_lets_a_note_give_way(w, status, error):
     issue = await w.card()

@@ -63,8 +63,8 @@ async def test_what_was_said_while_a_card_was_refused_reaches_its_requirement(w)
     assert [said.text for said in await w.poll()] == ["a detail", "[AI] 导出\n\nsecond"]
 
 
-async def test_a_burst_of_hinted_cards_does_not_wait_for_a_distant_poll(w, monkeypatch):
-    monkeypatch.setattr("adapters.gitlab.hints.LONGEST_TURN", 0.01)
+async def test_a_burst_of_cards_named_by_webhooks_does_not_wait_for_a_distant_poll(w, monkeypatch):
+    monkeypatch.setattr("bot.support.forges.adapter.NEW_CARDS_WAIT", 0.01)
     w.configure(poll=3600)
     listening = asyncio.create_task(w.adapter.listen())
     for number in range(5):

@@ -1,0 +1,300 @@
+"""GitLab's calls and quirks, on python-gitlab's objects."""
+
+import html
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
+
+from adapters.gitlab.api import Api
+from bot.model.cards import Attachment
+from bot.model.drafts import FailedJob
+from bot.model.limits import OUTPUT_TAIL_BYTES
+from bot.model.settings import Repo
+from bot.ports.errors import Gone
+from bot.ports.plugin import Host
+from bot.support.forges.client import ForgeClient, ignoring, seconds
+from bot.support.forges.records import SAME_MOMENT, Comment, Edit, Issue, Json, Pipeline, Reaction, Ref, Request, User
+from bot.support.secrets import mask
+from bot.text.terminal import without_codes
+
+if TYPE_CHECKING:
+    from gitlab.base import RESTObject
+    from gitlab.v4.objects import Project
+
+_TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot(?:\d*|_\w+)|service_account_\w+")
+_UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{10,32})/([^\s/)\"'<>?#]+)")
+_TITLE_EDIT = re.compile(r"(?:<p>)?changed (?:the )?title(?: from (.*))?", re.DOTALL)
+_DIFF_MARKUP = re.compile(r"<[^>]*>|\{-|-\}|\\")
+_LOG_NOISE = re.compile(r"section_(?:start|end):\d+:\S+\r|[\r\0]")
+_RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running")
+_MERGE_UNCHECKED = ("unchecked", "checking", "preparing")
+_MOST_JOBS = 5
+_DEEPEST_CHILD_PIPELINE = 2
+
+
+class GitLabClient(ForgeClient):
+    service, title = "gitlab", "GitLab"
+    # Defusing can make a text four times as long, and a note holds a million characters.
+    comment_characters = 200_000
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.api = Api(self)
+        self._bots: dict[int, bool] = {}
+
+    def place_of(self, repo: Repo) -> str:
+        return repo.gitlab_project
+
+    async def fetch_project(self, project: int | str) -> int:
+        return int((await self.api.call(lambda gitlab: gitlab.projects.get(project))).id)
+
+    async def fetch_me(self) -> User:
+        from gitlab.v4.objects import CurrentUserManager
+
+        return _user((await self.api.call(lambda gitlab: CurrentUserManager(gitlab).get())).attributes)
+
+    async def fetch_user(self, login: str) -> User | None:
+        found = await self.api.call(lambda gitlab: gitlab.users.list(username=login, get_all=True))
+        return _user(found[0].attributes) if found else None
+
+    async def fetch_role(self, project: int, user: User) -> int:
+        with ignoring(404):
+            member = await self.get(project, lambda it: it.members_all.get(user.id))
+            return int(member["access_level"]) if member.get("state", "active") == "active" else 0
+        return 0
+
+    async def is_bot(self, user: User) -> bool:
+        if user.id not in self._bots:
+            profile: Json = {}
+            with ignoring(404):
+                profile = (await self.api.call(lambda gitlab: gitlab.users.get(user.id))).attributes
+            self._bots[user.id] = bool(profile.get("bot") or _TOKEN_USER.fullmatch(user.login))
+        return self._bots[user.id]
+
+    async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[str, float]]:
+        query = {"updated_after": datetime.fromtimestamp(since, UTC).isoformat(), "order_by": "updated_at"}
+        issues = await self.all(project, lambda it: it.issues, **query)
+        listed = await self.all(project, lambda it: it.mergerequests, **query) if requests else []
+        return list(map(_issue, issues)), {row["source_branch"]: seconds(row["updated_at"]) for row in listed[::-1]}
+
+    async def issue(self, ref: Ref) -> Issue:
+        return _issue(await self.get(ref.project, lambda it: it.issues.get(ref.number)))
+
+    async def own_issues(self, project: int) -> list[Issue]:
+        return list(map(_issue, await self.all(project, lambda it: it.issues, author_username=(await self.me()).login)))
+
+    async def create_issue(self, project: int, title: str, body: str, confidential: bool) -> Issue:
+        fields = {"title": title, "description": body, "confidential": confidential}
+        return _issue(await self.get(project, lambda it: it.issues.create(fields)))
+
+    async def title_edits(self, ref: Ref) -> list[Edit]:
+        return [
+            _edit(note, note["author"], html.unescape(_DIFF_MARKUP.sub("", found[1] or "")))
+            for note in await self._notes(ref, 0)
+            if note["system"] and (found := _TITLE_EDIT.match(note["body"]))
+        ]
+
+    async def labellings(self, ref: Ref, label: str) -> list[Edit]:
+        events = await self.all(ref.project, lambda it: _item(it, ref).resourcelabelevents)
+        added = [event for event in events if event["action"] == "add" and event["user"] and event["label"]]
+        return [_edit(event, event["user"]) for event in added if event["label"]["name"].lower() == label]
+
+    async def last_edit(self, ref: Ref, since: float) -> Edit | None:
+        edits = [
+            Edit(_user(note["author"]), seconds(note["updated_at"]))
+            for note in await self._notes(ref, since)
+            if note["system"] and (_TITLE_EDIT.match(note["body"]) or note["body"] == "changed the description")
+        ]
+        return max(edits, key=lambda edit: edit.at, default=None)
+
+    async def comments(self, ref: Ref, since: float) -> list[Comment]:
+        return _comments(await self._notes(ref, since))
+
+    async def add_comment(self, ref: Ref, body: str, discussion: str) -> Comment:
+        def add(project: "Project") -> Any:
+            item = _item(project, ref)
+            return (item.discussions.get(discussion, lazy=True) if discussion else item).notes.create({"body": body})
+
+        if discussion:
+            with ignoring(404):
+                return _comment(await self.get(ref.project, add))
+            # The discussion was deleted, so the answer stands beside it.
+            discussion = ""
+        return _comment(await self.get(ref.project, add))
+
+    async def edit_comment(self, ref: Ref, comment: int, body: str) -> None:
+        await self.call(ref.project, lambda it: _item(it, ref).notes.update(comment, {"body": body}))
+
+    async def reactions(self, ref: Ref, comment: int) -> list[Reaction]:
+        awards = await self.all(ref.project, lambda it: _item(it, ref, comment).awardemojis)
+        return [Reaction(_user(award["user"]), award["name"], seconds(award["created_at"])) for award in awards]
+
+    async def add_reaction(self, ref: Ref, comment: int | None, name: str) -> None:
+        await self.call(ref.project, lambda it: _item(it, ref, comment).awardemojis.create({"name": name}))
+
+    def attachments(self, ref: Ref, text: str) -> list[Attachment]:
+        """Only this project's own: the bot's token must not fetch what the writer could not."""
+        found = []
+        for owner, secret, written in _UPLOAD.findall(text):
+            name = PurePosixPath(unquote(written)).name
+            if owner in ("", str(ref.project)) and name.strip("."):
+                found.append(Attachment(name, f"{ref.project}/uploads/{secret}/{quote(name, safe='')}"))
+        return list(dict.fromkeys(found))
+
+    async def download(self, attachment: Attachment, size: int) -> bytes:
+        with ignoring(403, 404):
+            return await self.api.download(f"/projects/{attachment.ref}", size)
+        raise Gone(f"{attachment.name} was deleted, or this GitLab is older than 17.4")
+
+    async def requests(self, place: str, branch: str) -> list[Request]:
+        project = await self.project_id(place)
+        rows = await self.all(project, lambda it: it.mergerequests, source_branch=branch, state="all")
+        return [_request(place, row) for row in rows if row["source_project_id"] == project]
+
+    async def request(self, ref: Ref) -> Request:
+        return _request(ref.place, await self.get(ref.project, lambda it: it.mergerequests.get(ref.number)))
+
+    async def update_request(self, ref: Ref, description: str | None, reviewers: list[User]) -> None:
+        fields = {"description": description, "reviewer_ids": [user.id for user in reviewers]}
+        if changes := {key: value for key, value in fields.items() if value}:
+            await self.call(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
+
+    async def discussions(self, ref: Ref) -> dict[str, list[Comment]]:
+        rows = await self.all(ref.project, lambda it: _item(it, ref).discussions)
+        return {row["id"]: _comments(row["notes"]) for row in rows}
+
+    async def pipeline(self, request: Request) -> Pipeline | None:
+        if not (row := request.raw.get("head_pipeline")):
+            return None
+        passed = {"success": True, "failed": False}.get(row["status"])
+        if passed is not None and not await self._ran_on_newest_commit(request, row):
+            return None
+        return Pipeline(str(row["id"]), passed, row["web_url"], row["status"] in _RUNNING, row)
+
+    async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]:
+        return await self._failed_jobs(pipeline.raw)
+
+    async def call(self, project: int, work: Callable[["Project"], Any]) -> Any:
+        return await self.api.call(lambda gitlab: work(gitlab.projects.get(project, lazy=True)))
+
+    async def get(self, project: int, work: Callable[["Project"], "RESTObject"]) -> Json:
+        return dict((await self.call(project, work)).attributes)
+
+    async def all(self, project: int, manager: Callable[["Project"], Any], **query: Any) -> list[Json]:
+        return [row.attributes for row in await self.call(project, lambda it: manager(it).list(get_all=True, **query))]
+
+    async def _notes(self, ref: Ref, since: float) -> list[Json]:
+        """Oldest first. Paging stops at the first that is too old."""
+
+        def recent(project: "Project") -> dict[int, Json]:
+            notes = _item(project, ref).notes.list(iterator=True, order_by="updated_at", sort="desc")
+            return {note.id: note.attributes for note in takewhile(lambda n: seconds(n.updated_at) >= since, notes)}
+
+        return [note for _, note in sorted((await self.call(ref.project, recent)).items())]
+
+    async def _ran_on_newest_commit(self, request: Request, pipeline: Json) -> bool:
+        """Just after a push the head pipeline is still the last one. A merged-results one runs on a merge commit."""
+        if pipeline["sha"] != request.commit and pipeline["ref"].startswith("refs/merge-requests/"):
+            with ignoring(404):
+                commit = await self.get(request.ref.project, lambda it: it.commits.get(pipeline["sha"]))
+                return request.commit in commit["parent_ids"]
+        return bool(pipeline["sha"] == request.commit)
+
+    async def _failed_jobs(self, pipeline: Json, depth: int = 0) -> list[FailedJob]:
+        if pipeline.get("yaml_errors"):
+            return [FailedJob(".gitlab-ci.yml", pipeline["yaml_errors"])]
+        if jobs := await self._failed(pipeline, "jobs"):
+            return [FailedJob(job["name"], await self._log_tail(pipeline["project_id"], job)) for job in jobs]
+        found = []
+        for trigger in await self._failed(pipeline, "bridges") if depth < _DEEPEST_CHILD_PIPELINE else []:
+            child = trigger.get("downstream_pipeline")
+            # Another project's logs are not for this repository's agents.
+            is_own = child and child["project_id"] == pipeline["project_id"]
+            inner = await self._failed_jobs(child, depth + 1) if child and is_own else []
+            found += inner or [FailedJob(trigger["name"], trigger.get("failure_reason") or "")]
+        return found[:_MOST_JOBS]
+
+    async def _failed(self, pipeline: Json, kind: str) -> list[Json]:
+        jobs = []
+        with ignoring(404):
+            project, id = pipeline["project_id"], pipeline["id"]
+            jobs = await self.all(project, lambda it: getattr(it.pipelines.get(id, lazy=True), kind))
+        return [job for job in jobs if job["status"] == "failed" and not job["allow_failure"]][:_MOST_JOBS]
+
+    async def _log_tail(self, project: int, job: Json) -> str:
+        log = b""
+        with ignoring(403, 404):
+            log = await self.api.download(f"/projects/{project}/jobs/{job['id']}/trace", OUTPUT_TAIL_BYTES, tail=True)
+        text = mask(_LOG_NOISE.sub("", without_codes(log.decode(errors="replace"))))
+        return text.strip() or job.get("failure_reason", "")
+
+
+def _item(project: "Project", ref: Ref, note: int | None = None) -> Any:
+    """An issue, a merge request or a note on one, without fetching it."""
+    item = (project.mergerequests if ref.is_request else project.issues).get(ref.number, lazy=True)
+    return item.notes.get(note, lazy=True) if note else item
+
+
+def _user(row: Json) -> User:
+    return User(row["id"], row["username"], row.get("name") or "")
+
+
+def _edit(row: Json, user: Json, before: str = "") -> Edit:
+    return Edit(_user(user), seconds(row["created_at"]), before)
+
+
+def _issue(row: Json) -> Issue:
+    return Issue(
+        number=row["iid"],
+        title=row["title"],
+        description=row["description"] or "",
+        author=_user(row["author"]),
+        labels=row["labels"],
+        is_open=row["state"] == "opened",
+        url=row["web_url"],
+        created_at=seconds(row.get("created_at")),
+        updated_at=seconds(row["updated_at"]),
+        confidential=row["confidential"],
+        # Tasks and incidents are listed among issues.
+        can_be_card=row.get("issue_type", "issue") == "issue",
+    )
+
+
+def _comments(notes: list[Json]) -> list[Comment]:
+    return [_comment(note) for note in notes if not any(map(note.get, ("system", "internal", "confidential")))]
+
+
+def _comment(note: Json) -> Comment:
+    created_at, updated_at, position = seconds(note["created_at"]), seconds(note["updated_at"]), note.get("position")
+    return Comment(
+        id=note["id"],
+        author=_user(note["author"]),
+        body=note["body"],
+        created_at=created_at,
+        updated_at=updated_at,
+        may_be_edited=updated_at - created_at >= SAME_MOMENT,
+        # An emoji moves its note's `updated_at`.
+        reactions_version=note["updated_at"],
+        file=(position.get("new_path") or position.get("old_path") or "") if position else "",
+        line=(position.get("new_line") or position.get("old_line")) if position else None,
+        resolved=bool(note.get("resolved")),
+    )
+
+
+def _request(place: str, row: Json) -> Request:
+    return Request(
+        ref=Ref(place, row["project_id"], row["iid"], is_request=True),
+        url=row["web_url"],
+        # `locked` is the moment while a merge runs, and that can still fail.
+        state=row["state"] if row["state"] in ("merged", "closed") else "opened",
+        target=row["target_branch"],
+        commit=row["sha"],
+        description=row["description"] or "",
+        has_reviewers=bool(row.get("reviewers")),
+        conflicts=bool(row.get("has_conflicts")) and row.get("detailed_merge_status") not in _MERGE_UNCHECKED,
+        raw=row,
+    )

@@ -1,0 +1,104 @@
+"""The base of a forge's adapter. A webhook only names what to read at once, so losing one loses nothing."""
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from bot.model.durations import MINUTE
+from bot.ports.errors import RateLimited
+from bot.ports.plugin import Adapter
+from bot.support.forges.cards import IssueCards
+from bot.support.forges.client import ForgeClient, ForgeError
+from bot.support.forges.drafts import DraftCursor, ForgeDrafts
+from bot.support.forges.issue_reader import NEW_CARDS_WAIT, IssueReader
+from bot.support.forges.poller import Poller
+from bot.support.forges.records import Ref
+
+_MOST_WAITING = 200
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class WebhookSubject:
+    """An issue by its number, or a draft by its branch."""
+
+    project: int
+    issue: int = 0
+    branch: str = ""
+
+
+class ForgeAdapter(Adapter, ABC):
+    def __init__(self, client: ForgeClient) -> None:
+        self._client, self._reader, self._drafts = client, IssueReader(client), ForgeDrafts(client)
+        self.poller = Poller(client, self._reader, self._drafts)
+        self._waiting: dict[WebhookSubject, None] = {}
+        self._arrived = asyncio.Event()
+        super().__init__(cards={client.service: IssueCards(client, self._reader)}, forge=self._drafts)
+
+    @abstractmethod
+    def is_authentic(self, headers: Mapping[str, str], body: bytes) -> bool:
+        """Whether a webhook's delivery proves the secret. The headers' names are in lower case."""
+
+    @abstractmethod
+    def subject_of(self, payload: object) -> WebhookSubject | None: ...
+
+    async def poll(self) -> None:
+        clock = asyncio.get_running_loop().time
+        while True:
+            next_at = clock() + self._client.poll_seconds
+            try:
+                await self.poller.poll()
+            except RateLimited as limited:
+                next_at = clock() + limited.seconds
+            await asyncio.sleep(next_at - clock())
+
+    async def hook(self, headers: Mapping[str, str], body: bytes) -> int:
+        if not self.is_authentic({name.lower(): value for name, value in headers.items()}, body):
+            return 401
+        try:
+            payload = json.loads(body)
+        except (ValueError, RecursionError):
+            return 400
+        # GitLab turns off a hook that keeps failing, so an event of no interest gets 200 too.
+        if subject := self.subject_of(payload):
+            self._enqueue(subject)
+        return 200
+
+    async def listen(self) -> None:
+        while True:
+            await self._arrived.wait()
+            self._arrived.clear()
+            for subject in list(self._waiting):
+                del self._waiting[subject]
+                try:
+                    await self._read(subject)
+                except (ForgeError, RateLimited) as error:
+                    _log.info("what a webhook named is left to polling", error=str(error))
+
+    def _enqueue(self, subject: WebhookSubject) -> None:
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting[subject] = None
+            self._arrived.set()
+
+    async def _read(self, subject: WebhookSubject) -> None:
+        client, places = self._client, {}
+        for repo, place in client.places.items():
+            with suppress(ForgeError):
+                if await client.project_id(place) == subject.project:
+                    places[repo] = place
+        if places and subject.issue:
+            ref = Ref(next(iter(places.values())), subject.project, subject.issue)
+            issue = await client.issue(ref)
+            is_card = issue.is_marked or await client.host.requirement_of(client.card(ref))
+            # With a short `poll` the next one comes soon enough for a new card that has to wait.
+            if is_card and not await self._reader.catch_up(ref, issue) and client.poll_seconds > MINUTE:
+                asyncio.get_running_loop().call_later(NEW_CARDS_WAIT, self._enqueue, subject)
+        elif places:
+            for view in await client.host.open_drafts():
+                if view.branch == subject.branch and view.repo in places:
+                    await self._drafts.catch_up(view, DraftCursor())

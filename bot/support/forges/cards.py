@@ -1,0 +1,91 @@
+"""The Cards port for issues, and writing a comment exactly once."""
+
+import asyncio
+from pathlib import Path
+
+from bot.model.card_events import CardEvent
+from bot.model.cards import Attachment, CardRef
+from bot.model.durations import DAY
+from bot.model.limits import ATTACHMENT_BYTES
+from bot.model.outcomes import Posted
+from bot.ports.cards import Outgoing
+from bot.ports.errors import Gone, Unpostable
+from bot.support import forge_text
+from bot.support.files import write_whole
+from bot.support.forges.client import ForgeClient, ForgeError, ignoring
+from bot.support.forges.issue_reader import IssueReader
+from bot.support.forges.records import Comment, Ref, comment_in
+from bot.support.http import require_attachment_fits
+from bot.support.splitting import split
+from bot.text.cards import untagged
+
+_TAG = "[AI] "
+
+
+class IssueCards:
+    def __init__(self, client: ForgeClient, reader: IssueReader) -> None:
+        self._client, self._reader = client, reader
+
+    async def post(self, card: CardRef, post: Outgoing) -> Posted:
+        if not card.id:
+            raise Gone(f"{self._client.title} has no direct messages, and no posts outside an issue")
+        async with self._client.gone_if_deleted(ref := Ref.of(card)):
+            try:
+                comment = await write_comment(self._client, ref, post)
+            except ForgeError as error:
+                if error.status in (400, 413, 422):
+                    raise Unpostable(str(error)) from error
+                raise
+        return Posted(id=ref.post_id(comment.id), at=comment.created_at)
+
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
+        if post.purpose != "ask" and (comment := comment_in(id)):
+            body = forge_text.marked(_parts(self._client, post)[-1], post.marker)
+            async with self._client.gone_if_deleted(ref := Ref.of(card)):
+                await self._client.edit_comment(ref, comment, body)
+
+    async def receipt(self, card: CardRef, id: str) -> None:
+        # GitLab answers 404 for an emoji that is there already.
+        with ignoring(403, 404):
+            await self._client.add_reaction(Ref.of(card), comment_in(id), "eyes")
+
+    async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
+        async with self._client.gone_if_deleted(ref := Ref.of(card)):
+            return await self._reader.read(ref, since or 0, posts, reply)
+
+    async def link(self, card: CardRef) -> str:
+        async with self._client.gone_if_deleted(ref := Ref.of(card)):
+            return (await self._client.issue(ref)).url
+
+    async def make_card(self, beside: CardRef, title: str, post: Outgoing, confidential: bool) -> Posted | None:
+        client, project = self._client, Ref.of(beside).project
+        title = _TAG + forge_text.title(untagged(title), _TAG)
+        body = forge_text.marked(_parts(client, post)[0], post.marker)
+        with ignoring(403, 404):
+            earlier = await client.own_issues(project) if post.again else []
+            made = next((issue for issue in earlier if forge_text.marker_of(issue.description) == post.marker), None)
+            made = made or await client.create_issue(project, title, body, confidential)
+            return Posted(id=Ref(beside.place, project, made.number).id, at=made.created_at)
+        return None
+
+    async def download(self, attachment: Attachment, to: Path) -> None:
+        data = await self._client.download(attachment, ATTACHMENT_BYTES + 1)
+        require_attachment_fits(attachment.name, len(data))
+        await asyncio.to_thread(write_whole, to, data)
+
+
+async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussion: str = "") -> Comment:
+    """Returns the last part. A repeated attempt sends only the parts whose markers are not there yet."""
+    # The day allows for any difference between the two clocks.
+    earlier = await client.comments(ref, post.since + client.clock_lead - DAY) if post.again else []
+    written = {forge_text.marker_of(each.body): each for each in earlier if await client.is_me(each.author)}
+    for number, part in enumerate(_parts(client, post)):
+        marker = f"{post.marker}_{number}" if number else post.marker
+        # Parsing a long text takes seconds.
+        body = await asyncio.to_thread(forge_text.marked, part, marker)
+        comment = written.get(marker) or await client.add_comment(ref, body, discussion)
+    return comment
+
+
+def _parts(client: ForgeClient, post: Outgoing) -> list[str]:
+    return split(post.markdown, lambda part: len(part) <= client.comment_characters)

@@ -1,0 +1,254 @@
+"""The calls that a forge's adapter supplies, and what follows from them on every forge: who is who."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import datetime
+
+from bot.model.cards import Attachment, CardRef, Person, Standing
+from bot.model.drafts import FailedJob
+from bot.model.durations import MINUTE
+from bot.model.problem import Problem
+from bot.model.settings import Repo
+from bot.ports.errors import Gone, words_of
+from bot.ports.plugin import Host
+from bot.support.forges.records import Comment, Edit, Issue, Pipeline, Reaction, Ref, Request, Role, User
+from bot.text.commands import BOT
+
+_MOST_MENTIONS = 5
+_MENTION = re.compile(r"(?<![\w/])@((?:\\?_|[A-Za-z0-9])(?:\\?_|[A-Za-z0-9.-])*(?<![.]))", re.ASCII)
+_ESCAPED_PREFIX = re.compile(rf"\A(\s*(?:{BOT}\s+)?)\\([*!])")
+
+
+class ForgeError(Exception):
+    """Its text is the same for the same cause, so that an alert is not told again for each call."""
+
+    def __init__(self, text: str, status: int = 0) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+class HiddenProject(ForgeError):
+    def __init__(self, forge: str, place: str) -> None:
+        super().__init__(f"{forge} shows no project {place}: the path is wrong, or the bot's user is not a member")
+        self.place = place
+
+
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    try:
+        yield
+    except ForgeError as error:
+        if error.status not in statuses:
+            raise
+
+
+def seconds(timestamp: str | None) -> float:
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
+
+
+class ForgeClient(ABC):
+    """A call that fails raises ForgeError, with 404 for what is not there, or RateLimited."""
+
+    service: str
+    title: str
+    """The forge's name as people write it."""
+    comment_characters: int
+    """The most that is put in one comment, before it is defused."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.calls = 0
+        self.clock_lead = 0.0
+        self._me: User | None = None
+        self._projects: dict[str, int] = {}
+        self._users: dict[str, User] = {}
+        self._roles: dict[tuple[int, int], tuple[float, int]] = {}
+
+    @abstractmethod
+    def place_of(self, repo: Repo) -> str:
+        """The repository's project on this forge, or nothing."""
+
+    @abstractmethod
+    async def fetch_project(self, project: int | str) -> int:
+        """The id of a project, given its id or its path."""
+
+    @abstractmethod
+    async def fetch_me(self) -> User: ...
+
+    @abstractmethod
+    async def fetch_user(self, login: str) -> User | None: ...
+
+    @abstractmethod
+    async def fetch_role(self, project: int, user: User) -> int: ...
+
+    @abstractmethod
+    async def is_bot(self, user: User) -> bool: ...
+
+    @abstractmethod
+    async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[str, float]]:
+        """The issues that changed, newest first; and if wanted, when each request did, by its branch."""
+
+    @abstractmethod
+    async def issue(self, ref: Ref) -> Issue: ...
+
+    @abstractmethod
+    async def own_issues(self, project: int) -> list[Issue]:
+        """The latest that the bot opened."""
+
+    @abstractmethod
+    async def create_issue(self, project: int, title: str, body: str, confidential: bool) -> Issue: ...
+
+    @abstractmethod
+    async def title_edits(self, ref: Ref) -> list[Edit]:
+        """Oldest first."""
+
+    @abstractmethod
+    async def labellings(self, ref: Ref, label: str) -> list[Edit]: ...
+
+    @abstractmethod
+    async def last_edit(self, ref: Ref, since: float) -> Edit | None:
+        """Of the title or the description. None where the forge does not say who made it."""
+
+    @abstractmethod
+    async def comments(self, ref: Ref, since: float) -> list[Comment]:
+        """Those written or changed since then, oldest first."""
+
+    @abstractmethod
+    async def add_comment(self, ref: Ref, body: str, discussion: str) -> Comment: ...
+
+    @abstractmethod
+    async def edit_comment(self, ref: Ref, comment: int, body: str) -> None: ...
+
+    @abstractmethod
+    async def reactions(self, ref: Ref, comment: int) -> list[Reaction]: ...
+
+    @abstractmethod
+    async def add_reaction(self, ref: Ref, comment: int | None, name: str) -> None: ...
+
+    @abstractmethod
+    def attachments(self, ref: Ref, text: str) -> list[Attachment]: ...
+
+    @abstractmethod
+    async def download(self, attachment: Attachment, size: int) -> bytes:
+        """So many bytes at most."""
+
+    @abstractmethod
+    async def requests(self, place: str, branch: str) -> list[Request]:
+        """For that branch of the project itself, in any state and with any target."""
+
+    @abstractmethod
+    async def request(self, ref: Ref) -> Request: ...
+
+    @abstractmethod
+    async def update_request(self, ref: Ref, description: str | None, reviewers: list[User]) -> None: ...
+
+    @abstractmethod
+    async def discussions(self, ref: Ref) -> dict[str, list[Comment]]: ...
+
+    @abstractmethod
+    async def pipeline(self, request: Request) -> Pipeline | None: ...
+
+    @abstractmethod
+    async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]: ...
+
+    @property
+    def poll_seconds(self) -> float:
+        return float(self.host.settings.sections[self.service].poll)
+
+    @property
+    def places(self) -> dict[str, str]:
+        """The project of each repository on this forge, by the repository's name."""
+        return {repo.name: place for repo in self.host.settings.repos if (place := self.place_of(repo))}
+
+    def now(self) -> float:
+        """By the forge's clock, as of its last answer; up to a second behind."""
+        return self.host.now() + self.clock_lead
+
+    def card(self, ref: Ref) -> CardRef:
+        return CardRef(self.service, ref.place, ref.id)
+
+    def problem(self, error: Exception) -> Problem:
+        if isinstance(error, HiddenProject):
+            return Problem(
+                "service", f"{self.service} ({error.place})", str(error), cure=f"{self.service}.cure.project"
+            )
+        is_token = isinstance(error, ForgeError) and error.status == 401
+        return Problem("service", self.service, words_of(error), cure=f"{self.service}.cure.token" if is_token else "")
+
+    @asynccontextmanager
+    async def gone_if_deleted(self, ref: Ref) -> AsyncIterator[None]:
+        """A project that has shut the bot out answers 404 too, but that can be put right, so it is not Gone."""
+        with ignoring(404):
+            yield
+            return
+        if not await self._visible(ref.project):
+            raise HiddenProject(self.title, ref.place)
+        raise Gone(f"{ref.place}#{ref.number}, or the comment on it, was deleted")
+
+    async def project_id(self, place: str) -> int:
+        """Kept for good, since after a rename the path may lead nowhere, or to another project."""
+        key = f"{self.service}/project/{self.host.settings.sections[self.service].url}/{place}"
+        if key not in self._projects:
+            stored = await self.host.store.recall(key)
+            if not (project := (stored and await self._visible(int(stored))) or await self._visible(place)):
+                raise HiddenProject(self.title, place)
+            await self.host.store.remember(key, str(project).encode())
+            self._projects[key] = project
+        return self._projects[key]
+
+    async def me(self) -> User:
+        self._me = self._me or await self.fetch_me()
+        return self._me
+
+    async def is_me(self, user: User) -> bool:
+        return user.id == (await self.me()).id
+
+    async def user(self, login: str) -> User | None:
+        if login.lower() not in self._users and (found := await self.fetch_user(login)):
+            self._users[login.lower()] = found
+        return self._users.get(login.lower())
+
+    async def role(self, project: int, user: User) -> int:
+        """An answer is believed for a few polls, and for a minute at most."""
+        until, role = self._roles.get((project, user.id), (0, 0))
+        if until < self.host.now():
+            role = await self.fetch_role(project, user)
+            self._roles[project, user.id] = self.host.now() + min(4 * self.poll_seconds, MINUTE), role
+        return role
+
+    async def person(self, project: int, user: User) -> Person:
+        return Person(self.service, user.login, user.name or user.login, await self._standing(project, user))
+
+    def reviewer_accounts(self, repo: Repo) -> list[str]:
+        """A reviewer whom `people` does not list is taken for a username."""
+        people = self.host.settings.people
+        accounts = (people[name].get(self.service) if name in people else name for name in repo.reviewers)
+        return list(filter(None, accounts))
+
+    async def plain(self, text: str) -> str:
+        """The bot's account reads `@reqbot`, and a command has lost the backslash that a rich text editor adds."""
+        me = (await self.me()).login.lower()
+        return _ESCAPED_PREFIX.sub(r"\1\2", _MENTION.sub(lambda found: BOT if _login(found) == me else found[0], text))
+
+    async def mentioned(self, project: int, plain: str) -> list[Person]:
+        names = list(dict.fromkeys(_login(found) for found in _MENTION.finditer(plain) if found[0] != BOT))
+        return [await self.person(project, user) for name in names[:_MOST_MENTIONS] if (user := await self.user(name))]
+
+    async def _visible(self, project: int | str) -> int | None:
+        with ignoring(404):
+            return await self.fetch_project(project)
+        return None
+
+    async def _standing(self, project: int, user: User) -> Standing:
+        if await self.is_bot(user):
+            return "bot"
+        if role := await self.role(project, user):
+            return "member" if role >= Role.REPORTER else "colleague" if role >= Role.PLANNER else "guest"
+        # Anyone at all can write in a public project, and only the settings tell a colleague from a stranger.
+        return "colleague" if self.host.settings.name_of(Person(self.service, user.login, "")) else "outsider"
+
+
+def _login(mention: re.Match[str]) -> str:
+    return mention[1].replace("\\", "").lower()

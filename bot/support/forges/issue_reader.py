@@ -1,0 +1,247 @@
+"""Reads one issue, and says what people have done there since it was last read."""
+
+import asyncio
+import hashlib
+import re
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from bot.model.card_events import CardChanged, CardEvent, Reacted, Said, Unsaid
+from bot.model.overview import Overview
+from bot.ports.errors import Gone
+from bot.support.forges import new_cards
+from bot.support.forges.client import ForgeClient, ignoring
+from bot.support.forges.records import Comment, Issue, Ref, comment_in
+from bot.support.pacing import NEW_CARDS_A_POLL
+
+NEW_CARDS_WAIT = 5
+"""Seconds until the next few new cards may be taken, however long `poll` is."""
+_OVERLAP = 60
+"""A comment can become visible after one with a later time."""
+_TICKED = re.compile(r"(?m)^([\s>]*(?:[-*+]|\d+[.)]) +)\[[xX~]]")
+
+
+class TextVersion(msgspec.Struct, array_like=True):
+    """A text as last handed on. A later `updated_at` does not prove an edit, since an emoji can move it too."""
+
+    digest: str
+    edit: str = ""
+
+    def then(self, text: str) -> "TextVersion":
+        """Each edit's name follows from the last, so machines agree on it, and an edit back is a new one."""
+        digest = _digest(text)
+        return self if digest == self.digest else TextVersion(digest, _digest(self.edit + digest))
+
+
+class IssueCursor(msgspec.Struct):
+    """What is stored of one issue. It is saved only after the events have been, so a crash repeats and loses none."""
+
+    text: TextVersion | None = None
+    text_at: float = 0
+    notes: dict[int, TextVersion] = {}
+    notes_at: float = 0
+    asks: dict[str, str] = {}
+    """Each ask's `reactions_version` when its reactions were last listed."""
+    reactions: list[Reacted] = []
+
+
+class IssueReader:
+    def __init__(self, client: ForgeClient) -> None:
+        self._client, self._host = client, client.host
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._opened_at: list[float] = []
+
+    async def catch_up(self, ref: Ref, issue: Issue | None) -> bool:
+        """Hand on what is new, at the cost of one call when nothing is. `issue` is given where it may have changed.
+        Returns False for a new card that has to wait for its turn."""
+        if not issue or not issue.is_marked or await self._host.requirement_of(self._client.card(ref)):
+            await self._catch_up_or_close(ref, issue)
+            return True
+        async with self._locks.setdefault("new cards", asyncio.Lock()):
+            now, wait = self._host.now(), min(self._client.poll_seconds / 2, NEW_CARDS_WAIT)
+            self._opened_at = [at for at in self._opened_at if now - at < wait]
+            if len(self._opened_at) >= NEW_CARDS_A_POLL:
+                return False
+            if await self._catch_up_or_close(ref, issue):
+                self._opened_at.append(now)
+        return True
+
+    async def read(self, ref: Ref, since: float, posts: list[str], reply: str) -> list[CardEvent]:
+        """The card as it stands. The cursor is not saved, since the caller may fail to apply the events."""
+        card, cursor = self._client.card(ref), await self._load(ref)
+        issue, comments = await self._client.issue(ref), await self._client.comments(ref, 0)
+        recent = [comment for comment in comments if comment.updated_at >= since]
+        events = [*await self._edits(ref, issue, cursor), *await self._replies(ref, recent, cursor, repeat=True)]
+        deleted = {reply, *map(ref.post_id, cursor.notes)} - {"", *(ref.post_id(each.id) for each in comments)}
+        events += [Unsaid(card=card, id=id) for id in sorted(deleted)]
+        for post in posts:
+            events += await self._reactions(ref, post, cursor)
+        overview = await self._host.requirement_of(card)
+        return _with_state(events, overview, issue) if overview else events
+
+    async def _catch_up_or_close(self, ref: Ref, issue: Issue | None) -> bool:
+        try:
+            async with self._locks.setdefault(ref.id, asyncio.Lock()), self._client.gone_if_deleted(ref):
+                return await self._catch_up(ref, issue)
+        except Gone:
+            overview = await self._host.requirement_of(card := self._client.card(ref))
+            if overview and not overview.closed:
+                with ignoring(404):
+                    await self._client.issue(ref)
+                    return False
+                await self._host.submit(CardChanged(card=card, closed=True, confidential=overview.confidential))
+            return False
+
+    async def _catch_up(self, ref: Ref, issue: Issue | None) -> bool:
+        """Returns whether it was a new card."""
+        client, host, card = self._client, self._host, self._client.card(ref)
+        overview, cursor = await host.requirement_of(card), await self._load(ref)
+        before = msgspec.json.encode(cursor)
+        if issue and issue.updated_at < cursor.text_at:
+            issue = None
+        if overview and issue and _state_differs(overview, issue):
+            # The listing may be older than what `read` has told the requirement since.
+            issue = await client.issue(ref)
+        comments = await client.comments(ref, cursor.notes_at - _OVERLAP if overview else 0)
+        is_new = not overview and not cursor.text
+        if not overview:
+            openings = await new_cards.openings(client, ref, issue, comments) if issue and issue.is_marked else []
+            if is_new and not openings:
+                return False
+            for opened in openings:
+                if not await host.requirement_of(card):
+                    await host.submit(opened)
+            if not await host.requirement_of(card):
+                await self._while_refused(ref, issue, comments, cursor)
+                return is_new
+        events = [*await self._edits(ref, issue, cursor), *await self._replies(ref, comments, cursor)]
+        if overview:
+            events += await self._new_reactions(ref, overview.ask_posts, comments, cursor)
+            events = _with_state(events, overview, issue)
+        if events:
+            await host.submit(*events)
+        cursor.notes_at = max([cursor.notes_at, *(comment.updated_at for comment in comments)])
+        if msgspec.json.encode(cursor) != before:
+            await self._save(ref, cursor)
+        return is_new
+
+    async def _while_refused(self, ref: Ref, issue: Issue | None, comments: list[Comment], cursor: IssueCursor) -> None:
+        """A reply may let its author in. None is noted as read, so all reach the requirement if one is opened."""
+        if issue and not cursor.text:
+            cursor.text = TextVersion(_digest(_unticked(issue)))
+            await self._save(ref, cursor)
+        if replies := await self._replies(ref, comments, IssueCursor()):
+            await self._host.submit(*replies)
+
+    async def _edits(self, ref: Ref, issue: Issue | None, cursor: IssueCursor) -> list[CardEvent]:
+        if not issue:
+            return []
+        before, since = cursor.text or TextVersion(_digest(_unticked(issue))), cursor.text_at
+        cursor.text, cursor.text_at = before.then(_unticked(issue)), issue.updated_at
+        if cursor.text == before:
+            return []
+        edit, text = await self._client.last_edit(ref, since - _OVERLAP), await self._client.plain(issue.text)
+        said = Said(
+            card=self._client.card(ref),
+            id=ref.id,
+            author=await self._client.person(ref.project, edit.user) if edit else None,
+            text=text,
+            at=edit.at if edit else issue.updated_at,
+            edit=cursor.text.edit,
+            attachments=self._client.attachments(ref, text),
+        )
+        return [said]
+
+    async def _replies(
+        self, ref: Ref, comments: list[Comment], cursor: IssueCursor, repeat: bool = False
+    ) -> list[CardEvent]:
+        events: list[CardEvent] = []
+        for comment in comments:
+            if await self._client.is_me(comment.author):
+                continue
+            before = cursor.notes.get(comment.id) or await self._before_first_read(ref, comment)
+            now = cursor.notes[comment.id] = before.then(comment.body) if before else TextVersion(_digest(comment.body))
+            if now != before or (repeat and now.edit):
+                events.append(await self._said(ref, comment, now.edit))
+        return events
+
+    async def _before_first_read(self, ref: Ref, comment: Comment) -> TextVersion | None:
+        """What a comment must have been before the bot first listed it; None if it is as it was written."""
+        if not comment.may_be_edited:
+            return None
+        reactions = await self._client.reactions(ref, comment.id)
+        if not any(abs(reaction.at - comment.updated_at) < 1 for reaction in reactions):
+            return TextVersion("")
+        # The bot's receipt shows that `read` has handed it on, perhaps as an edit, which must not come again as new.
+        has_receipt = any([await self._client.is_me(reaction.user) for reaction in reactions])
+        return TextVersion(_digest(comment.body)) if has_receipt else None
+
+    async def _said(self, ref: Ref, comment: Comment, edit: str) -> Said:
+        client = self._client
+        text = await client.plain(comment.body)
+        return Said(
+            card=client.card(ref),
+            id=ref.post_id(comment.id),
+            author=await client.person(ref.project, comment.author),
+            text=text,
+            at=comment.updated_at if edit else comment.created_at,
+            edit=edit,
+            attachments=client.attachments(ref, text),
+            mentions=await client.mentioned(ref.project, text),
+        )
+
+    async def _new_reactions(
+        self, ref: Ref, posts: list[str], comments: list[Comment], cursor: IssueCursor
+    ) -> list[CardEvent]:
+        versions = {ref.post_id(comment.id): comment.reactions_version for comment in comments}
+        listed, events = cursor.asks, []
+        cursor.asks = {post: versions.get(post, listed.get(post, "")) for post in posts}
+        cursor.reactions = [reaction for reaction in cursor.reactions if reaction.post in posts]
+        for post, version in cursor.asks.items():
+            if version != listed.get(post):
+                events += await self._reactions(ref, post, cursor)
+        return events
+
+    async def _reactions(self, ref: Ref, post: str, cursor: IssueCursor) -> list[CardEvent]:
+        """Those that are there, and those that have been taken back."""
+        client, present = self._client, []
+        with ignoring(404):
+            for each in await client.reactions(ref, comment_in(post) or 0):
+                if not await client.is_me(each.user):
+                    author = await client.person(ref.project, each.user)
+                    present.append(
+                        Reacted(service=client.service, post=post, author=author, name=each.name, at=each.at)
+                    )
+        known = {reaction.once: reaction for reaction in cursor.reactions if reaction.post == post}
+        cursor.reactions = [reaction for reaction in cursor.reactions if reaction.post != post] + present
+        withdrawn = known.keys() - {reaction.once for reaction in present}
+        return [*present, *(msgspec.structs.replace(known[once], removed=True) for once in withdrawn)]
+
+    async def _load(self, ref: Ref) -> IssueCursor:
+        stored = await self._host.store.recall(f"{self._client.service}/issue/{ref.id}")
+        return msgspec.json.decode(stored, type=IssueCursor) if stored else IssueCursor()
+
+    async def _save(self, ref: Ref, cursor: IssueCursor) -> None:
+        await self._host.store.remember(f"{self._client.service}/issue/{ref.id}", msgspec.json.encode(cursor))
+
+
+def _state_differs(overview: Overview, issue: Issue) -> bool:
+    return (not issue.is_open, issue.confidential) != (overview.closed, overview.confidential)
+
+
+def _with_state(events: list[CardEvent], overview: Overview, issue: Issue | None) -> list[CardEvent]:
+    """The state comes first, so that nothing is confirmed on a closed issue or shown from a confidential one."""
+    events = sorted(events, key=lambda event: event.written_at or 0)
+    if issue and _state_differs(overview, issue):
+        events.insert(0, CardChanged(card=overview.card, closed=not issue.is_open, confidential=issue.confidential))
+    return events
+
+
+def _unticked(issue: Issue) -> str:
+    """Ticking a task list's box rewrites the description, and says nothing new."""
+    return _TICKED.sub(r"\1[ ]", issue.text.replace("\r", ""))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -1,0 +1,144 @@
+"""One poll: list what changed in each project, then read as many cards and drafts as the call budget allows."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bot.model.durations import MINUTE
+from bot.model.overview import OpenDraftView
+from bot.model.problem import Problem
+from bot.ports.errors import RateLimited
+from bot.support.forges import new_cards
+from bot.support.forges.client import ForgeClient, ForgeError, HiddenProject
+from bot.support.forges.drafts import DraftCursor, ForgeDrafts
+from bot.support.forges.issue_reader import IssueReader
+from bot.support.forges.records import Issue, Ref
+from bot.support.polling import ListCursor, Schedule, Watch
+
+_CALLS_A_POLL = 20
+"""80 a minute at the default `poll`; the strictest of GitLab's published limits is 100."""
+_FEWEST_READS = 6
+_READERS = 3
+_WAITING_CARD, _BUSY_DRAFT, _QUIET_DRAFT = 3 * MINUTE, MINUTE, 5 * MINUTE
+"""The longest waits between reads, where something can happen that no listing shows."""
+
+
+@dataclass(kw_only=True)
+class _Card(Watch):
+    place: str
+    ref: Ref
+    issue: Issue | None = None
+
+
+@dataclass(kw_only=True)
+class _Draft(Watch):
+    place: str
+    view: OpenDraftView
+    calls: int = 2
+    cursor: DraftCursor = field(default_factory=DraftCursor)
+
+
+class Poller:
+    def __init__(self, client: ForgeClient, reader: IssueReader, forge: ForgeDrafts) -> None:
+        self._client, self._host, self._reader, self._forge = client, client.host, reader, forge
+        self._cards: dict[str, _Card] = {}
+        self._drafts: dict[tuple[str, str], _Draft] = {}
+        self._schedule = Schedule()
+        self._cursors: dict[int, ListCursor] = {}
+
+    async def poll(self) -> None:
+        """Raises RateLimited. Whatever else fails is reported, and holds up nothing but itself."""
+        client = self._client
+        calls, now = client.calls, self._host.now()
+        open_cards = await self._refresh_cards()
+        await self._refresh_drafts()
+        problems: dict[str, Problem] = {}
+        for place in dict.fromkeys(client.places.values()):
+            try:
+                await self._list(place, now)
+            except ForgeError as error:
+                problems[place] = client.problem(HiddenProject(client.title, place) if error.status == 404 else error)
+
+        watches: list[_Card | _Draft] = [*self._cards.values(), *self._drafts.values()]
+        due = self._schedule.due([watch for watch in watches if watch.place not in problems], now, client.poll_seconds)
+        limit, queue = max(calls + _CALLS_A_POLL, client.calls + _FEWEST_READS), iter(due)
+        for limited in filter(None, await asyncio.gather(*(self._read(queue, limit, now) for _ in range(_READERS)))):
+            raise limited
+
+        self._cards = {id: card for id, card in self._cards.items() if id in open_cards or card.unread_since}
+        await self._save_cursors()
+        found = [*problems.values(), *(client.problem(watch.failure) for watch in watches if watch.failure)]
+        await self._host.report(client.service, *{problem.subject: problem for problem in reversed(found)}.values())
+
+    async def _refresh_cards(self) -> set[str]:
+        overviews = await self._host.open_cards(self._client.service)
+        for overview in overviews:
+            card = self._card(Ref.of(overview.card))
+            card.active_at = max(card.active_at, overview.active_at)
+            card.longest_wait = _WAITING_CARD if overview.ask_posts else Watch.longest_wait
+        return {overview.card.id for overview in overviews}
+
+    async def _refresh_drafts(self) -> None:
+        places, before, self._drafts = self._client.places, self._drafts, {}
+        for view in await self._host.open_drafts():
+            if place := places.get(view.repo):
+                draft = before.get((view.requirement, view.repo))
+                if not draft or draft.view != view:
+                    draft = _Draft(place=place, view=view, active_at=self._host.now())
+                draft.longest_wait = _BUSY_DRAFT if draft.cursor.running else _QUIET_DRAFT
+                self._drafts[view.requirement, view.repo] = draft
+
+    def _card(self, ref: Ref) -> _Card:
+        return self._cards.setdefault(ref.id, _Card(place=ref.place, ref=ref))
+
+    async def _list(self, place: str, now: float) -> None:
+        client, project = self._client, await self._client.project_id(place)
+        cursor = await self._cursor(project)
+        drafts = [draft for draft in self._drafts.values() if draft.place == place]
+        issues, requests = await client.changes(project, cursor.after, bool(drafts))
+        for issue in reversed(issues):
+            ref = Ref(place, project, issue.number)
+            if ref.id in self._cards or issue.is_marked or await self._host.requirement_of(client.card(ref)):
+                card = self._card(ref)
+                card.listed(issue.updated_at, now)
+                card.issue = issue
+        for draft in drafts:
+            if updated_at := requests.get(draft.view.branch):
+                draft.listed(updated_at, now)
+        newest = max([0, *requests.values(), *(issue.updated_at for issue in issues)])
+        cursor.advance(min(newest, client.now() + 1), now, self._host.now())
+
+    async def _read(self, queue: Iterator[_Card | _Draft], limit: int, now: float) -> RateLimited | None:
+        for watch in queue:
+            if self._client.calls >= limit:
+                break
+            try:
+                if isinstance(watch, _Draft):
+                    await self._forge.catch_up(watch.view, watch.cursor)
+                elif await self._reader.catch_up(watch.ref, watch.issue):
+                    watch.issue = None
+                else:
+                    continue
+                watch.unread_since = watch.failure = None
+            except RateLimited as limited:
+                return limited
+            except Exception as error:
+                watch.failure = error
+            watch.read_at, watch.changed = now, False
+        return None
+
+    async def _cursor(self, project: int) -> ListCursor:
+        if project not in self._cursors:
+            stored = await self._host.store.recall(f"{self._client.service}/cursor/{project}")
+            at = float(stored) if stored else await new_cards.backlog_before(self._client, project)
+            self._cursors[project] = ListCursor(at, saved=at)
+        return self._cursors[project]
+
+    async def _save_cursors(self) -> None:
+        """Never past a card that is still to be read, so that a restart lists it again."""
+        for project, cursor in self._cursors.items():
+            unread = (card.unread_since for card in self._cards.values() if card.ref.project == project)
+            at = min([cursor.after, *filter(None, unread)])
+            if at - cursor.saved > MINUTE:
+                await self._host.store.remember(f"{self._client.service}/cursor/{project}", str(at).encode())
+                cursor.saved = at

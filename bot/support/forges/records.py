@@ -1,0 +1,148 @@
+"""Issues, comments and merge requests, in the same shape on every forge. Times are by the forge's clock."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Self
+
+from bot.model.cards import CardRef
+from bot.model.drafts import DraftState
+from bot.text.cards import has_tag
+
+Json = dict[str, Any]
+LABEL = "ai"
+SAME_MOMENT = 0.25
+"""The two timestamps of something that was never changed can differ by this many seconds."""
+
+
+class Role(IntEnum):
+    """Numbered as GitLab's access levels."""
+
+    NONE = 0
+    GUEST = 5
+    PLANNER = 15
+    REPORTER = 20
+    DEVELOPER = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """The address of an issue or a merge request."""
+
+    place: str
+    project: int
+    number: int
+    is_request: bool = False
+
+    @classmethod
+    def of(cls, card: CardRef) -> Self:
+        project, number = card.id.split("/")
+        return cls(card.place, int(project), int(number))
+
+    @property
+    def id(self) -> str:
+        return f"{self.project}/{self.number}"
+
+    def post_id(self, comment: int) -> str:
+        return f"{self.id}/{comment}"
+
+
+def comment_in(post_id: str) -> int | None:
+    """None for the id of the issue itself."""
+    return next(map(int, post_id.split("/")[2:]), None)
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: int
+    login: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Issue:
+    number: int
+    title: str
+    description: str
+    author: User
+    labels: list[str]
+    is_open: bool
+    url: str
+    created_at: float
+    updated_at: float
+    confidential: bool = False
+    can_be_card: bool = True
+
+    @property
+    def text(self) -> str:
+        return f"{self.title}\n\n{self.description}".strip()
+
+    @property
+    def has_label(self) -> bool:
+        return LABEL in map(str.lower, self.labels)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether it asks to be a card."""
+        return self.can_be_card and self.is_open and (has_tag(self.title) or self.has_label)
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A change to an issue's title, description or labels."""
+
+    user: User
+    at: float
+    before: str = ""
+    """How the title began before it changed, where the forge says so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    """Never one that the forge wrote, and never an internal one."""
+
+    id: int
+    author: User
+    body: str
+    created_at: float
+    updated_at: float
+    may_be_edited: bool = False
+    reactions_version: str = ""
+    """Changes whenever its reactions may have."""
+    file: str = ""
+    line: int | None = None
+    resolved: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reaction:
+    user: User
+    name: str
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A merge request."""
+
+    ref: Ref
+    url: str
+    state: DraftState
+    target: str
+    commit: str
+    description: str
+    has_reviewers: bool
+    conflicts: bool = False
+    raw: Json = field(default_factory=dict)
+    """As the forge gave it, for the client's own use."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    """All that CI runs for a request's newest commit."""
+
+    id: str
+    passed: bool | None
+    """None until it has ended."""
+    url: str = ""
+    running: bool = False
+    raw: Json = field(default_factory=dict)
