@@ -17,13 +17,30 @@ from bot.model.settings import Repo
 from bot.ports.errors import Gone
 from bot.ports.plugin import Host
 from bot.support.forges.client import ForgeClient, ignoring, seconds
-from bot.support.forges.records import SAME_MOMENT, Comment, Edit, Issue, Json, Pipeline, Reaction, Ref, Request, User
+from bot.support.forges.records import (
+    SAME_MOMENT,
+    Comment,
+    Edit,
+    Issue,
+    IssueCursor,
+    Json,
+    Pipeline,
+    Reaction,
+    Ref,
+    Request,
+    User,
+)
+from bot.support.notes import Note
 from bot.support.secrets import mask
 from bot.text.terminal import without_codes
 
 if TYPE_CHECKING:
     from gitlab.base import RESTObject
     from gitlab.v4.objects import Project
+
+PROJECT_IDS = Note("gitlab/project", int)
+LIST_CURSORS = Note("gitlab/cursor", float)
+ISSUE_CURSORS = Note("gitlab/issue", IssueCursor)
 
 _TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot(?:\d*|_\w+)|service_account_\w+")
 _UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{10,32})/([^\s/)\"'<>?#]+)")
@@ -40,6 +57,7 @@ class GitLabClient(ForgeClient):
     service, title = "gitlab", "GitLab"
     # Defusing can make a text four times as long, and a note holds a million characters.
     comment_characters = 200_000
+    project_ids, list_cursors, issue_cursors = PROJECT_IDS, LIST_CURSORS, ISSUE_CURSORS
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)

@@ -10,6 +10,7 @@ from bot.model.outcomes import Drafted
 from bot.ports.errors import NotYet, Refused
 from bot.ports.forge import Draft, Forge
 from bot.ports.plugin import Host
+from bot.support.notes import Note
 from bot.support.programs import Finished
 
 _BRANCH_UNSEEN = re.compile(
@@ -31,6 +32,9 @@ class Attempt(msgspec.Struct):
     url: str = ""
 
 
+ATTEMPTS = Note("mr_command", Attempt)
+
+
 class Opener:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -44,7 +48,7 @@ class Opener:
         if not template or not (repo.merge_request.create or self._host.secret("GITLAB_TOKEN")):
             return Drafted(opened=False)
         can_find = bool(forge or repo.merge_request.find)
-        if earlier := await self._load(draft):
+        if earlier := await ATTEMPTS.get(self._host.store, _key(draft)):
             if earlier.outcome == "opened" or (earlier.outcome == "left_to_people" and not again and not can_find):
                 return self._without_api(draft, earlier.url)
             if not can_find:
@@ -102,13 +106,10 @@ class Opener:
     def _is_recent(self, attempt: Attempt) -> bool:
         return self._host.now() - attempt.at < _ORPHAN_SECONDS
 
-    async def _load(self, draft: Draft) -> Attempt | None:
-        stored = await self._host.store.recall(_key(draft))
-        return msgspec.json.decode(stored, type=Attempt) if stored else None
-
     async def _save(self, draft: Draft, attempt: Attempt | None) -> None:
-        await self._host.store.remember(_key(draft), msgspec.json.encode(attempt) if attempt else None)
+        store = self._host.store
+        await (ATTEMPTS.set(store, attempt, _key(draft)) if attempt else ATTEMPTS.pop(store, _key(draft)))
 
 
 def _key(draft: Draft) -> str:
-    return f"mr_command/{draft.requirement}/{draft.repo}/{draft.branch}"
+    return f"{draft.requirement}/{draft.repo}/{draft.branch}"

@@ -20,7 +20,7 @@ async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
     if checkout.draft_state:
         drafted = Drafted(url=checkout.draft_url, state=checkout.draft_state, followed=checkout.followed)
     else:
-        drafted = await bot.port("drafts").open(draft, forge, attempt.again)
+        drafted = await bot.drafts.open(draft, forge, attempt.again)
     if forge and drafted.opened and drafted.state == "opened":
         with suppress(Gone):
             await forge.describe(draft)

@@ -75,16 +75,22 @@ class IssueCards:
 
 
 async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussion: str = "") -> Comment:
-    """Returns the last part. A repeated attempt sends only the parts whose markers are not there yet."""
-    # The day allows for any difference between the two clocks.
-    earlier = await client.comments(ref, post.since + client.clock_lead - DAY) if post.again else []
-    written = {forge_text.marker_of(each.body): each for each in earlier if await client.is_me(each.author)}
-    for number, part in enumerate(_parts(client, post)):
-        marker = f"{post.marker}_{number}" if number else post.marker
+    """Returns the last part."""
+    parts = _parts(client, post)
+    markers = [f"{post.marker}_{number}" if number else post.marker for number in range(len(parts))]
+
+    async def send(number: int) -> Comment:
         # Parsing a long text takes seconds.
-        body = await asyncio.to_thread(forge_text.marked, part, marker)
-        comment = written.get(marker) or await client.add_comment(ref, body, discussion)
-    return comment
+        body = await asyncio.to_thread(forge_text.marked, parts[number], markers[number])
+        return await client.add_comment(ref, body, discussion)
+
+    async def find_sent() -> dict[int, Comment]:
+        # The day allows for any difference between the two clocks.
+        comments = await client.comments(ref, post.since + client.clock_lead - DAY)
+        own = {forge_text.marker_of(each.body): each for each in comments if await client.is_me(each.author)}
+        return {number: own[marker] for number, marker in enumerate(markers) if marker in own}
+
+    return await client.poster.post(post.marker, len(parts), send, find_sent, post.again)
 
 
 def _parts(client: ForgeClient, post: Outgoing) -> list[str]:

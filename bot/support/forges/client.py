@@ -13,7 +13,9 @@ from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.errors import Gone, words_of
 from bot.ports.plugin import Host
-from bot.support.forges.records import Comment, Edit, Issue, Pipeline, Reaction, Ref, Request, Role, User
+from bot.support.forges.records import Comment, Edit, Issue, IssueCursor, Pipeline, Reaction, Ref, Request, Role, User
+from bot.support.notes import Note
+from bot.support.posting import PartPoster
 from bot.text.commands import BOT
 
 _MOST_MENTIONS = 5
@@ -56,11 +58,15 @@ class ForgeClient(ABC):
     """The forge's name as people write it."""
     comment_characters: int
     """The most that is put in one comment, before it is defused."""
+    project_ids: Note[int]
+    list_cursors: Note[float]
+    issue_cursors: Note[IssueCursor]
 
     def __init__(self, host: Host) -> None:
         self.host = host
         self.calls = 0
         self.clock_lead = 0.0
+        self.poster = PartPoster[Comment]()
         self._me: User | None = None
         self._projects: dict[str, int] = {}
         self._users: dict[str, User] = {}
@@ -189,12 +195,12 @@ class ForgeClient(ABC):
 
     async def project_id(self, place: str) -> int:
         """Kept for good, since after a rename the path may lead nowhere, or to another project."""
-        key = f"{self.service}/project/{self.host.settings.sections[self.service].url}/{place}"
+        key = f"{self.host.settings.sections[self.service].url}/{place}"
         if key not in self._projects:
-            stored = await self.host.store.recall(key)
-            if not (project := (stored and await self._visible(int(stored))) or await self._visible(place)):
+            stored = await self.project_ids.get(self.host.store, key)
+            if not (project := (stored and await self._visible(stored)) or await self._visible(place)):
                 raise HiddenProject(self.title, place)
-            await self.host.store.remember(key, str(project).encode())
+            await self.project_ids.set(self.host.store, project, key)
             self._projects[key] = project
         return self._projects[key]
 

@@ -1,7 +1,6 @@
 """Reads one issue, and says what people have done there since it was last read."""
 
 import asyncio
-import hashlib
 import re
 from weakref import WeakValueDictionary
 
@@ -12,7 +11,7 @@ from bot.model.overview import Overview
 from bot.ports.errors import Gone
 from bot.support.forges import new_cards
 from bot.support.forges.client import ForgeClient, ignoring
-from bot.support.forges.records import Comment, Issue, Ref, comment_in
+from bot.support.forges.records import Comment, Issue, IssueCursor, Ref, TextVersion, comment_in
 from bot.support.pacing import NEW_CARDS_A_POLL
 
 NEW_CARDS_WAIT = 5
@@ -20,30 +19,6 @@ NEW_CARDS_WAIT = 5
 _OVERLAP = 60
 """A comment can become visible after one with a later time."""
 _TICKED = re.compile(r"(?m)^([\s>]*(?:[-*+]|\d+[.)]) +)\[[xX~]]")
-
-
-class TextVersion(msgspec.Struct, array_like=True):
-    """A text as last handed on. A later `updated_at` does not prove an edit, since an emoji can move it too."""
-
-    digest: str
-    edit: str = ""
-
-    def then(self, text: str) -> "TextVersion":
-        """Each edit's name follows from the last, so machines agree on it, and an edit back is a new one."""
-        digest = _digest(text)
-        return self if digest == self.digest else TextVersion(digest, _digest(self.edit + digest))
-
-
-class IssueCursor(msgspec.Struct):
-    """What is stored of one issue. It is saved only after the events have been, so a crash repeats and loses none."""
-
-    text: TextVersion | None = None
-    text_at: float = 0
-    notes: dict[int, TextVersion] = {}
-    notes_at: float = 0
-    asks: dict[str, str] = {}
-    """Each ask's `reactions_version` when its reactions were last listed."""
-    reactions: list[Reacted] = []
 
 
 class IssueReader:
@@ -123,21 +98,21 @@ class IssueReader:
             await host.submit(*events)
         cursor.notes_at = max([cursor.notes_at, *(comment.updated_at for comment in comments)])
         if msgspec.json.encode(cursor) != before:
-            await self._save(ref, cursor)
+            await self._client.issue_cursors.set(self._host.store, cursor, ref.id)
         return is_new
 
     async def _while_refused(self, ref: Ref, issue: Issue | None, comments: list[Comment], cursor: IssueCursor) -> None:
         """A reply may let its author in. None is noted as read, so all reach the requirement if one is opened."""
         if issue and not cursor.text:
-            cursor.text = TextVersion(_digest(_unticked(issue)))
-            await self._save(ref, cursor)
+            cursor.text = TextVersion.of(_unticked(issue))
+            await self._client.issue_cursors.set(self._host.store, cursor, ref.id)
         if replies := await self._replies(ref, comments, IssueCursor()):
             await self._host.submit(*replies)
 
     async def _edits(self, ref: Ref, issue: Issue | None, cursor: IssueCursor) -> list[CardEvent]:
         if not issue:
             return []
-        before, since = cursor.text or TextVersion(_digest(_unticked(issue))), cursor.text_at
+        before, since = cursor.text or TextVersion.of(_unticked(issue)), cursor.text_at
         cursor.text, cursor.text_at = before.then(_unticked(issue)), issue.updated_at
         if cursor.text == before:
             return []
@@ -161,7 +136,7 @@ class IssueReader:
             if await self._client.is_me(comment.author):
                 continue
             before = cursor.notes.get(comment.id) or await self._before_first_read(ref, comment)
-            now = cursor.notes[comment.id] = before.then(comment.body) if before else TextVersion(_digest(comment.body))
+            now = cursor.notes[comment.id] = before.then(comment.body) if before else TextVersion.of(comment.body)
             if now != before or (repeat and now.edit):
                 events.append(await self._said(ref, comment, now.edit))
         return events
@@ -175,7 +150,7 @@ class IssueReader:
             return TextVersion("")
         # The bot's receipt shows that `read` has handed it on, perhaps as an edit, which must not come again as new.
         has_receipt = any([await self._client.is_me(reaction.user) for reaction in reactions])
-        return TextVersion(_digest(comment.body)) if has_receipt else None
+        return TextVersion.of(comment.body) if has_receipt else None
 
     async def _said(self, ref: Ref, comment: Comment, edit: str) -> Said:
         client = self._client
@@ -219,11 +194,7 @@ class IssueReader:
         return [*present, *(msgspec.structs.replace(known[once], removed=True) for once in withdrawn)]
 
     async def _load(self, ref: Ref) -> IssueCursor:
-        stored = await self._host.store.recall(f"{self._client.service}/issue/{ref.id}")
-        return msgspec.json.decode(stored, type=IssueCursor) if stored else IssueCursor()
-
-    async def _save(self, ref: Ref, cursor: IssueCursor) -> None:
-        await self._host.store.remember(f"{self._client.service}/issue/{ref.id}", msgspec.json.encode(cursor))
+        return await self._client.issue_cursors.get(self._host.store, ref.id) or IssueCursor()
 
 
 def _state_differs(overview: Overview, issue: Issue) -> bool:
@@ -241,7 +212,3 @@ def _with_state(events: list[CardEvent], overview: Overview, issue: Issue | None
 def _unticked(issue: Issue) -> str:
     """Ticking a task list's box rewrites the description, and says nothing new."""
     return _TICKED.sub(r"\1[ ]", issue.text.replace("\r", ""))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -129,8 +129,8 @@ class Poller:
 
     async def _cursor(self, project: int) -> ListCursor:
         if project not in self._cursors:
-            stored = await self._host.store.recall(f"{self._client.service}/cursor/{project}")
-            at = float(stored) if stored else await new_cards.backlog_before(self._client, project)
+            stored = await self._client.list_cursors.get(self._host.store, project)
+            at = stored or await new_cards.backlog_before(self._client, project)
             self._cursors[project] = ListCursor(at, saved=at)
         return self._cursors[project]
 
@@ -140,5 +140,5 @@ class Poller:
             unread = (card.unread_since for card in self._cards.values() if card.ref.project == project)
             at = min([cursor.after, *filter(None, unread)])
             if at - cursor.saved > MINUTE:
-                await self._host.store.remember(f"{self._client.service}/cursor/{project}", str(at).encode())
+                await self._client.list_cursors.set(self._host.store, at, project)
                 cursor.saved = at

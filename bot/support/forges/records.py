@@ -1,9 +1,13 @@
 """Issues, comments and merge requests, in the same shape on every forge. Times are by the forge's clock."""
 
+import hashlib
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Self
 
+from msgspec import Struct
+
+from bot.model.card_events import Reacted
 from bot.model.cards import CardRef
 from bot.model.drafts import DraftState
 from bot.text.cards import has_tag
@@ -146,3 +150,35 @@ class Pipeline:
     url: str = ""
     running: bool = False
     raw: Json = field(default_factory=dict)
+
+
+class TextVersion(Struct, array_like=True):
+    """A text as last handed on. A later `updated_at` does not prove an edit, since an emoji can move it too."""
+
+    digest: str
+    edit: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        return cls(_digest(text))
+
+    def then(self, text: str) -> "TextVersion":
+        """Each edit's name follows from the last, so machines agree on it, and an edit back is a new one."""
+        digest = _digest(text)
+        return self if digest == self.digest else TextVersion(digest, _digest(self.edit + digest))
+
+
+class IssueCursor(Struct):
+    """What is stored of one issue. It is saved only after the events have been, so a crash repeats and loses none."""
+
+    text: TextVersion | None = None
+    text_at: float = 0
+    notes: dict[int, TextVersion] = {}
+    notes_at: float = 0
+    asks: dict[str, str] = {}
+    """Each ask's `reactions_version` when its reactions were last listed."""
+    reactions: list[Reacted] = []
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
