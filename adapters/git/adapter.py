@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from adapters.git import checking, evidence, examining, pushing
+from adapters.git import check, doctor, evidence, push
+from adapters.git.commands import Clone
 from adapters.git.folders import Scratch, move_into_place
 from adapters.git.mirror import Mirror
-from adapters.git.tree import Tree
 from adapters.git.worktree import Worktree
 from bot.model.checkouts import Checkout, CheckResult, Evidence
 from bot.model.outcomes import Prepared, Pushed
@@ -33,7 +33,7 @@ class GitAdapter(Adapter):
 
     async def examine(self) -> list[Finding]:
         settings = self._host.settings
-        return [finding for repo in settings.repos for finding in await examining.examine(settings, repo)]
+        return [finding for repo in settings.repos for finding in await doctor.examine(settings, repo)]
 
     async def prepare_talk(self, requirement: str, repo: str) -> None:
         place = layout.talk_checkouts(self._host.settings, requirement) / repo
@@ -61,10 +61,10 @@ class GitAdapter(Adapter):
         return await evidence.inspect(self._tree(requirement, checkout.repo), checkout, with_patch)
 
     async def check(self, requirement: str, checkout: Checkout) -> CheckResult:
-        return await checking.check(self._worktree(requirement, checkout.repo), checkout)
+        return await check.check(self._worktree(requirement, checkout.repo), checkout)
 
     async def push(self, requirement: str, checkout: Checkout) -> Pushed:
-        return await pushing.push(self._worktree(requirement, checkout.repo), checkout)
+        return await push.push(self._worktree(requirement, checkout.repo), checkout)
 
     async def remove_talk(self, requirement: str) -> None:
         await self._scratch.discard(layout.talk_checkouts(self._host.settings, requirement))
@@ -77,7 +77,7 @@ class GitAdapter(Adapter):
             # It stays while it holds another repository's, or work that was kept.
             with suppress(OSError):
                 folder.rmdir()
-        await worktree.mirror.tidy()
+        await worktree.mirror.repack()
 
     def _lock(self, folder: Path) -> asyncio.Lock:
         return self._locks.setdefault(folder, asyncio.Lock())
@@ -87,9 +87,9 @@ class GitAdapter(Adapter):
             self._mirrors[repo] = Mirror(layout.mirrors(self._host.settings) / f"{repo}.git", self._mirror_scratch)
         return self._mirrors[repo]
 
-    def _tree(self, requirement: str, repo: str) -> Tree:
+    def _tree(self, requirement: str, repo: str) -> Clone:
         settings = self._host.settings
-        return Tree(settings, layout.worktrees(settings, requirement) / repo, self._mirror(repo).path)
+        return Clone(settings, layout.worktrees(settings, requirement) / repo, self._mirror(repo).path)
 
     def _worktree(self, requirement: str, repo: str) -> Worktree:
         notes = self._own / "notes" / requirement / repo

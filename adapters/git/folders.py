@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 class Scratch:
-    """Things are made here and then renamed into place. Whatever is here at a start is rubbish."""
+    """Things are made here and then renamed into place. Whatever is here at a start was left by a crash."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -25,9 +25,9 @@ class Scratch:
             await asyncio.to_thread(delete, made)
 
     async def discard(self, path: Path) -> None:
-        async with self.folder() as bin_:
+        async with self.folder() as trash:
             with suppress(FileNotFoundError):
-                path.rename(bin_ / "old")
+                path.rename(trash / "old")
 
     async def clear(self) -> None:
         await asyncio.to_thread(delete, self._folder)

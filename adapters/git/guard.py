@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from adapters.git.leaks import Leaks
+from adapters.git.commands import fields, required
 from adapters.git.quarantine import Quarantine
-from adapters.git.running import fields, required
+from adapters.git.secret_scanner import SecretScanner
 from bot.support.forge_text import CLOSING_VERBS
 from bot.support.secrets import MASK, mask
 
@@ -34,18 +34,20 @@ class _Change(NamedTuple):
     """The file in the commit's parents."""
 
 
-async def objections(repository: Quarantine, leaks: Leaks, head: str, target: str, let_out: Sequence[str]) -> list[str]:
-    """Files and commits, named for a person. `let_out` are commits that were pushed or released before."""
-    outgoing = ("--ignore-missing", head, "--not", "--branches", *let_out, "--")
+async def findings(
+    repository: Quarantine, scanner: SecretScanner, head: str, target: str, published: Sequence[str]
+) -> list[str]:
+    """Files and commits, named for a person. `published` are commits that were pushed or released before."""
+    outgoing = ("--ignore-missing", head, "--not", "--branches", *published, "--")
     found = await asyncio.gather(
-        _leaking_files(repository, leaks, outgoing),
-        _ci_changes(repository, head, target, let_out),
-        _messages(repository, leaks, outgoing),
+        _leaking_files(repository, scanner, outgoing),
+        _ci_changes(repository, head, target, published),
+        _messages(repository, scanner, outgoing),
     )
     return [mask(name) for name in dict.fromkeys(name for names in found for name in names)]
 
 
-async def _leaking_files(repository: Quarantine, leaks: Leaks, outgoing: Sequence[str]) -> list[str]:
+async def _leaking_files(repository: Quarantine, scanner: SecretScanner, outgoing: Sequence[str]) -> list[str]:
     """Every commit counts, since a secret that a later one deletes is still published."""
     log = await repository.git(
         "log", "--format=", "--raw", "-c", "--root", "--no-abbrev", "--no-renames", "-z", *outgoing
@@ -53,15 +55,15 @@ async def _leaking_files(repository: Quarantine, leaks: Leaks, outgoing: Sequenc
     changes = list(_changes(fields(required(log, "list the outgoing files"))))
     suspects = {}
     async for blob, data in repository.contents(list({change.blob for change in changes})):
-        if found := {blob.encode()} if data is None else await asyncio.to_thread(leaks.found_in, data):
+        if found := {blob.encode()} if data is None else await asyncio.to_thread(scanner.found_in, data):
             suspects[blob] = found
     named = set()
     for change in changes:
         new = set(suspects.get(change.blob, ()))
         # What the file held before, such as a key for tests, is not this commit's doing.
         async for _, data in repository.contents(change.earlier if new else []):
-            new -= leaks.found_in(data or b"")
-        if new or leaks.is_copied(change.path) or leaks.found_in(change.path.encode()):
+            new -= scanner.found_in(data or b"")
+        if new or scanner.is_copied(change.path) or scanner.found_in(change.path.encode()):
             named.add(change.path)
     return sorted(named)
 
@@ -76,7 +78,7 @@ def _changes(raw: Sequence[str]) -> Iterator[_Change]:
             yield _Change(path, files[-1], list(filter(None, files[:-1])))
 
 
-async def _ci_changes(repository: Quarantine, head: str, target: str, let_out: Sequence[str]) -> list[str]:
+async def _ci_changes(repository: Quarantine, head: str, target: str, published: Sequence[str]) -> list[str]:
     """Only the head counts, since that is what a pipeline runs. So a fix that undoes the change clears it."""
     names = ("diff", "--name-only", "--no-renames", "-z")
     files = fields(required(await repository.git(*names, f"{target}...{head}", "--"), "compare with the target"))
@@ -84,19 +86,19 @@ async def _ci_changes(repository: Quarantine, head: str, target: str, let_out: S
     if any(file.endswith((".yml", ".yaml")) for file in files):
         patterns += _INCLUDED.findall((await repository.git("cat-file", "blob", f"{target}:.gitlab-ci.yml")).text)
     suspects = {file for file in files if any(fnmatchcase(file, pattern) for pattern in patterns)}
-    for known in (target, *let_out):
+    for known in (target, *published):
         # A released commit that the branch has since dropped is unknown here, and excuses nothing.
         if suspects and (differing := await repository.git(*names, known, head, "--")).ok:
             suspects &= set(fields(differing))
     return sorted(suspects)
 
 
-async def _messages(repository: Quarantine, leaks: Leaks, outgoing: Sequence[str]) -> list[str]:
+async def _messages(repository: Quarantine, scanner: SecretScanner, outgoing: Sequence[str]) -> list[str]:
     log = await repository.git("log", "-z", "--reverse", "--format=%h %an <%ae> %cn <%ce>%n%B", *outgoing)
     named = []
     for entry in fields(required(log, "read the commit messages")):
         commit, _, message = entry.partition(" ")
-        if leaks.found_in(message.encode()):
+        if scanner.found_in(message.encode()):
             named.append(f"commit {commit}: {MASK}")
         elif closing := _CLOSES_AN_ISSUE.search(message):
             named.append(f"commit {commit}: {closing[0]}")

@@ -5,9 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.git.commands import NETWORK_SECONDS, REMOTE, Origin, git, required
 from adapters.git.folders import Scratch, move_into_place, remove_locks
-from adapters.git.origin import NETWORK_SECONDS, REMOTE, Origin
-from adapters.git.running import git, required
 from bot.model.settings import Repo
 from bot.ports.errors import Refused
 
@@ -28,7 +27,7 @@ _CHECKOUT_SETTINGS = {
     "tag.gpgsign": "false",
     "checkout.workers": "0",
 }
-_MOST_PACKS = 50
+_MAX_PACKS = 50
 _FIRST_FETCH_SECONDS = 3600
 
 
@@ -77,10 +76,10 @@ class Mirror:
         switched = await git("-C", folder, "checkout", "--quiet", "--no-track", "-B", branch, fetched.heads[start])
         required(switched, f"check out {start}")
 
-    async def tidy(self) -> None:
+    async def repack(self) -> None:
         """Every large fetch adds a pack, and many packs slow git down."""
         async with self._lock:
-            if len(list(self.path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+            if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
                 required(await git(f"--git-dir={self.path}", "repack", "-adq", "--keep-unreachable"), "repack")
 
     async def _fetch(self, repo: Repo) -> Fetched:

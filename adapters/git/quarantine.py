@@ -8,8 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.git.running import git, required
-from adapters.git.tree import Tree
+from adapters.git.commands import Clone, git, required
 from bot.support.programs import Finished
 
 
@@ -25,7 +24,7 @@ class Quarantine:
     async def git(self, *arguments: str | Path, stdin: str = "") -> Finished:
         return await git(f"--git-dir={self.mirror}", *arguments, env=self.env, stdin=stdin)
 
-    async def take_in(self, tree: Tree, commit: str) -> None:
+    async def fetch_from(self, tree: Clone, commit: str) -> None:
         """The sending side runs with the agent's rights, and each object that it sends is checked."""
         (self.objects / "info").mkdir()
         (self.objects / "info/alternates").write_text(f"{self.mirror / 'objects'}\n")

@@ -9,11 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.git import evidence
+from adapters.git.commands import Clone, required
 from adapters.git.folders import Scratch, move_into_place, remove_locks
-from adapters.git.furnishing import furnish
 from adapters.git.mirror import Fetched, Mirror
-from adapters.git.running import required
-from adapters.git.tree import Tree
+from adapters.git.worktree_setup import set_up
 from bot.model.checkouts import Checkout, Evidence
 from bot.model.outcomes import Prepared
 from bot.model.settings import Repo
@@ -24,18 +23,18 @@ from bot.support.files import write_whole
 @dataclass(frozen=True, slots=True)
 class Worktree:
     repo: Repo
-    tree: Tree
+    tree: Clone
     mirror: Mirror
     scratch: Scratch
     notes: Path
-    """A folder out of agents' reach, for how far the bot has got."""
+    """A folder out of agents' reach, that records which steps are done."""
 
     async def prepare(self, checkout: Checkout) -> Prepared:
         fetched = await self.mirror.fetch(self.repo)
         checkout = replace(checkout, target=fetched.target(checkout.target))
         is_new = not self.tree.path.exists()
         checkout = await (self._create if is_new else self._resume)(checkout, fetched)
-        await self._furnish_once(checkout.branch)
+        await self._set_up_once(checkout.branch)
         if is_new and checkout.branch not in fetched.heads and not self.repo.setup:
             untouched = Evidence(checkout.repo, fetched.heads[checkout.target])
             return Prepared(branch=checkout.branch, target=checkout.target, evidence=untouched)
@@ -84,13 +83,13 @@ class Worktree:
         is_current = {line[1:]: line[0] == "*" for line in required(listed, "list branches").text.split("\n")[:-1]}
         branch = _free_name(checkout, fetched, local=is_current)
         if not is_current.get(branch):
-            await self._put_aside(detached=not any(is_current.values()))
+            await self._stash(detached=not any(is_current.values()))
             start = f"refs/remotes/origin/{_start(checkout, branch, fetched)}"
             where = [branch] if branch in is_current else ["--no-track", "-b", branch, start]
             required(await self.tree.git("checkout", "--quiet", *where, "--"), f"switch to {branch}")
         return replace(checkout, branch=branch)
 
-    async def _put_aside(self, detached: bool) -> None:
+    async def _stash(self, detached: bool) -> None:
         """Keep what belongs to the branch that is being left: changes in the stash, loose commits on a branch."""
         if detached:
             head = await self.tree.commit_of("HEAD")
@@ -99,10 +98,10 @@ class Worktree:
         required(await self.tree.git("add", "--all"), "keep uncommitted work")
         required(await self.tree.git("stash", "push", "--quiet"), "keep uncommitted work")
 
-    async def _furnish_once(self, branch: str) -> None:
+    async def _set_up_once(self, branch: str) -> None:
         note = self.notes / "furnished"
         if (self.repo.copy_files or self.repo.setup) and not (note.exists() and note.read_text() == branch):
-            await furnish(self.tree, self.repo)
+            await set_up(self.tree, self.repo)
             write_whole(note, branch.encode())
 
     async def _merge(self, name: str) -> bool:
@@ -125,7 +124,7 @@ class Worktree:
         return await self.tree.is_in(f"refs/remotes/origin/{name}", "HEAD")
 
     async def _holds_unpushed_work(self, checkout: Checkout) -> bool:
-        """When git cannot tell, it may."""
+        """Also true when git cannot tell."""
         commits = await self.tree.git(
             *("rev-list", "--max-count=1", "--ignore-missing", "--branches", "HEAD", "refs/stash"),
             *("--not", "--remotes=origin", *filter(None, [checkout.pushed]), "--"),

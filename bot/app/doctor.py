@@ -1,4 +1,4 @@
-"""`doctor`: every configured part, looked at side by side. One part's fault never keeps another from being checked."""
+"""`doctor`: every configured part, checked concurrently. One part's fault never keeps another from being checked."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 
 from bot.app import config_file, plugins
 from bot.app.errors import Mistake
-from bot.app.onlooker import Onlooker, looking
+from bot.app.read_only import ReadOnlyBot, read_only_bot
 from bot.app.settings import salvage
 from bot.engine.health import own_probes, run_probe
 from bot.model.cards import message
@@ -19,11 +19,11 @@ from bot.model.problem import NOTICES, Problem
 from bot.model.settings import Settings
 from bot.ports.errors import Refused
 from bot.ports.plugin import Finding, Manifest, Probe
-from bot.rules import destinations
+from bot.rules import notices
 from bot.support import sandbox, secrets
 from bot.support.rendering import render
 
-_PATIENCE = 5
+_PROGRESS_SECONDS = 5
 _CURES = {
     "check": "mend what it checks, or its command under health.checks",
     "runtime": "install or mend it, or choose other agents with `reqbot configure --auto`",
@@ -32,7 +32,7 @@ _CURES = {
     "service": "check its address, its secrets and the network",
     "disk": "free some room, or move data_dir",
 }
-_MEND = "mend that on this machine or in the settings, and run `reqbot doctor` again"
+_DEFAULT_CURE = "mend that on this machine or in the settings, and run `reqbot doctor` again"
 _EDIT = "correct it in the file; docs/configuration.md lists every key"
 
 
@@ -44,14 +44,14 @@ async def examine(path: Path, waiting: Callable[[list[str]], None]) -> AsyncGene
     except Mistake as mistake:
         yield Finding("settings", False, str(mistake))
         return
-    async with looking(settings) as bot:
+    async with read_only_bot(settings) as bot:
         for finding in (*_settings(path, settings, faults), *_people(settings), await _store(bot), *_adapters(bot)):
             yield finding
         parts = {asyncio.create_task(_machine(settings)): "this machine"}
         parts |= {asyncio.create_task(_adapter(bot, name)): name for name in bot.adapters}
         try:
             while parts:
-                done, _ = await asyncio.wait(parts, timeout=_PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait(parts, timeout=_PROGRESS_SECONDS, return_when=asyncio.FIRST_COMPLETED)
                 if not done:
                     waiting(list(parts.values()))
                 for task in [task for task in parts if task in done]:
@@ -86,12 +86,12 @@ def _settings(path: Path, settings: Settings, faults: list[str]) -> Iterator[Fin
 
 
 def _people(settings: Settings) -> Iterator[Finding]:
-    """In a terminal its user is everybody, so this matters only beside a chat."""
+    """Without a chat, the terminal's user has every role."""
     if not settings.chats:
         return
     if not settings.approvers and not settings.alerts.on_call:
         yield _warning("people", "nobody gets permission requests or technical stops", "name `approvers`")
-    if not destinations.on_call(settings) and not destinations.groups(settings, "alert"):
+    if not notices.on_call(settings) and not notices.groups(settings, "alert"):
         yield _warning("alerts", "they reach nobody", "name a channel or `on_call` under [alerts]")
     for name in settings.alerts.on_call:
         if name in settings.people and not settings.people[name].keys() & set(settings.chats):
@@ -99,7 +99,7 @@ def _people(settings: Settings) -> Iterator[Finding]:
             yield _warning("alerts", f"{name} is on call, but cannot be reached", cure)
 
 
-async def _store(bot: Onlooker) -> Finding:
+async def _store(bot: ReadOnlyBot) -> Finding:
     folder = bot.settings.data_dir
     existing = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
     try:
@@ -111,13 +111,13 @@ async def _store(bot: Onlooker) -> Finding:
     return Finding("store", True, f"{bot.settings.store.partition(':')[0]}, with the data folder {folder}")
 
 
-def _adapters(bot: Onlooker) -> Iterator[Finding]:
+def _adapters(bot: ReadOnlyBot) -> Iterator[Finding]:
     for manifest in plugins.wanted(bot.settings):
         if not manifest.section or manifest.section in bot.settings.sections:
             yield from _add(bot, manifest)
 
 
-def _add(bot: Onlooker, manifest: Manifest) -> Iterator[Finding]:
+def _add(bot: ReadOnlyBot, manifest: Manifest) -> Iterator[Finding]:
     missing = plugins.missing_secrets(manifest)
     for name in missing:
         cure = f"export it (`reqbot configure` says where to get it), or remove [{manifest.section}]"
@@ -133,24 +133,26 @@ def _add(bot: Onlooker, manifest: Manifest) -> Iterator[Finding]:
 
 async def _machine(settings: Settings) -> list[Finding]:
     if not settings.sandbox:
-        boxed = _warning("sandbox", "it is off, so agents have all the rights of this user", "remove `sandbox = false`")
+        finding = _warning(
+            "sandbox", "it is off, so agents have all the rights of this user", "remove `sandbox = false`"
+        )
     elif reason := await asyncio.to_thread(sandbox.unavailable):
         # Whatever needs it reports a fault of its own.
-        boxed = _warning("sandbox", f"{reason}; presets, `setup` and `check` are refused", sandbox.WITHOUT_IT)
+        finding = _warning("sandbox", f"{reason}; presets, `setup` and `check` are refused", sandbox.WITHOUT_IT)
     else:
-        boxed = Finding("sandbox", True, "bubblewrap works")
-    return [boxed, *await _probed(settings, own_probes(settings))]
+        finding = Finding("sandbox", True, "bubblewrap works")
+    return [finding, *await _probed(settings, own_probes(settings))]
 
 
-async def _adapter(bot: Onlooker, name: str) -> list[Finding]:
+async def _adapter(bot: ReadOnlyBot, name: str) -> list[Finding]:
     findings = []
     try:
         findings += await _probed(bot.settings, bot.adapters[name].probes())
         findings += await bot.adapters[name].examine()
     except Exception as error:
         findings.append(_failure(name, error))
-    findings = [each if each.ok or each.cure else replace(each, cure=_MEND) for each in findings]
-    # A probe and the closer look may well meet the same fault.
+    findings = [each if each.ok or each.cure else replace(each, cure=_DEFAULT_CURE) for each in findings]
+    # A probe and `examine` may both report the same fault.
     return list({(each.subject, each.text): each for each in findings}.values())
 
 

@@ -30,7 +30,7 @@ class _Terminal(Dialog):
             say()
         return answer.strip()
 
-    def agrees(self, question: str, default: bool) -> bool:
+    def confirm(self, question: str, default: bool) -> bool:
         return click.confirm(question, default)
 
 

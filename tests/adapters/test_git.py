@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from adapters.git.adapter import GitAdapter
-from adapters.git.running import GitError
+from adapters.git.commands import GitError
 from bot.model.checkouts import Checkout
 from bot.ports.errors import Refused
 from bot.support import layout, sandbox
@@ -316,7 +316,7 @@ async def test_a_rewritten_remote_takes_no_object_from_a_worktree(tmp_path, monk
     await work.prepare(target="gone")
     git(work.repo.origin, "branch", "-D", "gone")
     assert await work.vcs.branches("shop") == ["main"]
-    monkeypatch.setattr("adapters.git.mirror._MOST_PACKS", -1)
+    monkeypatch.setattr("adapters.git.mirror._MAX_PACKS", -1)
     await work.vcs.remove("R2", work.checkout)
     assert git(work.tree, "show", "HEAD:base.txt") == "x"
 

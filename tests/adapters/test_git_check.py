@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.git.failures import fails_alike
+from adapters.git.check import fails_alike
 from bot.support.programs import Finished
 from tests.adapters.test_git import Work, contents, home, needs_sandbox  # noqa: F401
 from tests.fakes.repos import commit, git
@@ -58,7 +58,7 @@ def test_times_paths_and_passing_tests_make_no_difference(ours, theirs, alike):
 
 
 @needs_sandbox
-async def test_doctor_rehearses_in_the_sandbox_and_changes_nothing(tmp_path):
+async def test_doctor_try_outs_in_the_sandbox_and_changes_nothing(tmp_path):
     blind = f"test -f .env && test ! -e {tmp_path}/shop/.git/config && touch ready"
     work = Work(tmp_path, sandbox=True, copy=[".env"], setup=["sh", "-c", blind], check=CHECK)
     (work.repo.clone / ".env").write_text("A=1")

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from adapters.git.running import GitError
+from adapters.git.commands import GitError
 from bot.ports.errors import Refused
 from bot.support import secrets
 from tests.adapters.test_git import BRANCH, Work, contents, home, needs_sandbox  # noqa: F401
@@ -101,7 +101,7 @@ async def test_a_commit_message_that_closes_an_issue_or_holds_a_secret_is_named(
 
 
 async def test_large_commits_are_read_in_parts_and_a_file_too_large_to_read_is_named(work, monkeypatch):
-    monkeypatch.setattr("adapters.git.running.MOST_BYTES", 5000)
+    monkeypatch.setattr("adapters.git.commands.MAX_OUTPUT_BYTES", 5000)
     commit(work.tree, {"a": "a" * 3000, "b": "b " * 1500 + TOKEN, "c": "c" * 3000, "huge": "h" * 6000})
     assert (await work.push()).files == ["b", "huge"]
 

@@ -26,7 +26,7 @@ class Lead(Dialog):
         assert self.screen.count(question) < 6, self.screen
         return next((left.pop(0) for key, left in self.answers.items() if key in question and left), default)
 
-    def agrees(self, question, default):
+    def confirm(self, question, default):
         return self.ask(question, "y" if default else "n") == "y"
 
 

@@ -108,7 +108,7 @@ async def test_what_adapters_learn_is_not_stored_and_an_expiring_token_only_warn
 
 
 async def test_a_slow_part_is_named_while_it_runs_and_a_tracker_is_tried(desk, monkeypatch):
-    monkeypatch.setattr(doctor, "_PATIENCE", 0.001)
+    monkeypatch.setattr(doctor, "_PROGRESS_SECONDS", 0.001)
     tracker = """[[trackers]]
         name = "alm"
         repo = "shop"

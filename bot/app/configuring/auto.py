@@ -15,12 +15,12 @@ Say = Callable[[str], None]
 
 async def configure(path: Path, folder: Path, say: Say) -> None:
     edit = Edit(path)
-    before = choosing.but_for_agents(edit)
+    before = choosing.settings_without_agents(edit)
     say("Looking for coding agents…")
-    seen = await choosing.look_around(before)
-    for line in choosing.passed_over(seen):
+    installed = await choosing.find_agents(before)
+    for line in choosing.skipped(installed):
         say(f"  {line}")
-    if not (choices := choosing.choose(seen, before.agents)):
+    if not (choices := choosing.choose(installed, before.agents)):
         raise Mistake(
             f"no logged-in, unattended coding agent was found, so nothing was written; {choosing.WHAT_TO_INSTALL}"
         )
@@ -54,7 +54,7 @@ def finish(edit: Edit, say: Say) -> None:
     say('Next: `reqbot doctor`, then `reqbot new "…"` or `reqbot serve`.')
 
 
-async def note_project(edit: Edit, index: int) -> clones.Project | None:
+async def fill_project(edit: Edit, index: int) -> clones.Project | None:
     """Fills in a repository's GitLab project from its remote, unless it names one."""
     settings = edit.settings()
     repo, gitlab = settings.repos[index], settings.sections.get("gitlab")
@@ -67,7 +67,7 @@ async def note_project(edit: Edit, index: int) -> clones.Project | None:
 async def _add_repository(edit: Edit, clone: Path, say: Say) -> None:
     if (index := clones.index_of(edit, clone)) is None:
         index = clones.add(edit, clone)
-    project = await note_project(edit, index)
+    project = await fill_project(edit, index)
     repo = edit.settings().repos[index]
     say(f"repository: {repo.name} ({clone})")
     # Without its token the section would stop `serve`, and every draft would fail.

@@ -11,7 +11,7 @@ from bot.app.settings import SettingsError
 
 _T = TypeVar("_T")
 NOTHING = "-"
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 class Dialog(ABC):
@@ -25,9 +25,9 @@ class Dialog(ABC):
     def ask(self, question: str, default: str = "", *, hidden: bool = False) -> str: ...
 
     @abstractmethod
-    def agrees(self, question: str, default: bool) -> bool: ...
+    def confirm(self, question: str, default: bool) -> bool: ...
 
-    def insist(self, question: str, default: str, take: Callable[[str], _T]) -> _T:
+    def ask_until_valid(self, question: str, default: str, take: Callable[[str], _T]) -> _T:
         """Asks until `take` accepts the answer. A dash is an empty answer, where Enter would take the default."""
         while True:
             answer = self.ask(question, default)
@@ -40,19 +40,19 @@ class Dialog(ABC):
 
     def fill(self, edit: Edit, keys: Keys, question: str, default: str, read: Callable[[str], Any] = str) -> None:
         """Asks until the settings are valid with the answer. An empty one removes the key."""
-        self.insist(question, default, lambda answer: put_valid(edit, keys, read(answer) or None))
+        self.ask_until_valid(question, default, lambda answer: put_valid(edit, keys, read(answer) or None))
 
     def one_of(self, typed: str, matches: Sequence[_T], label: Callable[[_T], str]) -> _T:
         """What was meant by something typed."""
         if not matches:
             raise Mistake(f"nothing is called {typed}")
-        if len(matches) > _MOST_LISTED:
+        if len(matches) > _MAX_LISTED:
             raise Mistake(f"{len(matches)} are called something like {typed}; type more of the name")
         if len(matches) == 1:
             self.say(f"  {label(matches[0])}")
             return matches[0]
         self.list_numbered([label(each) for each in matches])
-        return self.insist(f"Which one is {typed}", "", lambda answer: numbered(answer, matches))
+        return self.ask_until_valid(f"Which one is {typed}", "", lambda answer: pick_by_number(answer, matches))
 
     def list_numbered(self, labels: Sequence[str]) -> None:
         for number, label in enumerate(labels, 1):
@@ -69,11 +69,11 @@ def put_valid(edit: Edit, keys: Keys, value: Any) -> None:
         raise
 
 
-def numbered(answer: str, options: Sequence[_T]) -> _T:
+def pick_by_number(answer: str, options: Sequence[_T]) -> _T:
     if not answer.isdecimal() or not 1 <= int(answer) <= len(options):
         raise Mistake(f"type a number from 1 to {len(options)}")
     return options[int(answer) - 1]
 
 
-def listed(answer: str) -> list[str]:
+def split_names(answer: str) -> list[str]:
     return list(dict.fromkeys(name for part in re.split(r"[,，、]", answer) if (name := part.strip())))

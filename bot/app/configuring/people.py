@@ -4,7 +4,7 @@ from dataclasses import astuple
 from functools import partial
 
 from bot.app.config_edit import Edit
-from bot.app.configuring.dialog import Dialog, listed, put_valid
+from bot.app.configuring.dialog import Dialog, put_valid, split_names
 from bot.app.configuring.services import Service
 from bot.app.errors import Mistake
 from bot.support.directory import Colleague
@@ -25,15 +25,15 @@ class People:
         for index, repo in enumerate(settings.repos):
             proposed = repo.reviewers or owners.get(repo.name, [])
             self._fill(("repos", index, "reviewers"), f"Reviewers of {repo.name}'s drafts", proposed)
-        self._dialog.insist("Others who may open cards", "", self._names)
+        self._dialog.ask_until_valid("Others who may open cards", "", self._names)
 
     def _fill(self, keys: tuple[str | int, ...], question: str, default: list[str]) -> None:
         self._dialog.fill(self._edit, keys, question, ", ".join(default), self._names)
 
     def _names(self, answer: str) -> list[str]:
-        return list(dict.fromkeys(self._enrol(typed.lstrip("@＠")) for typed in listed(answer)))
+        return list(dict.fromkeys(self._add_person(typed.lstrip("@＠")) for typed in split_names(answer)))
 
-    def _enrol(self, name: str) -> str:
+    def _add_person(self, name: str) -> str:
         """Gives the person an entry under [people], and returns its name. A name alone proves nothing about an
         account, so each is put to the person who is asked."""
         if name in self._asked:
@@ -44,10 +44,14 @@ class People:
             if (key := service.manifest.name) in accounts:
                 continue
             question = f"  {name} in {service.guide.title} (- for no account)"
-            if not (id := self._dialog.insist(question, name if service.listing else "", partial(self._id, service))):
+            if not (
+                id := self._dialog.ask_until_valid(
+                    question, name if service.listing else "", partial(self._id, service)
+                )
+            ):
                 continue
             if not accounts and (same := next((each for each in people if people[each].get(key) == id), None)):
-                return self._enrol(same)
+                return self._add_person(same)
             accounts[key] = id
         put_valid(self._edit, ("people", name), accounts)
         self._asked.add(name)
@@ -60,7 +64,7 @@ class People:
         person = self._dialog.one_of(typed, matches, _label)
         # "lin" finds Linda where there is no Lin, and she would be made an approver.
         is_exact = typed.lstrip("@＠").casefold() in (name.casefold() for name in astuple(person))
-        if len(matches) == 1 and not is_exact and not self._dialog.agrees("  Is that who you mean?", False):
+        if len(matches) == 1 and not is_exact and not self._dialog.confirm("  Is that who you mean?", False):
             raise Mistake("type another name")
         return person.id
 

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from bot.app import plugins
 from bot.app.config_edit import Edit
-from bot.app.configuring.dialog import Dialog, listed, put_valid
+from bot.app.configuring.dialog import Dialog, put_valid, split_names
 from bot.app.errors import Mistake
-from bot.app.onlooker import looking
+from bot.app.read_only import read_only_bot
 from bot.model.settings import Repo
 from bot.ports.errors import words_of
 from bot.ports.plugin import Host, Manifest
@@ -40,7 +40,7 @@ class Service:
 
     def call(self, work: Callable[[Host], Awaitable[_T]]) -> _T:
         async def run() -> _T:
-            async with looking(self.edit.settings()) as bot:
+            async with read_only_bot(self.edit.settings()) as bot:
                 return await work(bot)
 
         try:
@@ -49,8 +49,8 @@ class Service:
             raise Mistake(secrets.mask(words_of(error))) from None
 
 
-def set_up(dialog: Dialog, edit: Edit, hints: dict[str, dict[str, str]]) -> list[Service]:
-    """Those that the person wants. `hints` are the keys that the repositories suggest, by section."""
+def set_up(dialog: Dialog, edit: Edit, suggested: dict[str, dict[str, str]]) -> list[Service]:
+    """Those that the person wants. `suggested` are the keys that the repositories suggest, by section."""
     chosen = []
     for manifest in sorted(plugins.manifests().values(), key=lambda each: (each.name != "slack", not each.alert_key)):
         if not manifest.wizard:
@@ -58,9 +58,9 @@ def set_up(dialog: Dialog, edit: Edit, hints: dict[str, dict[str, str]]) -> list
         service = Service(manifest, resolve_name(manifest.wizard), edit)
         dialog.heading(service.guide.title)
         before, is_there = edit.text, manifest.section in edit.table
-        if dialog.agrees(f"Set up {service.guide.title}?", is_there or manifest.section in hints):
+        if dialog.confirm(f"Set up {service.guide.title}?", is_there or manifest.section in suggested):
             try:
-                _connect(dialog, service, hints.get(manifest.section, {}))
+                _connect(dialog, service, suggested.get(manifest.section, {}))
             except Mistake as mistake:
                 dialog.say(f"  {mistake}")
                 edit.text = before
@@ -72,10 +72,10 @@ def set_up(dialog: Dialog, edit: Edit, hints: dict[str, dict[str, str]]) -> list
     return chosen
 
 
-def _connect(dialog: Dialog, service: Service, hints: dict[str, str]) -> None:
+def _connect(dialog: Dialog, service: Service, suggested: dict[str, str]) -> None:
     edit, guide, section = service.edit, service.guide, service.manifest.section
     for key, (question, default) in guide.questions.items():
-        dialog.fill(edit, (section, key), question, edit.table.get(section, {}).get(key) or hints.get(key, default))
+        dialog.fill(edit, (section, key), question, edit.table.get(section, {}).get(key) or suggested.get(key, default))
     put_valid(edit, (section,), edit.table.get(section, {}))
 
     async def steps(host: Host) -> list[str]:
@@ -122,12 +122,12 @@ def _ask_places(dialog: Dialog, service: Service) -> None:
 def _names(service: Service, ids: list[str]) -> str:
     """An id stays where its name would not lead back to it."""
     channels = service.listing.channels if service.listing else []
-    names = {each.id: each.name for each in channels if each.id in ids and listed(each.name) == [each.name]}
+    names = {each.id: each.name for each in channels if each.id in ids and split_names(each.name) == [each.name]}
     return ", ".join(names[id] if id in names and len(channels_named(names[id], channels)) == 1 else id for id in ids)
 
 
 def _channels(dialog: Dialog, service: Service, answer: str) -> list[str]:
-    return [_channel(dialog, service, typed) for typed in listed(answer)]
+    return [_channel(dialog, service, typed) for typed in split_names(answer)]
 
 
 def _channel(dialog: Dialog, service: Service, typed: str) -> str:

@@ -5,10 +5,10 @@ import shlex
 from functools import partial
 from pathlib import Path
 
-from bot.app.agents import ROLES, Found, put_agents
+from bot.app.agents import ROLES, InstalledAgent, put_agents
 from bot.app.config_edit import Edit
 from bot.app.configuring import auto, choosing, clones, services
-from bot.app.configuring.dialog import NOTHING, Dialog, listed, numbered
+from bot.app.configuring.dialog import NOTHING, Dialog, pick_by_number, split_names
 from bot.app.configuring.people import People
 from bot.app.configuring.proposals import propose
 from bot.app.errors import Mistake
@@ -25,12 +25,12 @@ def configure(path: Path, folder: Path, dialog: Dialog) -> None:
     dialog.fill(edit, ("language",), "The language of the bot's messages (zh-CN, zh-TW, en)", edit.settings().language)
     dialog.heading("Repositories")
     _ask_repositories(dialog, edit, folder)
-    hints, owners = dict[str, dict[str, str]](), dict[str, list[str]]()
+    suggested, owners = dict[str, dict[str, str]](), dict[str, list[str]]()
     for index, repo in enumerate(edit.settings().repos):
-        if (project := asyncio.run(auto.note_project(edit, index))) and project.url:
-            hints.setdefault("gitlab", {"url": project.url})
+        if (project := asyncio.run(auto.fill_project(edit, index))) and project.url:
+            suggested.setdefault("gitlab", {"url": project.url})
         owners[repo.name] = _ask_commands(dialog, edit, index)
-    chosen = services.set_up(dialog, edit, hints)
+    chosen = services.set_up(dialog, edit, suggested)
     if chosen or edit.settings().people:
         dialog.heading("People")
         People(dialog, edit, chosen).ask_all(owners)
@@ -39,47 +39,47 @@ def configure(path: Path, folder: Path, dialog: Dialog) -> None:
 
 
 def _ask_agents(dialog: Dialog, edit: Edit) -> None:
-    before = choosing.but_for_agents(edit)
+    before = choosing.settings_without_agents(edit)
     dialog.heading("Agents")
-    seen = asyncio.run(choosing.look_around(before))
-    for line in choosing.passed_over(seen):
+    installed = asyncio.run(choosing.find_agents(before))
+    for line in choosing.skipped(installed):
         dialog.say(f"  {line}")
-    found = [each for each in seen.found if each.is_usable]
+    found = [each for each in installed.agents if each.is_usable]
     current = {role: getattr(before.agents, role) for role in ROLES}
     # Those of the file stay on offer, also while their runtime is down.
     own = [agent for agent in current.values() if agent and not any(each.runs(agent) for each in found)]
-    options: list[Found | Agent] = [*found, *(each for n, each in enumerate(own) if each not in own[:n])]
+    options: list[InstalledAgent | Agent] = [*found, *(each for n, each in enumerate(own) if each not in own[:n])]
     if not options:
         raise Mistake(f"no logged-in coding agent was found, so nothing was written; {choosing.WHAT_TO_INSTALL}")
     dialog.list_numbered([_label(each) for each in options])
-    automatic = {role: choice.agent for role, choice in choosing.choose(seen, before.agents).items()}
+    automatic = {role: choice.agent for role, choice in choosing.choose(installed, before.agents).items()}
     for role, agent in (current if before.agents.builder else current | automatic).items():
         default = next((str(n) for n, each in enumerate(options, 1) if agent and _is(each, agent)), NOTHING)
-        pick = dialog.insist(f"The {role}", default, partial(_pick, options, role))
-        put_agents(edit, {role: _with_model(dialog, pick, agent) if isinstance(pick, Found) else pick})
+        pick = dialog.ask_until_valid(f"The {role}", default, partial(_pick, options, role))
+        put_agents(edit, {role: _with_model(dialog, pick, agent) if isinstance(pick, InstalledAgent) else pick})
 
 
-def _label(option: Found | Agent) -> str:
+def _label(option: InstalledAgent | Agent) -> str:
     if isinstance(option, Agent):
         return f"{choosing.describe(option)}, from the settings"
     asks = option.provider.unattended_mode is None
     return choosing.describe(option.agent) + ("; it will stop to ask approvers for permission" if asks else "")
 
 
-def _is(option: Found | Agent, agent: Agent) -> bool:
-    return option.runs(agent) if isinstance(option, Found) else option == agent
+def _is(option: InstalledAgent | Agent, agent: Agent) -> bool:
+    return option.runs(agent) if isinstance(option, InstalledAgent) else option == agent
 
 
-def _pick(options: list[Found | Agent], role: str, answer: str) -> Found | Agent | None:
-    return numbered(answer, options) if answer or role == "builder" else None
+def _pick(options: list[InstalledAgent | Agent], role: str, answer: str) -> InstalledAgent | Agent | None:
+    return pick_by_number(answer, options) if answer or role == "builder" else None
 
 
-def _with_model(dialog: Dialog, found: Found, before: Agent | None) -> Agent:
+def _with_model(dialog: Dialog, found: InstalledAgent, before: Agent | None) -> Agent:
     agent = before if before and found.runs(before) else found.agent
     if not found.provider.models:
         return agent
     question = f"  Its model ({', '.join(found.provider.models[:8])}; {NOTHING} follows its default)"
-    return agent.model_copy(update={"model": dialog.insist(question, agent.model or NOTHING, str)})
+    return agent.model_copy(update={"model": dialog.ask_until_valid(question, agent.model or NOTHING, str)})
 
 
 def _ask_repositories(dialog: Dialog, edit: Edit, folder: Path) -> None:
@@ -98,7 +98,7 @@ def _ask_repositories(dialog: Dialog, edit: Edit, folder: Path) -> None:
                 clones.add(edit, clone)
         return bool(answer)
 
-    while dialog.insist("A clone to add" if default else "A clone to add (Enter to go on)", default, add):
+    while dialog.ask_until_valid("A clone to add" if default else "A clone to add (Enter to go on)", default, add):
         default = ""
 
 
@@ -112,7 +112,7 @@ def _ask_commands(dialog: Dialog, edit: Edit, index: int) -> list[str]:
     ):
         dialog.fill(edit, ("repos", index, key), f"{repo.name}: {key}, {question}", shlex.join(command), _arguments)
     question = f"{repo.name}: copy, untracked files that a checkout needs (agents can read them)"
-    dialog.fill(edit, ("repos", index, "copy"), question, ", ".join(repo.copy_files or proposal.copy), listed)
+    dialog.fill(edit, ("repos", index, "copy"), question, ", ".join(repo.copy_files or proposal.copy), split_names)
     return proposal.reviewers
 
 

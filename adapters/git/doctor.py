@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.git.checking import throwaway
+from adapters.git.check import target_checkout
+from adapters.git.commands import GitError, fields, git
 from adapters.git.folders import Scratch, delete
-from adapters.git.furnishing import furnish, require_copy_files
 from adapters.git.mirror import Fetched, Mirror
-from adapters.git.pushing import PUSH
-from adapters.git.running import GitError, fields, git
+from adapters.git.push import PUSH
+from adapters.git.worktree_setup import require_copy_files, set_up
 from bot.model.settings import Repo, Settings
 from bot.ports.errors import Refused
 from bot.ports.plugin import Finding
@@ -24,7 +24,7 @@ async def examine(settings: Settings, repo: Repo) -> list[Finding]:
     subject, findings = f"repository {repo.name}", []
     folder = Path(tempfile.mkdtemp(prefix="reqbot-"))
     try:
-        async for finding in _rehearse(settings, repo, folder, subject):
+        async for finding in _try_out(settings, repo, folder, subject):
             findings.append(finding)
     except Refused as error:
         findings.append(Finding(subject, False, str(error)))
@@ -35,7 +35,7 @@ async def examine(settings: Settings, repo: Repo) -> list[Finding]:
     return findings
 
 
-async def _rehearse(settings: Settings, repo: Repo, folder: Path, subject: str) -> AsyncIterator[Finding]:
+async def _try_out(settings: Settings, repo: Repo, folder: Path, subject: str) -> AsyncIterator[Finding]:
     scratch = Scratch(folder / "scratch")
     mirror = Mirror(folder / "mirrors" / "mirror.git", scratch)
     fetched = await mirror.fetch(repo)
@@ -49,9 +49,9 @@ async def _rehearse(settings: Settings, repo: Repo, folder: Path, subject: str) 
     # The sandbox keeps caches in the data folder, which `doctor` must leave as it is and still keep hidden.
     elsewhere = settings.model_copy(update={"data_dir": folder / "data"})
     (folder / "empty").mkdir()
-    async with throwaway(elsewhere, repo, mirror, scratch) as checkout:
+    async with target_checkout(elsewhere, repo, mirror, scratch) as checkout:
         tree = replace(checkout, replaced={settings.data_dir: folder / "empty"})
-        await furnish(tree, repo)
+        await set_up(tree, repo)
         if repo.setup:
             yield Finding(subject, True, f"`setup` works on {target}")
         if repo.check and (checked := await tree.run(repo.check)).ok:

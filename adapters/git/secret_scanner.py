@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
-from adapters.git.furnishing import copied_files
+from adapters.git.worktree_setup import copied_files
 from bot.model.limits import FILE_BYTES
 from bot.model.settings import Repo
 from bot.support.secrets import holds_own_secret
@@ -39,7 +39,7 @@ _SHORTEST_PART = 16
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Leaks:
+class SecretScanner:
     copied_paths: list[PurePosixPath]
     copied_contents: set[bytes]
     copied_parts: set[bytes]

@@ -4,17 +4,16 @@ import asyncio
 import re
 
 from adapters.git import guard
-from adapters.git.leaks import Leaks
-from adapters.git.origin import REMOTE
+from adapters.git.commands import REMOTE, required
 from adapters.git.quarantine import Quarantine
-from adapters.git.running import required
+from adapters.git.secret_scanner import SecretScanner
 from adapters.git.worktree import Worktree
 from bot.model.checkouts import Checkout
 from bot.model.outcomes import Pushed
 from bot.ports.errors import Refused
 
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", REMOTE)
-_MOST_NAMED = 100
+_MAX_NAMED = 100
 
 
 async def push(worktree: Worktree, checkout: Checkout) -> Pushed:
@@ -24,13 +23,13 @@ async def push(worktree: Worktree, checkout: Checkout) -> Pushed:
     repo, mirror = worktree.repo, worktree.mirror
     fetched = await mirror.latest(repo)
     target = fetched.heads[fetched.target(checkout.target)]
-    let_out = list(filter(None, (checkout.released, checkout.pushed, fetched.heads.get(checkout.branch))))
+    published = list(filter(None, (checkout.released, checkout.pushed, fetched.heads.get(checkout.branch))))
     async with worktree.scratch.folder() as objects:
         repository = Quarantine(mirror.path, objects)
-        await repository.take_in(worktree.tree, checkout.head)
-        leaks = await asyncio.to_thread(Leaks.of, repo)
-        if named := await guard.objections(repository, leaks, checkout.head, target, let_out):
-            return Pushed(outcome="guarded", files=named[:_MOST_NAMED])
+        await repository.fetch_from(worktree.tree, checkout.head)
+        scanner = await asyncio.to_thread(SecretScanner.of, repo)
+        if named := await guard.findings(repository, scanner, checkout.head, target, published):
+            return Pushed(outcome="guarded", files=named[:_MAX_NAMED])
         refspec = f"{checkout.head}:refs/heads/{checkout.branch}"
         done = await fetched.origin.git(mirror.path, *PUSH, refspec, env=repository.env)
         if done.ok:

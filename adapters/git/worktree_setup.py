@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from adapters.git.tree import Tree
+from adapters.git.commands import Clone
 from bot.model.settings import Repo
 from bot.ports.errors import Refused
 from bot.support.files import write_whole
 from bot.support.secrets import mask
 
 
-async def furnish(tree: Tree, repo: Repo) -> None:
+async def set_up(tree: Clone, repo: Repo) -> None:
     if repo.copy_files:
         await asyncio.to_thread(_copy, repo, tree.path)
     if repo.setup and not (done := await tree.run(repo.setup)).ok:
