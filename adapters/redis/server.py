@@ -19,8 +19,9 @@ _CONNECTIONS = 32
 
 
 class Server:
-    def __init__(self, address: Address, password: str, deadline: float) -> None:
-        self.address, self.prefix, self.deadline = address, address.prefix, deadline
+    def __init__(self, address: Address, password: str, deadline: float, format: int = FORMAT) -> None:
+        self.address, self.deadline, self.format = address, deadline, format
+        self.format_key = f"{address.prefix}format"
         self._password = password
         pool = BlockingConnectionPool.from_url(
             address.url,
@@ -37,8 +38,13 @@ class Server:
         self.client: Any = Redis.from_pool(pool)
         self._scripts: dict[str, Any] = {}
 
+    @property
+    def prefix(self) -> str:
+        """Of this format's keys. A prefix in the address cannot hold a slash, so no other team's is the same."""
+        return self.address.prefix if self.format == 1 else f"{self.address.prefix}{self.format}/"
+
     def with_deadline(self, deadline: float) -> "Server":
-        return Server(self.address, self._password, deadline)
+        return Server(self.address, self._password, deadline, self.format)
 
     async def call(self, *command: str | bytes | float) -> Any:
         with self.explained():
@@ -64,10 +70,9 @@ class Server:
                 f"{where} keeps no append-only file, so a crash would lose replies;"
                 " set `appendonly yes` and `appendfsync always` in redis.conf"
             )
-        if (found := await self.call("GET", f"{self.prefix}format")) is None:
-            await self.call("SETNX", f"{self.prefix}format", FORMAT)
-        elif int(found) > FORMAT:
-            raise StoreError(f"{where} holds format {int(found)}, and this reqbot knows {FORMAT}; upgrade reqbot")
+        self.format = int(await self.call("GET", self.format_key) or FORMAT)
+        if self.format > FORMAT:
+            raise StoreError(f"{where} holds format {self.format}, and this reqbot knows {FORMAT}; upgrade reqbot")
 
     async def close(self) -> None:
         await self.client.aclose()

@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from adapters.redis import address, moving, server
+from adapters.redis import address, export, server
 from adapters.redis.server import Server
 from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
-from bot.ports.store import Batch, Conflict, Fenced, Store
+from bot.model.dump import Entry
+from bot.ports.store import FORMAT, Batch, Conflict, Conversion, Fenced, Store
 
 _AT_ONCE = 5000
 
@@ -29,7 +30,7 @@ class RedisStore:
     shared = True
 
     def __init__(self, connected: Server) -> None:
-        self._server, self._prefix = connected, connected.prefix
+        self._server, self._prefix, self.format = connected, connected.prefix, connected.format
         self._name = os.urandom(8).hex().encode()
         self._last_wake = b"0"
         self._opening = 0
@@ -48,6 +49,7 @@ class RedisStore:
             raise (Fenced if refusal[0] == b"fenced" else Conflict)(refusal[1].decode())
 
     async def enqueue(self, event: bytes) -> None:
+        await self._server.call("SETNX", self._server.format_key, FORMAT)
         await self._server.run("enqueue", event, WAKES_KEPT)
 
     async def inbox(self, limit: int) -> list[tuple[str, bytes]]:
@@ -107,6 +109,8 @@ class RedisStore:
         return before
 
     async def lease(self, name: str, holder: str, seconds: float) -> int | None:
+        # Not at the opening, since `doctor` must leave an empty Redis empty.
+        await self._server.call("SETNX", self._server.format_key, FORMAT)
         async with self._numbering:
             self._opening = self._opening or await self._server.call("INCR", f"{self._prefix}openings")
         number: int | None = await self._server.run("lease", name, holder, self._opening, milliseconds(seconds))
@@ -122,12 +126,16 @@ class RedisStore:
         while await self._server.run("prune", before, _AT_ONCE):
             pass
 
-    async def dump(self) -> AsyncIterator[dict[str, Any]]:
-        for item in await moving.dump(self._server):
-            yield item
+    def dump(self) -> AsyncIterator[list[Entry]]:
+        return export.dump(self._server)
 
-    async def load(self, items: Iterable[dict[str, Any]]) -> None:
-        await moving.load(self._server, items)
+    async def load(self, entries: Iterable[Entry]) -> None:
+        await export.load(self._server, entries)
+
+    async def upgrade(self, conversion: Conversion) -> None:
+        await export.upgrade(self._server, conversion)
+        self.format = self._server.format = FORMAT
+        self._prefix = self._server.prefix
 
     async def close(self) -> None:
         await self._server.close()

@@ -1,6 +1,7 @@
 """The file, its tables, and its transactions."""
 
 import fcntl
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,8 +13,6 @@ _BUSY_SECONDS = 10
 
 # Each index is one more page to write in every commit, so there are none for rare work such as pruning.
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
 CREATE TABLE records (
     id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, version INTEGER NOT NULL, due REAL, tags TEXT NOT NULL,
     brief BLOB NOT NULL, search TEXT NOT NULL, body BLOB NOT NULL
@@ -33,7 +32,6 @@ CREATE TABLE jobs (position INTEGER PRIMARY KEY AUTOINCREMENT, runner TEXT NOT N
 CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
 CREATE TABLE notes (key TEXT PRIMARY KEY, expires REAL, value BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
-COMMIT;
 """
 
 
@@ -72,7 +70,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def _make_ready(db: sqlite3.Connection, path: Path) -> None:
-    if (found := _format(db)) > FORMAT:
+    if (found := format_of(db)) > FORMAT:
         raise StoreError(f"the store {path} has format {found}, and this reqbot knows {FORMAT}; upgrade reqbot")
     # On macOS only fullfsync reaches the disk itself.
     db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216")
@@ -80,9 +78,21 @@ def _make_ready(db: sqlite3.Connection, path: Path) -> None:
         # Two first openings would race, and the switch to WAL does not wait its turn.
         with path.with_name("creating.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not _format(db):
-                db.executescript(_SCHEMA)
+            if not format_of(db):
+                db.execute("PRAGMA journal_mode = WAL")
+                with transaction(db):
+                    create_tables(db)
 
 
-def _format(db: sqlite3.Connection) -> int:
+def create_tables(db: sqlite3.Connection) -> None:
+    """In place of any that are there. `executescript` would commit the caller's transaction."""
+    for (name,) in db.execute(
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    ).fetchall():
+        db.execute(f'DROP TABLE IF EXISTS "{name}"')
+    for statement in re.split(r";\n(?=CREATE|PRAGMA)", _SCHEMA):
+        db.execute(statement)
+
+
+def format_of(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])

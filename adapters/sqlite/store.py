@@ -1,16 +1,21 @@
 """The store on SQLite. Calls run on the event loop, since a hop to a thread costs more than most of them do."""
 
+from __future__ import annotations
+
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from adapters.sqlite.database import connect, transaction
+from adapters.sqlite.database import connect, create_tables, format_of, transaction
 from adapters.sqlite.leases import Leases
 from adapters.sqlite.writing import apply
-from bot.ports.store import Batch, Fenced, Store, StoreError
+from bot.ports.store import FORMAT, Batch, Conversion, Fenced, Store, StoreError
+
+if TYPE_CHECKING:
+    from bot.model.dump import Entry
 
 _LOOK_EVERY = 0.1
 _PRUNE_AT_ONCE = 1000
@@ -28,6 +33,7 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._db = connect(path)
+        self.format = format_of(self._db)
         self._leases = Leases(path.with_name("leases"))
         self._others_wrote = self._one("PRAGMA data_version")
 
@@ -116,18 +122,32 @@ class SqliteStore:
         await self._prune("seen", "at", before)
         await self._prune("notes", "expires", time.time())
 
-    async def dump(self) -> AsyncIterator[dict[str, Any]]:
-        from adapters.sqlite import moving
+    async def dump(self) -> AsyncIterator[list[Entry]]:
+        from adapters.sqlite import export
 
         with closing(connect(self._path)) as snapshot:
-            for item in moving.dump(snapshot):
-                yield item
+            for entries in export.dump(snapshot):
+                yield entries
 
-    async def load(self, items: Iterable[dict[str, Any]]) -> None:
-        from adapters.sqlite import moving
+    async def load(self, entries: Iterable[Entry]) -> None:
+        from adapters.sqlite import export
 
         with transaction(self._db):
-            moving.load(self._db, items)
+            export.require_empty(self._db)
+            export.insert(self._db, entries)
+
+    async def upgrade(self, conversion: Conversion) -> None:
+        from adapters.sqlite import export
+
+        with transaction(self._db):
+            if format_of(self._db) < FORMAT:
+                create_tables(self._db)
+                with conversion() as convert:
+                    # Until the commit, the dump's own connection still sees the old tables.
+                    async for entries in self.dump():
+                        export.insert(self._db, convert(entries))
+                        await asyncio.sleep(0)  # lets Ctrl-C through
+        self.format = FORMAT
 
     async def close(self) -> None:
         self._db.close()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.ports.store import Batch, Conflict, Record
 
-_APPEND = "INSERT INTO logs VALUES (?1, (SELECT coalesce(max(line) + 1, 0) FROM logs WHERE log = ?1), ?2)"
+APPEND_ROW = "INSERT INTO logs VALUES (?1, (SELECT coalesce(max(line) + 1, 0) FROM logs WHERE log = ?1), ?2)"
 
 
 class _Stored(NamedTuple):
@@ -28,9 +28,9 @@ def apply(db: sqlite3.Connection, batch: Batch) -> None:
         if not db.execute("DELETE FROM inbox WHERE id = ?", (entry,)).rowcount:
             raise Conflict(f"inbox entry {entry} was taken before")
     for record in batch.records:
-        _save(db, record, stored.pop(record.key, None) or _stored(db, record.key))
+        save_record(db, record, stored.pop(record.key, None) or _stored(db, record.key))
     for row in batch.rows:
-        db.execute(_APPEND, row)
+        db.execute(APPEND_ROW, row)
     for job in batch.jobs:
         db.execute("INSERT INTO jobs (runner, body) VALUES (?, ?)", job)
     for done in batch.done:
@@ -42,7 +42,7 @@ def _stored(db: sqlite3.Connection, key: str) -> _Stored | None:
     return _Stored(*row) if row else None
 
 
-def _save(db: sqlite3.Connection, record: Record, before: _Stored | None) -> None:
+def save_record(db: sqlite3.Connection, record: Record, before: _Stored | None) -> None:
     tags = json.dumps(record.tags)
     values = (record.version, tags, record.brief, record.search, record.body)
     if before is None:

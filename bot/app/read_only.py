@@ -14,7 +14,7 @@ from bot.model.events import Event
 from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.plugin import Manifest
-from bot.ports.store import Store
+from bot.ports.store import FORMAT, Store
 
 _CLOSE_WITHIN = 2
 
@@ -52,7 +52,8 @@ class ReadOnlyBot(Bot):
             self.settings.store, data_dir if (data_dir / "store").exists() else self._scratch
         )
         self._stores.append(store)
-        self.store = cast(Store, _ReadOnlyStore(store))
+        if store.format == FORMAT:  # an older one is upgraded by the next command that uses it
+            self.store = cast(Store, _ReadOnlyStore(store))
 
     async def submit(self, *events: Event, to: str = "") -> None:
         raise RuntimeError("this bot is not serving")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from bot.app import hardening, machine, plugins
+from bot.app import hardening, machine, plugins, stores
 from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.engine.host import Bot
@@ -29,11 +29,11 @@ _FIXED_UNTIL_RESTART = ("data_dir", "store", "machine", "chats")
 
 
 @asynccontextmanager
-async def assembled(settings: Settings, manifests: list[Manifest]) -> AsyncIterator[Bot]:
+async def assembled(settings: Settings, manifests: list[Manifest], *, to_serve: bool = False) -> AsyncIterator[Bot]:
     """A bot with these adapters, which is not serving."""
     plugins.take_secrets(settings)
     async with AsyncExitStack() as stack:
-        bot = Bot(settings, await plugins.open_store(settings.store, settings.data_dir))
+        bot = Bot(settings, await stores.open_store(settings, to_serve=to_serve))
         stack.push_async_callback(bot.store.close)
         try:
             for manifest in manifests:
@@ -52,7 +52,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
     hardening.wipe_taken_variables()
     manifests = [each for each in plugins.wanted(settings) if each.name not in leave_out]
     _require_what_work_needs(settings, manifests)
-    async with assembled(settings, manifests) as bot:
+    async with assembled(settings, manifests, to_serve=True) as bot:
         with machine.serving(settings.data_dir):
             server = Server(bot, machine.identify(settings.data_dir))
             await server.claim()

@@ -1,18 +1,15 @@
 """`reqbot export` and `reqbot import`."""
 
-import json
-import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import click
 
-from bot.app import config_file, hardening, machine
+from bot.app import config_file, export_file, hardening, machine
 from bot.app.errors import Mistake
 from bot.cli.common import config_path, opened_store, say, synchronous
-from bot.ports.store import Store
+from bot.ports.store import FORMAT, Store
 
 
 @click.command()
@@ -27,22 +24,14 @@ async def export(file: Path | None, output: Path | None) -> None:
     file = file or output
     async with opened_store() as store:
         if not file or file.name == "-":
-            await _dump(store, sys.stdout.buffer)
+            await _dump(store, writer := export_file.Writer(sys.stdout.buffer, FORMAT))
+            writer.finish()
             return
         if file.exists() and not file.is_file():
             raise Mistake(f"{file} is no plain file; leave it out to write to standard output")
-        part = file.with_name(f".{file.name}.part")
-        try:
-            with open(part, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
-                count = await _dump(store, out)
-                out.flush()
-                os.fsync(out.fileno())
-            part.replace(file)
-        except OSError as error:
-            raise Mistake(f"{file} cannot be written: {error.strerror}") from None
-        finally:
-            part.unlink(missing_ok=True)
-    say(f"Wrote {count:,} lines to {file}.", err=True)
+        with export_file.saving(file, FORMAT) as writer:
+            await _dump(store, writer)
+    say(f"Wrote {writer.entries:,} entries to {file}.", err=True)
 
 
 @click.command("import")
@@ -51,24 +40,18 @@ async def export(file: Path | None, output: Path | None) -> None:
 async def import_(file: BinaryIO) -> None:
     """Fill the configured store, which must be empty, from an export. It may come from the other kind of store."""
     hardening.refuse_agents()
+    format, entries = export_file.read(file)
+    if format < FORMAT:
+        from bot.app.settings import load
+        from bot.upgrades import Converter
+
+        entries = Converter(format, load(config_path())).convert(entries)
     async with opened_store() as store:
         with machine.serving(config_file.store_of(config_path())[1]):
-            await store.load(_items(file))
+            await store.load(entries)
     say("Imported.", err=True)
 
 
-async def _dump(store: Store, out: BinaryIO) -> int:
-    count = 0
-    async for item in store.dump():
-        out.write(json.dumps(item).encode() + b"\n")
-        count += 1
-    return count
-
-
-def _items(file: BinaryIO) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(file, 1):
-        try:
-            if line.strip():
-                yield dict(json.loads(line))
-        except (ValueError, TypeError):
-            raise Mistake(f"line {number} is not a JSON object; give a file that `reqbot export` wrote") from None
+async def _dump(store: Store, writer: export_file.Writer) -> None:
+    async for entries in store.dump():
+        writer.write(entries)

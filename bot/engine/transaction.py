@@ -120,8 +120,9 @@ class Transaction:
         """A Tick writes even an unchanged record, since its deadline may be what has changed."""
         bodies = {address: encode(record.state) for address, record in touched.items() if record.state}
         changed = [address for address, body in bodies.items() if body != touched[address].body or address == ticked]
-        for made in [self._record(address, touched[address], bodies[address]) for address in changed]:
-            touched[made.key].body, touched[made.key].to_write = made.body, made
+        made = [record_of(to, touched[to].version + 1, touched[to].state, bodies[to], self._settings) for to in changed]
+        for each in made:
+            touched[each.key].body, touched[each.key].to_write = each.body, each
 
     async def _load(self, address: str) -> _Open:
         if address not in self._open:
@@ -146,12 +147,6 @@ class Transaction:
         job = Job(secrets.token_hex(12), source, self._now, msgspec.Raw(encode(effect)))
         return effect.machine or LEADER, encode(job)
 
-    def _record(self, address: str, record: _Open, body: bytes) -> Record:
-        due = dispatch.kind_of(address).due(record.state)
-        listing = dispatch.listing(address, record.state, self._settings)
-        brief = b"" if listing.brief is None else encode(listing.brief)
-        return Record(address, record.version + 1, body, due, listing.tags, brief, listing.search)
-
     async def _set_aside(self, address: str, event: Event, error: Exception, touched: dict[str, _Open]) -> None:
         log.error("an event was set aside", record=address, kind=type(event).__name__, exc_info=error)
         for record in touched.values():
@@ -166,6 +161,12 @@ class Transaction:
             self.broken[address] = self._now
             seen = ProblemSeen(problem=Problem("rule", address, cause), machine="", source="work")
             await self.apply(addresses.SCHEDULER, seen)
+
+
+def record_of(address: str, version: int, state: Any, body: bytes, settings: Settings) -> Record:
+    listing = dispatch.listing(address, state, settings)
+    brief = b"" if listing.brief is None else encode(listing.brief)
+    return Record(address, version, body, dispatch.kind_of(address).due(state), listing.tags, brief, listing.search)
 
 
 def with_messages(value: S, convert: Callable[[Message], Message]) -> S:

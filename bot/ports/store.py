@@ -1,11 +1,21 @@
 """The store keeps and leases; it holds no rule. Values are UTF-8 JSON that it does not read."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from __future__ import annotations
 
-FORMAT = 1
-"""Of stored data. A store with a newer one is refused untouched."""
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from bot.model.dump import Entry, StoredRecord
+
+FORMAT = 2
+"""Of stored data. A store with a newer one is refused untouched; for older ones, see bot/upgrades."""
+NOT_EMPTY = "the store already holds data, and an import would mix the two; import into a new data_dir or Redis prefix"
+
+Conversion = Callable[[], AbstractContextManager[Callable[[list["Entry"]], list["Entry"]]]]
+"""Opens a function that turns old entries into new ones. Once it has closed without an error, a backup is on disk."""
 
 
 class Conflict(Exception):
@@ -35,6 +45,11 @@ class Record:
     search: str = ""
     """Lower-case text for `find` to match."""
 
+    @classmethod
+    def from_dump(cls, entry: StoredRecord) -> Record:
+        body, brief = entry.body.encode(errors="replace"), entry.brief.encode(errors="replace")
+        return cls(entry.key, entry.version, body, entry.due, entry.tags, brief, entry.search)
+
 
 @dataclass(slots=True)
 class Batch:
@@ -61,6 +76,8 @@ class Batch:
 class Store(Protocol):
     shared: bool
     """Whether several machines may serve from it."""
+    format: int
+    """While it is older than FORMAT, only `held`, `upgrade` and `close` may be called."""
 
     async def read(self, key: str) -> tuple[int, bytes] | None:
         """A record's version and body."""
@@ -119,10 +136,14 @@ class Store(Protocol):
     async def prune(self, before: float) -> None:
         """Forget dedupe keys stored before then, and expired notes, without holding up other work."""
 
-    def dump(self) -> AsyncIterator[dict[str, Any]]:
-        """Everything but leases, as of one moment, as JSON objects in a form that all stores share."""
+    def dump(self) -> AsyncIterator[list[Entry]]:
+        """Everything but leases, as of one moment. Each log, each outbox and the inbox keeps its order."""
 
-    async def load(self, items: Iterable[dict[str, Any]]) -> None:
-        """Fill an empty store from a dump. Raises StoreError, leaving it as it was, otherwise or for a bad dump."""
+    async def load(self, entries: Iterable[Entry]) -> None:
+        """Fill an empty store, or raise StoreError. Any error, also one that `entries` raises, leaves it as it was."""
+
+    async def upgrade(self, conversion: Conversion) -> None:
+        """Replace every entry by its conversion and take today's format, all or nothing, unless another process has
+        done so. No process of the old release can write afterwards."""
 
     async def close(self) -> None: ...

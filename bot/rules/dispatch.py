@@ -31,7 +31,7 @@ class Listing:
     search: str = ""
 
 
-_KINDS = {
+KINDS = {
     "requirement": Kind(Requirement, events.apply, lambda requirement: requirement.due),
     "link": Kind(Link, intake.apply_to_link),
     "person": Kind(Account, intake.apply_to_visitor),
@@ -45,7 +45,7 @@ _KINDS = {
 
 
 def kind_of(address: str) -> Kind:
-    return _KINDS[address.partition("/")[0]]
+    return KINDS[address.partition("/")[0]]
 
 
 def apply(state: Any | None, event: Event, change: Change) -> Any | None:

@@ -32,11 +32,11 @@ def render(settings: Settings, message: Message, service: str = "", **more: Any)
     return mask("".join(part if isinstance(part, str) else _mention(settings, part, service) for part in parts))
 
 
-def freeze(settings: Settings, message: Message) -> Message:
+def freeze(settings: Settings, message: Message, templates: jinja2.Environment | None = None) -> Message:
     """The same words, needing no template any more. The key stays, to tell what kind of message it was."""
     if FROZEN in message.values:
         return message
-    parts = _parts(settings, message, {})
+    parts = _rendered_parts(templates, message, settings=settings) if templates else _parts(settings, message, {})
     return Message(message.key, {FROZEN: [mask(part) if isinstance(part, str) else part for part in parts]})
 
 
@@ -55,7 +55,7 @@ class _Same:
 
 def _parts(settings: Settings, message: Message, more: dict[str, Any]) -> Parts:
     if more or len(encoded := msgspec.json.encode(message)) > _SHORT:
-        return parts_of(environment(settings.language), message, settings=settings, **more)
+        return _rendered_parts(environment(settings.language), message, settings=settings, **more)
     return _cached_parts(_Same(settings), encoded)
 
 
@@ -63,10 +63,10 @@ def _parts(settings: Settings, message: Message, more: dict[str, Any]) -> Parts:
 def _cached_parts(same: _Same, encoded: bytes) -> Parts:
     """Status lines and buttons are the same for long stretches, and jinja is slow to enter a template."""
     message = msgspec.json.decode(encoded, type=Message)
-    return parts_of(environment(same.settings.language), message, settings=same.settings)
+    return _rendered_parts(environment(same.settings.language), message, settings=same.settings)
 
 
-def parts_of(templates: jinja2.Environment, message: Message, /, **more: Any) -> Parts:
+def _rendered_parts(templates: jinja2.Environment, message: Message, /, **more: Any) -> Parts:
     people: dict[str, dict[str, Any]] = {}
     given = {"service": "any", "_mentioned": people, **_unmarked(more)}
     text = templates.get_template(message.key).render(_unmarked(message.values), **given).strip()
@@ -90,8 +90,14 @@ def messages(language: str) -> dict[str, str]:
 
 @cache
 def environment(language: str) -> jinja2.Environment:
+    return new_environment(
+        jinja2.ChoiceLoader([jinja2.DictLoader(messages(language)), jinja2.PackageLoader("templates", "")])
+    )
+
+
+def new_environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
     made = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.DictLoader(messages(language)), jinja2.PackageLoader("templates", "")]),
+        loader=loader,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

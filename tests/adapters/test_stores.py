@@ -2,14 +2,14 @@
 
 import asyncio
 import itertools
-import json
 import time
 
+import msgspec
 import pytest
 
 from adapters.redis.store import open_store as open_redis
 from adapters.sqlite.store import open_store as open_sqlite
-from bot.ports.store import FORMAT, Batch, Conflict, Fenced, Record, StoreError
+from bot.ports.store import Batch, Conflict, Fenced, Record, StoreError
 from tests.fakes.redis_server import RedisServer
 
 KINDS = ["sqlite", "redis"]
@@ -56,7 +56,7 @@ def saving(key, version, **fields):
 
 
 async def exported(store):
-    return [json.loads(json.dumps(item)) async for item in store.dump()]
+    return [entry async for entries in store.dump() for entry in entries]
 
 
 async def fill(store):
@@ -68,7 +68,7 @@ async def fill(store):
     await store.commit(Batch(jobs=[("box", b"first"), ("other", b"theirs"), ("box", b"second")]))
     await store.enqueue(b"early")
     await store.enqueue(b"late")
-    await store.remember("cursor", b"\xff\x00")
+    await store.remember("cursor", '"游标"'.encode())
     await store.remember("login", b"x", expires=1000)
 
 
@@ -219,8 +219,9 @@ async def test_an_export_moves_everything(opener, store, to):
     moved = await opener(to, "two")
     await moved.load(await exported(store))
 
-    def comparable(items):
-        return sorted(json.dumps(item | {"expires_at": bool(item.get("expires_at")), "tags": None}) for item in items)
+    def comparable(entries):
+        items = msgspec.to_builtins(entries)
+        return sorted(repr(item | {"expires_at": bool(item.get("expires_at")), "tags": None}) for item in items)
 
     assert comparable(await exported(moved)) == comparable(await exported(store))
     assert await moved.due(5) == [("R2", 0), ("R1", 1798799993.1168299)]
@@ -231,14 +232,14 @@ async def test_an_export_moves_everything(opener, store, to):
         b"early",
         b"late",
     ]
-    assert [await moved.rows("R1"), await moved.recall("cursor")] == [[b"1", b"2"], b"\xff\x00"]
+    assert [await moved.rows("R1"), await moved.recall("cursor")] == [[b"1", b"2"], '"游标"'.encode()]
     assert await moved.held(["leader"]) == [False]
-    [expiry] = [item["expires_at"] for item in await exported(moved) if item.get("key") == "login"]
+    [expiry] = [entry.expires_at for entry in await exported(moved) if getattr(entry, "key", "") == "login"]
     assert expiry == pytest.approx(time.time() + 1000, abs=100)
 
 
 async def test_an_export_of_a_busy_store_shows_one_moment(opener, kind, store, monkeypatch):
-    monkeypatch.setattr("adapters.redis.moving._AT_ONCE", 6)
+    monkeypatch.setattr("adapters.redis.export._AT_ONCE", 6)
     writer = await opener(kind)
 
     async def write(n):
@@ -254,33 +255,24 @@ async def test_an_export_of_a_busy_store_shows_one_moment(opener, kind, store, m
     for n in range(20):
         await write(n)
     writing, items = asyncio.create_task(keep_writing()), []
-    async for item in store.dump():
-        items.append(item)
+    async for entries in store.dump():
+        items += msgspec.to_builtins(entries)
         await asyncio.sleep(0)
     await writing
     kinds = [item["type"] for item in items]
     assert sum(item.get("version", 0) for item in items) == kinds.count("row") == kinds.count("seen") >= 20
 
 
-@pytest.mark.parametrize(
-    ("damage", "said"),
-    [
-        (lambda items: [], "not an export"),
-        (lambda items: items[1:], "not an export"),
-        (lambda items: [items[0] | {"format": FORMAT + 1}, *items[1:]], "upgrade"),
-        (lambda items: items[:-1], "cut short"),
-        (lambda items: items[:3] + items[4:], "cut short"),
-        (lambda items: items + items, "cut short"),
-        (lambda items: [*items[:2], *items[1:]], "repeats"),
-        (lambda items: [*items[:-1], {"type": "row", "log": 5}, items[-1]], "damaged"),
-    ],
-)
-async def test_a_bad_export_leaves_the_store_empty(opener, kind, store, damage, said):
+async def test_an_export_that_proves_bad_at_its_end_leaves_the_store_empty(opener, kind, store):
+    def cut_short(entries):
+        yield from entries
+        raise ValueError("cut short")
+
     await fill(store)
     empty = await opener(kind, "two")
-    with pytest.raises(StoreError, match=said):
-        await empty.load(damage(await exported(store)))
-    assert len(await exported(empty)) == 2
+    with pytest.raises(ValueError, match="cut short"):
+        await empty.load(cut_short(await exported(store)))
+    assert await exported(empty) == []
 
 
 async def test_an_import_never_mixes_with_what_is_there(store):

@@ -17,7 +17,7 @@ from tests.process import invariants
 from tests.process.harness import World, until
 from tests.process.sample import SAMPLES, plain_machine, stops_at
 
-SAMPLE = SAMPLES / f"format-{FORMAT}.jsonl"
+SAMPLE = SAMPLES / "format-1.jsonl"
 
 
 def entries(export):
@@ -91,10 +91,14 @@ def reqbot(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "said"),
     [
-        (lambda data: data.replace(b'"format": %d' % FORMAT, b'"format": 999', 1), "upgrade reqbot"),
+        (lambda data: data.replace(b'"format": 1', b'"format": 999', 1), "upgrade reqbot"),
         (lambda data: data[: len(data) // 2], "not a JSON object"),
         (lambda data: b"".join(data.splitlines(True)[:-1]), "cut short"),
         (lambda data: b"", "not an export"),
+        (lambda data: data.partition(b"\n")[2], "not an export"),
+        (lambda data: data + data, "cut short"),
+        (lambda data: b"".join(data.splitlines(True)[n] for n in (0, 1, 1)), "repeats"),
+        (lambda data: data.replace(b'"log": ', b'"lug": ', 1), "damaged"),
         (lambda data: b"\x1f\x8b\x08\xff" + data, "not a JSON object"),
     ],
 )

@@ -49,7 +49,7 @@ def rules_raising(when):
             raise KeyError("a fault in a rule")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(dispatch._KINDS, "requirement", replace(kind, apply=apply))
+        patch.setitem(dispatch.KINDS, "requirement", replace(kind, apply=apply))
         yield
 
 

@@ -1,6 +1,6 @@
 -- The next records and logs in the order of their last change. The call that reaches the newest also returns all
 -- else, so that with the earlier calls it shows one moment, and none of them holds Redis up for long.
-local prefix, after, most = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local prefix, after, most, inbox = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
 
 local touched = redis.call('ZRANGEBYSCORE', prefix .. 'touched', '(' .. after, '+inf', 'WITHSCORES', 'LIMIT', 0, most)
 local found = {}
@@ -23,7 +23,7 @@ if #touched == 2 * most then
 end
 
 add(prefix .. 'seen', redis.call('ZRANGE', prefix .. 'seen', 0, -1, 'WITHSCORES'))
-add(prefix .. 'inbox', redis.call('XRANGE', prefix .. 'inbox', '-', '+'))
+add(prefix .. 'inbox', redis.call('XRANGE', prefix .. inbox, '-', '+'))
 for _, key in ipairs(redis.call('KEYS', prefix .. 'outbox:*')) do
   add(key, redis.call('XRANGE', key, '-', '+'))
 end

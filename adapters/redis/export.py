@@ -1,0 +1,142 @@
+"""Reads and writes the whole store at once, for export, import and upgrade."""
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+from redis.exceptions import WatchError
+
+from adapters.redis.server import Server
+from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
+from bot.model.dump import Entry, InboxEvent, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord, data, text
+from bot.ports.store import FORMAT, NOT_EMPTY, Batch, Conversion, Record, StoreError
+
+_AT_ONCE = 500
+_PATIENT_SECONDS = 1800
+_LOCK_SECONDS = 30
+_DATA = ("record:", "log:", "tag:", "note:", "outbox:", "due", "seen", "touched", "clock", "wake", "frozen:")
+
+
+async def dump(server: Server) -> AsyncIterator[list[Entry]]:
+    """A record that changes meanwhile is read again, so nothing is final before the last call."""
+    contents: dict[bytes, Any] = {}
+    async for found in _read(server):
+        contents.update(found)
+    for name, content in contents.items():
+        yield list(_entries(name, content))
+
+
+async def load(server: Server, entries: Iterable[Entry]) -> None:
+    """In one transaction, so that a crash leaves the store empty."""
+    patient = server.with_deadline(_PATIENT_SECONDS)
+    try:
+        async with patient.client.pipeline() as transaction:
+            with patient.explained():
+                await transaction.watch(*(server.prefix + key for key in ("clock", "seen", "wake")))
+                if await server.call("EXISTS", f"{server.prefix}clock") or any([each async for each in dump(server)]):
+                    raise StoreError(NOT_EMPTY)
+                transaction.multi()
+                transaction.set(server.format_key, FORMAT)
+                await _queue(patient, transaction, entries)
+                try:
+                    await transaction.execute()
+                except WatchError as error:
+                    raise StoreError("the store changed during the import; stop every `serve` and try again") from error
+    finally:
+        await patient.close()
+
+
+async def upgrade(server: Server, conversion: Conversion) -> None:
+    """Each format has keys of its own. The old ones are frozen and copied, and then one write switches formats."""
+    old, new = server.with_deadline(_PATIENT_SECONDS), server.with_deadline(_PATIENT_SECONDS)
+    new.format, owner = FORMAT, secrets.token_hex(8)
+
+    async def step(name: str) -> Any:
+        return await old.run("upgrade", name, server.format_key, old.format, FORMAT, owner, _LOCK_SECONDS)
+
+    try:
+        while (answer := await step("freeze")) == b"busy":
+            await asyncio.sleep(0.2)
+        if answer == b"done":
+            return
+        try:
+            await _delete(new, ("",))  # what an upgrade that was killed has left
+            with conversion() as convert:
+                async for found in _read(old, inbox="frozen:inbox"):
+                    pipeline = new.client.pipeline(transaction=False)
+                    await _queue(new, pipeline, convert([entry for each in found for entry in _entries(*each)]))
+                    await step("renew")
+                    with new.explained():
+                        await pipeline.execute()
+            await step("switch")
+        except BaseException:
+            with suppress(StoreError):
+                await step("renew")  # fails if the switch got through after all
+                await _delete(new, ("",))
+                await step("thaw")
+            raise
+        await _delete(old, _DATA)
+    finally:
+        await old.close()
+        await new.close()
+
+
+async def _delete(server: Server, beginnings: tuple[str, ...]) -> None:
+    cursor = None
+    while cursor != 0:
+        cursor, keys = await server.call("SCAN", cursor or 0, "MATCH", f"{server.prefix}*", "COUNT", 5000)
+        if keys := [key for key in keys if text(key).removeprefix(server.prefix).startswith(beginnings)]:
+            await server.call("UNLINK", *keys)
+
+
+async def _queue(server: Server, pipeline: Any, entries: Iterable[Entry]) -> None:
+    for _, group in groupby(enumerate(entries), lambda each: each[0] // _AT_ONCE):
+        batch = Batch()
+        for _, entry in group:
+            match entry:
+                case LogRow():
+                    batch.rows.append((entry.log, data(entry.body)))
+                case StoredRecord():
+                    batch.records.append(Record.from_dump(entry))
+                case OutboxJob():
+                    batch.jobs.append((entry.runner, data(entry.body)))
+                case SeenKey():
+                    pipeline.zadd(f"{server.prefix}seen", {entry.key: entry.at})
+                case InboxEvent():
+                    await server.run("enqueue", data(entry.body), WAKES_KEPT, pipeline=pipeline)
+                case StoredNote():
+                    left = None if entry.expires_at is None else milliseconds(entry.expires_at - time.time())
+                    pipeline.set(f"{server.prefix}note:{entry.key}", data(entry.value), px=left)
+        await server.run("commit", "", *arguments(batch), pipeline=pipeline)
+
+
+async def _read(server: Server, inbox: str = "inbox") -> AsyncIterator[list[tuple[bytes, Any]]]:
+    after = b"0"
+    while after:
+        after, found = await server.run("export", after, _AT_ONCE, inbox)
+        yield found
+
+
+def _entries(name: bytes, content: Any) -> Iterator[Entry]:
+    kind, _, key = text(name).partition(":")
+    match kind:
+        case "record":
+            version, body, tags, brief, search, due = content
+            ranks = {tag: float(rank) for tag, rank in json.loads(tags).items()}
+            yield StoredRecord(key, int(version), text(body), due and float(due), ranks, text(brief), text(search))
+        case "log":
+            yield from (LogRow(key, text(body)) for body in content)
+        case "seen":
+            yield from (SeenKey(text(each), float(at)) for each, at in zip(content[::2], content[1::2], strict=True))
+        case "inbox":
+            yield from (InboxEvent(text(body)) for _, (_, body) in content)
+        case "outbox":
+            yield from (OutboxJob(key, text(body)) for _, (_, body) in content)
+        case "note":
+            value, left = content
+            yield StoredNote(key, text(value), None if left < 0 else time.time() + left / 1000)

@@ -1,0 +1,55 @@
+"""Upgrades a store that an older release wrote: once, all or nothing, and with a backup."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from bot.app import export_file, machine
+from bot.app.errors import Mistake
+from bot.engine.transaction import LEADER
+from bot.model.dump import Entry
+from bot.model.settings import Settings
+from bot.ports.store import FORMAT, Store, StoreError
+from bot.upgrades import Converter
+
+_PROGRESS_EVERY = 5
+
+
+async def upgrade(store: Store, settings: Settings, *, stops_others: bool) -> None:
+    """Other machines that serve the old format stop with the upgrade, which only `serve` may cause."""
+    in_use = Mistake(
+        f"the store has format {store.format}, and another reqbot is still using it; restart `reqbot serve` with this"
+        " release, which upgrades it"
+    )
+    if store.shared and not stops_others and (await store.held([LEADER]))[0]:
+        raise in_use
+    try:
+        with machine.serving(settings.data_dir):
+            await store.upgrade(partial(_conversion, store.format, settings))
+    except machine.AlreadyServing:
+        raise in_use from None
+    except StoreError as error:
+        raise Mistake(str(error)) from None
+
+
+@contextmanager
+def _conversion(format: int, settings: Settings) -> Iterator[Callable[[list[Entry]], list[Entry]]]:
+    # Agents in the sandbox cannot read the store's folder.
+    path = settings.data_dir / "store" / f"backup-format-{format}-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    converter, told_at = Converter(format, settings), time.monotonic()
+    print(f"Upgrading the store from format {format} to {FORMAT}.", file=sys.stderr)
+
+    def convert(entries: list[Entry]) -> list[Entry]:
+        nonlocal told_at
+        backup.write(entries)
+        if time.monotonic() - told_at > _PROGRESS_EVERY:
+            told_at = time.monotonic()
+            print(f"{backup.entries:,} entries so far.", file=sys.stderr)
+        return list(converter.convert(entries))
+
+    with export_file.saving(path, format) as backup:
+        yield convert
+    print(f"Converted {backup.entries:,} entries. The old ones are in {path}.", file=sys.stderr)

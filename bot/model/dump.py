@@ -1,0 +1,53 @@
+"""The contents of a store, in a form that all stores share. Exports and upgrades are made of these entries."""
+
+from msgspec import Struct
+
+
+class _Entry(Struct, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+class StoredRecord(_Entry, tag="record"):
+    key: str
+    version: int
+    body: str
+    due: float | None
+    tags: dict[str, float]
+    brief: str
+    search: str
+
+
+class SeenKey(_Entry, tag="seen"):
+    key: str
+    at: float
+
+
+class LogRow(_Entry, tag="row"):
+    log: str
+    body: str
+
+
+class OutboxJob(_Entry, tag="job"):
+    runner: str
+    body: str
+
+
+class InboxEvent(_Entry, tag="waiting"):
+    body: str
+
+
+class StoredNote(_Entry, tag="note"):
+    key: str
+    value: str
+    expires_at: float | None
+
+
+Entry = StoredRecord | SeenKey | LogRow | OutboxJob | InboxEvent | StoredNote
+
+
+def text(value: bytes) -> str:
+    return value.decode(errors="replace")
+
+
+def data(value: str) -> bytes:
+    return value.encode(errors="replace")
