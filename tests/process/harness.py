@@ -151,7 +151,7 @@ class Machine:
         """Another reqbot command with this machine's settings, as a CompletedProcess."""
         given = {"env": self.env, "cwd": self.folder, "input": stdin, "timeout": PATIENCE}
         done = await asyncio.to_thread(subprocess.run, [*REQBOT, *arguments], capture_output=True, text=True, **given)
-        assert not (check and done.returncode), done.stderr
+        assert not (check and done.returncode), done.stdout + done.stderr
         return done
 
     async def rows(self):

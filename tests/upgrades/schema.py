@@ -57,7 +57,9 @@ def _lines(path, shape, outer):
                     name = f"{path}.{field.encode_name}{'!' * field.required}"
                     yield from _lines(name, field.type, (*outer, shape.cls))
         case inspect.NamedTupleType():
-            yield from (line for n, each in enumerate(shape.fields) for line in _lines(f"{path}[{n}]", each.type, outer))
+            yield from (
+                line for n, each in enumerate(shape.fields) for line in _lines(f"{path}[{n}]", each.type, outer)
+            )
         case inspect.TupleType():
             yield from (line for n, each in enumerate(shape.item_types) for line in _lines(f"{path}[{n}]", each, outer))
         case inspect.DictType():
