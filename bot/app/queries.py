@@ -8,7 +8,7 @@ import msgspec
 
 from bot.app.errors import Mistake
 from bot.model import addresses, tags
-from bot.model.alerts import Board
+from bot.model.alerts import AlertState
 from bot.model.overview import Overview, Phase
 from bot.model.requirement import Entry, Line, Requirement
 from bot.model.schedule import Schedule
@@ -55,8 +55,8 @@ async def schedule(store: Store) -> Schedule:
     return await _record(store, addresses.SCHEDULER, Schedule)
 
 
-async def board(store: Store) -> Board:
-    return await _record(store, addresses.ALERTS, Board)
+async def board(store: Store) -> AlertState:
+    return await _record(store, addresses.ALERTS, AlertState)
 
 
 async def figures(store: Store, since_day: str = "") -> dict[str, float]:

@@ -12,7 +12,7 @@ from bot.engine.attempt import Attempt
 from bot.engine.codec import Job
 from bot.engine.host import Bot
 from bot.model import addresses
-from bot.model.alerts import Board
+from bot.model.alerts import AlertState
 from bot.model.effects import Effect, Post
 from bot.model.events import Event, Tick
 from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen
@@ -31,7 +31,7 @@ _TOLD_AFTER = 3
 
 class Emergency:
     def __init__(self, bot: Bot, failure: Callable[[], Exception | None]) -> None:
-        self._bot, self._failure, self._board = bot, failure, Board()
+        self._bot, self._failure, self._board = bot, failure, AlertState()
         self._unsent: list[tuple[Attempt, Effect]] = []
 
     async def run(self) -> None:

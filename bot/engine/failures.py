@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.engine.attempt import Attempt
-from bot.engine.codec import decode, encode
 from bot.model.durations import DAY
 from bot.model.effects import CardEffect, Effect, GitEffect, Notify, OpenDraft, Prepare, Push, TurnEffect
 from bot.model.outcomes import GaveUp
@@ -12,6 +11,7 @@ from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.errors import NotYet, RateLimited, Refused, words_of
 from bot.ports.store import StoreError
+from bot.support.notes import Note
 from bot.support.secrets import mask
 
 _FIRST_WAIT = 0.4
@@ -20,7 +20,7 @@ _LONGEST_WAIT_IF_REFUSED = 120
 _PROBLEM_AFTER = 30
 _FEWEST_ATTEMPTS = 4
 _BRANCH_LAG = 120
-_NOTED_FOR = 30 * DAY
+_FAILURES = Note("failures", tuple[int, float], expires=30 * DAY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,17 +80,12 @@ async def note_failure(attempt: Attempt, failure: Failure, since: float) -> None
     """Only what can be given up needs its count after a restart. A count that is lost costs a few more tries."""
     if failure.is_delivery:
         with suppress(StoreError):
-            await attempt.bot.store.remember(_key(attempt), encode((failure.attempts, since)), _NOTED_FOR)
+            await _FAILURES.set(attempt.bot.store, (failure.attempts, since), attempt.job.id)
 
 
 async def recall_failures(attempt: Attempt, effect: Effect) -> tuple[int, float | None]:
     """How often it failed before this process took over, and since when."""
     if attempt.restarted and isinstance(effect, Push | OpenDraft):
         with suppress(StoreError):
-            if note := await attempt.bot.store.recall(_key(attempt)):
-                return decode(note, tuple[int, float])
+            return await _FAILURES.get(attempt.bot.store, attempt.job.id) or (0, None)
     return 0, None
-
-
-def _key(attempt: Attempt) -> str:
-    return f"failures {attempt.job.id}"

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.model import tags
-from bot.model.alerts import Board
+from bot.model.aggregates import ChangedFiles, Overdue, Tally
+from bot.model.alerts import AlertState
 from bot.model.events import Event
-from bot.model.ledgers import ChangedFiles, Overdue, Tally
 from bot.model.links import Account, Begin, Counter, Link
 from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
-from bot.rules import alerts, authority, intake, ledgers, scheduler
+from bot.rules import aggregates, alerts, authority, intake, scheduler
 from bot.rules.change import Change
 from bot.rules.requirement import events, status
 
@@ -37,10 +37,10 @@ KINDS = {
     "person": Kind(Account, intake.apply_to_visitor),
     "counter": Kind(Counter, intake.apply_to_counter),
     "scheduler": Kind(Schedule, scheduler.apply, lambda schedule: schedule.wake_at),
-    "alerts": Kind(Board, alerts.apply, alerts.due),
-    "tally": Kind(Tally, ledgers.apply_to_tally),
-    "footprints": Kind(ChangedFiles, ledgers.apply_to_footprints),
-    "overdue": Kind(Overdue, ledgers.apply_to_overdue, lambda overdue: overdue.tell_at),
+    "alerts": Kind(AlertState, alerts.apply, alerts.due),
+    "tally": Kind(Tally, aggregates.apply_to_tally),
+    "footprints": Kind(ChangedFiles, aggregates.apply_to_changed_files),
+    "overdue": Kind(Overdue, aggregates.apply_to_overdue, lambda overdue: overdue.tell_at),
 }
 
 

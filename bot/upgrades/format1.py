@@ -1,7 +1,10 @@
 """From format 1 to 2. It works on plain JSON, since the classes that wrote it no longer exist."""
 
 import json
-from functools import lru_cache
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -9,11 +12,19 @@ import jinja2
 import msgspec
 
 from bot.model.cards import Message
-from bot.model.dump import Entry, InboxEvent, LogRow, OutboxJob, StoredNote, StoredRecord
+from bot.model.dump import Entry, LogRow, OutboxJob, StoredNote, StoredRecord
 from bot.model.settings import Settings
 from bot.support import rendering
 
 Json = dict[str, Any]
+
+_NOTE_KEYS = {
+    r"(health|problems):(.*)": r"\1/\2",
+    r"web (session|link) (.*)": r"web/\1/\2",
+    r"tracker:([^:]*):card:(?!.*:text:\d+$)(.*)": r"tracker/card/\1/\2",
+    r"notifiers:(sent|pace):(.*)": r"notifiers/\1/\2",
+    r"failures (.*)": r"failures/\1",
+}
 
 
 class Step:
@@ -23,17 +34,24 @@ class Step:
         sources = json.loads(files(__package__).joinpath("format1_templates.json").read_bytes())
         self._templates = rendering.new_environment(jinja2.DictLoader(sources["all"] | sources[settings.language]))
         self._rendered = lru_cache(maxsize=256)(self._render)
+        self._records: dict[str, Callable[[Json], None]] = {
+            "requirement": self._requirement,
+            "alerts": _alerts,
+            "scheduler": _scheduler,
+        }
 
     def convert(self, entry: Entry) -> list[Entry]:
         match entry:
             case LogRow() if entry.log.startswith("thread/"):
                 entry.body = _changed(entry.body, self._line)
-            case StoredRecord() if entry.key.startswith("requirement/"):
-                entry.body = _changed(entry.body, self._requirement)
+            case StoredRecord() if change := self._records.get(entry.key.partition("/")[0]):
+                entry.body = _changed(entry.body, change)
             case OutboxJob():
-                entry.body = _changed(entry.body, self._job)
-            case InboxEvent() | StoredNote():
-                pass
+                # One that was unreadable stays so, and is set aside when its turn comes.
+                with suppress(msgspec.DecodeError, LookupError, TypeError):
+                    entry.body = _changed(entry.body, self._job)
+            case StoredNote():
+                return _note(entry)
         return [entry]
 
     def _line(self, line: Json) -> None:
@@ -62,7 +80,38 @@ class Step:
         return rendering.freeze(self._settings, message, self._templates)
 
 
-def _changed(body: str, change: Any) -> str:
+def _alerts(state: Json) -> None:
+    _rename(state, listeners="destinations")
+    for destination in state["destinations"].values():
+        _rename(destination, knows="sent", gathering_until="batch_until")
+    for alert in state["alerts"].values():
+        _rename(alert, sightings="occurrences", stirred="changed_at", turns="changes", looked_at="posts_read_at")
+
+
+def _scheduler(schedule: Json) -> None:
+    _rename(schedule, tickets="entries")
+    for entry in schedule["entries"].values():
+        _rename(entry, want="request")
+
+
+def _note(note: StoredNote) -> list[Entry]:
+    if note.key.startswith("web port "):
+        return []
+    if note.key.startswith("web "):
+        note.value = _changed(note.value, partial(_rename, seal="token_hash"))
+    for old, new in _NOTE_KEYS.items():
+        if found := re.fullmatch(old, note.key):
+            note.key = found.expand(new)
+            break
+    return [note]
+
+
+def _rename(value: Json, /, **names: str) -> None:
+    for old, new in names.items():
+        value[new] = value.pop(old)
+
+
+def _changed(body: str, change: Callable[[Json], None]) -> str:
     value = msgspec.json.decode(body)
     change(value)
     return msgspec.json.encode(value).decode()
