@@ -11,6 +11,7 @@ from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.errors import NotYet, RateLimited, Refused, words_of
 from bot.ports.store import StoreError
+from bot.support.backoff import Backoff
 from bot.support.notes import Note
 from bot.support.secrets import mask
 
@@ -47,7 +48,7 @@ class Failure:
         if self.seconds < _PROBLEM_AFTER:
             # Only a failure reports the problem, so one try falls on that moment.
             longest = max(_PROBLEM_AFTER - self.seconds, _FIRST_WAIT)
-        return min(_FIRST_WAIT * 2.0 ** min(self.attempts - 1, 20), 5 if isinstance(self.error, NotYet) else longest)
+        return Backoff(_FIRST_WAIT, 5 if isinstance(self.error, NotYet) else longest, self.attempts - 1).next()
 
     def gave_up(self, settings: Settings) -> GaveUp | None:
         """Only a push and a draft stop for a person. All else is tried until it works."""

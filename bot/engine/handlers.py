@@ -38,23 +38,23 @@ _HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] 
 
 async def carry_out(attempt: Attempt, effect: Effect) -> list[tuple[str, Event]]:
     """The events that result, each with its address."""
-    if attempt.again and await _is_unwanted(attempt, effect):
+    if attempt.again and await _is_stale(attempt, effect):
         return []
     return addressed(attempt, effect, await _HANDLERS[type(effect)](attempt, effect))
 
 
 def addressed(attempt: Attempt, effect: Effect, events: list[Event]) -> list[tuple[str, Event]]:
-    letters: list[tuple[str, Event]] = []
+    routed: list[tuple[str, Event]] = []
     for event in events:
         if not isinstance(event, Outcome):
-            letters.append((event.address, event))
+            routed.append((event.address, event))
         elif effect.ticket:
             event.ticket = effect.ticket
-            letters.append((attempt.job.source, event))
-    return letters
+            routed.append((attempt.job.source, event))
+    return routed
 
 
-async def _is_unwanted(attempt: Attempt, effect: Effect) -> bool:
+async def _is_stale(attempt: Attempt, effect: Effect) -> bool:
     """While it failed, or the bot was down, the requirement may have been cancelled or moved to another machine."""
     if not effect.ticket or not isinstance(effect, effects.TurnEffect | effects.GitEffect | effects.Inspect):
         return False

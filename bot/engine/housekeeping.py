@@ -13,7 +13,7 @@ from bot.support import layout
 KEPT_FOR = 30 * DAY
 
 
-async def keep_house(bot: Bot) -> None:
+async def prune_hourly(bot: Bot) -> None:
     await asyncio.sleep(MINUTE)
     while True:
         # A record that gets no further event could not otherwise show that its rules work again.

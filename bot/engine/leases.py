@@ -9,7 +9,7 @@ from bot.engine.host import Bot
 
 SECONDS: float = 10
 _RENEWALS = 5
-"""In the time that a lease lasts. Nothing is begun in the last of these spans, so that it can end before the lease."""
+"""How often a lease is renewed while it lasts. No effect begins in the last interval, where it would be cut short."""
 
 
 def of_machine(name: str) -> str:
@@ -21,24 +21,24 @@ class Lease:
         self._bot, self.name, self._holder = bot, name, holder
         self.number: int | None = None
         self.failure: Exception | None = None
-        self._span = SECONDS / _RENEWALS
+        self._interval = SECONDS / _RENEWALS
         self._ends_at = 0.0
-        self._acts: set[asyncio.Timeout] = set()
-        self._cut_at = 0.0
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._interrupted_at = 0.0
 
     async def take(self) -> bool:
         asked_at, before = self._bot.now(), self.number
         self.number = await self._bot.store.lease(self.name, self._holder, SECONDS)
         self._ends_at = asked_at + SECONDS
-        for act in self._acts:
-            if self.number == before and not act.expired():
-                act.reschedule(asyncio.get_running_loop().time() + self._left())
+        for deadline in self._deadlines:
+            if self.number == before and not deadline.expired():
+                deadline.reschedule(asyncio.get_running_loop().time() + self._left())
         return self.number is not None
 
-    async def wait_for_turn(self) -> None:
+    async def wait_until_taken(self) -> None:
         while not self.number:
             await self._renew()
-            await asyncio.sleep(0 if self.number else self._span)
+            await asyncio.sleep(0 if self.number else self._interval)
 
     async def hold(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Run the work, and end it when the lease has lapsed. `number` then says whether it was taken anew."""
@@ -48,7 +48,7 @@ class Lease:
         async with asyncio.TaskGroup() as tasks:
             working = tasks.create_task(work())
             while self.number == number:
-                await asyncio.sleep(self._span)
+                await asyncio.sleep(self._interval)
                 await self._renew()
             working.cancel()
         return None
@@ -60,26 +60,26 @@ class Lease:
         if not self._bot.store.shared:
             yield
             return
-        while self.number != number or self._left() < self._span:
-            await asyncio.sleep(self._span / 20)
-        async with asyncio.timeout(self._left()) as act:
-            self._acts.add(act)
+        while self.number != number or self._left() < self._interval:
+            await asyncio.sleep(self._interval / 20)
+        async with asyncio.timeout(self._left()) as deadline:
+            self._deadlines.add(deadline)
             try:
                 yield
             except asyncio.CancelledError:
-                self._cut_at = self._bot.now()
+                self._interrupted_at = self._bot.now()
                 raise
             finally:
-                self._acts.remove(act)
+                self._deadlines.remove(deadline)
 
-    async def give_up(self) -> None:
+    async def release(self) -> None:
         if not self.number:
             return
         with suppress(Exception):
-            async with asyncio.timeout(self._span):
-                if self._bot.now() - self._cut_at < self._span:
+            async with asyncio.timeout(self._interval):
+                if self._bot.now() - self._interrupted_at < self._interval:
                     # A post that was cut short may still arrive, and the next holder has to find it.
-                    await self._bot.store.lease(self.name, self._holder, self._span)
+                    await self._bot.store.lease(self.name, self._holder, self._interval)
                 else:
                     await self._bot.store.release(self.name)
 

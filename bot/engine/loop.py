@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bot.engine.transaction import Records, Transaction
+from bot.engine.transaction import RecordCache, Transaction
 from bot.model.events import Event
 from bot.model.settings import Settings
 from bot.ports.store import Batch, Conflict, Fenced, Store, StoreError
@@ -28,7 +28,7 @@ class _Submission:
 class Loop:
     def __init__(self, store: Store, settings: Callable[[], Settings], now: Callable[[], float]) -> None:
         self._store, self._settings, self._now = store, settings, now
-        self._records = Records(store)
+        self._records = RecordCache(store)
         self._waiting: list[_Submission] = []
         self._finished: list[tuple[str, str]] = []
         self._ready = asyncio.Event()
@@ -114,13 +114,13 @@ class Loop:
                 await asyncio.sleep(random.uniform(0, attempt / 500))
                 continue
             except Exception:
-                self._announce(batch)  # it may have got through
+                self._tell_listeners(batch)  # it may have got through
                 raise
             for record in batch.records:
                 self._records.put(record.key, record.version, record.body)
-            self.broken = {key: at for key, at in self.broken.items() if key not in transaction.mended}
+            self.broken = {key: at for key, at in self.broken.items() if key not in transaction.recovered}
             self.broken |= transaction.broken
-            self._announce(batch)
+            self._tell_listeners(batch)
             return
         raise Conflict("other machines keep getting there first")
 
@@ -143,6 +143,6 @@ class Loop:
         transaction.batch.seen += fresh
         return transaction
 
-    def _announce(self, batch: Batch) -> None:
+    def _tell_listeners(self, batch: Batch) -> None:
         for listener in self.on_commit:
             listener(batch)

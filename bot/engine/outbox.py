@@ -84,7 +84,7 @@ class Outbox:
             return None
 
     async def _stop(self, pending: _Pending) -> None:
-        """A worker whose work went elsewhere ends before anything else begins. If that fails, its lane perseveres."""
+        """A worker whose work went elsewhere ends before anything else begins. If that fails, its lane tries again."""
         with suppress(Exception):
             async with self._acting(), asyncio.timeout(_STOPPED_WITHIN):
                 await handlers.carry_out(pending.attempt, pending.effect)
@@ -93,7 +93,7 @@ class Outbox:
         waiting = self._lanes[lane]
         while waiting:
             pending = waiting.popleft()
-            events = await self._persevere(pending, waiting)
+            events = await self._run_with_retries(pending, waiting)
             job = self._runner, pending.position
             if events or isinstance(pending.effect, Notify):
                 # A commit whose answer was lost is made again, and its outcome must not count twice.
@@ -104,7 +104,7 @@ class Outbox:
                 await self._report()
         del self._lanes[lane]
 
-    async def _persevere(self, pending: _Pending, later: deque[_Pending]) -> list[tuple[str, Event]]:
+    async def _run_with_retries(self, pending: _Pending, later: deque[_Pending]) -> list[tuple[str, Event]]:
         attempt, effect = pending.attempt, pending.effect
         used, since = await recall_failures(attempt, effect)
         for attempts in count(used + 1):

@@ -7,14 +7,14 @@ from functools import partial
 
 import structlog
 
-from bot.engine import leases, roll_call
+from bot.engine import leases, liveness
 from bot.engine.codec import from_inbox
-from bot.engine.emergency import Emergency
 from bot.engine.health import SelfCheck
 from bot.engine.host import Bot
-from bot.engine.housekeeping import keep_house
+from bot.engine.housekeeping import prune_hourly
 from bot.engine.leases import Lease
 from bot.engine.outbox import Outbox
+from bot.engine.store_alert import StoreAlert
 from bot.engine.timers import Timers
 from bot.engine.transaction import LEADER
 from bot.model import addresses
@@ -22,12 +22,13 @@ from bot.model.events import Tick
 from bot.model.schedule import MachineUp
 from bot.ports.errors import Refused, words_of
 from bot.ports.store import Batch
+from bot.support.backoff import Backoff
 
 log = structlog.get_logger()
 
 _INBOX_AT_ONCE = 100
 _SILENT_AFTER = 300
-_RESTART_WAITS = (0.5, 1, 2, 5, 10)
+_STEADY_AFTER = 60
 
 
 class Server:
@@ -36,12 +37,12 @@ class Server:
         self._own = Lease(bot, leases.of_machine(bot.settings.machine), machine_id)
         self._lead = Lease(bot, LEADER, machine_id)
         self._wakers: list[Callable[[], None]] = []
-        self._mail = asyncio.Event()
+        self._inbox_changed = asyncio.Event()
         self.ready = asyncio.Event()
 
     async def claim(self) -> None:
         if not await self._own.take():
-            raise self._namesake()
+            raise self._name_taken()
 
     async def run(self) -> None:
         """Raises Refused if this machine's name passes to another."""
@@ -50,18 +51,18 @@ class Server:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(bot.loop.run())
                 tasks.create_task(self._keep_name())
-                tasks.create_task(_supervised(Emergency(bot, lambda: self._own.failure).run))
+                tasks.create_task(_supervised(StoreAlert(bot, lambda: self._own.failure).run))
                 # Until the scheduler knows this machine's agents, it would hold every turn.
                 await self.ready.wait()
-                tasks.create_task(self._lead_in_turn())
-                for work in (SelfCheck(bot).run, self._watch_store, lambda: keep_house(bot)):
+                tasks.create_task(self._lead_when_possible())
+                for work in (SelfCheck(bot).run, self._watch_store, lambda: prune_hourly(bot)):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.listen))
         except* Refused as refusals:
             raise refusals.exceptions[0] from None
         finally:
-            await self._lead.give_up()
+            await self._lead.release()
 
     async def announce(self) -> None:
         settings = self._bot.settings
@@ -76,7 +77,7 @@ class Server:
         # The Tick lets the alerts reach a destination that was just added.
         await self._bot.loop.submit([(machine.address, machine), (addresses.ALERTS, Tick())])
 
-    def _namesake(self) -> Refused:
+    def _name_taken(self) -> Refused:
         return Refused(
             f'another machine named "{self._bot.settings.machine}" is serving from this store; give this one another'
             " `machine`, and delete machine.json from its data_dir if that was copied"
@@ -87,11 +88,11 @@ class Server:
             await self.claim()
         while self._own.number:
             await self._own.hold(self._serve_own)
-        raise self._namesake()
+        raise self._name_taken()
 
-    async def _lead_in_turn(self) -> None:
+    async def _lead_when_possible(self) -> None:
         while True:
-            await self._lead.wait_for_turn()
+            await self._lead.wait_until_taken()
             await self._lead.hold(self._serve_as_leader)
 
     async def _serve_own(self) -> None:
@@ -102,7 +103,7 @@ class Server:
         outbox = Outbox(self._bot, self._id, partial(self._own.acting, self._own.number))
         with self._waking(outbox.wake):
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(_supervised(partial(roll_call.answer, self._bot, self._id, self.announce)))
+                tasks.create_task(_supervised(partial(liveness.stay_registered, self._bot, self._id, self.announce)))
                 tasks.create_task(outbox.run())
                 tasks.create_task(self._forget_silent_sources())
 
@@ -112,7 +113,7 @@ class Server:
         with self._waking(outbox.wake), self._waking(timers.wake):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(outbox.run())
-                for work in (timers.run, self._read_inbox, partial(roll_call.notice_deaths, bot)):
+                for work in (timers.run, self._read_inbox, partial(liveness.report_dead_machines, bot)):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.poll))
@@ -132,17 +133,17 @@ class Server:
 
     async def _watch_store(self) -> None:
         while True:
-            self._mail.set()
+            self._inbox_changed.set()
             for wake in self._wakers:
                 wake()
             await self._bot.store.changed()
 
     async def _read_inbox(self) -> None:
         while True:
-            self._mail.clear()
+            self._inbox_changed.clear()
             while entries := await self._bot.store.inbox(_INBOX_AT_ONCE):
                 await self._bot.loop.submit([from_inbox(data) for _, data in entries], taken=[id for id, _ in entries])
-            await self._mail.wait()
+            await self._inbox_changed.wait()
 
     async def _forget_silent_sources(self) -> None:
         self._bot.reports.begin_anew()
@@ -152,14 +153,15 @@ class Server:
 
 async def _supervised(work: Callable[[], Awaitable[None]]) -> None:
     """Run it until it returns, starting it again whenever it raises."""
-    failures, clock = 0, asyncio.get_running_loop().time
+    backoff, clock = Backoff(0.5, 10), asyncio.get_running_loop().time
     while True:
         began = clock()
         try:
             return await work()
         except Exception as error:
-            failures = 1 if clock() - began > 60 else failures + 1
-            if failures == 1:
+            if clock() - began > _STEADY_AFTER:
+                backoff.reset()
+            if not backoff.failures:
                 log.warning("starting again", work=getattr(work, "__qualname__", ""), error=words_of(error))
                 log.debug("its trace", exc_info=error)
-            await asyncio.sleep(_RESTART_WAITS[min(failures, len(_RESTART_WAITS)) - 1])
+            await backoff.sleep()

@@ -33,11 +33,11 @@ LEADER = "leader"
 SET_ASIDE = "set-aside"
 _CACHED_RECORDS = 2048
 _MOST_FOLLOW_UPS = 100_000
-_STANDS_FOR = 5 * MINUTE
+_PROBLEM_LASTS = 5 * MINUTE
 """A problem that cleared with its record's very next event would be gone before anyone had been told."""
 
 
-class Records:
+class RecordCache:
     """The store's records behind a cache. A stale entry does no harm, since a commit compares versions."""
 
     def __init__(self, store: Store) -> None:
@@ -60,7 +60,7 @@ class Records:
 
 
 @dataclass(slots=True)
-class _Open:
+class _Loaded:
     version: int
     body: bytes
     """As of the last event that applied whole."""
@@ -69,21 +69,21 @@ class _Open:
 
 
 class Transaction:
-    def __init__(self, records: Records, settings: Settings, now: float, broken: dict[str, float]) -> None:
+    def __init__(self, records: RecordCache, settings: Settings, now: float, broken: dict[str, float]) -> None:
         self._records, self._settings, self._now = records, settings, now
-        self._open: dict[str, _Open] = {}
+        self._loaded: dict[str, _Loaded] = {}
         self.batch = Batch(now=now)
         self.broken = dict(broken)
         """The records whose rules have raised, and when."""
-        self.mended: set[str] = set()
+        self.recovered: set[str] = set()
 
     async def apply(self, address: str, event: Event) -> bool:
         """With all that it sends on. If a rule raises, none of that happens and the event is set aside.
-        False if nobody was there to hear it."""
-        touched: dict[str, _Open] = {}
+        False if no record knows its card yet."""
+        touched: dict[str, _Loaded] = {}
         jobs: list[tuple[str, bytes]] = []
         rows: list[tuple[str, bytes]] = []
-        unheard, waiting, count = False, deque([(address, _masked(event))]), 0
+        unknown_card, waiting, count = False, deque([(address, _masked(event))]), 0
         while waiting:
             to, each = waiting.popleft()
             record = touched[to] = await self._load(to)
@@ -94,7 +94,7 @@ class Transaction:
                 jobs += [self._job(to, effect) for effect in change.effects]
                 rows += [(name, encode(row)) for name, row in change.rows]
                 waiting += change.sent
-                unheard |= change.unheard or change.unknown_card
+                unknown_card |= change.unheard or change.unknown_card
                 if not waiting:
                     self._keep(touched, ticked=address if isinstance(event, Tick) else "")
             except Exception as error:
@@ -102,21 +102,23 @@ class Transaction:
                 return True
         self.batch.jobs += jobs
         self.batch.rows += rows
-        for mended in [key for key in touched if self.broken.get(key, self._now) + _STANDS_FOR < self._now]:
-            self.broken.pop(mended, None)
-            self.mended.add(mended)
-            await self.apply(addresses.SCHEDULER, ProblemGone(kind="rule", subject=mended, machine="", source="work"))
-        return not unheard
+        for recovered in [key for key in touched if self.broken.get(key, self._now) + _PROBLEM_LASTS < self._now]:
+            self.broken.pop(recovered, None)
+            self.recovered.add(recovered)
+            await self.apply(
+                addresses.SCHEDULER, ProblemGone(kind="rule", subject=recovered, machine="", source="work")
+            )
+        return not unknown_card
 
     def finish(self) -> Batch:
-        for address, record in self._open.items():
+        for address, record in self._loaded.items():
             if record.to_write or self._records.store.shared:
                 self.batch.read[address] = record.version
             if record.to_write:
                 self.batch.records.append(record.to_write)
         return self.batch
 
-    def _keep(self, touched: dict[str, _Open], ticked: str) -> None:
+    def _keep(self, touched: dict[str, _Loaded], ticked: str) -> None:
         """A Tick writes even an unchanged record, since its deadline may be what has changed."""
         bodies = {address: encode(record.state) for address, record in touched.items() if record.state}
         changed = [address for address, body in bodies.items() if body != touched[address].body or address == ticked]
@@ -124,20 +126,20 @@ class Transaction:
         for each in made:
             touched[each.key].body, touched[each.key].to_write = each.body, each
 
-    async def _load(self, address: str) -> _Open:
-        if address not in self._open:
+    async def _load(self, address: str) -> _Loaded:
+        if address not in self._loaded:
             version, body = await self._records.get(address)
-            self._open[address] = _Open(version, body)
-        return self._open[address]
+            self._loaded[address] = _Loaded(version, body)
+        return self._loaded[address]
 
-    def _run_rules(self, address: str, record: _Open, event: Event) -> Change:
+    def _run_rules(self, address: str, record: _Loaded, event: Event) -> Change:
         if isinstance(event, Unreadable):
             raise ValueError(event.error)
         change = Change(address, self._now, self._settings, partial(freeze, self._settings))
         record.state = dispatch.apply(self._state(address, record), event, change)
         return change
 
-    def _state(self, address: str, record: _Open) -> Any:
+    def _state(self, address: str, record: _Loaded) -> Any:
         if record.state is None and record.body:
             record.state = decode(record.body, dispatch.kind_of(address).state)
         return record.state
@@ -147,7 +149,7 @@ class Transaction:
         job = Job(secrets.token_hex(12), source, self._now, msgspec.Raw(encode(effect)))
         return effect.machine or LEADER, encode(job)
 
-    async def _set_aside(self, address: str, event: Event, error: Exception, touched: dict[str, _Open]) -> None:
+    async def _set_aside(self, address: str, event: Event, error: Exception, touched: dict[str, _Loaded]) -> None:
         log.error("an event was set aside", record=address, kind=type(event).__name__, exc_info=error)
         for record in touched.values():
             record.state = None

@@ -18,11 +18,15 @@ from bot.support import rendering
 
 Json = dict[str, Any]
 
+_RECENT = r"(slack/directs|feishu/directs|feishu/threads)"
 _NOTE_KEYS = {
     r"(health|problems):(.*)": r"\1/\2",
     r"web (session|link) (.*)": r"web/\1/\2",
     r"tracker:([^:]*):card:(?!.*:text:\d+$)(.*)": r"tracker/card/\1/\2",
     r"notifiers:(sent|pace):(.*)": r"notifiers/\1/\2",
+    r"(slack)/(?:channel|thread)/(.*)": r"chat/cursor/\1/\2",
+    r"(feishu)/read/(.*)": r"chat/cursor/\1/\2",
+    _RECENT: r"chat/recent/\1",
     r"failures (.*)": r"failures/\1",
 }
 
@@ -95,10 +99,16 @@ def _scheduler(schedule: Json) -> None:
 
 
 def _note(note: StoredNote) -> list[Entry]:
-    if note.key.startswith("web port "):
+    if note.key.startswith(("web port ", "slack/gap")):
         return []
     if note.key.startswith("web "):
         note.value = _changed(note.value, partial(_rename, seal="token_hash"))
+    elif note.key.startswith("slack/channel/"):
+        note.value = json.dumps(json.loads(note.value)["since"])
+    elif note.key.startswith("feishu/chat/"):
+        note.value = json.dumps(note.value)
+    elif re.fullmatch(_RECENT, note.key):
+        note.value = json.dumps(note.value.split())
     for old, new in _NOTE_KEYS.items():
         if found := re.fullmatch(old, note.key):
             note.key = found.expand(new)

@@ -91,7 +91,8 @@ class Machine:
         self.config, self.data_dir, self._log = folder / "reqbot.toml", Path(settings["data_dir"]), folder / "serve.log"
         (folder / "home").mkdir(parents=True)
         self._log.touch()
-        self.command = REQBOT
+        self.command = self.program = REQBOT
+        """For `serve`, and for the other commands."""
         self.env = SECRETS | {
             "HOME": str(folder / "home"),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", os.defpath]),
@@ -150,7 +151,9 @@ class Machine:
     async def cli(self, *arguments, stdin="", check=True):
         """Another reqbot command with this machine's settings, as a CompletedProcess."""
         given = {"env": self.env, "cwd": self.folder, "input": stdin, "timeout": PATIENCE}
-        done = await asyncio.to_thread(subprocess.run, [*REQBOT, *arguments], capture_output=True, text=True, **given)
+        done = await asyncio.to_thread(
+            subprocess.run, [*self.program, *arguments], capture_output=True, text=True, **given
+        )
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
 

@@ -10,7 +10,7 @@ from bot.model.schedule import MachineDown
 _MISSES = 5
 
 
-async def notice_deaths(bot: Bot) -> None:
+async def report_dead_machines(bot: Bot) -> None:
     """Dead means missing for two renewals' time: after an outage of the store, every lease is missing for one."""
     missed: dict[str, int] = {}
     while bot.store.shared:
@@ -24,7 +24,7 @@ async def notice_deaths(bot: Bot) -> None:
             await bot.submit(*(MachineDown(id=id) for id in dead))
 
 
-async def answer(bot: Bot, machine_id: str, announce: Callable[[], Awaitable[None]]) -> None:
+async def stay_registered(bot: Bot, machine_id: str, announce: Callable[[], Awaitable[None]]) -> None:
     """The leader may call a machine dead just after it has come back."""
     while True:
         schedule = await bot.schedule()

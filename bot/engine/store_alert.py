@@ -29,7 +29,7 @@ _TOLD_AFTER = 3
 """Rounds. A restart of Redis that nobody noticed need wake nobody."""
 
 
-class Emergency:
+class StoreAlert:
     def __init__(self, bot: Bot, failure: Callable[[], Exception | None]) -> None:
         self._bot, self._failure, self._board = bot, failure, AlertState()
         self._unsent: list[tuple[Attempt, Effect]] = []
