@@ -14,7 +14,7 @@ from bot.engine.host import Bot
 from bot.model import tags
 from bot.model.overview import RecoveryKind, StopKind
 from bot.model.problem import ProblemKind
-from bot.rules.alerts import standing
+from bot.rules.alerts import open_alerts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKET_MILLISECONDS = (5, 10, 25, 50, 100, 250, 500)
@@ -31,7 +31,7 @@ class _Snapshot(Collector):
 async def exposition(bot: Bot) -> bytes:
     store = bot.store
     figures, jobs = await queries.figures(store), await queries.outbox_times(store)
-    problems = Counter[str](each.kind for each in standing(await queries.board(store)))
+    problems = Counter[str](each.kind for each in open_alerts(await queries.board(store)))
     [waiting] = await store.count([tags.WAITING])
     metrics = [
         _labelled(

@@ -13,10 +13,10 @@ from bot.app import acts, queries
 from bot.app.errors import Mistake
 from bot.model import limits
 from bot.model.alerts import Acknowledge, Silence
-from bot.model.cards import message
 from bot.model.requirement import Requirement
-from bot.rules import alerts, authority, outside
+from bot.rules import alerts, authority, global_commands
 from bot.rules.requirement import conversation
+from bot.text.replies import read_reply
 
 _VERDICT_TIMEOUT = 3
 _POLL_INTERVAL = 0.02
@@ -44,7 +44,7 @@ async def reply(request: PageRequest) -> web.Response:
     except Mistake:
         raise PageError(400, "text", limit=limits.REPLY_CHARACTERS) from None
     said.id = _event_id(request) or said.id
-    reading = outside.read(request.settings, said.text)
+    reading = read_reply(said.text, request.settings.words)
     # Chat answers these outside the stored thread, where the console would never show it.
     match reading.command.name if reading.command else "":
         case "status":
@@ -52,7 +52,7 @@ async def reply(request: PageRequest) -> web.Response:
         case "queue":
             return redirect("/board#queue")
         case "help":
-            return request.render("help", help=message("command.help", staff=request.is_staff))
+            return request.render("help", help=global_commands.help_message(staff=request.is_staff))
     is_yes = reading.kind == "consent" or reading.acceptance
     if is_yes and r.ask and r.ask.serial != saw and not await request.store.seen([said.once]):
         raise _outdated(r)

@@ -6,7 +6,7 @@ from adapters.web.pages import open_ask, visibility
 from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
-from bot.rules.alerts import standing
+from bot.rules.alerts import open_alerts
 
 _PER_PAGE = 20
 
@@ -23,7 +23,7 @@ async def show(request: PageRequest) -> web.Response:
         if r.ask or r.pause:
             latest = await queries.thread(store, r.id, max(0, r.lines - open_ask.LATEST_LINES))
             waits.append(open_ask.view(request, r, latest))
-    problems = standing(await queries.board(store)) if request.is_staff else []
+    problems = open_alerts(await queries.board(store)) if request.is_staff else []
     return request.render(
         "waiting",
         waits=waits,
