@@ -24,7 +24,9 @@ CI = "include:\n  - local: /pipelines/build.yml\n"
 
 @pytest.fixture
 async def work(tmp_path, monkeypatch):
-    monkeypatch.setattr(secrets, "_masked", [OWN])
+    monkeypatch.setattr(secrets, "_masked", [])
+    monkeypatch.setattr(secrets, "_own", set())
+    secrets.hide(OWN)
     made = Work(tmp_path, {".gitlab-ci.yml": CI, "tests/key.pem": PRIVATE_KEY}, copy=[".env"], target="main")
     (made.repo.clone / ".env").write_text(ENV)
     await made.prepare()
