@@ -10,5 +10,5 @@ MANIFEST = Manifest(
     secrets=("FEISHU_APP_ID", "FEISHU_APP_SECRET"),
     place_key="feishu_chats",
     alert_key="feishu_chat",
-    wizard="adapters.feishu.wizard:GUIDE",
+    wizard="adapters.feishu.configure:GUIDE",
 )

@@ -5,18 +5,19 @@ from contextlib import suppress
 
 from adapters.feishu.api import Api
 from adapters.feishu.cards import FeishuCards
-from adapters.feishu.catch_up import CatchUp
-from adapters.feishu.connection import Connection
+from adapters.feishu.catch_up import FeishuCatchUp
+from adapters.feishu.doctor import examine
 from adapters.feishu.errors import FeishuError, FeishuRefused
 from adapters.feishu.events import Events
-from adapters.feishu.examination import examine
 from adapters.feishu.history import History
-from adapters.feishu.intake import Intake
-from adapters.feishu.notes import Notes
+from adapters.feishu.listener import Listener
+from adapters.feishu.long_connection import Socket
 from adapters.feishu.settings import SERVICE
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Adapter, Finding, Host, Probe
+from bot.support.connection import Reconnector
+from bot.support.cursors import Cursors
 
 _START_DEADLINE = 5
 
@@ -26,11 +27,12 @@ class FeishuAdapter(Adapter):
         self._host = host
         domain = host.settings.sections[SERVICE].domain
         self._api = api = Api(domain, host.secret("FEISHU_APP_ID"), host.secret("FEISHU_APP_SECRET"))
-        events, self._notes = Events(host, api), Notes(host, api)
+        events, self._cursors = Events(host, api), Cursors(host, SERVICE, lambda: api.clock_lead)
         history = History(api, events)
-        self._catch_up = CatchUp(host, api, history, self._notes)
-        self._connection = Connection(api, Intake(host, api, events, history, self._notes), self._catch_up.note_gap)
-        super().__init__(cards={SERVICE: FeishuCards(host, api, history, self._notes)})
+        self._catch_up = FeishuCatchUp(host, api, history, self._cursors)
+        self._listener = Listener(host, api, events, history, self._cursors)
+        self._reconnector = Reconnector("Feishu")
+        super().__init__(cards={SERVICE: FeishuCards(host, api, history, self._cursors)})
 
     async def start(self) -> None:
         try:
@@ -41,10 +43,12 @@ class FeishuAdapter(Adapter):
         except (FeishuError, RateLimited, OSError):
             pass  # the probe tells of it
         for chat in self._host.settings.places(SERVICE):
-            await self._notes.chat(chat)
+            await self._cursors.channel(chat)
 
     async def listen(self) -> None:
-        await self._connection.keep_open()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._catch_up.share_gaps())
+            await self._reconnector.run(lambda connected: self._socket().serve(tasks, connected))
 
     async def poll(self) -> None:
         await self._catch_up.run()
@@ -64,7 +68,12 @@ class FeishuAdapter(Adapter):
                 await self._api.sign_in()
                 # Nobody's standing is known without it, so nobody would be heard.
                 await self._api.tenant()
-            await self._connection.check()
+            if not self._reconnector.is_running:
+                await self._socket().address()
         except (FeishuError, ConnectionError) as error:
             return [Problem("service", SERVICE, str(error))]
-        return []
+        outage = self._reconnector.outage
+        return [Problem("service", SERVICE, f"no long connection: {outage}")] if outage else []
+
+    def _socket(self) -> Socket:
+        return Socket(self._api, self._listener, self._catch_up.note_gap)

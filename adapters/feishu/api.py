@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from adapters.feishu import scopes
 from adapters.feishu.errors import CREDENTIALS_CURE, TOKEN_LAPSED, FeishuError, FeishuRefused, Json, checked
+from adapters.feishu.incoming import Account
 from adapters.feishu.sdk import BaseRequest, Config, HttpMethod, Transport
 from bot.support.http import clock_lead
 from bot.support.lookups import Lookups
@@ -23,7 +24,7 @@ class Identity:
     account: str
     name: str
 
-    def is_named(self, id: str) -> bool:
+    def has_id(self, id: str) -> bool:
         """Events name the bot by its account, and histories by its app."""
         return id in (self.app, self.account)
 
@@ -37,7 +38,7 @@ class Api:
         self._facts: Lookups[Json] = Lookups(self.get)
         # A token is handed out with at least half an hour to live. The SDK's own cache would keep a revoked one.
         self._tokens: Lookups[str] = Lookups(self._new_token, fresh=20 * 60)
-        self._ahead = 0.0
+        self.clock_lead = 0.0
 
     async def get(self, path: str, **query: Any) -> Json:
         return await self.call("GET", path, None, **query)
@@ -87,10 +88,12 @@ class Api:
     async def hears_all(self) -> bool:
         return scopes.HEAR_ALL not in await self.missing_scopes()
 
-    def feishu_time(self, ours: float) -> float:
-        return ours + self._ahead
+    async def members(self, chat: str) -> AsyncIterator[Account]:
+        """Bots are not among them."""
+        async for each in self.items(f"im/v1/chats/{chat}/members", member_id_type="open_id"):
+            yield Account(each["member_id"], each["tenant_key"], each["name"])
 
-    async def in_thread(self, request: Callable[[], T]) -> T:
+    async def run_blocking(self, request: Callable[[], T]) -> T:
         try:
             async with asyncio.timeout(2 * DEADLINE):
                 return await asyncio.get_running_loop().run_in_executor(self._threads, request)
@@ -116,8 +119,8 @@ class Api:
         request.headers = {"Content-Type": "application/json; charset=utf-8"}
         if token:
             request.headers["Authorization"] = f"Bearer {token}"
-        answer = await self.in_thread(lambda: Transport.execute(self._config, request))
+        answer = await self.run_blocking(lambda: Transport.execute(self._config, request))
         headers = {name.lower(): value for name, value in answer.headers.items()}
         if date := headers.get("date"):
-            self._ahead = clock_lead(date)
+            self.clock_lead = clock_lead(date)
         return checked(answer.status_code, headers, answer.content)

@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
-from adapters.feishu import files, layout, markup
+import aiohttp
+
+from adapters.feishu import markup
 from adapters.feishu.api import Api
-from adapters.feishu.errors import CARD_REFUSED, FeishuError, Json
-from adapters.feishu.history import History
-from adapters.feishu.messages import Message, listed
-from adapters.feishu.notes import Notes
+from adapters.feishu.errors import CARD_REFUSED, FeishuError, Json, checked
+from adapters.feishu.history import CHAT_OF, History
+from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE
 from bot.model.card_events import CardEvent, Said, Unsaid
 from bot.model.cards import Attachment, CardRef
@@ -20,32 +21,35 @@ from bot.model.durations import MINUTE
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
 from bot.ports.plugin import Host
+from bot.support.cursors import Cursors
+from bot.support.http import require_attachment_fits, save_attachment
+from bot.support.posting import PartPoster
 
 _RECEIPT = "Get"
 _KEY_HOLDS = 50 * MINUTE
 """Feishu honours an idempotency key for an hour."""
-_CLOCKS_DIFFER = 10 * MINUTE
+_CLOCK_TOLERANCE = 10 * MINUTE
 _UNKNOWN_PERSON = "100290"
 
 
 class FeishuCards:
-    def __init__(self, host: Host, api: Api, history: History, notes: Notes) -> None:
-        self._host, self._api, self._history, self._notes = host, api, history, notes
-        self._sent: dict[str, Message] = {}
-        """The parts of posts that are not whole yet, by key. Sending them again would use up the rate limit."""
+    def __init__(self, host: Host, api: Api, history: History, cursors: Cursors) -> None:
+        self._host, self._api, self._history, self._cursors = host, api, history, cursors
+        self._poster = PartPoster[Message]()
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
         parts = await _parts(post)
-        keys = [layout.key_of(post.marker, number) for number in range(len(parts))]
-        if post.again and self._host.now() - post.since > _KEY_HOLDS:
-            self._sent |= await self._got_through(card, keys, post.since)
+        keys = [markup.key_of(post.marker, number) for number in range(len(parts))]
         footnote = await self._footnote(card, post)
-        for key, text in zip(keys, parts, strict=True):
-            if key not in self._sent:
-                ending = (post.buttons, footnote) if key == keys[-1] else ([], "")
-                sent = await _write(partial(self._send, card, key), partial(layout.content, card, key, text, *ending))
-                self._sent[key] = listed(sent)
-        last = [self._sent.pop(key) for key in keys][-1]
+
+        async def send(number: int) -> Message:
+            ending = (post.buttons, footnote) if number == len(parts) - 1 else ([], "")
+            content = partial(markup.content, card, keys[number], parts[number], *ending)
+            return from_history(await _write(partial(self._send, card, keys[number]), content))
+
+        must_look = post.again and self._host.now() - post.since > _KEY_HOLDS
+        find_sent = partial(self._find_sent, card, keys, post.since)
+        last = await self._poster.post(post.marker, len(parts), send, find_sent, must_look)
         # An alert about the store has to get out while the store is down.
         with suppress(Exception):
             await self._note(card, post, last)
@@ -53,10 +57,10 @@ class FeishuCards:
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
         parts = await _parts(post)
-        key = layout.key_of(post.marker, len(parts) - 1)
+        key = markup.key_of(post.marker, len(parts) - 1)
         await _write(
             lambda content: self._api.call("PATCH", f"im/v1/messages/{id}", {"content": content}),
-            partial(layout.content, card, key, parts[-1], post.buttons, ""),
+            partial(markup.content, card, key, parts[-1], post.buttons, ""),
         )
 
     async def receipt(self, card: CardRef, id: str) -> None:
@@ -67,9 +71,9 @@ class FeishuCards:
             return []
         chat = (await self._history.message(card.id)).chat if card.recipient else card.place
         written: list[CardEvent] = []
-        if await self._history.is_open(card):
-            # Catching up has handed on all that stands in the chat itself before its mark.
-            written = await self._history.card(card, since or 0, max(since or 0, await self._notes.chat(chat)))
+        if await self._history.can_read(card):
+            # Catching up has handed on all that stands in the chat itself before its cursor.
+            written = await self._history.card(card, since or 0, max(since or 0, await self._cursors.channel(chat)))
             is_listed = any(isinstance(each, Said | Unsaid) and each.id == reply for each in written)
             if reply and not is_listed and await self._history.is_recalled(reply):
                 written.append(Unsaid(card=card, id=reply))
@@ -79,7 +83,7 @@ class FeishuCards:
         client = f"https://applink.{'larksuite.com' if self._api.domain == LARK else 'feishu.cn'}/client"
         if card.recipient:
             return f"{client}/bot/open?appId={self._api.app_id}"
-        root = await self._history.message(card.id) if card.id and await self._history.is_open(card) else None
+        root = await self._history.message(card.id) if card.id and await self._history.can_read(card) else None
         if root and root.thread:
             # Desktop and mobile clients spell the names differently.
             where = {"open_chat_id": card.place, "open_thread_id": root.thread}
@@ -93,10 +97,20 @@ class FeishuCards:
         return None if beside.recipient else await self.post(CardRef(SERVICE, beside.place), post)
 
     async def download(self, attachment: Attachment, to: Path) -> None:
-        await files.download(self._api, attachment, to)
+        """The SDK would read all of a file, up to 100 MB, before its size is known."""
+        message, kind, key = (quote(part, safe="") for part in attachment.ref.split("/", 2))
+        address = f"{self._api.domain}/open-apis/im/v1/messages/{message}/resources/{key}?type={kind}"
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=120, sock_read=30), trust_env=True) as session,
+            session.get(address, headers={"Authorization": f"Bearer {await self._api.token()}"}) as answer,
+        ):
+            if answer.status != 200:
+                checked(answer.status, answer.headers, await answer.read())
+            require_attachment_fits(attachment.name, answer.content_length)
+            await save_attachment(attachment.name, answer.content.iter_any(), to)
 
     async def _footnote(self, card: CardRef, post: Outgoing) -> str:
-        if post.purpose != "ask" or await self._history.is_open(card):
+        if post.purpose != "ask" or await self._history.can_read(card):
             return ""
         return self._host.text("feishu.mention_me", bot=(await self._api.me()).name)
 
@@ -110,22 +124,24 @@ class FeishuCards:
 
     async def _note(self, card: CardRef, post: Outgoing, sent: Message) -> None:
         if post.purpose == "ask":
-            await self._notes.note_ask(sent.id, sent.chat)
+            await CHAT_OF.set(self._host.store, sent.chat, sent.id)
         if card.recipient:
-            await self._notes.note_direct(sent.chat, card.recipient)
+            await CHAT_OF.set(self._host.store, sent.chat, card.recipient)
+            await self._cursors.note_direct(sent.chat)
         else:
-            await self._notes.note_thread(CardRef(SERVICE, card.place, card.id or sent.id))
+            await self._cursors.note_recent("threads", f"{card.place}/{card.id or sent.id}")
 
-    async def _got_through(self, card: CardRef, keys: list[str], since: float) -> dict[str, Message]:
+    async def _find_sent(self, card: CardRef, keys: list[str], since: float) -> dict[int, Message]:
         """Anyone can copy a key, so only the bot's own messages count."""
-        if not await self._history.is_open(card):
+        if not await self._history.can_read(card):
             return {}
-        chat = await self._notes.chat_of(card.recipient) if card.recipient else card.place
+        chat = await CHAT_OF.get(self._host.store, card.recipient) if card.recipient else card.place
         messages = await self._history.thread(await self._history.message(card.id)) if card.id else []
         if chat and (card.recipient or not card.id):
-            messages += await self._history.chat(chat, self._api.feishu_time(since) - _CLOCKS_DIFFER)
+            messages += await self._history.chat(chat, since + self._api.clock_lead - _CLOCK_TOLERANCE)
         me = await self._api.me()
-        return {key: each for each in messages if me.is_named(each.sender.id) for key in keys if key in each.content}
+        own = [each for each in messages if me.has_id(each.sender.id)]
+        return {number: each for each in own for number, key in enumerate(keys) if key in each.content}
 
 
 async def _parts(post: Outgoing) -> list[str]:

@@ -5,10 +5,14 @@ from contextlib import suppress
 from adapters.feishu.api import Api
 from adapters.feishu.errors import FeishuGone
 from adapters.feishu.events import Events
-from adapters.feishu.messages import Message, listed
+from adapters.feishu.incoming import Message, from_history
 from bot.model.card_events import CardChanged, CardEvent, Opened
 from bot.model.cards import CardRef
+from bot.model.durations import DAY
+from bot.support.notes import Note
 
+CHAT_OF = Note("feishu/chat", str, expires=400 * DAY)
+"""The chat of an ask, which an app that hears only mentions cannot look up; or the direct chat with an account."""
 _AS_SENT = {"card_msg_content_type": "user_card_content"}
 """Otherwise a card reads only as a request to upgrade the client."""
 
@@ -17,11 +21,11 @@ class History:
     def __init__(self, api: Api, events: Events) -> None:
         self._api, self._events = api, events
 
-    async def is_open(self, card: CardRef) -> bool:
+    async def can_read(self, card: CardRef) -> bool:
         return bool(card.recipient) or await self._api.hears_all()
 
     async def message(self, id: str) -> Message:
-        return listed((await self._api.get(f"im/v1/messages/{id}"))["items"][0])
+        return from_history((await self._api.get(f"im/v1/messages/{id}"))["items"][0])
 
     async def is_recalled(self, id: str) -> bool:
         try:
@@ -55,7 +59,7 @@ class History:
 
     async def events(self, messages: list[Message], is_direct: bool) -> list[CardEvent]:
         ordered = sorted(messages, key=lambda message: message.at)
-        return [event for message in ordered for event in await self._events.of(message, is_direct)]
+        return [event for message in ordered for event in await self._events.of_message(message, is_direct)]
 
     async def reactions(self, chat: str, posts: list[str]) -> list[CardEvent]:
         found: list[CardEvent] = []
@@ -67,4 +71,4 @@ class History:
         return found
 
     async def _list(self, **where: str) -> list[Message]:
-        return [listed(item) async for item in self._api.items("im/v1/messages", **where, **_AS_SENT)]
+        return [from_history(item) async for item in self._api.items("im/v1/messages", **where, **_AS_SENT)]

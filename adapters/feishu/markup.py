@@ -1,13 +1,17 @@
-"""Markdown as a card's rich text. It is written afresh from the parse, so no tag of outside text gets through."""
+"""Writes a post as one of Feishu's interactive cards, since a plain message can be edited only 20 times.
 
+Its rich text is written afresh from the parsed Markdown, so no tag of outside text gets through.
+"""
+
+import hashlib
 import json
 import re
 from collections.abc import Sequence
 
-from markdown_it.tree import SyntaxTreeNode as Node
-
+from adapters.feishu.errors import Json
+from bot.model.cards import Button, CardRef
 from bot.ports.cards import MENTION
-from bot.support.markdown import address_of, leaves, tree
+from bot.support.markdown import Writer, leaves, tree
 from bot.support.splitting import split
 
 _PART_BYTES = 16_000
@@ -16,7 +20,32 @@ _SPECIAL = re.compile(r"[&<>*_~`\[\]\\|]|^[#+=-]|!$|(?<=\d)[.)](?= |$)")
 _PIECE = re.compile(rf"{MENTION.pattern}|(?a:(https?://[\w.~:/?#@!$&+,;=%-]*[\w/=#%-]))|\*\*(?=\S)([^*]+)(?<=\S)\*\*")
 """A mention, a bare address, or bold that CommonMark misses, as it does `**目标：**财务`."""
 _TAG_IN_CODE = re.compile(r"<(?=\s*/?\s*(?:at|person)\b)", re.I)
-_STYLES = {"strong": "**", "em": "*", "s": "~~", "heading": "**", "th": "**"}
+_LABEL_CHARACTERS = 100
+
+
+def key_of(marker: str, part: int) -> str:
+    """Serves as the idempotency key, and as the id (20 characters at most) by which a history shows the part."""
+    return "p" + hashlib.sha256(f"{marker} {part}".encode()).hexdigest()[:19]
+
+
+def content(card: CardRef, key: str, markdown: str, buttons: Sequence[Button], footnote: str, pings: bool) -> str:
+    elements: list[Json] = [{"tag": "markdown", "element_id": key, "content": render(markdown, pings)}]
+    if footnote:
+        elements.append({"tag": "markdown", "content": render(footnote), "text_size": "notation"})
+    elements += [_button(card, button) for button in buttons]
+    config = {"update_multi": True, "enable_forward": not buttons, "summary": {"content": preview(markdown)}}
+    return json.dumps({"schema": "2.0", "config": config, "body": {"elements": elements}}, ensure_ascii=False)
+
+
+def _button(card: CardRef, button: Button) -> Json:
+    """A click does not say which thread it was in, so the button carries that."""
+    value = {"action": button.action, "serial": str(button.serial), "place": card.place, "root": card.id}
+    return {
+        "tag": "button",
+        "type": "default" if button.action == "deny" else "primary",
+        "text": {"tag": "plain_text", "content": button.label[:_LABEL_CHARACTERS]},
+        "behaviors": [{"type": "callback", "value": value}],
+    }
 
 
 def parts(markdown: str) -> list[str]:
@@ -26,8 +55,8 @@ def parts(markdown: str) -> list[str]:
 
 def render(markdown: str, pings: bool = True) -> str:
     # An entity can spell a mention's marks, so only those that the source holds may ping.
-    writer = _Writer(frozenset(MENTION.findall(markdown) if pings else ()))
-    return writer.blocks(tree(markdown).children).strip() or _escaped(markdown.strip()) or "…"
+    writer = _RichText(frozenset(MENTION.findall(markdown) if pings else ()))
+    return writer.write(markdown) or _escaped(markdown.strip()) or "…"
 
 
 def preview(markdown: str) -> str:
@@ -41,88 +70,55 @@ def _bytes_sent(text: str) -> int:
     return len(json.dumps(json.dumps(text, ensure_ascii=False), ensure_ascii=False).encode())
 
 
-class _Writer:
+class _RichText(Writer):
+    cell_separator = " &#124; "
+    markers = {"strong": "**", "em": "*", "s": "~~"}
+
     def __init__(self, pinged: frozenset[str]) -> None:
         self._pinged = pinged
 
-    def blocks(self, nodes: Sequence[Node], between: str = "\n\n") -> str:
-        return between.join(map(self._block, nodes))
-
-    def _block(self, node: Node) -> str:
-        match node.type:
-            case "fence" | "code_block":
-                bar, language = _bar(node.content, 3), re.sub(r"\W.*", "", node.info.strip())
-                return f"{bar}{language}\n{_code(node.content).rstrip()}\n{bar}"
-            case "blockquote":
-                return "> " + self.blocks(node.children).replace("\n", "\n> ")
-            case "bullet_list":
-                return "\n".join(f"- {self._item(item)}" for item in node.children)
-            case "ordered_list":
-                items = enumerate(node.children, int(node.attrs.get("start", 1)))
-                return "\n".join(f"{number}. {self._item(item)}" for number, item in items)
-            # Feishu refuses a card with more than a few tables, and none fits a phone.
-            case "table" | "thead" | "tbody":
-                return self.blocks(node.children, "\n")
-            case "tr":
-                return self.blocks(node.children, " &#124; ")
-            case "hr":
-                return "———"
-        return self._span(node, ()).strip()
-
-    def _item(self, item: Node) -> str:
-        return self.blocks(item.children, "\n").replace("\n", "\n    ")
-
-    def _span(self, node: Node, styles: tuple[str, ...]) -> str:
-        match node.type:
-            case "text" | "text_special":
-                return self._text(node.content, styles)
-            case "softbreak" | "hardbreak":
-                return "\n"
-            case "code_inline":
-                bar = _bar(node.content, 1)
-                return f"{bar} {_code(node.content)} {bar}" if "`" in node.content else f"`{_code(node.content)}`"
-            # An image that was not uploaded first would have the whole card refused.
-            case "link" | "image":
-                return _link("".join(leaves(node)), address_of(node))
-        style = _STYLES.get(node.type, "")
-        inner = "".join(self._span(child, (*styles, style)) for child in node.children)
-        return inner if not style or style in styles else _styled(style, inner)
-
-    def _text(self, text: str, styles: tuple[str, ...]) -> str:
+    def text(self, text: str, markers: tuple[str, ...]) -> str:
         written, done = "", 0
         for piece in _PIECE.finditer(text):
             written += _escaped(text[done : piece.start()])
             done = piece.end()
             account, address, bold = piece.groups()
             if address:
-                written += _link(address, address)
+                written += self.link(address, address)
             elif bold:
-                written += self._text(bold, styles) if "**" in styles else _styled("**", self._text(bold, styles))
+                written += self.text(bold, markers) if "**" in markers else self.styled("**", self.text(bold, markers))
             elif account in self._pinged and re.fullmatch(r"ou_[\w-]+", account, re.ASCII):
                 written += f"<at id={account}></at>"
             else:
                 written += _escaped(f"@{account}")
         return written + _escaped(text[done:])
 
+    def styled(self, marker: str, text: str) -> str:
+        """Between punctuation and a letter, a marker is not read as one."""
+        if not (text := text.strip()):
+            return ""
+        return f"{' ' * (not text[0].isalnum())}{marker}{text}{marker}{' ' * (not text[-1].isalnum())}"
+
+    def code(self, code: str) -> str:
+        fence = _fence(code, 1)
+        return f"{fence} {_code(code)} {fence}" if "`" in code else f"`{_code(code)}`"
+
+    def code_block(self, code: str, language: str) -> str:
+        fence = _fence(code, 3)
+        return f"{fence}{language}\n{_code(code).rstrip()}\n{fence}"
+
+    def link(self, label: str, address: str) -> str:
+        """An image becomes a link too, since one that was not uploaded first would have the whole card refused."""
+        if not re.match(r"https?://", address, re.I):
+            return _escaped(f"{label} ({address})" if label else address)
+        return f"[{_escaped(label.strip() or address)}]({address.replace('(', '%28').replace(')', '%29')})"
+
 
 def _escaped(text: str) -> str:
     return _SPECIAL.sub(lambda sign: f"&#{ord(sign[0])};", text)
 
 
-def _styled(style: str, text: str) -> str:
-    """Between punctuation and a letter, a marker is not read as one."""
-    if not (text := text.strip()):
-        return ""
-    return f"{' ' * (not text[0].isalnum())}{style}{text}{style}{' ' * (not text[-1].isalnum())}"
-
-
-def _link(label: str, address: str) -> str:
-    if not re.match(r"https?://", address, re.I):
-        return _escaped(f"{label} ({address})" if label else address)
-    return f"[{_escaped(label.strip() or address)}]({address.replace('(', '%28').replace(')', '%29')})"
-
-
-def _bar(code: str, shortest: int) -> str:
+def _fence(code: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", code))])
 
 

@@ -10,5 +10,5 @@ MANIFEST = Manifest(
     secrets=("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),
     place_key="slack_channels",
     alert_key="slack_channel",
-    wizard="adapters.slack.wizard:GUIDE",
+    wizard="adapters.slack.configure:GUIDE",
 )

@@ -7,16 +7,16 @@ import structlog
 
 from adapters.slack.api import Api, SlackError, SlackRefused
 from adapters.slack.cards import SlackCards
-from adapters.slack.catch_up import CatchUp
-from adapters.slack.connection import Connection
+from adapters.slack.catch_up import SlackCatchUp
 from adapters.slack.events import Events
-from adapters.slack.intake import Intake
-from adapters.slack.marks import Marks
-from adapters.slack.people import People
+from adapters.slack.listeners import Listeners
 from adapters.slack.settings import SERVICE
+from adapters.slack.socket_mode import SocketMode
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Adapter, Finding, Host, Probe
+from bot.support.connection import Reconnector
+from bot.support.cursors import Cursors
 
 _START_DEADLINE = 5
 log = structlog.get_logger()
@@ -27,11 +27,11 @@ class SlackAdapter(Adapter):
         self._host = host
         url = host.settings.sections[SERVICE].api_url
         self._api = api = Api(url, host.secret("SLACK_BOT_TOKEN"), host.secret("SLACK_APP_TOKEN"))
-        events, self._marks = Events(api, People(host, api)), Marks(host, api)
-        self._catch_up = CatchUp(host, api, events, self._marks)
-        self._intake = Intake(host, api, events, self._marks, self._catch_up.note_gap)
-        self._connection = Connection(api, self._intake, self._connected)
-        super().__init__(cards={SERVICE: SlackCards(api, events, self._marks)})
+        events, self._cursors = Events(host, api), Cursors(host, SERVICE, lambda: api.clock_lead)
+        self._catch_up = SlackCatchUp(host, api, events, self._cursors)
+        self._listeners = Listeners(host, api, events, self._cursors, self._catch_up.note_gap)
+        self._reconnector = Reconnector("Slack")
+        super().__init__(cards={SERVICE: SlackCards(api, events, self._cursors)})
 
     async def start(self) -> None:
         with suppress(TimeoutError):
@@ -41,12 +41,16 @@ class SlackAdapter(Adapter):
                 if isinstance(answer, SlackRefused):
                     raise answer
         for channel in self._host.settings.places(SERVICE):
-            await self._marks.channel(channel)
+            await self._cursors.channel(channel)
 
     async def listen(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._catch_up.tell_leader())
-            await self._connection.keep_open()
+        socket = SocketMode(self._listeners.app(), self._api, self._on_hello)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._catch_up.share_gaps())
+                await self._reconnector.run(socket.serve)
+        finally:
+            await socket.close()
 
     async def poll(self) -> None:
         await self._catch_up.run()
@@ -55,15 +59,14 @@ class SlackAdapter(Adapter):
         return [Probe(SERVICE, self._problems, deadline=35)]
 
     async def examine(self) -> list[Finding]:
-        from adapters.slack.examination import examine  # it loads a YAML parser, which serving does not need
+        from adapters.slack.doctor import examine  # it loads a YAML parser, which serving does not need
 
         return await examine(self._api, self._host.settings)
 
     async def close(self) -> None:
-        await self._intake.close()
-        await self._api.close()
+        await self._api.aclose()
 
-    def _connected(self, others: int) -> None:
+    def _on_hello(self, others: int) -> None:
         self._catch_up.note_gap()
         if others and not self._host.store.shared:
             log.warning("another program may be using this Slack app, and would take some of its events", others=others)
@@ -71,12 +74,13 @@ class SlackAdapter(Adapter):
     async def _problems(self) -> list[Problem]:
         """While serving, the connection itself is the test of the app token."""
         causes = []
-        for check in (self._api.sign_in, *([] if self._connection.is_wanted else [self._api.socket_address])):
+        for check in (self._api.sign_in, *([] if self._reconnector.is_running else [self._api.socket_address])):
             try:
                 await check()
             except RateLimited:
                 pass
             except (SlackError, ConnectionError) as error:
                 causes.append(str(error))
-        content = "; ".join(dict.fromkeys(causes)) or self._connection.trouble
-        return [Problem("service", SERVICE, content)] if content else []
+        if not causes and (outage := self._reconnector.outage):
+            causes.append(f"no Socket Mode connection: {outage}")
+        return [Problem("service", SERVICE, "; ".join(dict.fromkeys(causes)))] if causes else []

@@ -79,7 +79,7 @@ class Api:
         # The SDK's own retry would post a second time what Slack took without answering.
         self.sdk = AsyncWebClient(bot_token, base_url=url, session=self.session, retry_handlers=[], logger=SDK_LOG)
         self.identity: Identity | None = None
-        self._ahead = 0.0
+        self.clock_lead = 0.0
         self._paused: dict[str, float] = {}
         self._reads: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=100))
 
@@ -92,7 +92,7 @@ class Api:
         return (await self._call(method, body, json=body))[0]
 
     async def pages(self, method: str, key: str, share: int = 0, **arguments: Any) -> AsyncIterator[list[Json]]:
-        """Background work gives its `share`, as for `delay`; live work does not wait."""
+        """Background work gives its `share` of the rate limit, as for `delay`. Live work never waits."""
         while True:
             while share and (seconds := self.delay(method, share)):
                 await asyncio.sleep(seconds)
@@ -102,7 +102,7 @@ class Api:
                 return
             arguments["cursor"] = cursor
 
-    async def every(self, method: str, key: str, share: int = 0, **arguments: Any) -> list[Json]:
+    async def all_pages(self, method: str, key: str, share: int = 0, **arguments: Any) -> list[Json]:
         return [item async for page in self.pages(method, key, share, **arguments) for item in page]
 
     def delay(self, method: str, share: int) -> float:
@@ -120,7 +120,7 @@ class Api:
         if "bot_id" not in found:
             raise SlackRefused("auth.test", "a person's account", _token_cure("auth.test"))
         if date := headers.get("Date"):
-            self._ahead = clock_lead(date)
+            self.clock_lead = clock_lead(date)
         listed = headers.get("x-oauth-scopes")
         scopes = None if listed is None else frozenset(scope.strip() for scope in listed.split(","))
         self.identity = Identity(found["user_id"], found["bot_id"], found["team_id"], found["team"], scopes)
@@ -130,10 +130,7 @@ class Api:
         found, _ = await self._call("apps.connections.open", {}, params={"token": self.app_token})
         return str(found["url"])
 
-    def slack_time(self, ours: float) -> float:
-        return ours + self._ahead
-
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.session.close()
 
     async def _call(self, method: str, arguments: Json, **request: Any) -> tuple[Json, Mapping[str, str]]:

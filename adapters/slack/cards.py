@@ -1,48 +1,56 @@
 """What the bot does in Slack."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from adapters.slack import files, mrkdwn
+import aiohttp
+
+from adapters.slack import mrkdwn
 from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackError, SlackGone
 from adapters.slack.events import Events
-from adapters.slack.ids import id_of, parts_of, ts_of
-from adapters.slack.marks import Marks
+from adapters.slack.incoming import address_of, id_of, parts_of
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardChanged, CardEvent, Unsaid
 from bot.model.cards import Attachment, Button, CardRef
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, Unpostable
+from bot.ports.errors import Gone, Refused, Unpostable
+from bot.support.cursors import Cursors
+from bot.support.http import require_attachment_fits, save_attachment
+from bot.support.posting import PartPoster
 
-_MARKED = "reqbot_post"
+_METADATA_TYPE = "reqbot_post"
 _RECEIPT = "eyes"
 _BAD_CONTENT = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text")
 _TEXT_BYTES = 4000
 """The most that chat.update takes as `text`."""
 _LABEL_CHARACTERS = 75
-_CLOCKS_DIFFER = 600
+_CLOCK_TOLERANCE = 600
 _TICK = 1e-6
+_FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
+_DOWNLOAD_DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 
 
 class SlackCards:
-    def __init__(self, api: Api, events: Events, marks: Marks) -> None:
-        self._api, self._events, self._marks = api, events, marks
+    def __init__(self, api: Api, events: Events, cursors: Cursors) -> None:
+        self._api, self._events, self._cursors = api, events, cursors
         self._directs: dict[str, str] = {}
-        self._half_posted: set[str] = set()
+        self._poster = PartPoster[str]()
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
         channel, root = parts_of(card.id) if card.id else (await self._channel(card), "")
         parts = await mrkdwn.parts(post.markdown)
-        there = await self._posted(channel, root, post) if post.again or post.marker in self._half_posted else {}
-        for number, text in enumerate(parts, 1):
-            if number not in there:
-                body = _content(text, post.buttons if number == len(parts) else [])
-                body["metadata"] = {"event_type": _MARKED, "event_payload": {"marker": post.marker, "part": number}}
-                there[number] = await self._send(channel, root, body)
-                self._half_posted.add(post.marker)
-        self._half_posted.discard(post.marker)
-        return Posted(id=id_of(channel, there[len(parts)]), at=float(there[len(parts)]))
+
+        async def send(number: int) -> str:
+            body = _content(parts[number], post.buttons if number == len(parts) - 1 else [])
+            mark = {"event_type": _METADATA_TYPE, "event_payload": {"marker": post.marker, "part": number + 1}}
+            return await self._send(channel, root, body | {"metadata": mark})
+
+        find_sent = partial(self._find_sent, channel, root, post)
+        ts = await self._poster.post(post.marker, len(parts), send, find_sent, post.again)
+        return Posted(id=id_of(channel, ts), at=float(ts))
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
         channel, ts = parts_of(id)
@@ -59,7 +67,7 @@ class SlackCards:
 
     async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         try:
-            messages = await self._events.read(card.id) if card.id else []
+            messages = await self._events.thread(card.id) if card.id else []
         except SlackGone:
             return [CardChanged(card=card, closed=True)]
         events = await self._events.in_thread(card, messages, (since or 0) - _TICK, posts)
@@ -68,7 +76,7 @@ class SlackCards:
             with suppress(SlackGone):
                 events += await self._events.reactions(channel, await self._events.with_all_reactions(channel, ts))
         if reply and reply not in in_thread:
-            # Asked for by itself, lest a listing that lags cost someone their yes.
+            # A thread's listing can lag, so the reply is asked for by itself before it counts as deleted.
             try:
                 await self._events.with_all_reactions(*parts_of(reply))
             except SlackGone:
@@ -85,7 +93,24 @@ class SlackCards:
         return None if beside.recipient else await self.post(CardRef(SERVICE, beside.place), post)
 
     async def download(self, attachment: Attachment, to: Path) -> None:
-        await files.download(self._api, attachment, to)
+        api, name, address = self._api, attachment.name, attachment.ref
+        require_attachment_fits(name, attachment.size)
+        if address.isalnum():
+            address = address_of((await api.get("files.info", file=address))["file"])
+        if not is_slack_address(address, api.url):
+            raise Refused(f"{name} is kept outside Slack")
+        # aiohttp drops the token when a redirect leads to another host.
+        token = {"Authorization": f"Bearer {api.bot_token}"}
+        async with api.session.get(address, headers=token, proxy=api.sdk.proxy, timeout=_DOWNLOAD_DEADLINE) as response:
+            if response.status in (404, 410):
+                raise Gone(f"{name} was deleted")
+            # Without the scope Slack sends its sign-in page, and calls that success.
+            is_sign_in = response.ok and response.content_type == "text/html" and not name.endswith((".html", ".htm"))
+            if response.status in (401, 403) or is_sign_in:
+                raise Refused(f"Slack does not let the bot read {name}; the app needs the scope files:read")
+            if not response.ok:
+                raise ConnectionError(f"Slack answered the download of {name} with HTTP {response.status}")
+            await save_attachment(name, response.content.iter_any(), to)
 
     async def _channel(self, card: CardRef) -> str:
         if not (account := card.recipient):
@@ -94,7 +119,7 @@ class SlackCards:
             channel = (await self._api.send("conversations.open", {"users": account}))["channel"]["id"]
             # An alert about the store has to get out while the store is down.
             with suppress(Exception):
-                await self._marks.note_direct(channel)
+                await self._cursors.note_direct(channel)
             self._directs[account] = channel
         return self._directs[account]
 
@@ -116,17 +141,25 @@ class SlackCards:
                 raise Unpostable(str(error)) from None
             raise
 
-    async def _posted(self, channel: str, root: str, post: Outgoing) -> dict[int, str]:
+    async def _find_sent(self, channel: str, root: str, post: Outgoing) -> dict[int, str]:
         """The `ts` of each part that got through. Anyone can copy a marker, so only the bot's own messages count."""
         me = await self._api.me()
-        where: Json = {"channel": channel, "oldest": ts_of(self._api.slack_time(post.since) - _CLOCKS_DIFFER)}
+        oldest = max(0, post.since + self._api.clock_lead - _CLOCK_TOLERANCE)
+        where: Json = {"channel": channel, "oldest": f"{oldest:.6f}"}
         method, where = (REPLIES, where | {"ts": root}) if root else (HISTORY, where)
         found = {}
-        for message in await self._api.every(method, "messages", include_all_metadata="true", **where):
+        for message in await self._api.all_pages(method, "messages", include_all_metadata="true", **where):
             payload = message.get("metadata", {}).get("event_payload", {})
             if me.wrote(message) and payload.get("marker") == post.marker:
-                found[int(payload["part"])] = message["ts"]
+                found[int(payload["part"]) - 1] = message["ts"]
         return found
+
+
+def is_slack_address(address: str, api_url: str) -> bool:
+    """Whoever shares a remote file chooses its address, and must not be sent the token."""
+    found, own = urlsplit(address), urlsplit(api_url)
+    allowed = {(own.scheme, own.hostname), *(("https", host) for host in _FILE_HOSTS)}
+    return (found.scheme, found.hostname) in allowed and "@" not in found.netloc
 
 
 def _content(text: str, buttons: list[Button]) -> Json:

@@ -1,102 +1,74 @@
-"""Slack's messages, reactions and clicks as the bot's events, the same whether they were delivered or read later."""
+"""Turns Slack's messages, reactions and clicks into the bot's events, whether they were delivered or read later."""
 
 import asyncio
 from typing import cast, get_args
 
-from adapters.slack.api import REPLIES, Api, Json
-from adapters.slack.ids import id_of, is_direct, parts_of, thread
-from adapters.slack.incoming import attachments_of, mentioned, plain, words_of
-from adapters.slack.people import People
+from adapters.slack import incoming
+from adapters.slack.api import REPLIES, Api, Json, SlackGone
+from adapters.slack.incoming import card_of, changed_at, edit_of, id_of, is_direct, is_top_level, is_written, parts_of
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardChanged, CardEvent, Clicked, Opened, Reacted, Said
-from bot.model.cards import Action, CardRef, Person
-from bot.model.settings import Settings
+from bot.model.cards import Action, CardRef, Person, Standing
+from bot.ports.plugin import Host
+from bot.support.directory import as_seen_in, one_word
+from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
 from bot.text.commands import BOT, read_command
 
-_WRITTEN = (None, "thread_broadcast", "file_share", "me_message", "bot_message")
-"""Other subtypes are Slack's own notices, such as of someone joining."""
-
-
-def root_of(message: Json) -> str:
-    return str(message.get("thread_ts") or message["ts"])
-
-
-def is_top_level(message: Json) -> bool:
-    return bool(root_of(message) == message["ts"])
-
-
-def is_written(message: Json) -> bool:
-    return message.get("subtype") in _WRITTEN
-
-
-def is_by_person(message: Json) -> bool:
-    return is_written(message) and "user" in message and "bot_id" not in message
-
-
-def is_heard(settings: Settings, channel: str, message: Json, bot: str) -> bool:
-    """At a channel's top level: anything where cards are taken, and commands where the bot only tells."""
-    if channel in settings.card_places(SERVICE):
-        return True
-    return channel in settings.places(SERVICE) and bool(read_command(plain(words_of(message), {bot: BOT[1:]})))
-
-
-def edit_of(message: Json) -> str:
-    return str(message.get("edited", {}).get("ts", ""))
-
-
-def touched_at(message: Json) -> float:
-    return float(edit_of(message) or message["ts"])
-
-
-def card_of(channel: str, root: str, account: str) -> CardRef:
-    """A thread. In a direct conversation its place is the one person who can act there."""
-    return CardRef(SERVICE, f"@{account}", id_of(channel, root)) if is_direct(channel) else thread(channel, root)
-
 
 class Events:
-    def __init__(self, api: Api, people: People) -> None:
-        self._api, self._people = api, people
+    def __init__(self, host: Host, api: Api) -> None:
+        self._host, self._api = host, api
+        self.users, self._privacy = Lookups(self._user), Lookups(self._is_private)
+
+    def may_open(self, channel: str, message: Json, bot: str) -> bool:
+        """Of a top-level message: anything counts where cards are taken, and only commands in the alert channel."""
+        settings = self._host.settings
+        return incoming.is_by_person(message) and (
+            channel in settings.card_places(SERVICE)
+            or (channel in settings.places(SERVICE) and bool(read_command(incoming.text_for(bot, message))))
+        )
 
     async def opened(self, channel: str, message: Json) -> Opened:
         text, mentions = await self._text(message)
         return Opened(
-            card=thread(channel, message["ts"]),
-            author=await self._people.author(message, channel),
+            card=card_of(channel, message["ts"]),
+            author=await self._author(message, channel),
             text=text,
             at=float(message["ts"]),
             tagged=is_tagged(text),
-            attachments=attachments_of(message),
+            attachments=incoming.attachments_of(message),
             mentions=mentions,
         )
 
     async def said(self, channel: str, message: Json) -> Said:
         text, mentions = await self._text(message)
-        author = await self._people.author(message, channel)
+        author = await self._author(message, channel)
         is_outside_threads = is_direct(channel) and is_top_level(message)
         return Said(
             card=CardRef.direct(SERVICE, author.account)
             if is_outside_threads
-            else card_of(channel, root_of(message), author.account),
+            else card_of(channel, incoming.root_of(message), author.account),
             id=id_of(channel, message["ts"]),
             author=author,
             text=text,
-            at=touched_at(message),
+            at=changed_at(message),
             edit=edit_of(message),
-            attachments=attachments_of(message),
+            attachments=incoming.attachments_of(message),
             mentions=mentions,
         )
 
-    async def reacted(self, event: Json) -> Reacted:
+    async def reacted(self, event: Json) -> list[CardEvent]:
         channel = event["item"]["channel"]
-        return Reacted(
+        reacted = Reacted(
             service=SERVICE,
             post=id_of(channel, event["item"]["ts"]),
-            author=await self._people.acting(event["user"], channel),
+            author=await self._person_in(event["user"], channel),
             name=event["reaction"],
             at=float(event["event_ts"]),
             removed=event["type"] == "reaction_removed",
         )
+        return [reacted]
 
     async def clicked(self, payload: Json) -> list[CardEvent]:
         container, account = payload["container"], payload["user"]["id"]
@@ -106,7 +78,7 @@ class Events:
             Clicked(
                 card=card_of(channel, root, account),
                 id=f"{id_of(channel, ts)}/{account}/{press['action_ts']}",
-                author=await self._people.acting(account, channel),
+                author=await self._person_in(account, channel),
                 action=cast(Action, press["action_id"]),
                 serial=int(press["value"]),
                 at=float(press["action_ts"]),
@@ -115,13 +87,10 @@ class Events:
             if press["action_id"] in get_args(Action) and press.get("value", "").isdecimal()
         ]
 
-    def is_tagged(self, message: Json, bot: str) -> bool:
-        return is_by_person(message) and is_tagged(plain(words_of(message), {bot: BOT[1:]}))
-
-    async def read(self, id: str, share: int = 0) -> list[Json]:
+    async def thread(self, id: str, share: int = 0) -> list[Json]:
         """The whole thread, since any message in it may have been edited. Each page may repeat the first message."""
         channel, ts = parts_of(id)
-        found = await self._api.every(REPLIES, "messages", share, channel=channel, ts=ts)
+        found = await self._api.all_pages(REPLIES, "messages", share, channel=channel, ts=ts)
         return list({message["ts"]: message for message in found}.values())
 
     async def in_thread(self, card: CardRef, messages: list[Json], since: float, posts: list[str]) -> list[CardEvent]:
@@ -132,7 +101,7 @@ class Events:
             is_card = is_top_level(message)
             if is_card and message.get("subtype") == "tombstone":
                 return [CardChanged(card=card, closed=True)]
-            is_news = touched_at(message) > since and (not is_card or edit_of(message))
+            is_news = changed_at(message) > since and (not is_card or edit_of(message))
             if is_news and is_written(message) and not me.wrote(message):
                 events.append(await self.said(channel, message))
             if id_of(channel, message["ts"]) in posts:
@@ -144,7 +113,7 @@ class Events:
             message = await self.with_all_reactions(channel, message["ts"])
         post, me = id_of(channel, message["ts"]), await self._api.me()
         return [
-            Reacted(service=SERVICE, post=post, author=await self._people.acting(user, channel), name=reaction["name"])
+            Reacted(service=SERVICE, post=post, author=await self._person_in(user, channel), name=reaction["name"])
             for reaction in message.get("reactions", ())
             for user in reaction["users"]
             if user != me.user
@@ -154,7 +123,44 @@ class Events:
         return dict((await self._api.get("reactions.get", channel=channel, timestamp=ts, full="true"))["message"])
 
     async def _text(self, message: Json) -> tuple[str, list[Person]]:
-        text, bot = words_of(message), (await self._api.me()).user
-        others = [account for account in mentioned(text) if account != bot]
-        people = await asyncio.gather(*map(self._people.named, others)) if others else []
-        return plain(text, {person.account: person.name for person in people} | {bot: BOT[1:]}), people
+        text, bot = incoming.words_of(message), (await self._api.me()).user
+        others = [account for account in incoming.mentioned(text) if account != bot]
+        people = await asyncio.gather(*map(self.users.get, others)) if others else []
+        return incoming.plain(text, {person.account: person.name for person in people} | {bot: BOT[1:]}), people
+
+    async def _person_in(self, account: str, channel: str) -> Person:
+        return await as_seen_in(self._host.settings, await self.users.get(account), channel, self._privacy.get)
+
+    async def _author(self, message: Json, channel: str) -> Person:
+        """An app that writes with a person's token is a bot too."""
+        if "bot_id" in message or "user" not in message:
+            name = message.get("username") or message.get("bot_profile", {}).get("name", "")
+            account = message.get("bot_id", "bot")
+            return Person(SERVICE, account, one_word(name) or account, "bot")
+        return await self._person_in(message["user"], channel)
+
+    async def _user(self, account: str) -> Person:
+        try:
+            user = (await self._api.get("users.info", user=account))["user"]
+        except SlackGone:
+            return Person(SERVICE, account, account, "outsider")
+        return person_of(user, (await self._api.me()).team)
+
+    async def _is_private(self, channel: str) -> bool:
+        return bool((await self._api.get("conversations.info", channel=channel))["channel"].get("is_private"))
+
+
+def person_of(user: Json, team: str) -> Person:
+    profile = user.get("profile", {})
+    names = (profile.get("display_name"), profile.get("real_name"), user.get("name"), user["id"])
+    name = next(filter(None, (one_word(name or "") for name in names)))
+    return Person(SERVICE, user["id"], name, _standing(user, team))
+
+
+def _standing(user: Json, team: str) -> Standing:
+    if user.get("is_bot") or user.get("is_app_user") or user["id"] == "USLACKBOT":
+        return "bot"
+    teams = (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
+    if team not in teams or user.get("is_stranger") or user.get("deleted"):
+        return "outsider"
+    return "guest" if user.get("is_restricted") or user.get("is_ultra_restricted") else "colleague"

@@ -1,13 +1,65 @@
-"""Slack's markup as plain text."""
+"""Reads a message as Slack sends it: its id, its kind, and its markup as plain text."""
 
 import re
 from collections.abc import Mapping
 
 from adapters.slack.api import Json
-from bot.model.cards import Attachment
+from adapters.slack.settings import SERVICE
+from bot.model.cards import Attachment, CardRef
+from bot.text.commands import BOT
 
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
+_WRITTEN = (None, "thread_broadcast", "file_share", "me_message", "bot_message")
+"""Other subtypes are Slack's own notices, such as of someone joining."""
+
+
+def id_of(channel: str, ts: str) -> str:
+    """A message's `ts` is unique only in its channel."""
+    return f"{channel}/{ts}"
+
+
+def parts_of(id: str) -> tuple[str, str]:
+    channel, _, ts = id.partition("/")
+    return channel, ts
+
+
+def is_direct(channel: str) -> bool:
+    return channel.startswith("D")
+
+
+def card_of(channel: str, root: str, account: str = "") -> CardRef:
+    """A thread. In a direct conversation its place is the one person who can act there."""
+    return CardRef(SERVICE, f"@{account}" if is_direct(channel) else channel, id_of(channel, root))
+
+
+def root_of(message: Json) -> str:
+    return str(message.get("thread_ts") or message["ts"])
+
+
+def is_top_level(message: Json) -> bool:
+    return bool(root_of(message) == message["ts"])
+
+
+def is_written(message: Json) -> bool:
+    return message.get("subtype") in _WRITTEN
+
+
+def is_by_person(message: Json) -> bool:
+    return is_written(message) and "user" in message and "bot_id" not in message
+
+
+def edit_of(message: Json) -> str:
+    return str(message.get("edited", {}).get("ts", ""))
+
+
+def changed_at(message: Json) -> float:
+    return float(edit_of(message) or message["ts"])
+
+
+def text_for(bot: str, message: Json) -> str:
+    """Its text with only the bot's mention spelled out, which needs no look-up."""
+    return plain(words_of(message), {bot: BOT[1:]})
 
 
 def words_of(message: Json) -> str:

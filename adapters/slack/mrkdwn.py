@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
+import textwrap
 from functools import cache, lru_cache
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from bot.ports.cards import MENTION
-from bot.support.markdown import address_of, leaves, tree
+from bot.support.markdown import Writer
 from bot.support.splitting import split
 
 _SECTION_CHARACTERS = 3000
@@ -20,7 +20,6 @@ _BARE_URL = re.compile(r"(https?://(?:[\w.~:/?#@!$&'*+,;=%-]|\([\w.%-]*\))*(?:[\
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.I)
 _MISSED_BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)(?<=\S)\*\*")
 """CommonMark leaves `**目标：**财务` as it is, since the colon touches the closing stars."""
-_MARKERS = {"strong": "*", "em": "_", "s": "~"}
 _GAP = "\0"
 """Beside a marker. Slack reads one only next to a space or ASCII punctuation. The parser lets no NUL through."""
 _NEEDED_GAP = re.compile(r"(?<=[^\s\0(\[\"'])\0+(?=[^\s\0.,:;!?)\]\"'])")
@@ -42,8 +41,8 @@ _short_parts = lru_cache(maxsize=256)(_parts)
 def render(markdown: str) -> str:
     """Never empty, since Slack refuses that."""
     if _HAS_MARKUP.search(markdown):
-        root = tree(_FORGED_MARK.sub("\ufffd", markdown))
-        text = _NEEDED_GAP.sub(" ", "\n\n".join(_blocks(root.children))).replace(_GAP, "")
+        text = _Mrkdwn().write(_FORGED_MARK.sub("\ufffd", markdown))
+        text = _NEEDED_GAP.sub(" ", text).replace(_GAP, "")
     else:
         text = _linked(markdown)
     return MENTION.sub(_ping, text).strip() or _escaped(markdown.strip()) or "…"
@@ -67,67 +66,32 @@ def _linked(text: str) -> str:
     return "".join(f"<{piece}>" if index % 2 else piece for index, piece in enumerate(pieces))
 
 
-def _blocks(nodes: Sequence[Node]) -> Iterator[str]:
-    for node in nodes:
-        match node.type:
-            case "heading":
-                yield _marked("*", _inline(node.children, "*"))
-            case "fence" | "code_block":
-                yield "```\n" + _escaped(node.content.rstrip("\n")).replace("```", "`\u200b`\u200b`") + "\n```"
-            case "blockquote":
-                yield "\n".join(f"> {line}" for line in "\n\n".join(_blocks(node.children)).split("\n"))
-            case "bullet_list" | "ordered_list":
-                yield "\n".join(_items(node))
-            case "table":
-                rows = (row for section in node.children for row in section.children)
-                yield "\n".join(" | ".join(_blocks(row.children)) for row in rows)
-            case "th":
-                yield _marked("*", _inline(node.children, "*"))
-            case "hr":
-                yield "———"
-            case _:
-                yield _inline(node.children)
+class _Mrkdwn(Writer):
+    bullet = "• "
+    markers = {"strong": "*", "em": "_", "s": "~"}
 
+    def text(self, text: str, markers: tuple[str, ...]) -> str:
+        return _MISSED_BOLD.sub(lambda bold: bold[1] if "*" in markers else self.styled("*", bold[1]), _linked(text))
 
-def _items(node: Node) -> Iterator[str]:
-    for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
-        blocks = [
-            text if child.type in ("fence", "code_block", "blockquote") else "    " + text.replace("\n", "\n    ")
-            for child, text in zip(item.children, _blocks(item.children), strict=True)
-        ]
-        yield ("• " if node.type == "bullet_list" else f"{number}. ") + "\n".join(blocks).lstrip(" ")
+    def styled(self, marker: str, text: str) -> str:
+        """A marker does not reach across lines."""
+        lines = (line.strip(_GAP) for line in text.split("\n"))
+        return "\n".join(f"{_GAP}{marker}{line}{marker}{_GAP}" if line.strip() else line for line in lines)
 
+    def code(self, code: str) -> str:
+        return self.styled("`", _escaped(code))
 
-def _inline(nodes: Sequence[Node], within: str = "") -> str:
-    return "".join(_span(node, within) for node in nodes)
+    def code_block(self, code: str, language: str) -> str:
+        return "```\n" + _escaped(code).replace("```", "`\u200b`\u200b`") + "\n```"
 
+    def link(self, label: str, address: str) -> str:
+        label, address = _escaped(label), _escaped(address).replace("|", "%7C")
+        if _SAFE_LINK.match(address) and not MENTION.search(label):
+            return f"<{address}|{label}>" if label else f"<{address}>"
+        return f"{label} ({address})" if label else address
 
-def _span(node: Node, within: str) -> str:
-    match node.type:
-        case "text" | "text_special":
-            return _MISSED_BOLD.sub(lambda bold: _marked("" if "*" in within else "*", bold[1]), _linked(node.content))
-        case "softbreak" | "hardbreak":
-            return "\n"
-        case "code_inline":
-            return _marked("`", _escaped(node.content))
-        case "link" | "image":
-            return _link(node)
-    marker = _MARKERS.get(node.type, "")
-    return _marked("" if marker in within else marker, _inline(node.children, within + marker))
-
-
-def _marked(marker: str, text: str) -> str:
-    """A marker does not reach across lines."""
-    if not marker:
-        return text
-    lines = (line.strip(_GAP) for line in text.split("\n"))
-    return "\n".join(f"{_GAP}{marker}{line}{marker}{_GAP}" if line.strip() else line for line in lines)
-
-
-def _link(node: Node) -> str:
-    address = _escaped(address_of(node)).replace("|", "%7C")
-    # An autolink's label is its address percent-decoded, which could spell a mention's marks.
-    label = "" if node.markup == "autolink" else _escaped("".join(leaves(node)).strip())
-    if _SAFE_LINK.match(address) and not MENTION.search(label):
-        return f"<{address}|{label}>" if label else f"<{address}>"
-    return f"{label} ({address})" if label else address
+    def list_item(self, item: Node) -> str:
+        """Slack reads a code block or a quotation only at the start of a line."""
+        blocks = ((child.type in ("fence", "code_block", "blockquote"), self.block(child)) for child in item.children)
+        lines = (text if is_flush else textwrap.indent(text, self.indent) for is_flush, text in blocks)
+        return "\n".join(lines).lstrip(" ")

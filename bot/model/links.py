@@ -45,7 +45,7 @@ class HandOver(Event, kw_only=True):
 
 
 class CheckMembership(Event, kw_only=True):
-    """Sent to a visitor: settle the author's standing, and pass the event on."""
+    """Sent to an account: settle whether its owner is a member, and pass the event on."""
 
     event: Opened | Said | Reacted | Clicked | HandOver
     to: str = ""

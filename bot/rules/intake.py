@@ -42,9 +42,9 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
         case Said(author=Person() as author) if event.card.recipient:
             change.send(addresses.person(author.key), event)
         case Said() if link.refused:
-            _reconsider(link, link.refused, event, change)
+            _reply_to_refused(link, link.refused, event, change)
         case _:
-            change.unheard = True
+            change.unknown_card = True
             if isinstance(event, Said) and not link.hinted and _calls_the_bot(event):
                 link.hinted = True
                 change.post(event.card, message("outside.not_a_card"))
@@ -61,21 +61,24 @@ def forward(event: Authored, to: str, change: Change) -> None:
     change.send(to, event)
 
 
-def apply_to_visitor(visitor: Account, event: Event, change: Change) -> None:
+def apply_to_account(account: Account, event: Event, change: Change) -> None:
     match event:
         case Allow():
-            visitor.allowed = True
+            account.allowed = True
         case Said(author=Person() as author):
-            if person := _admit(visitor, author, event.card, change, tell=True):
+            if person := _admit(account, author, event.card, change, tell=True):
                 outside.hear_direct(event, person, change)
         case CheckMembership(event=Opened() as opened):
-            if person := _admit(visitor, opened.sponsor or opened.author, opened.card, change, tell=opened.tagged):
-                _hear_top_level(visitor, opened, person, change)
+            if person := _admit(account, opened.sponsor or opened.author, opened.card, change, tell=opened.tagged):
+                _open_or_join(account, opened, person, change)
         case CheckMembership(event=inner) if inner.author:
             card = inner.card if isinstance(inner, Said | Clicked) else None
             is_aside = isinstance(inner, Said) and outside.read(change.settings, inner.text).kind == "aside"
-            person = _admit(visitor, inner.author, card, change, tell=not is_aside)
+            person = _admit(account, inner.author, card, change, tell=not is_aside)
             change.send(event.to, replace(inner, author=person or inner.author))
+
+
+apply_to_visitor = apply_to_account
 
 
 def apply_to_counter(counter: Counter, event: Event, change: Change) -> None:
@@ -88,24 +91,24 @@ def apply_to_counter(counter: Counter, event: Event, change: Change) -> None:
         change.send(addresses.requirement(id), replace(event, id=id, salt=counter.salt))
 
 
-def _admit(visitor: Account, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
+def _admit(account: Account, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
     if person.standing != "colleague":
         return person if authority.is_member(change.settings, person) else None
-    if visitor.allowed or authority.is_member(change.settings, person):
+    if account.allowed or authority.is_member(change.settings, person):
         return replace(person, standing="member")
-    if tell and card and not visitor.told:
-        visitor.told = True
+    if tell and card and not account.told:
+        account.told = True
         who = authority.doorkeepers(change.settings)
         change.post(card, message("outside.not_a_member", person=person, who=who))
     return None
 
 
-def _hear_top_level(visitor: Account, opened: Opened, person: Person, change: Change) -> None:
+def _open_or_join(account: Account, opened: Opened, person: Person, change: Change) -> None:
     if opened.card.service in change.settings.chats and outside.hear_top_level(opened, person, change):
         change.send(opened.address, LinkTo())
     elif not opened.tagged:
-        last = visitor.last_card
-        if last and last.place == opened.card.place and 0 <= opened.at - visitor.last_card_at <= _JOIN_SECONDS:
+        last = account.last_card
+        if last and last.place == opened.card.place and 0 <= opened.at - account.last_card_at <= _JOIN_SECONDS:
             joined = Said(
                 card=last,
                 id=opened.card.id,
@@ -120,7 +123,7 @@ def _hear_top_level(visitor: Account, opened: Opened, person: Person, change: Ch
         change.post(opened.card, message(refusal, person=person, limit=limits.CARD_CHARACTERS))
         change.send(opened.address, LinkTo())
     else:
-        visitor.last_card, visitor.last_card_at = opened.card, opened.at
+        account.last_card, account.last_card_at = opened.card, opened.at
         requester = opened.author if authority.is_member(change.settings, opened.author) else person
         change.send(addresses.COUNTER, Begin(opened=opened, requester=requester))
 
@@ -133,7 +136,7 @@ def _refusal(opened: Opened, change: Change) -> str | None:
     return "outside.mistyped" if nearest_command(untagged(opened.text)) else None
 
 
-def _reconsider(link: Link, refused: Opened, said: Said, change: Change) -> None:
+def _reply_to_refused(link: Link, refused: Opened, said: Said, change: Change) -> None:
     """A refused card opens when its author, now let in, writes on it again. They may have asked afresh meanwhile,
     so letting them in does not open it."""
     command = None if said.edit else read_command(said.text)
@@ -144,7 +147,7 @@ def _reconsider(link: Link, refused: Opened, said: Said, change: Change) -> None
         link.again = said
         change.send(addresses.person(opener.key), CheckMembership(event=refused))
     else:
-        change.unheard = True
+        change.unknown_card = True
 
 
 def _calls_the_bot(said: Said) -> bool:

@@ -18,6 +18,9 @@ class Channel:
     is_private: bool
     has_bot: bool
 
+    def __lt__(self, other: "Channel") -> bool:
+        return self.name < other.name
+
 
 @dataclass(frozen=True, slots=True)
 class Colleague:
@@ -25,6 +28,9 @@ class Colleague:
     name: str
     """One word, as in a mention."""
     real_name: str
+
+    def __lt__(self, other: "Colleague") -> bool:
+        return (self.name.casefold(), self.id) < (other.name.casefold(), other.id)
 
 
 def one_word(name: str) -> str:

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from adapters.slack import catch_up
 from adapters.slack.adapter import SlackAdapter
 from adapters.slack.settings import SlackSettings
 from bot.model.cards import CardRef, Person
 from bot.model.overview import Overview
+from bot.support import catch_up
 from tests.fakes.host import FakeHost, until
 from tests.fakes.slack import SECRETS, FakeSlack
 
@@ -86,7 +86,7 @@ class Rig:
 
 @pytest.fixture(name="rig")
 async def rig_fixture(tmp_path, monkeypatch):
-    monkeypatch.setattr(catch_up, "LOOK_FOR_GAPS", 0.05)
+    monkeypatch.setattr(catch_up, "GAP_POLL", 0.05)
     async with FakeSlack() as slack:
         yield (rig := Rig(slack, tmp_path))
         await rig.stop()

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 pytest.importorskip("lark_channel", reason="the extra feishu is not installed")
 
-from adapters.feishu import catch_up, connection, directory, markup
+from adapters.feishu import configure, markup
 from adapters.feishu.adapter import FeishuAdapter
 from adapters.feishu.scopes import SCOPES
 from adapters.feishu.settings import LARK, FeishuSettings
@@ -20,6 +20,7 @@ from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.overview import Overview
 from bot.ports.cards import Outgoing, mention
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
+from bot.support import catch_up, connection
 from bot.support.directory import Channel, channels_named, people_named
 from bot.text.replies import consent_emoji, read_reply
 from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, FakeFeishu
@@ -93,7 +94,7 @@ async def feishu():
 
 @pytest.fixture
 async def rig(feishu, tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "_FIRST_PAUSE", 0.02)
+    monkeypatch.setattr(connection, "_FIRST_RETRY", 0.02)
     monkeypatch.setattr(catch_up, "_FIRST_RETRY", 0.02)
     yield (rig := Rig(feishu, tmp_path))
     await rig.stop()
@@ -319,7 +320,7 @@ async def test_all_that_happened_while_the_bot_was_away_is_found(rig, feishu, mo
     feishu.say(feishu.direct("ou_lin"), "ou_lin", "*status")
     feishu.recall(lost)
     await rig.serve(poll=True)
-    await until(lambda: "feishu catch-up" in rig.host.problems)
+    await until(lambda: rig.of(CardChanged) and rig.of(Reacted) and len(rig.of(Said)) >= 6)
     expected = sorted(["要 Excel", "好的", "引用", "再改一下", "@reqbot 新需求", "补充", "*status"])
     assert sorted(event.text for event in rig.of(Said | Opened)) == expected
     assert [event.post for event in rig.of(Reacted)] == [ask.id]
@@ -478,7 +479,7 @@ async def test_a_card_that_the_bot_opens_is_heard_but_never_reported_as_opened(r
     )
     feishu.reply(feishu.messages[made.id], "ou_mei", "补充")
     await rig.serve(poll=True)
-    await until(lambda: "feishu catch-up" in rig.host.problems)
+    await until(lambda: rig.host.events)
     assert [(type(event), event.card.id) for event in rig.host.events] == [(Said, made.id)]
 
 
@@ -539,7 +540,7 @@ async def test_a_wrong_secret_stops_the_start_but_an_outage_does_not(rig, feishu
 
 
 async def test_a_connection_that_stays_down_is_a_problem(rig, feishu, monkeypatch):
-    monkeypatch.setattr(connection, "_GRACE", 0)
+    monkeypatch.setattr(connection, "GRACE", 0)
     await rig.serve()
     feishu.fail("endpoint", 503, times=1000)
     feishu.cut()
@@ -547,9 +548,9 @@ async def test_a_connection_that_stays_down_is_a_problem(rig, feishu, monkeypatc
     assert "no long connection" in (await rig.problems())[0]
 
 
-async def test_the_directory_finds_chats_and_colleagues_by_name(feishu):
-    async with directory.Directory(*SECRETS.values(), feishu.url) as found:
-        workspace, chats, people = await found.workspace(), await found.channels(), await found.people()
+async def test_the_directory_finds_chats_and_colleagues_by_name(rig, feishu):
+    listing = await configure.GUIDE.listing(rig.host)
+    workspace, chats, people = listing.workspace, listing.channels, listing.people
     assert workspace == "小店科技"
     assert channels_named("商城", chats) == [Channel("oc_shop", "商城需求", True, True)]
     assert [each.id for each in people_named("@lin wei", people)] == ["ou_lin"]

@@ -1,7 +1,7 @@
 import pytest
 from structlog.testing import capture_logs
 
-from adapters.slack import catch_up
+from adapters.slack.catch_up import SlackCatchUp
 from bot.model.card_events import CardChanged, Opened, Reacted, Said
 from bot.model.cards import CardRef
 from bot.ports.cards import Outgoing
@@ -34,7 +34,7 @@ async def test_what_was_done_on_an_open_card_meanwhile_comes_in_one_call(rig):
     ask = rig.requirement(card, asks=True)
     reply = rig.slack.reply(card, "UMEI", "CSV")
     await rig.start()
-    await until(lambda: f"slack/thread/{id_of(card)}" in rig.host.store.values)
+    await until(lambda: f"chat/cursor/slack/{id_of(card)}" in rig.host.store.values)
     await rig.stop()
     rig.slack.edit(reply, "Excel")
     rig.slack.reply(card, "UMEI", "好的")
@@ -91,7 +91,7 @@ async def test_a_reply_brings_the_card_that_was_missed(rig):
 
 
 async def test_a_silent_socket_loses_nothing(rig, monkeypatch):
-    monkeypatch.setattr(catch_up, "EVERY", 0.1)
+    monkeypatch.setattr(SlackCatchUp, "channel_interval", 0.1)
     rig.requirement(card := rig.slack.say("C1", "UMEI", "[AI] one"))
     await rig.start()
     await until(lambda: rig.slack.called("conversations.replies"))

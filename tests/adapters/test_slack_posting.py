@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from adapters.slack.files import is_slacks
+from adapters.slack.cards import is_slack_address
 from bot.model.card_events import Reacted, Said
 from bot.model.cards import Attachment, Button, CardRef
 from bot.ports.cards import Outgoing
@@ -140,9 +140,9 @@ async def test_the_token_goes_to_no_other_host(rig, tmp_path):
         await rig.cards().download(Attachment("doc", address), tmp_path / "file")
     assert not rig.slack.called("download")
     api = "https://slack.com/api/"
-    assert is_slacks("https://files.slack.com/files-pri/T1-F1/a.png", api)
+    assert is_slack_address("https://files.slack.com/files-pri/T1-F1/a.png", api)
     for address in ("http://files.slack.com/a", "https://files.slack.com.x.test/a", "https://files.slack.com@x.test/a"):
-        assert not is_slacks(address, api)
+        assert not is_slack_address(address, api)
 
 
 async def test_words_that_slack_will_not_take_are_told_from_a_passing_fault(rig):

@@ -4,9 +4,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from adapters.slack import app, connection, directory
+from adapters.slack import configure
 from adapters.slack.settings import SlackSettings
 from bot.ports.errors import Refused
+from bot.support import connection
 from bot.support.directory import channels_named, people_named
 from tests.adapters.slack_rig import rig_fixture  # noqa: F401
 from tests.fakes.host import until
@@ -36,7 +37,7 @@ async def test_slack_being_down_does_not_stop_the_start(rig):
 
 
 async def test_a_connection_that_stays_away_is_a_problem(rig, monkeypatch):
-    monkeypatch.setattr(connection, "_GRACE", 0)
+    monkeypatch.setattr(connection, "GRACE", 0)
     adapter = await rig.start()
     rig.slack.fail("apps.connections.open", "token_revoked", times=100)
     rig.slack.cut()
@@ -72,8 +73,8 @@ async def test_channels_and_people_are_picked_by_name(rig):
     rig.slack.page_size = 2
     rig.slack.add_channel("C2", "shop-old", is_archived=True)
     rig.slack.add_user("UG", "meiguest", is_restricted=True)
-    async with directory.Directory(SECRETS["SLACK_BOT_TOKEN"], rig.slack.api_url) as workspace:
-        channels, people = await workspace.channels(), await workspace.people()
+    listing = await configure.GUIDE.listing(rig.host)
+    channels, people = listing.channels, listing.people
     assert [channel.id for channel in channels_named("#Shop", channels)] == ["C1"]
     assert [channel.id for channel in channels_named("sho", channels)] == ["C1", "G1"]
     assert [person.id for person in people_named("@me", people)] == ["UMEI"]
@@ -81,8 +82,8 @@ async def test_channels_and_people_are_picked_by_name(rig):
 
 
 def test_the_link_and_the_deployed_file_hold_the_packages_manifest():
-    [in_link] = parse_qs(urlsplit(app.create_app_link()).query)["manifest_json"]
-    assert json.loads(in_link) == app.manifest()
+    [in_link] = parse_qs(urlsplit(configure.create_app_link()).query)["manifest_json"]
+    assert json.loads(in_link) == configure.manifest()
     root = Path(__file__).parents[2]
     assert (root / "deploy/slack-manifest.yaml").read_text() == (root / "adapters/slack/manifest.yaml").read_text()
 

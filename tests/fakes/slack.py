@@ -19,7 +19,7 @@ from itertools import count
 
 from aiohttp import web
 
-from adapters.slack.app import scopes
+from adapters.slack.configure import scopes
 
 SECRETS = {"SLACK_BOT_TOKEN": "xoxb-fake-bot-token", "SLACK_APP_TOKEN": "xapp-1-fake-app-token"}
 BOT = "UBOT"

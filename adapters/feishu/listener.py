@@ -1,4 +1,4 @@
-"""What Feishu delivers, stored in each chat's order of delivery."""
+"""Stores the events that Feishu delivers, in each chat's order of delivery."""
 
 import asyncio
 from collections import defaultdict
@@ -7,25 +7,25 @@ from contextlib import suppress
 from adapters.feishu.api import Api
 from adapters.feishu.errors import FeishuGone, FeishuRefused, Json
 from adapters.feishu.events import Events
-from adapters.feishu.history import History
-from adapters.feishu.messages import Message, delivered
-from adapters.feishu.notes import Notes
+from adapters.feishu.history import CHAT_OF, History
+from adapters.feishu.incoming import Message, from_event
 from adapters.feishu.scopes import CLICKED, EDITED, REACTED, RECALLED, RECEIVED, UNREACTED
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardEvent
 from bot.model.cards import CardRef
 from bot.ports.plugin import Host
+from bot.support.cursors import Cursors
 
 _LATE = 10
 """Seconds. Feishu first sends an event again after 15."""
 
 
-class Intake:
-    def __init__(self, host: Host, api: Api, events: Events, history: History, notes: Notes) -> None:
-        self._host, self._api, self._events, self._history, self._notes = host, api, events, history, notes
-        self._lanes: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+class Listener:
+    def __init__(self, host: Host, api: Api, events: Events, history: History, cursors: Cursors) -> None:
+        self._host, self._api, self._events, self._history, self._cursors = host, api, events, history, cursors
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def answer(self, payload: Json) -> Json | None:
+    def acknowledgement(self, payload: Json) -> Json | None:
         """What the acknowledgement will carry."""
         if payload.get("header", {}).get("event_type") != CLICKED:
             return None
@@ -35,14 +35,14 @@ class Intake:
         """Raises if it could not."""
         header, event = payload.get("header", {}), payload.get("event", {})
         chat = event.get("message", event).get("chat_id") or event.get("context", {}).get("open_chat_id", "")
-        async with self._lanes[chat]:
-            if events := await self._heard(header, event):
+        async with self._locks[chat]:
+            if events := await self._events_of(header, event):
                 await self._host.submit(*events)
 
-    async def _heard(self, header: Json, event: Json) -> list[CardEvent]:
+    async def _events_of(self, header: Json, event: Json) -> list[CardEvent]:
         kind = header.get("event_type")
         if kind in (RECEIVED, EDITED):
-            return await self._written(delivered(event, kind == EDITED), event["message"]["chat_type"] == "p2p")
+            return await self._written(from_event(event, kind == EDITED), event["message"]["chat_type"] == "p2p")
         if kind == RECALLED:
             return await self._recalled(event["chat_id"], event["message_id"])
         if kind in (REACTED, UNREACTED) and event["operator_type"] == "user":
@@ -52,19 +52,20 @@ class Intake:
     async def _written(self, message: Message, is_direct: bool) -> list[CardEvent]:
         card = CardRef(SERVICE, message.chat, message.root or message.id)
         if is_direct:
-            await self._notes.note_direct(message.chat, message.sender.id)
+            await self._cursors.note_direct(message.chat)
+            await CHAT_OF.set(self._host.store, message.chat, message.sender.id)
         elif message.chat not in self._host.settings.places(SERVICE) and not await self._host.requirement_of(card):
             return []
         try:
-            message = await self._as_it_stands(message)
+            message = await self._refreshed(message)
         except FeishuGone:
             return []
         earlier = [] if is_direct else await self._missed_card(card, message)
-        return earlier + await self._events.of(message, is_direct)
+        return earlier + await self._events.of_message(message, is_direct)
 
-    async def _as_it_stands(self, message: Message) -> Message:
+    async def _refreshed(self, message: Message) -> Message:
         """An event that is sent again has the words as first written: a yes, say, that has since become a no."""
-        if self._notes.now() - message.changed_at > _LATE:
+        if self._cursors.now() - message.changed_at > _LATE:
             with suppress(FeishuRefused):
                 return await self._history.message(message.id)
         return message
@@ -73,13 +74,13 @@ class Intake:
         """A reply may arrive before catching up has found its card. If it calls the bot, it would be told that its
         thread is no card; any other is read again with the card."""
         me = await self._api.me()
-        if not (reply.root and any(me.is_named(each.id) for each in reply.mentions.values())):
+        if not (reply.root and any(me.has_id(each.id) for each in reply.mentions.values())):
             return []
-        if await self._host.requirement_of(card) or not await self._history.is_open(card):
+        if await self._host.requirement_of(card) or not await self._history.can_read(card):
             return []
         with suppress(FeishuGone, FeishuRefused):
             root = await self._history.message(card.id)
-            if root.at > await self._notes.chat(card.place):
+            if root.at > await self._cursors.channel(card.place):
                 return await self._history.events([root, *await self._history.thread(root)], is_direct=False)
         return []
 
@@ -90,14 +91,14 @@ class Intake:
         if chat in self._host.settings.places(SERVICE):
             with suppress(FeishuGone, FeishuRefused):
                 message = await self._history.message(id)
-                return await self._events.of(message, is_direct=False) if message.is_recalled else []
+                return await self._events.of_message(message, is_direct=False) if message.is_recalled else []
         return []
 
     async def _reacted(self, event: Json, removed: bool) -> list[CardEvent]:
         """The event names no chat either, and standing depends on that."""
         post = event["message_id"]
         try:
-            chat = await self._notes.chat_of(post) or (await self._history.message(post)).chat
+            chat = await CHAT_OF.get(self._host.store, post) or (await self._history.message(post)).chat
         except (FeishuGone, FeishuRefused):
             return []
         return [await self._events.reacted(chat, post, event["user_id"]["open_id"], event, removed)]

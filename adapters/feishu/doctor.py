@@ -1,9 +1,8 @@
 """Feishu's part of `doctor`."""
 
 from adapters.feishu.api import Api
-from adapters.feishu.directory import members
 from adapters.feishu.errors import FAILURES, FeishuError
-from adapters.feishu.messages import Account
+from adapters.feishu.incoming import Account
 from adapters.feishu.scopes import HEAR_ALL
 from adapters.feishu.settings import SERVICE
 from bot.model.settings import Settings
@@ -56,7 +55,7 @@ async def _chat(api: Api, id: str, takes_cards: bool, seen: dict[str, Account]) 
         return Finding(subject, False, "this is no chat's id", "use the id (oc_…) shown in the chat's settings")
     try:
         # Only a member may list the members.
-        seen |= {account.id: account async for account in members(api, id)}
+        seen |= {account.id: account async for account in api.members(id)}
         chat = await api.chat(id)
         if await api.hears_all():
             await api.get("im/v1/messages", container_id_type="chat", container_id=id, page_size=1)

@@ -1,8 +1,8 @@
 """Slack's part of `doctor`."""
 
 from adapters.slack.api import HISTORY, REPLIES, Api, Identity, SlackError
-from adapters.slack.app import scopes
-from adapters.slack.people import person_of
+from adapters.slack.configure import scopes
+from adapters.slack.events import person_of
 from adapters.slack.settings import SERVICE
 from bot.model.settings import Settings
 from bot.ports.errors import RateLimited
