@@ -30,9 +30,8 @@ async def _listing(host: Host) -> Listing:
     api = Api(host.settings.sections[SERVICE].domain, host.secret("FEISHU_APP_ID"), host.secret("FEISHU_APP_SECRET"))
     with closing(api):
         tenant = await api.tenant()
-        ids = [
-            each["chat_id"] async for each in api.items("im/v1/chats") if each.get("chat_status") in (None, "normal")
-        ]
+        listed = api.items("im/v1/chats")
+        ids = [each["chat_id"] async for each in listed if each.get("chat_status", "normal") == "normal"]
         chats = {id: await api.chat(id) for id in ids}
         people = {
             Colleague(account.id, one_word(account.name) or account.id, account.name)

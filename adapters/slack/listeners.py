@@ -186,11 +186,9 @@ class Listeners:
     async def _missed_card(self, channel: str, root: str) -> list[CardEvent]:
         """A reply may arrive before catching up has found its card, and would then be stored as heard by nobody."""
         card = card_of(channel, root)
-        if channel not in self._host.settings.card_places(SERVICE) or float(root) <= await self._cursors.channel(
-            channel
-        ):
+        if channel not in self._host.settings.card_places(SERVICE):
             return []
-        if await self._host.requirement_of(card):
+        if float(root) <= await self._cursors.channel(channel) or await self._host.requirement_of(card):
             return []
         try:
             first, *replies = await self._events.thread(card.id)

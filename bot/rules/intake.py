@@ -9,10 +9,11 @@ from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person, message
 from bot.model.events import Event
 from bot.model.links import Account, Allow, Begin, CheckMembership, Counter, HandOver, Link, LinkTo
-from bot.rules import authority, outside
+from bot.rules import authority, global_commands
 from bot.rules.change import Change
 from bot.text.cards import mentions_bot, untagged
 from bot.text.commands import nearest_command, read_command
+from bot.text.replies import read_reply
 
 _JOIN_SECONDS = 60
 Authored = Opened | Said | Reacted | Clicked | HandOver
@@ -67,13 +68,13 @@ def apply_to_account(account: Account, event: Event, change: Change) -> None:
             account.allowed = True
         case Said(author=Person() as author):
             if person := _admit(account, author, event.card, change, tell=True):
-                outside.hear_direct(event, person, change)
+                global_commands.handle_direct_message(event, person, change)
         case CheckMembership(event=Opened() as opened):
             if person := _admit(account, opened.sponsor or opened.author, opened.card, change, tell=opened.tagged):
                 _open_or_join(account, opened, person, change)
         case CheckMembership(event=inner) if inner.author:
             card = inner.card if isinstance(inner, Said | Clicked) else None
-            is_aside = isinstance(inner, Said) and outside.read(change.settings, inner.text).kind == "aside"
+            is_aside = isinstance(inner, Said) and read_reply(inner.text, change.settings.words).kind == "aside"
             person = _admit(account, inner.author, card, change, tell=not is_aside)
             change.send(event.to, replace(inner, author=person or inner.author))
 
@@ -104,7 +105,7 @@ def _admit(account: Account, person: Person, card: CardRef | None, change: Chang
 
 
 def _open_or_join(account: Account, opened: Opened, person: Person, change: Change) -> None:
-    if opened.card.service in change.settings.chats and outside.hear_top_level(opened, person, change):
+    if opened.card.service in change.settings.chats and global_commands.handle_top_level(opened, person, change):
         change.send(opened.address, LinkTo())
     elif not opened.tagged:
         last = account.last_card
@@ -142,7 +143,7 @@ def _reply_to_refused(link: Link, refused: Opened, said: Said, change: Change) -
     command = None if said.edit else read_command(said.text)
     author, opener = said.author, refused.sponsor or refused.author
     if author and command and command.name == "allow" and authority.is_approver(change.settings, author):
-        outside.allow(command, said, author, change)
+        global_commands.run(command, said, author, change)
     elif not author or author.key == opener.key:
         link.again = said
         change.send(addresses.person(opener.key), CheckMembership(event=refused))

@@ -153,6 +153,7 @@ class CatchUp(ABC):
             behind -= {id for id, is_done in zip(due, await asyncio.gather(*reads), strict=True) if is_done}
             if is_gap:
                 await self.want_after_gap()
+                self._wake.set()
             await self._report()
             waits = (self._due_at(id, interval) - self.host.now() for id, interval in intervals.items())
             await woken(self._gap, min([MINUTE, *waits]))
