@@ -8,7 +8,8 @@ import html
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from adapters.notifiers.webhooks import accounts, address, plain_text, post, req
 from bot.model.durations import DAY, MINUTE
 from bot.model.notice import Notice
 from bot.model.settings import Notifier
-from bot.ports.errors import RateLimited, Refused
+from bot.ports.errors import RateLimited, Refused, Unpostable
 from bot.ports.plugin import Host
 from bot.support.notes import Note
 from bot.support.secrets import mask
@@ -32,6 +33,7 @@ Request = tuple[dict[str, Any], dict[str, str]]
 
 _TAG = re.compile(r"<(?=[/@A-Za-z])")
 _MENTION = re.compile(r"(?<![A-Za-z0-9/])@(?=\S)|@(?=_?all|_user|所有人)")
+_LINK = re.compile(r"https?://[!-~]+")
 _MOBILE = re.compile(r"\+\d[\d-]{6,}|1\d{10}")
 
 
@@ -49,6 +51,8 @@ class Robot:
     message_key: str
     waits: Mapping[int, float]
     """How long to stay away after each code that means too fast."""
+    content_refusals: Container[int] = ()
+    """The codes that refuse one text, and not the sender."""
 
 
 def _feishu(text: str, people: list[str], key: str, now: float) -> Request:
@@ -84,7 +88,9 @@ def _signature(key: str, message: str) -> str:
 
 ROBOTS = {
     "feishu_robot": Robot("feishu", _feishu, 9000, {1: 5, 60: 100}, "code", "msg", {11232: 10}),
-    "dingtalk": Robot("dingtalk", _dingtalk, 9000, {60: 20}, "errcode", "errmsg", {130101: 600, 410100: 600}),
+    "dingtalk": Robot(
+        "dingtalk", _dingtalk, 9000, {60: 20}, "errcode", "errmsg", {130101: 600, 410100: 600}, range(430101, 430105)
+    ),
     "wecom": Robot("wecom", _wecom, 2048, {60: 20}, "errcode", "errmsg", {45009: 60}),
 }
 
@@ -97,16 +103,31 @@ class RobotSender:
     async def send(self, notifier: Notifier, notice: Notice, text: str, id: str) -> None:
         """A robot cannot be read back, so the store notes each part that it took, and a retry goes on from there."""
         host, robot = self._host, self._robot
-        url, key = address(host, notifier), host.secret(notifier.key_env)
         found = (accounts(host.settings, person).get(robot.service) for person in notice.recipients)
         people = [account for account in found if account]
         parts = split(_without_pings(plain_text(text)), lambda part: len(part.encode()) <= robot.text_bytes)
-        async with self._locks[url]:
+        async with self._locks[address(host, notifier)]:
             for number in range(await PARTS_SENT.get(host.store, id) or 0, len(parts)):
-                await self._check_rate(url)
-                body, query = robot.request(parts[number], people if number == 0 else [], key, host.now())
-                self._require_taken(*await post(url, json.dumps(body, ensure_ascii=False).encode(), query=query))
+                await self._send_part(notifier, notice, parts[number], people if number == 0 else [])
                 await PARTS_SENT.set(host.store, number + 1, id)
+
+    async def _send_part(self, notifier: Notifier, notice: Notice, text: str, people: list[str]) -> None:
+        """A content filter gives the same answer every time, so what it refuses is sent with less in it."""
+        if _LINK.search(text):
+            with suppress(Unpostable):
+                return await self._post(notifier, text, people)
+            text = _LINK.sub(self._host.text("robot.link_left_out"), text)
+        try:
+            await self._post(notifier, text, people)
+        except Unpostable as refusal:
+            pointer = self._host.text("robot.refused", id=notice.requirement, error=str(refusal).partition(":")[0])
+            await self._post(notifier, plain_text(pointer), people)
+
+    async def _post(self, notifier: Notifier, text: str, people: list[str]) -> None:
+        host, url = self._host, address(self._host, notifier)
+        await self._check_rate(url)
+        body, query = self._robot.request(text, people, host.secret(notifier.key_env), host.now())
+        self._require_taken(*await post(url, json.dumps(body, ensure_ascii=False).encode(), query=query))
 
     async def _check_rate(self, url: str) -> None:
         """Counted in the store and by address: DingTalk blocks a robot for ten minutes, whoever sent too many."""
@@ -132,6 +153,8 @@ class RobotSender:
             raise RateLimited(robot.waits[code])
         if code:
             said = f"error {code}: {mask(str(answer.get(robot.message_key, '')))[:300]}"
+            if code in robot.content_refusals:
+                raise Unpostable(said)
             raise ConnectionError(said) if code == _BUSY or status >= 500 else Refused(said)
         require_success(status)
 

@@ -20,6 +20,7 @@ from bot.text.cards import mentions_bot
 
 _PART_CHARACTERS = 20_000
 """Within Jira's 32,767, and within one argument even in Chinese."""
+_LISTED_WITHIN = 20
 
 
 class CommentSync(CardSync):
@@ -72,13 +73,14 @@ class CommentSync(CardSync):
 
     async def _write(self, sent: SentComment, text: str) -> None:
         if self.host.now() < sent.running_until:
-            raise NotYet(f"a `comment` for {self.card.id} from before the restart may still be running")
+            raise NotYet(f"an earlier `comment` for {self.card.id} may still take effect")
         sent.running_until = self.host.now() + self.commands.settings.timeout
         await self.stored.save()
         try:
             await self.commands.write(self.card.id, text)
         except TrackerError:
-            sent.running_until = 0
+            # The tracker may have taken the comment all the same, and list it only a little later.
+            sent.running_until = self.host.now() + min(self.commands.settings.poll, _LISTED_WITHIN)
             await self.stored.save()
             raise
 

@@ -108,14 +108,16 @@ class DescriptionSync(CardSync):
                 kept.append(old)
             else:
                 new.append(line)
-        events: list[CardEvent] = [Unsaid(card=self.card, id=id) for id in dict.fromkeys(id for *_, id in gone)]
+        deleted = dict.fromkeys(id for *_, id in gone)
+        events: list[CardEvent] = [Unsaid(card=self.card, id=id) for id in deleted]
+        self.state.entries = [entry for entry in self.state.entries if entry.reply not in deleted]
         if new:
             text = layout.reply_text(new)
             id = f"{self.card.id}/r{self.state.next_id(shown.stamp, text)}"
             saw = revision.ask.serial if shown.intact and layout.answers_ask(new, revision.ask) else 0
             events.append(self.said(id, None, text, saw=saw))
             kept += [(*line, id) for line in new]
-            self.state.entries.append(Entry(layout.defused(self.host.text("tracker.quote", text=text))))
+            self.state.entries.append(Entry(layout.defused(self.host.text("tracker.quote", text=text)), reply=id))
         revision.reply_lines = kept
         return events
 

@@ -6,8 +6,11 @@ import msgspec
 from msgspec import Struct, field
 
 from bot.model.card_events import CardEvent
+from bot.model.durations import DAY
 from bot.ports.store import Store
 from bot.support.notes import Note
+
+_TEXTS_KEPT_FOR = 30 * DAY
 
 
 class ShownAsk(Struct, frozen=True):
@@ -26,6 +29,8 @@ class Entry(Struct):
     """The kind, for an ask."""
     whole: bool = False
     written: bool = False
+    reply: str = ""
+    """The id of the reply that it quotes."""
 
 
 class Revision(Struct):
@@ -45,7 +50,7 @@ class SentComment(Struct):
 
     serial: int | None = None
     running_until: float = 0
-    """A command outlives a bot that is killed, and may yet write the comment."""
+    """Until then, a command that failed or outlived a killed bot may yet write the comment."""
     done: bool = False
     at: float | None = None
     """The time that the rules were given."""
@@ -115,4 +120,4 @@ class StoredState:
         if (seen := fingerprint(text)) != state.last_text:
             state.texts, state.last_text = state.texts + 1, seen
             key = f"tracker:{self._tracker}:card:{self._card}:text:{state.texts}"
-            await self._store.remember(key, msgspec.json.encode(text))
+            await self._store.remember(key, msgspec.json.encode(text), _TEXTS_KEPT_FOR)

@@ -7,7 +7,7 @@ import pytest
 from adapters.notifiers.adapter import Notifiers
 from bot.model.cards import CardRef, Person, message
 from bot.model.notice import Notice
-from bot.ports.errors import RateLimited, Refused
+from bot.ports.errors import RateLimited, Refused, Unpostable
 from bot.support import secrets
 from tests.fakes.host import FakeHost
 from tests.fakes.robots import TOKEN, FakeRobots
@@ -57,7 +57,7 @@ async def send(host, text, id="j1", notice=NOTICE):
 @pytest.mark.parametrize("kind", [*ROBOTS, "webhook"])
 async def test_markdown_arrives_signed_as_plain_text(kind, robots, host_for):
     await send(host_for(kind), "**R1** my\\_db 连不上\n[草稿](https://git.example/1)\n\n1. `a`\n2. b")
-    assert robots.texts(kind) == ["R1 my_db 连不上\n草稿 https://git.example/1 \n\n1. a\n2. b"]
+    assert robots.texts(kind) == ["R1 my_db 连不上\n草稿 https://git.example/1\n\n1. a\n2. b"]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +92,30 @@ async def test_what_was_not_taken_is_not_sent_until_it_is(kind, fault, error, ro
     await send(host, "hello")
     await send(host, "hello")
     assert robots.texts(kind) == ["hello"]
+
+
+async def test_a_link_that_dingtalk_refuses_is_left_out(robots, host_for):
+    robots.forbidden = {"://": 430101}
+    await send(host_for("dingtalk"), "连不上 <https://db.example/x>，请检查")
+    assert robots.texts("dingtalk") == ["连不上 〔链接已略去〕，请检查"]
+
+
+@pytest.mark.parametrize("code", [430101, 430102, 430103, 430104])
+async def test_words_that_dingtalk_refuses_give_way_to_a_pointer_and_block_nothing(code, robots, host_for):
+    host, robots.forbidden = host_for("dingtalk"), {"禁词": code}
+    await send(host, "禁词", notice=WAITING)
+    await send(host, "禁词", notice=WAITING)
+    await send(host, "禁词", "j2")
+    await send(host, "hello", "j3")
+    about_a_card, about_an_alert, later = robots.received["dingtalk"]
+    assert "R1" in about_a_card.text and str(code) in about_a_card.text and about_a_card.pinged
+    assert "reqbot alerts" in about_an_alert.text and later.text == "hello"
+
+
+async def test_a_robot_that_refuses_even_the_pointer_gives_the_notice_up(robots, host_for):
+    robots.forbidden = {"": 430102}
+    with pytest.raises(Unpostable, match="430102"):
+        await send(host_for("dingtalk"), "hello")
 
 
 async def test_a_lost_answer_is_repeated_under_the_same_key(robots, host_for):

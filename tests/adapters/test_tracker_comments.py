@@ -120,6 +120,7 @@ async def test_a_long_post_is_split_and_each_part_written_once_despite_faults(ti
         with pytest.raises(TrackerError):
             await rig.cards.post(rig.card, ask)
         rig.restart()
+        rig.host.now = lambda later=rig.host.now() + 21: later
     rig.tracker.comment(rig.id, "好的")
     rig.tracker.faults.clear()
     assert await rig.cards.post(rig.card, ask) == await rig.cards.post(rig.card, ask)
@@ -139,6 +140,15 @@ async def test_a_comment_cut_off_by_a_restart_gets_its_time_to_land(rig):
     rig.host.now = lambda: ask.since + 120
     await rig.cards.post(rig.card, ask)
     assert len(rig.tracker.posts(rig.id)) == 1
+
+
+async def test_a_comment_that_was_reported_as_failed_gets_time_to_show(rig):
+    ask, rig.tracker.faults["comment"] = rig.asking("第 1 版", 1), "fail"
+    with pytest.raises(TrackerError):
+        await rig.cards.post(rig.card, ask)
+    with pytest.raises(NotYet):
+        await rig.cards.post(rig.card, ask)
+    assert rig.tracker.calls.count("comment") == 1
 
 
 async def test_a_comment_that_is_not_listed_yet_is_not_written_again(rig):

@@ -321,3 +321,13 @@ async def test_each_reply_acts_once_for_the_version_that_its_author_saw(rig, see
 @pytest.mark.parametrize("space", ["\x1c", "\x1f", "\u3000"])
 def test_any_space_may_stand_in_a_questions_label(space):
     assert reply_lines((f"Ｑ{space}２: 蓝色",)) == [("Q2", "蓝色")]
+
+
+async def test_a_reply_that_was_deleted_is_not_quoted(rig):
+    await rig.ask("第 1 版", 1)
+    without = rig.text
+    rig.tracker.append(rig.id, "密码是 hunter2")
+    await rig.poll()
+    rig.tracker.save(rig.id, without)
+    await rig.ask("第 2 版", 2)
+    assert "第 2 版" in rig.text and "hunter2" not in rig.text

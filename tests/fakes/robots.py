@@ -34,6 +34,7 @@ class FakeRobots:
         self.key, self.now = key, now
         self.received = defaultdict(list)
         self.refused = []
+        self.forbidden = {}  # DingTalk's code for a text that holds each of these
         self._faults = defaultdict(deque)
 
     async def __aenter__(self):
@@ -107,6 +108,9 @@ class FakeRobots:
             raise Refusal(310000, "sign not match")
         if len(raw) > 20_000:
             raise Refusal(460101, "message too long")
+        for words, code in self.forbidden.items():
+            if words in body["text"]["content"]:
+                raise Refusal(code, "unsuitable content")
         at = body.get("at", {})
         return body["text"]["content"], at.get("atMobiles", []) + at.get("atUserIds", [])
 
