@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from adapters.gitlab.client import GitLabClient
 from bot.model.durations import DAY, MINUTE
@@ -10,9 +11,13 @@ from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Finding, Host, Probe
+from bot.support.forges import doctor
 from bot.support.forges.adapter import ForgeAdapter, WebhookSubject
-from bot.support.forges.client import ForgeError, HiddenProject, ignoring
-from bot.support.forges.records import Json, Role
+from bot.support.forges.client import ForgeError, ignoring
+from bot.support.forges.records import Json
+
+if TYPE_CHECKING:
+    from gitlab.v4.objects import Project
 
 _WARN_BEFORE = 14 * DAY
 _UPLOADS_SINCE = (17, 4)
@@ -49,9 +54,7 @@ class GitLab(ForgeAdapter):
     async def examine(self) -> list[Finding]:
         try:
             findings = [await self._examine_token(), *await self._examine_version()]
-            for repo in self._host.settings.repos:
-                if repo.gitlab_project:
-                    findings += await self._examine_repo(repo)
+            findings += await doctor.examine_repos(self._gitlab, self._examine_push_rules)
         except (ForgeError, RateLimited) as error:
             return [Finding("gitlab", False, str(error), "check gitlab.url and GITLAB_TOKEN")]
         return findings
@@ -89,11 +92,7 @@ class GitLab(ForgeAdapter):
     async def _examine_token(self) -> Finding:
         if "api" not in (await self._token()).get("scopes", ["api"]):
             return Finding("GITLAB_TOKEN", False, "it lacks the scope api", "make a token with that scope")
-        login = (await self._gitlab.me()).login
-        if login.lower() in (each.get("gitlab", "").lower() for each in self._host.settings.people.values()):
-            text = f"it belongs to @{login}, whose own issues and notes the bot will not hear"
-            return Finding("GITLAB_TOKEN", True, text, "use a project or group token", warning=True)
-        return Finding("GITLAB_TOKEN", True, f"acts as @{login}")
+        return await doctor.examine_user(self._gitlab, "GITLAB_TOKEN")
 
     async def _examine_version(self) -> list[Finding]:
         version = await self._gitlab.api.call(lambda gitlab: gitlab.http_request("get", "/version").json()["version"])
@@ -102,18 +101,22 @@ class GitLab(ForgeAdapter):
         text = f"version {version} does not let the bot download screenshots"
         return [Finding("gitlab", True, text, "upgrade to 17.4 or later", warning=True)]
 
-    async def _examine_repo(self, repo: Repo) -> list[Finding]:
-        client, subject, me = self._gitlab, f"gitlab ({repo.gitlab_project})", await self._gitlab.me()
-        cure = f"add @{me.login} to the project as a Developer"
-        try:
-            project = await client.project_id(repo.gitlab_project)
-        except HiddenProject as error:
-            return [Finding(subject, False, str(error), cure)]
-        if await client.role(project, me) < Role.DEVELOPER:
-            return [Finding(subject, False, "the bot's user may not open merge requests", cure)]
-        findings = [Finding(subject, True, "the bot may read issues and open merge requests")]
-        for account in client.reviewer_accounts(repo):
-            if not await client.user(account):
-                text = f"GitLab has no user {account}, who is named in reviewers"
-                findings.append(Finding(subject, True, text, "give their gitlab account in [people]", warning=True))
-        return findings
+    async def _examine_push_rules(self, repo: Repo, project: int) -> list[Finding]:
+        """GitLab shows them only on paid plans, and in most versions only to a Maintainer."""
+        rules: Json = {}
+        with ignoring(403, 404):
+            rules = await self._gitlab.call(project, _push_rules)
+        faults, branch = [], doctor.sample_branch(repo)
+        if doctor.breaks(rules.get("branch_name_regex"), branch):
+            faults.append((f"{branch} does not match {rules['branch_name_regex']}", "change branch in [[repos]]"))
+        email = await doctor.git(repo, "config", "user.email")
+        if email and doctor.breaks(rules.get("author_email_regex"), email):
+            faults.append((f"{email} does not match {rules['author_email_regex']}", f"set user.email in {repo.path}"))
+        if rules.get("reject_unsigned_commits"):
+            faults += await doctor.unsigned(repo)
+        return [Finding(f"push rules ({repo.gitlab_project})", False, text, cure) for text, cure in faults]
+
+
+def _push_rules(project: "Project") -> Json:
+    # python-gitlab's object cannot hold the `null` with which GitLab says that there are none.
+    return project.manager.gitlab.http_request("get", project.pushrules.path).json() or {}

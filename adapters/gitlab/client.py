@@ -25,6 +25,7 @@ from bot.support.forges.records import (
     IssueCursor,
     Json,
     Pipeline,
+    Project,
     Reaction,
     Ref,
     Request,
@@ -36,7 +37,7 @@ from bot.text.terminal import without_codes
 
 if TYPE_CHECKING:
     from gitlab.base import RESTObject
-    from gitlab.v4.objects import Project
+    from gitlab.v4.objects import Project as GitLabProject
 
 PROJECT_IDS = Note("gitlab/project", int)
 LIST_CURSORS = Note("gitlab/cursor", float)
@@ -47,16 +48,17 @@ _UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{10,32})/([^\s/)\"
 _TITLE_EDIT = re.compile(r"(?:<p>)?changed (?:the )?title(?: from (.*))?", re.DOTALL)
 _DIFF_MARKUP = re.compile(r"<[^>]*>|\{-|-\}|\\")
 _LOG_NOISE = re.compile(r"section_(?:start|end):\d+:\S+\r|[\r\0]")
-_RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running")
+_RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running", "scheduled")
 _MERGE_UNCHECKED = ("unchecked", "checking", "preparing")
 _MOST_JOBS = 5
 _DEEPEST_CHILD_PIPELINE = 2
 
 
 class GitLabClient(ForgeClient):
-    service, title = "gitlab", "GitLab"
+    service, title, developer_role = "gitlab", "GitLab", "Developer"
     # Defusing can make a text four times as long, and a note holds a million characters.
     comment_characters = 200_000
+    description_bytes = 1_000_000
     project_ids, list_cursors, issue_cursors = PROJECT_IDS, LIST_CURSORS, ISSUE_CURSORS
 
     def __init__(self, host: Host) -> None:
@@ -67,8 +69,11 @@ class GitLabClient(ForgeClient):
     def place_of(self, repo: Repo) -> str:
         return repo.gitlab_project
 
-    async def fetch_project(self, project: int | str) -> int:
-        return int((await self.api.call(lambda gitlab: gitlab.projects.get(project))).id)
+    async def fetch_project(self, project: int | str) -> Project:
+        row = (await self.api.call(lambda gitlab: gitlab.projects.get(project))).attributes
+        return Project(
+            row["id"], row["path_with_namespace"], row.get("visibility") == "private", row["http_url_to_repo"]
+        )
 
     async def fetch_me(self) -> User:
         from gitlab.v4.objects import CurrentUserManager
@@ -93,11 +98,11 @@ class GitLabClient(ForgeClient):
             self._bots[user.id] = bool(profile.get("bot") or _TOKEN_USER.fullmatch(user.login))
         return self._bots[user.id]
 
-    async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[str, float]]:
+    async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[int, float]]:
         query = {"updated_after": datetime.fromtimestamp(since, UTC).isoformat(), "order_by": "updated_at"}
         issues = await self.all(project, lambda it: it.issues, **query)
         listed = await self.all(project, lambda it: it.mergerequests, **query) if requests else []
-        return list(map(_issue, issues)), {row["source_branch"]: seconds(row["updated_at"]) for row in listed[::-1]}
+        return list(map(_issue, issues)), {row["iid"]: seconds(row["updated_at"]) for row in listed}
 
     async def issue(self, ref: Ref) -> Issue:
         return _issue(await self.get(ref.project, lambda it: it.issues.get(ref.number)))
@@ -133,7 +138,7 @@ class GitLabClient(ForgeClient):
         return _comments(await self._notes(ref, since))
 
     async def add_comment(self, ref: Ref, body: str, discussion: str) -> Comment:
-        def add(project: "Project") -> Any:
+        def add(project: "GitLabProject") -> Any:
             item = _item(project, ref)
             return (item.discussions.get(discussion, lazy=True) if discussion else item).notes.create({"body": body})
 
@@ -176,10 +181,13 @@ class GitLabClient(ForgeClient):
     async def request(self, ref: Ref) -> Request:
         return _request(ref.place, await self.get(ref.project, lambda it: it.mergerequests.get(ref.number)))
 
-    async def update_request(self, ref: Ref, description: str | None, reviewers: list[User]) -> None:
-        fields = {"description": description, "reviewer_ids": [user.id for user in reviewers]}
-        if changes := {key: value for key, value in fields.items() if value}:
-            await self.call(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
+    async def update_request(self, ref: Ref, changes: dict[str, str]) -> None:
+        await self.call(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
+
+    async def assign(self, ref: Ref, reviewers: list[User]) -> list[str]:
+        changes = {"reviewer_ids": [user.id for user in reviewers]}
+        row = await self.call(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
+        return _request(ref.place, row).reviewers
 
     async def discussions(self, ref: Ref) -> dict[str, list[Comment]]:
         rows = await self.all(ref.project, lambda it: _item(it, ref).discussions)
@@ -189,6 +197,11 @@ class GitLabClient(ForgeClient):
         if not (row := request.raw.get("head_pipeline")):
             return None
         passed = {"success": True, "failed": False}.get(row["status"])
+        # A job that waits for a person or a timer gives the pipeline its status, whatever became of the others.
+        if row["status"] in ("manual", "scheduled") and (
+            await self._failed(row, "jobs") or await self._failed(row, "bridges")
+        ):
+            passed = False
         if passed is not None and not await self._ran_on_newest_commit(request, row):
             return None
         return Pipeline(str(row["id"]), passed, row["web_url"], row["status"] in _RUNNING, row)
@@ -196,19 +209,19 @@ class GitLabClient(ForgeClient):
     async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]:
         return await self._failed_jobs(pipeline.raw)
 
-    async def call(self, project: int, work: Callable[["Project"], Any]) -> Any:
+    async def call(self, project: int, work: Callable[["GitLabProject"], Any]) -> Any:
         return await self.api.call(lambda gitlab: work(gitlab.projects.get(project, lazy=True)))
 
-    async def get(self, project: int, work: Callable[["Project"], "RESTObject"]) -> Json:
+    async def get(self, project: int, work: Callable[["GitLabProject"], "RESTObject"]) -> Json:
         return dict((await self.call(project, work)).attributes)
 
-    async def all(self, project: int, manager: Callable[["Project"], Any], **query: Any) -> list[Json]:
+    async def all(self, project: int, manager: Callable[["GitLabProject"], Any], **query: Any) -> list[Json]:
         return [row.attributes for row in await self.call(project, lambda it: manager(it).list(get_all=True, **query))]
 
     async def _notes(self, ref: Ref, since: float) -> list[Json]:
         """Oldest first. Paging stops at the first that is too old."""
 
-        def recent(project: "Project") -> dict[int, Json]:
+        def recent(project: "GitLabProject") -> dict[int, Json]:
             notes = _item(project, ref).notes.list(iterator=True, order_by="updated_at", sort="desc")
             return {note.id: note.attributes for note in takewhile(lambda n: seconds(n.updated_at) >= since, notes)}
 
@@ -251,7 +264,7 @@ class GitLabClient(ForgeClient):
         return text.strip() or job.get("failure_reason", "")
 
 
-def _item(project: "Project", ref: Ref, note: int | None = None) -> Any:
+def _item(project: "GitLabProject", ref: Ref, note: int | None = None) -> Any:
     """An issue, a merge request or a note on one, without fetching it."""
     item = (project.mergerequests if ref.is_request else project.issues).get(ref.number, lazy=True)
     return item.notes.get(note, lazy=True) if note else item
@@ -283,18 +296,25 @@ def _issue(row: Json) -> Issue:
 
 
 def _comments(notes: list[Json]) -> list[Comment]:
-    return [_comment(note) for note in notes if not any(map(note.get, ("system", "internal", "confidential")))]
+    shown = [note for note in notes if not any(map(note.get, ("system", "internal", "confidential")))]
+    replies = {note["id"]: seconds(note["created_at"]) for note in shown if note.get("type") == "DiscussionNote"}
+    return [_comment(note, replies) for note in shown]
 
 
-def _comment(note: Json) -> Comment:
+def _comment(note: Json, replies: dict[int, float] | None = None) -> Comment:
     created_at, updated_at, position = seconds(note["created_at"]), seconds(note["updated_at"]), note.get("position")
+    may_be_edited = updated_at - created_at >= SAME_MOMENT
+    if may_be_edited:
+        # Resolving a note moves its `updated_at` too, and so does the reply that turns it into a discussion.
+        causes = [at for id, at in replies.items() if id > note["id"]] if replies and note["id"] in replies else []
+        may_be_edited = all(abs(updated_at - at) >= 1 for at in [seconds(note.get("resolved_at")), *causes])
     return Comment(
         id=note["id"],
         author=_user(note["author"]),
         body=note["body"],
         created_at=created_at,
         updated_at=updated_at,
-        may_be_edited=updated_at - created_at >= SAME_MOMENT,
+        may_be_edited=may_be_edited,
         # An emoji moves its note's `updated_at`.
         reactions_version=note["updated_at"],
         file=(position.get("new_path") or position.get("old_path") or "") if position else "",
@@ -309,10 +329,11 @@ def _request(place: str, row: Json) -> Request:
         url=row["web_url"],
         # `locked` is the moment while a merge runs, and that can still fail.
         state=row["state"] if row["state"] in ("merged", "closed") else "opened",
+        title=row["title"],
         target=row["target_branch"],
         commit=row["sha"],
         description=row["description"] or "",
-        has_reviewers=bool(row.get("reviewers")),
+        reviewers=[user["username"] for user in row.get("reviewers") or []],
         conflicts=bool(row.get("has_conflicts")) and row.get("detailed_merge_status") not in _MERGE_UNCHECKED,
         raw=row,
     )

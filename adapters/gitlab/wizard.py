@@ -10,8 +10,9 @@ from bot.support.guide import Guide, Listing
 
 def _steps(host: Host) -> list[str]:
     return [
-        "Under the project's or its group's Settings, Access tokens, make one with the role Developer and the scope "
-        "api: GITLAB_TOKEN. Do not use your own, since the bot does not hear the token's user."
+        "Make a GitLab user for the bot, and add it as a Developer to the group that holds your team and the project. "
+        "Signed in as that user, make a personal access token with the scope api: GITLAB_TOKEN. "
+        "Do not use your own, since the bot does not hear the token's user."
     ]
 
 

@@ -21,14 +21,19 @@ class MergeRequestCommands(Adapter):
     async def poll(self) -> None:
         while True:
             problems: dict[str, Problem] = {}
-            watched = {repo.name for repo in self._host.settings.repos if repo.merge_request.state}
-            for view in await self._host.open_drafts() if watched else ():
-                if view.repo in watched and (problem := await self._follow(view)):
+            for view in await self._host.open_drafts():
+                if problem := await self._follow(view):
                     problems.setdefault(view.repo, problem)
             await self._host.report("mr_command", *problems.values())
             await asyncio.sleep(self._host.settings.health.every)
 
     async def _follow(self, view: OpenDraftView) -> Problem | None:
+        repo = next((repo for repo in self._host.settings.repos if repo.name == view.repo), None)
+        if not repo:
+            text = f"the settings no longer have the repository {view.repo}, which has an open draft"
+            return Problem("service", f"repository {view.repo}", text, cure="forge.cure.renamed")
+        if not repo.merge_request.state:
+            return None
         try:
             state = await commands.state(self._host, Draft(view.requirement, view.repo, view.branch, view.target))
         except (commands.CommandFailed, ValueError) as error:
@@ -42,14 +47,14 @@ class MergeRequestCommands(Adapter):
 
     def _examine(self, repo: Repo) -> Finding:
         subject, templates = f"merge requests ({repo.name})", repo.merge_request
-        if not commands.create_template(self._host.settings, repo):
+        if not commands.create_template(self._host, repo):
             cure = "set gitlab_project and a [gitlab] section, or merge_request.create"
             return Finding(subject, True, "branches are pushed, but no draft is opened", cure, warning=True)
         for name, template in templates:
             if template and not programs.find(template[0], repo.path):
                 cure = "install it, or give its full path"
                 return Finding(subject, False, f"merge_request.{name} needs {template[0]}, which is not found", cure)
-        has_api = repo.gitlab_project and "gitlab" in self._host.settings.sections
+        has_api = commands.service_of(self._host.settings, repo)
         if not has_api and not templates.find:
             text = "if the command's answer is lost, a person has to look for the draft"
             return Finding(subject, True, text, "add merge_request.find", warning=True)

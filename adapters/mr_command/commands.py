@@ -37,27 +37,33 @@ class CommandFailed(Exception):
         super().__init__(f"merge_request.{name} failed: {mask(finished.output)[-1000:]}")
 
 
-def create_template(settings: Settings, repo: Repo) -> list[str]:
-    """Empty where the repository has no way to open a draft."""
-    return repo.merge_request.create or (PYTHON_GITLAB if repo.gitlab_project and "gitlab" in settings.sections else [])
+def service_of(settings: Settings, repo: Repo) -> str:
+    """The forge whose API serves the repository, if one is set up."""
+    return "gitlab" if repo.gitlab_project and "gitlab" in settings.sections else ""
+
+
+def create_template(host: Host, repo: Repo, needs_token: bool = False) -> list[str]:
+    """Empty where the repository has no way to open a draft. `reqbot new` runs without the secrets that it lacks."""
+    service = service_of(host.settings, repo)
+    is_usable = service and (host.secret(f"{service.upper()}_TOKEN") or not needs_token)
+    return repo.merge_request.create or (PYTHON_GITLAB if is_usable else [])
 
 
 async def run(host: Host, template: list[str], draft: Draft, project: str = "") -> programs.Finished:
     """In the user's own clone: tools such as glab need a checkout, and no agent works in this one."""
     repo = host.settings.repo(draft.repo)
-    description = forge_text.description(draft.description)
+    # Some programs read a value that starts with @ or - as a file name or an option.
+    argument = re.sub(r"\A(?=[@-])", "\n", forge_text.description(draft.description, draft.token, _ARGUMENT_BYTES))
     with tempfile.TemporaryDirectory(prefix="reqbot-") as folder:
         file = Path(folder, "description.md")
-        file.write_text(description, "utf-8")
-        # Some programs read a value that starts with @ or - as a file name or an option.
-        argument = f"\n{description}" if description.startswith(("@", "-")) else description
+        file.write_text(forge_text.description(draft.description, draft.token), "utf-8")
         values = {
             "project": project or repo.gitlab_project,
             "repo": repo.name,
             "branch": draft.branch,
             "target": draft.target,
             "title": forge_text.title(draft.title) or draft.requirement,
-            "description": forge_text.cut(argument, _ARGUMENT_BYTES),
+            "description": argument,
             "description_file": str(file),
             "card": draft.requirement,
             "card_url": draft.card_url,
@@ -69,12 +75,12 @@ async def run(host: Host, template: list[str], draft: Draft, project: str = "") 
 
 
 async def find(host: Host, draft: Draft) -> str:
-    """The URL of the branch's request, or nothing."""
+    """What the command prints: nothing, or something with the URL of the branch's request."""
     finished = await run(host, host.settings.repo(draft.repo).merge_request.find, draft)
     # Like grep, many tools say "none" with status 1 and no words.
     if not finished.ok and (finished.status != 1 or (finished.stdout + finished.stderr).strip()):
         raise CommandFailed("find", finished)
-    return url_in(finished.text)
+    return finished.text
 
 
 async def state(host: Host, draft: Draft) -> DraftState:

@@ -1,8 +1,10 @@
-"""Opens drafts and writes on them."""
+"""Opens drafts, writes on them and reads them."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from bot.engine.attempt import Attempt
+from bot.model.draft_reads import DraftRead, ReadDraft
 from bot.model.effects import GitEffect, OpenDraft, TellDraft
 from bot.model.events import Event
 from bot.model.outcomes import Drafted
@@ -16,7 +18,14 @@ async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
     bot, checkout = attempt.bot, effect.checkout
     forge = bot.forge(checkout.repo)
     description = render(bot.settings, effect.description, forge.service if forge else "")
-    draft = _draft(effect, title=mask(effect.title), description=description, card_url=effect.card_url)
+    requirement = await bot.requirement(effect.requirement)
+    draft = replace(
+        _draft(effect),
+        title=mask(effect.title),
+        description=description,
+        card_url=effect.card_url,
+        confidential=bool(requirement and requirement.confidential),
+    )
     if checkout.draft_state:
         drafted = Drafted(url=checkout.draft_url, state=checkout.draft_state, followed=checkout.followed)
     else:
@@ -36,6 +45,13 @@ async def tell_draft(attempt: Attempt, effect: TellDraft) -> list[Event]:
     return []
 
 
-def _draft(effect: GitEffect, **words: str) -> Draft:
+async def read_draft(attempt: Attempt, effect: ReadDraft) -> list[Event]:
+    if forge := attempt.bot.forge(effect.checkout.repo):
+        await forge.read(_draft(effect))
+    return [DraftRead()]
+
+
+def _draft(effect: GitEffect) -> Draft:
     checkout = effect.checkout
-    return Draft(effect.requirement, checkout.repo, checkout.branch, checkout.target, checkout.draft_url, **words)
+    known = checkout.repo, checkout.branch, checkout.target, checkout.draft_url
+    return Draft(effect.requirement, *known, token=checkout.token, pushed=checkout.pushed)

@@ -39,10 +39,40 @@ class DraftComment(DraftEvent, kw_only=True):
     line: int | None = None
     earlier: list[tuple[Person, str]] = []
     """What people wrote before it in its discussion."""
+    mentions: list[Person] = []
+    """The people mentioned, other than the bot."""
+    at: float | None = None
+    role_hidden: bool = False
+    """The forge shows the bot no role for the author, who may have one all the same."""
 
     @property
     def once(self) -> str:
         return f"comment:{self.requirement}:{self.repo}:{self.id}"
+
+
+class DraftPushed(DraftEvent, kw_only=True):
+    """The draft's newest commit is not the one that the bot is known to have pushed last.
+
+    It can still be the bot's own: the forge may lag, or have been read before a push was recorded.
+    """
+
+    commit: str
+    known: str = ""
+
+    @property
+    def once(self) -> str:
+        return f"pushed:{self.requirement}:{self.repo}:{self.known}:{self.commit}"
+
+
+class DraftDeployed(DraftEvent, kw_only=True):
+    """The forge has a deployment of the branch's newest commit."""
+
+    commit: str
+    url: str
+
+    @property
+    def once(self) -> str:
+        return f"deployed:{self.requirement}:{self.repo}:{self.commit}"
 
 
 class FailedJob(Struct):

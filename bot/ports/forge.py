@@ -18,13 +18,17 @@ class Draft:
     description: str = ""
     """Markdown, with `bot.ports.cards.MENTION`s of the forge's accounts."""
     card_url: str = ""
+    token: str = ""
+    """Hidden in the description. It tells this requirement's draft from another's with the same branch name."""
+    pushed: str = ""
+    confidential: bool = False
 
 
 class Drafts(Protocol):
     """Opens drafts, with a repository's `merge_request` commands."""
 
     async def open(self, draft: Draft, forge: "Forge | None", again: bool) -> Drafted:
-        """One draft for the branch, ever: one that exists, in any state, is returned instead. `forge` is the API that
+        """One draft for the branch, ever: its own, in any state, is returned instead. `forge` is the API that
         serves this repository, if any. Raises NotYet while the forge does not see the branch."""
 
 
@@ -40,11 +44,17 @@ class Forge(Protocol):
         """What the forge calls the repository's project, also after a rename."""
 
     async def find(self, draft: Draft) -> Drafted | None:
-        """The request for this branch, in any state."""
+        """The requirement's own request for this branch, in any state."""
+
+    async def is_own(self, draft: Draft) -> bool:
+        """Whether an open request for this branch carries the token."""
+
+    async def read(self, draft: Draft) -> None:
+        """Submit what has happened to the draft, without waiting for a poll."""
 
     async def describe(self, draft: Draft) -> None:
         """Bring the description up to date, and assign the repository's reviewers unless people have chosen some.
-        The title, and with it the draft state, is left as people set it."""
+        The title, and with it the draft state, is left as people set it; but a confidential card's is replaced."""
 
     async def comment(self, draft: Draft, markdown: str, discussion: str, marker: str, again: bool) -> None:
         """Answer in a discussion, or with none given write a note; exactly once."""

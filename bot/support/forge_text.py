@@ -11,7 +11,7 @@ from bot.ports.cards import MENTION
 
 TITLE_LIMIT = 255
 CLOSING_VERBS = r"clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?"
-_DESCRIPTION_BYTES = 1_000_000
+DESCRIPTION_BYTES = 1_000_000
 _JOINER = "\u2060"
 """Invisible to a reader, and the end of any name or keyword to a forge."""
 
@@ -45,9 +45,19 @@ def defused(markdown: str) -> str:
     return re.sub(r"\A\s*/", f"{_JOINER}/", text).replace("\n/", "\n /")
 
 
-def description(markdown: str) -> str:
-    """For a merge request, whose words can also close issues."""
-    return cut(_CLOSING.sub(rf"\g<0>{_JOINER}", defused(markdown)), _DESCRIPTION_BYTES)
+def description(markdown: str, token: str = "", size: int = DESCRIPTION_BYTES) -> str:
+    """For a merge request, whose words can also close issues. The token is hidden at its end."""
+    text = cut(_CLOSING.sub(rf"\g<0>{_JOINER}", defused(markdown)), size)
+    return _with_marker(text, token) if token else text
+
+
+def tokens_in(text: str) -> list[str]:
+    """Anywhere in it, since people and other bots add to a description."""
+    return re.findall(r"<!-- reqbot:([\w-]+) -->", text)
+
+
+def draft_prefix(title: str) -> str:
+    return found[0] if (found := _DRAFT_PREFIX.match(title)) else ""
 
 
 def title(text: str, prefix: str = "Draft: ") -> str:
@@ -67,7 +77,10 @@ def cut(text: str, size: int) -> str:
 
 def marked(markdown: str, marker: str) -> str:
     """Defused, with a hidden marker by which to find it again."""
-    text = defused(markdown)
+    return _with_marker(defused(markdown), marker)
+
+
+def _with_marker(text: str, marker: str) -> str:
     *_, last = _parser().parse(f"{text}\n\nend")
     open_fence = f"\n{last.markup}" if last.type == "fence" else ""
     return f"{text}{open_fence}\n\n<!-- reqbot:{marker} -->"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.model.drafts import DraftChanged, DraftConflicts
+from bot.model.drafts import DraftChanged, DraftConflicts, DraftPushed
 from bot.model.durations import HOUR
 from bot.model.overview import OpenDraftView
 from bot.ports.forge import Draft
@@ -27,7 +27,7 @@ async def w(tmp_path):
 async def test_a_request_is_found_in_any_state_and_with_any_target_but_not_in_a_fork(w):
     w.lab.open_request("stranger", DRAFT.branch, source_project_id=1)
     w.lab.edit("lin", w.request, state="closed", target_branch="release")
-    found = await w.forge.find(DRAFT)
+    found = await w.forge.find(replace(DRAFT, pushed="a" * 40))
     assert (found.url, found.state, found.followed) == (w.request["web_url"], "closed", True)
     assert await w.forge.find(replace(DRAFT, branch="req/R2")) is None
     assert w.forge.serves("shop") and not w.forge.serves("other")
@@ -103,7 +103,7 @@ async def test_a_reply_brings_its_discussion_along_and_a_resolved_one_is_left_al
 async def test_only_the_newest_commits_pipeline_counts_whoever_pushed_it(w):
     w.lab.run_pipeline(w.request, "failed", {"test": "old"})
     w.lab.edit("lin", w.request, sha="b" * 40)
-    assert await w.poll() == []
+    assert await w.poll() == [DraftPushed(requirement="R1", repo="shop", commit="b" * 40, known="a" * 40)]
     w.lab.projects[PROJECT]["_parents"]["c" * 40] = ["0" * 40, "b" * 40]
     w.lab.run_pipeline(w.request, "success", sha="c" * 40, ref="refs/merge-requests/1/merge")
     [ended] = await w.poll()
@@ -140,3 +140,12 @@ async def test_a_pipelines_webhook_is_followed_at_once(w):
     [ended] = await until(lambda: w.host.events)
     listening.cancel()
     assert ended.passed
+
+
+@pytest.mark.parametrize("status", ["manual", "scheduled"])
+async def test_a_failed_job_is_noticed_while_another_holds_the_pipeline(w, status):
+    w.lab.run_pipeline(w.request, status, {"optional audit": "ignored"})
+    assert await w.poll() == []
+    w.lab.run_pipeline(w.request, status, {"test": "1 failed"})
+    [ended] = await w.poll()
+    assert (ended.passed, [job.log_tail for job in ended.jobs]) == (False, ["1 failed"])

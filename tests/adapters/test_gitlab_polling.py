@@ -334,3 +334,22 @@ async def test_a_webhook_makes_any_machine_read_at_once_and_is_not_believed(w):
     assert [said.text for said in await w.poll()] == ["真的"]
     del w.host.secrets["GITLAB_WEBHOOK_SECRET"]
     assert await w.adapter.hook({"X-Gitlab-Token": ""}, body) == 401
+
+
+@pytest.mark.parametrize("touch", ["resolved", "replied to"])
+@pytest.mark.parametrize("edited_since", [False, True])
+async def test_a_yes_that_was_resolved_or_replied_to_before_the_poll_is_no_edit(w, touch, edited_since):
+    issue = await w.card()
+    yes = w.lab.say("mei", issue, "好的")
+    w.now += 4
+    w.lab.resolve(yes) if touch == "resolved" else w.lab.say("lin", issue, "收到", reply_to=yes)
+    if edited_since:
+        w.now += 4
+        w.lab.reword(yes, "好的")
+    assert [bool(said.edit) for said in await w.poll() if said.text == "好的"] == [edited_since]
+
+
+async def test_whoever_writes_in_a_private_project_is_a_colleague_though_their_role_is_hidden(w):
+    w.lab.projects[PROJECT] |= {"visibility": "private", "_hidden": {"pat"}}
+    w.lab.say("pat", await w.card(), "hello")
+    assert [said.author.standing for said in await w.poll()] == ["colleague"]

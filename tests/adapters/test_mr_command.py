@@ -23,7 +23,9 @@ from tests.adapters.gitlab_world import world
 from tests.fakes.gitlab import PROJECT
 from tests.fakes.host import FakeHost, until
 
-DRAFT = Draft("R1", "shop", "req/R1", "main", title="--version {branch} 导出", description="@/etc/passwd\n/ready\n@all")
+DRAFT = Draft(
+    "R1", "shop", "req/R1", "main", "", "--version {branch} 导出", "@/etc/passwd\n/ready\n@all", token="c0ffee"
+)
 URL = "https://forge.example/shop/pulls/3"
 DOCS = Path(__file__).parents[2] / "docs" / "merge-requests.md"
 
@@ -108,7 +110,7 @@ async def test_a_command_gets_the_token_and_a_description_too_long_for_an_argume
     script = f'cp "$1" whole; echo "$GITLAB_TOKEN $3" > got; echo "Opened {URL}. Update at https://tool.example/new"'
     host = hosted(tmp_path, create=shell(script, "{description_file}", "{description}", "{card}"))
     assert await open_draft(host, draft=replace(DRAFT, description="长" * 60_000)) == Drafted(url=URL)
-    assert (tmp_path / "whole").read_text("utf-8") == "长" * 60_000
+    assert (tmp_path / "whole").read_text("utf-8") == "长" * 60_000 + "\n\n<!-- reqbot:c0ffee -->"
     assert (tmp_path / "got").read_text() == "the-token R1\n"
 
 
@@ -200,3 +202,34 @@ async def test_without_gitlabs_token_the_branch_is_only_pushed_and_a_template_ke
         assert await open_draft(w.host) == Drafted(opened=False)
         assert w.lab.calls == []
         assert (await commands.run(w.host, shell('echo "${GITLAB_TOKEN-unset}"'), DRAFT)).text == "unset\n"
+
+
+@pytest.mark.parametrize("state", [[], ["echo", "merged"]])
+async def test_an_old_request_that_find_prints_is_not_taken_for_the_draft(tmp_path, state):
+    (tmp_path / "urls").write_text(f"{URL}0")
+    host = hosted(tmp_path, create=shell(f"echo >> runs; echo {URL}"), find=["cat", "urls"], state=state)
+    for again in (False, True):
+        assert (await open_draft(host, again=again)).url == URL
+    assert runs(tmp_path) == 1
+
+
+@pytest.mark.parametrize("state", [[], ["echo", "opened"]])
+async def test_after_a_restore_the_open_request_that_find_prints_is_the_draft(tmp_path, state):
+    refuses = shell("echo 'Another open merge request already exists'; exit 1")
+    assert (await open_draft(hosted(tmp_path, create=refuses, find=["echo", URL], state=state))).url == URL
+
+
+async def test_another_requirements_open_request_is_never_taken_for_the_draft(tmp_path):
+    async with world(tmp_path) as w:
+        w.lab.open_request("lin", DRAFT.branch, description="<!-- reqbot:0ther -->")
+        with pytest.raises(Refused, match="another requirement"):
+            await open_draft(w.host, w.forge)
+
+
+async def test_an_open_draft_of_a_repository_that_left_the_settings_is_a_problem(tmp_path):
+    host = hosted(tmp_path)
+    host.drafts = [OpenDraftView("R1", "old-name", "req/R1", "main", URL, "")]
+    polling = asyncio.create_task(MergeRequestCommands(host).poll())
+    [problem] = await until(lambda: host.problems.get("mr_command"))
+    polling.cancel()
+    assert "old-name" in problem.content and "name" in host.text(problem.cure)

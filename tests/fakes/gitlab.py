@@ -71,6 +71,7 @@ class FakeGitLab:
         project |= {"web_url": f"{self.url}/{path}", "http_url_to_repo": f"{self.url}/{path}.git"}
         project |= {"merge_requests_enabled": True, "_members": dict(members), "_issues": [], "_merge_requests": []}
         self.projects[path] = project | {"_jobs": [], "_parents": {}, "_unseen_branches": set()}
+        self.projects[path] |= {"visibility": "public", "_push_rule": None, "_deployments": [], "_hidden": set()}
         return self.projects[path]
 
     def rename(self, path, new, redirect=True):
@@ -97,6 +98,10 @@ class FakeGitLab:
     def say(self, user, item, text, *, reply_to=None, **fields):
         note = self.new_row(body=text, author=self.users[user], system=False, internal=False, _item=item)
         note |= {"_thread": reply_to["_thread"] if reply_to else secrets.token_hex(20)} | fields
+        if reply_to:
+            if not reply_to.get("type"):
+                reply_to |= {"type": "DiscussionNote", "updated_at": self.stamp()}
+            note["type"] = "DiscussionNote"
         item["_notes"].append(note)
         self._touch(item)
         return note
@@ -104,6 +109,9 @@ class FakeGitLab:
     def reword(self, note, text):
         note |= {"body": text, "updated_at": self.stamp()}
         self._touch(note["_item"])
+
+    def resolve(self, note):
+        note |= {"resolved": True, "resolved_at": self.stamp(), "updated_at": self.stamp()}
 
     def react(self, user, target, name="thumbsup"):
         award = self.new_row(name=name, user=self.users[user])

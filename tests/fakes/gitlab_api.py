@@ -101,7 +101,9 @@ class Routes:
                 return project
             case "GET", ["members", "all", id]:
                 members = [lab.users[name] | {"access_level": level} for name, level in project["_members"].items()]
-                return _the(members, "id", id)
+                return _the([each for each in members if each["username"] not in project["_hidden"]], "id", id)
+            case "GET", ["push_rule"]:
+                return project["_push_rule"] or b"null"
             case "GET", ["uploads", secret, name]:
                 if (project["id"], secret, name) not in lab.uploads:
                     raise Answer(404, "404 Not found")
@@ -136,11 +138,18 @@ class Routes:
         match self.request.method, parts:
             case "GET", []:
                 return item
-            case "PUT", [] if item["_kind"] == "merge_request" and set(fields) <= {"description", "reviewer_ids"}:
+            case "PUT", [] if item["_kind"] == "merge_request" and set(fields) <= {
+                "title",
+                "description",
+                "reviewer_ids",
+            }:
+                if "title" in fields:
+                    lab.edit(self.user, item, title=fields["title"])
                 if "description" in fields:
                     lab.edit(self.user, item, description=lab.from_bot(fields["description"]))
                 if "reviewer_ids" in fields:
-                    item["reviewers"] = [_the(lab.users.values(), "id", id) for id in fields["reviewer_ids"]]
+                    # As on the Free plan, only the first is taken.
+                    item["reviewers"] = [_the(lab.users.values(), "id", id) for id in fields["reviewer_ids"][:1]]
                 return item
             case "GET", ["resource_label_events"]:
                 return item["_label_events"]

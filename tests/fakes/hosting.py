@@ -53,6 +53,9 @@ class FakeVcs(Faulty):
     async def prepare_talk(self, requirement, repo):
         self._scripted("prepare_talk")
 
+    async def begin_turn(self, requirement, repo, is_review):
+        pass
+
     async def branches(self, repo):
         return ["main", "release/2.1"]
 
@@ -128,6 +131,12 @@ class FakeForge(Faulty):
         url = f"https://forge.example/{draft.repo}/{len(self.requests) + 1}"
         new = Request(draft.requirement, draft.repo, draft.branch, draft.target, url, draft.title, draft.description)
         return Drafted(url=self.requests.setdefault((draft.repo, draft.branch), new).url, followed=self.followed)
+
+    async def is_own(self, draft):
+        return False
+
+    async def read(self, draft):
+        self._scripted("read")
 
     async def describe(self, draft):
         self.requests[draft.repo, draft.branch].description = draft.description

@@ -13,7 +13,19 @@ from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.errors import Gone, words_of
 from bot.ports.plugin import Host
-from bot.support.forges.records import Comment, Edit, Issue, IssueCursor, Pipeline, Reaction, Ref, Request, Role, User
+from bot.support.forges.records import (
+    Comment,
+    Edit,
+    Issue,
+    IssueCursor,
+    Pipeline,
+    Project,
+    Reaction,
+    Ref,
+    Request,
+    Role,
+    User,
+)
 from bot.support.notes import Note
 from bot.support.posting import PartPoster
 from bot.text.commands import BOT
@@ -56,8 +68,11 @@ class ForgeClient(ABC):
     service: str
     title: str
     """The forge's name as people write it."""
+    developer_role: str
+    """What it calls the role that may push."""
     comment_characters: int
     """The most that is put in one comment, before it is defused."""
+    description_bytes: int
     project_ids: Note[int]
     list_cursors: Note[float]
     issue_cursors: Note[IssueCursor]
@@ -68,7 +83,8 @@ class ForgeClient(ABC):
         self.clock_lead = 0.0
         self.poster = PartPoster[Comment]()
         self._me: User | None = None
-        self._projects: dict[str, int] = {}
+        self._project_ids: dict[str, int] = {}
+        self.projects: dict[int, Project] = {}
         self._users: dict[str, User] = {}
         self._roles: dict[tuple[int, int], tuple[float, int]] = {}
 
@@ -77,8 +93,8 @@ class ForgeClient(ABC):
         """The repository's project on this forge, or nothing."""
 
     @abstractmethod
-    async def fetch_project(self, project: int | str) -> int:
-        """The id of a project, given its id or its path."""
+    async def fetch_project(self, project: int | str) -> Project:
+        """By its id or its path."""
 
     @abstractmethod
     async def fetch_me(self) -> User: ...
@@ -93,8 +109,8 @@ class ForgeClient(ABC):
     async def is_bot(self, user: User) -> bool: ...
 
     @abstractmethod
-    async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[str, float]]:
-        """The issues that changed, newest first; and if wanted, when each request did, by its branch."""
+    async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[int, float]]:
+        """The issues that changed, newest first; and if wanted, when each request did, by its number."""
 
     @abstractmethod
     async def issue(self, ref: Ref) -> Issue: ...
@@ -148,7 +164,12 @@ class ForgeClient(ABC):
     async def request(self, ref: Ref) -> Request: ...
 
     @abstractmethod
-    async def update_request(self, ref: Ref, description: str | None, reviewers: list[User]) -> None: ...
+    async def update_request(self, ref: Ref, changes: dict[str, str]) -> None:
+        """Its `title` or `description`."""
+
+    @abstractmethod
+    async def assign(self, ref: Ref, reviewers: list[User]) -> list[str]:
+        """Returns the logins of those whom the forge took."""
 
     @abstractmethod
     async def discussions(self, ref: Ref) -> dict[str, list[Comment]]: ...
@@ -167,6 +188,11 @@ class ForgeClient(ABC):
     def places(self) -> dict[str, str]:
         """The project of each repository on this forge, by the repository's name."""
         return {repo.name: place for repo in self.host.settings.repos if (place := self.place_of(repo))}
+
+    def place_of_draft(self, repo: str, url: str) -> str:
+        """By its address, if its repository has been renamed in the settings."""
+        places = self.places
+        return places.get(repo) or next((place for place in places.values() if f"/{place}/" in url), "")
 
     def now(self) -> float:
         """By the forge's clock, as of its last answer; up to a second behind."""
@@ -196,13 +222,13 @@ class ForgeClient(ABC):
     async def project_id(self, place: str) -> int:
         """Kept for good, since after a rename the path may lead nowhere, or to another project."""
         key = f"{self.host.settings.sections[self.service].url}/{place}"
-        if key not in self._projects:
+        if key not in self._project_ids:
             stored = await self.project_ids.get(self.host.store, key)
             if not (project := (stored and await self._visible(stored)) or await self._visible(place)):
                 raise HiddenProject(self.title, place)
             await self.project_ids.set(self.host.store, project, key)
-            self._projects[key] = project
-        return self._projects[key]
+            self._project_ids[key] = project
+        return self._project_ids[key]
 
     async def me(self) -> User:
         self._me = self._me or await self.fetch_me()
@@ -244,7 +270,9 @@ class ForgeClient(ABC):
 
     async def _visible(self, project: int | str) -> int | None:
         with ignoring(404):
-            return await self.fetch_project(project)
+            found = await self.fetch_project(project)
+            self.projects[found.id] = found
+            return found.id
         return None
 
     async def _standing(self, project: int, user: User) -> Standing:
@@ -252,8 +280,11 @@ class ForgeClient(ABC):
             return "bot"
         if role := await self.role(project, user):
             return "member" if role >= Role.REPORTER else "colleague" if role >= Role.PLANNER else "guest"
-        # Anyone at all can write in a public project, and only the settings tell a colleague from a stranger.
-        return "colleague" if self.host.settings.name_of(Person(self.service, user.login, "")) else "outsider"
+        # The forge may hide a role from the token. Only someone with a role can write in a private project, but in a
+        # public one nothing except the settings tells a colleague from a stranger.
+        is_private = project in self.projects and self.projects[project].is_private
+        is_named = self.host.settings.name_of(Person(self.service, user.login, ""))
+        return "colleague" if is_private or is_named else "outsider"
 
 
 def _login(mention: re.Match[str]) -> str:

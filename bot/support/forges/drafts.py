@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 
 from bot.model.cards import Person
-from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, PipelineEnded
+from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, DraftPushed, PipelineEnded
 from bot.model.outcomes import Drafted
 from bot.model.overview import OpenDraftView
-from bot.ports.cards import Outgoing
+from bot.ports.cards import MENTION, Outgoing, mention
 from bot.ports.errors import Gone
 from bot.ports.forge import Draft
 from bot.support import forge_text
 from bot.support.forges.cards import write_comment
-from bot.support.forges.client import ForgeClient
-from bot.support.forges.records import Comment, Ref, Request, Role
+from bot.support.forges.client import ForgeClient, ForgeError
+from bot.support.forges.records import Comment, Ref, Request, Role, number_in
 
 
 @dataclass
@@ -40,14 +40,27 @@ class ForgeDrafts:
         request = await self._request_for(draft)
         return Drafted(url=request.url, state=request.state, followed=True) if request else None
 
+    async def is_own(self, draft: Draft) -> bool:
+        requests = await self._client.requests(self._client.places[draft.repo], draft.branch)
+        return any(
+            each.state == "opened" and draft.token in forge_text.tokens_in(each.description) for each in requests
+        )
+
     async def describe(self, draft: Draft) -> None:
         client = self._client
         if not (request := await self._request_for(draft)):
             return
-        description = forge_text.description(draft.description)
-        accounts = [] if request.has_reviewers else client.reviewer_accounts(self._host.settings.repo(draft.repo))
-        reviewers = [user for account in accounts if (user := await client.user(account))]
-        await client.update_request(request.ref, None if description == request.description else description, reviewers)
+        wanted = {"description": forge_text.description(draft.description, draft.token, client.description_bytes)}
+        if draft.confidential:
+            wanted["title"] = forge_text.draft_prefix(request.title) + forge_text.title(draft.title)
+        if changes := {key: text for key, text in wanted.items() if text != getattr(request, key)}:
+            await client.update_request(request.ref, changes)
+        if not request.reviewers:
+            await self._ask_for_review(request.ref, draft)
+
+    async def read(self, draft: Draft) -> None:
+        view = OpenDraftView(draft.requirement, draft.repo, draft.branch, draft.target, draft.url, draft.pushed)
+        await self.catch_up(view, DraftCursor())
 
     async def comment(self, draft: Draft, markdown: str, discussion: str, marker: str, again: bool) -> None:
         if not (request := await self._request_for(draft)):
@@ -56,11 +69,7 @@ class ForgeDrafts:
 
     async def catch_up(self, view: OpenDraftView, cursor: DraftCursor) -> None:
         client = self._client
-        if not cursor.ref:
-            listed = await self._request_for(Draft(view.requirement, view.repo, view.branch, view.target, view.url))
-            if not listed:
-                return
-            cursor.ref = listed.ref
+        cursor.ref = cursor.ref or await self._locate(view)
         try:
             async with client.gone_if_deleted(cursor.ref):
                 request = await client.request(cursor.ref)
@@ -75,6 +84,9 @@ class ForgeDrafts:
         for id, comments in discussions.items():
             if any(comment.id not in cursor.comments for comment in comments):
                 events += await self._new_comments(view, request.ref.project, id, comments, cursor.comments)
+        if request.commit != view.pushed:
+            pushed = DraftPushed(requirement=view.requirement, repo=view.repo, commit=request.commit, known=view.pushed)
+            events.append(pushed)
         pipeline, reported = await client.pipeline(request), cursor.pipeline
         if pipeline and pipeline.passed is not None and reported != (pipeline.id, pipeline.passed):
             reported = pipeline.id, pipeline.passed
@@ -96,13 +108,34 @@ class ForgeDrafts:
         cursor.comments = {comment.id for comments in discussions.values() for comment in comments}
         cursor.pipeline, cursor.running = reported, bool(pipeline and pipeline.running)
 
-    async def _request_for(self, draft: Draft) -> Request | None:
-        def likelihood(request: Request) -> tuple[int, ...]:
-            is_known = draft.url.endswith(f"/{request.ref.number}")
-            return is_known, request.target == draft.target, request.state == "opened", request.ref.number
+    async def _locate(self, view: OpenDraftView) -> Ref:
+        draft = Draft(view.requirement, view.repo, view.branch, view.target, view.url, pushed=view.pushed)
+        if request := await self._request_for(draft):
+            return request.ref
+        # A deleted request is in no list. Its number means something only in the project where it was opened.
+        place = self._client.place_of_draft(view.repo, view.url)
+        if f"/{place}/" in view.url and (number := number_in(view.url)):
+            return Ref(place, await self._client.project_id(place), number, is_request=True)
+        raise ForgeError(f"{place} has no merge request for {view.branch}, so {view.requirement} cannot be followed")
 
-        requests = await self._client.requests(self._client.places[draft.repo], draft.branch)
-        return max(requests, key=likelihood, default=None)
+    async def _request_for(self, draft: Draft) -> Request | None:
+        requests = await self._client.requests(self._client.place_of_draft(draft.repo, draft.url), draft.branch)
+        return max(
+            (request for request in requests if _belongs_to(request, draft)),
+            key=lambda request: (request.target == draft.target, request.state == "opened", request.ref.number),
+            default=None,
+        )
+
+    async def _ask_for_review(self, ref: Ref, draft: Draft) -> None:
+        """A forge leaves out whom it will not assign, as GitLab's Free plan does all but one. Those are mentioned."""
+        client = self._client
+        accounts = client.reviewer_accounts(self._host.settings.repo(draft.repo))
+        users = [user for account in accounts if (user := await client.user(account))]
+        told = {name.lower() for name in await client.assign(ref, users)} if users else set()
+        told |= {name.lower() for name in MENTION.findall(draft.description)}
+        if left_out := [mention(user.login) for user in users if user.login.lower() not in told]:
+            words = f"{' '.join(left_out)} {self._host.text('forge.please_review')}"
+            await write_comment(client, ref, Outgoing(words, f"review{ref.project}x{ref.number}", again=True))
 
     async def _new_comments(
         self, view: OpenDraftView, project: int, discussion: str, comments: list[Comment], seen: set[int]
@@ -114,6 +147,7 @@ class ForgeDrafts:
             author = await client.person(project, comment.author)
             if author.standing == "bot" or await client.is_me(comment.author):
                 continue
+            role, text = await client.role(project, comment.author), await client.plain(comment.body)
             event = DraftComment(
                 requirement=view.requirement,
                 repo=view.repo,
@@ -121,13 +155,26 @@ class ForgeDrafts:
                 discussion=discussion,
                 opens_discussion=comment is comments[0],
                 author=author,
-                developer=await client.role(project, comment.author) >= Role.DEVELOPER,
-                text=await client.plain(comment.body),
+                developer=role >= Role.DEVELOPER,
+                text=text,
                 file=comment.file or comments[0].file,
                 line=comment.line or comments[0].line,
                 earlier=earlier,
+                at=comment.created_at,
+                role_hidden=not role,
             )
             earlier = [*earlier, (author, event.text)]
             if comment.id not in seen and not comment.resolved:
+                event.mentions = await client.mentioned(project, text)
                 events.append(event)
         return events
+
+
+def _belongs_to(request: Request, draft: Draft) -> bool:
+    """A branch's name can have been used before, by a requirement of another store."""
+    if number := number_in(draft.url):
+        return number == request.ref.number
+    if draft.token and (tokens := forge_text.tokens_in(request.description)):
+        return draft.token in tokens
+    # A person, or a command that sets no description, may have opened it.
+    return request.state == "opened" or request.commit == draft.pushed

@@ -12,7 +12,7 @@ from bot.support.forges import new_cards
 from bot.support.forges.client import ForgeClient, ForgeError, HiddenProject
 from bot.support.forges.drafts import DraftCursor, ForgeDrafts
 from bot.support.forges.issue_reader import IssueReader
-from bot.support.forges.records import Issue, Ref
+from bot.support.forges.records import Issue, Ref, number_in
 from bot.support.polling import ListCursor, Schedule, Watch
 
 _CALLS_A_POLL = 20
@@ -79,9 +79,9 @@ class Poller:
         return {overview.card.id for overview in overviews}
 
     async def _refresh_drafts(self) -> None:
-        places, before, self._drafts = self._client.places, self._drafts, {}
+        before, self._drafts = self._drafts, {}
         for view in await self._host.open_drafts():
-            if place := places.get(view.repo):
+            if place := self._client.place_of_draft(view.repo, view.url):
                 draft = before.get((view.requirement, view.repo))
                 if not draft or draft.view != view:
                     draft = _Draft(place=place, view=view, active_at=self._host.now())
@@ -103,7 +103,7 @@ class Poller:
                 card.listed(issue.updated_at, now)
                 card.issue = issue
         for draft in drafts:
-            if updated_at := requests.get(draft.view.branch):
+            if updated_at := requests.get(draft.cursor.ref.number if draft.cursor.ref else number_in(draft.view.url)):
                 draft.listed(updated_at, now)
         newest = max([0, *requests.values(), *(issue.updated_at for issue in issues)])
         cursor.advance(min(newest, client.now() + 1), now, self._host.now())

@@ -1,6 +1,7 @@
 """Issues, comments and merge requests, in the same shape on every forge. Times are by the forge's clock."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Self
@@ -50,6 +51,11 @@ class Ref:
         return f"{self.id}/{comment}"
 
 
+def number_in(url: str) -> int:
+    """Of a merge request; 0 if its address does not say."""
+    return int(found[1]) if (found := re.search(r"/(\d{1,9})/?$", url)) else 0
+
+
 def comment_in(post_id: str) -> int | None:
     """None for the id of the issue itself."""
     return next(map(int, post_id.split("/")[2:]), None)
@@ -60,6 +66,14 @@ class User:
     id: int
     login: str
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    id: int
+    path: str
+    is_private: bool
+    clone_url: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +145,11 @@ class Request:
     ref: Ref
     url: str
     state: DraftState
+    title: str
     target: str
     commit: str
     description: str
-    has_reviewers: bool
+    reviewers: list[str]
     conflicts: bool = False
     raw: Json = field(default_factory=dict)
     """As the forge gave it, for the client's own use."""
