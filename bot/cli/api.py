@@ -118,7 +118,7 @@ def _agent(role: str, given: Any) -> Agent | None:
         if len(parts := given.split(":", 2)) < 2 or not all(parts):
             raise Mistake(f"{role}: write {_FORM}, like paseo:claude; `reqbot api models` lists them")
         given = dict(zip(("runtime", "provider", "model"), parts, strict=False))
-    agent, faults = validation.sift(Agent, given, {})
+    agent, faults = validation.validate_partly(Agent, given, {})
     if faults:
         location, why = faults[0]
         raise Mistake(f"{'.'.join(map(str, (role, *location)))}: {why}")

@@ -1,5 +1,7 @@
 """Starts agents' turns, waits for them, and gathers what they left."""
 
+import asyncio
+import shutil
 from contextlib import suppress
 from datetime import datetime
 
@@ -10,14 +12,21 @@ from bot.engine.attempt import Attempt
 from bot.engine.host import Bot
 from bot.model import limits
 from bot.model.agents import AgentRequest, TurnExit
-from bot.model.effects import AnswerTurn, AwaitTurn, ReleaseAgent, StartTurn, StopTurn
+from bot.model.durations import MINUTE
+from bot.model.effects import AnswerTurn, AwaitTurn, ReleaseAgent, StartTurn, StopTurn, TurnRef
 from bot.model.events import Event
 from bot.model.outcomes import TurnAsked, TurnEnded, TurnFound, TurnStarted
-from bot.ports.errors import Refused
+from bot.model.settings import Agent
+from bot.model.trials import TrialEnded, TryAgent
+from bot.ports.agents import Briefing
+from bot.ports.errors import Refused, words_of
+from bot.support import layout
 from bot.support.files import read_regular
-from bot.support.secrets import mask
+from bot.support.secrets import mask, mask_json
 from bot.text.errors import read_error
 from bot.text.results import InvalidResult, read_talk_result
+
+_TRIAL_SECONDS = 3 * MINUTE
 
 
 async def start(attempt: Attempt, effect: StartTurn) -> list[Event]:
@@ -81,6 +90,48 @@ async def release(attempt: Attempt, effect: ReleaseAgent) -> list[Event]:
     return []
 
 
+async def trial(attempt: Attempt, effect: TryAgent) -> list[Event]:
+    bot, exit = attempt.bot, TurnExit("cancelled")
+    for role, agent in bot.settings.agents.by_role.items():
+        if agent.ref == effect.agent:
+            turn = TurnRef(effect.id, "trial", "clarify", agent.ref, effect.id, role, effect.machine)
+            exit = await _trial_turn(bot, turn, agent)
+            break
+    _read_error(bot, exit)
+    return [
+        TrialEnded(
+            id=effect.id, agent=effect.agent, machine_name=effect.machine_name, began_at=effect.began_at, exit=exit
+        )
+    ]
+
+
+async def _trial_turn(bot: Bot, turn: TurnRef, agent: Agent) -> TurnExit:
+    runtime, prompt = bot.runtime(agent.runtime), bot.text("trial.prompt")
+    folder, result = layout.talk_checkouts(bot.settings, turn.id), briefing.result_file(bot.settings, turn.id)
+    requests: list[AgentRequest | None] = []
+
+    async def asked(request: AgentRequest | None) -> None:
+        # Only a model that answers can ask for something, so this is proof enough.
+        requests.append(request)
+        await runtime.stop(turn)
+
+    try:
+        for each in (folder, result.parent):
+            each.mkdir(parents=True, exist_ok=True)
+        async with asyncio.timeout(_TRIAL_SECONDS):
+            await runtime.start(turn, Briefing(agent, "trial", folder, result, None, prompt, prompt, [folder], []))
+            exit = await runtime.wait(turn, asked)
+    except Exception as error:
+        # The next trial comes anyway, and the runtime's own probe reports an outage.
+        exit = TurnExit("vanished", words_of(error))
+    with suppress(Exception):
+        await runtime.stop(turn)
+        await runtime.release(turn)
+    for each in (folder, result.parent):
+        shutil.rmtree(each, ignore_errors=True)
+    return TurnExit("finished", usage=exit.usage) if any(requests) else exit
+
+
 def _read_error(bot: Bot, exit: TurnExit) -> None:
     """An agent names its reset time in the zone of this machine, which the rules do not know."""
     exit.error = mask(exit.error)
@@ -93,7 +144,7 @@ def _read_error(bot: Bot, exit: TurnExit) -> None:
 def _read_result(bot: Bot, effect: AwaitTurn, ended: TurnEnded) -> None:
     try:
         data = read_regular(briefing.result_file(bot.settings, effect.turn.id), limits.FILE_BYTES)
-        ended.result = mask(data.decode("utf-8-sig"))
+        ended.result = mask_json(data.decode("utf-8-sig"))
     except FileNotFoundError:
         pass
     except (OSError, ValueError) as error:

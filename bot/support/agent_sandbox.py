@@ -6,7 +6,6 @@ token that is renewed in a copy would sign the owner out.
 """
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -20,9 +19,7 @@ from bot.ports.agents import Briefing
 from bot.ports.errors import Refused
 from bot.ports.plugin import Host
 from bot.support import sandbox
-
-# Settings may hold such tokens for MCP servers. The model vendor's own key has to stay.
-_PUBLISHING_TOKENS = re.compile(rb"\b(?:glpat-|gh[opsu]_|github_pat_|xox[abeprs]-|xapp-)[\w.-]{10,}")
+from bot.support.secrets import without_publishing_tokens
 
 
 class CliHome(Section):
@@ -80,7 +77,7 @@ def sandboxed(
             replaced[path] = copy = agent_dir / f"{number}-{path.name}"
             copy.unlink(missing_ok=True)
             copy.touch(0o600)
-            copy.write_bytes(_PUBLISHING_TOKENS.sub(b"withheld", path.read_bytes()))
+            copy.write_bytes(without_publishing_tokens(path.read_bytes()))
         else:
             shown.append(path)
     return sandbox.confine(
