@@ -62,6 +62,12 @@ class Step:
         self._freeze(line, "message")
 
     def _requirement(self, r: Json) -> None:
+        self._freeze(r["status"], "shown")
+        asks = [*r["asks"], *filter(None, [r["shelved"]])]
+        for ask in asks:
+            self._freeze(ask, "body")
+        for post in (*r["retiring"], *(post for ask in asks for post in ask["posts"])):
+            self._freeze(post, "message")
         for order in r["orders"]:
             self._freeze(order, "brief")
 
@@ -81,7 +87,11 @@ class Step:
 
     def _render(self, encoded: bytes) -> Message:
         message = msgspec.json.decode(encoded, type=Message)
-        return rendering.freeze(self._settings, message, self._templates)
+        try:
+            return rendering.freeze(self._settings, message, self._templates)
+        except jinja2.TemplateError:
+            # The old release could not show it either. That must neither lose the words nor block the upgrade.
+            return Message(message.key, {rendering.FROZEN: [msgspec.json.encode(message.values).decode()]})
 
 
 def _alerts(state: Json) -> None:

@@ -33,7 +33,8 @@ class Run:
         await until(is_there)
 
     async def open(self, text="加个导出"):
-        self.cards[id := f"R{len(self.cards) + 1}"] = card = self.world.card(f"{text} {id}")
+        id = f"R{len(self.cards) + 1}"
+        self.cards[id] = card = self.world.card(f"{text} {id}")
         await until(lambda: self.world.agent.turns("clarify", id))
         return id, card
 
@@ -82,7 +83,6 @@ class Run:
         id, card = await self.open()
         await world.ask_on(card)
         world.reply(card, "*cancel")
-        world.slack.click(await world.ask_on(card, "取消"), "UMEI")
         await self.reaches(id, "cancelled")
         await world.ask_on((await self.open())[1])
         world.slack.fail("chat.postMessage", 500, times=10_000)
