@@ -5,8 +5,9 @@ from typing import get_args
 from bot.model.agents import StepName
 from bot.model.asks import AskKind
 from bot.model.cards import message
-from bot.model.overview import Phase, StopKind
+from bot.model.overview import StopKind
 from bot.model.schedule import HoldReason
+from bot.model.stages import Phase
 
 NOON = 1_772_424_000.0
 URL = "https://git.example.com/team/shop/-/merge_requests/7"
@@ -32,7 +33,15 @@ def nested(key, **values):
 
 SMALL_TOPIC_VALUES = vary(
     dict.fromkeys(["bot", "branch", "kind", "line", "link", "machine", "reply", "stamp", "subject", "text"], "word")
-    | {"added": ["new"], "removed": ["old"], "plays": False, "questions": 0, "waits": "requirement", "urgent": ""},
+    | {
+        "person": REQUESTER,
+        "added": ["new"],
+        "removed": ["old"],
+        "plays": False,
+        "questions": 0,
+        "waits": "requirement",
+        "urgent": "",
+    },
     {"plays": True, "questions": 2, "line": "plan"},
     {"waits": "paused", "urgent": "R13"},
     *each("kind", ["plan", ""], line=""),
@@ -89,7 +98,7 @@ def samples(text):
         *each("why", ["remind", "retry", "redo"], detail=text),
         {"why": "carry_on"},
     ]
-    instructions = vary({"text": text, "by": stranger, "carried": True}, {"carried": False})
+    instructions = vary({"text": text, "by": stranger, "state": "carried"}, {"state": "waiting"})
     heard = {"author": stranger, "text": text, "decides": True, "wakes": True, "edited": False, "files": []}
     comment = {"kind": "comment", "repo": "shop", "author": text, "text": text, "file": text, "line": 3, "earlier": []}
     task = {"findings": "", "questions": [], "continues": "", "guarded": [], "feedback": "", "asked": False}
@@ -243,7 +252,6 @@ def samples(text):
             {"waiting": rows * 16, "paused": rows * 16},
         ),
         "queue.maintenance": each("on", [True, False]),
-        "command.help": each("staff", [True, False]),
         "command.not_yours": each("who", [[REQUESTER, APPROVER]], command="cancel"),
         "command.mistyped": [{"command": "retry"}],
         "command.finished": each("phase", ["done", "cancelled"]),

@@ -18,7 +18,7 @@ from bot.model.asks import Ask, AskKind
 from bot.model.cards import message
 from bot.model.settings import Settings
 from bot.ports.cards import MENTION, mention
-from bot.rules.requirement.asks import buttons
+from bot.rules.requirement.approvals.asks import buttons
 from bot.support import forge_text, rendering
 from bot.text.replies import read_reply
 from tests.template_samples import APPROVER, REQUESTER, SMALL_TOPIC_VALUES, samples
@@ -166,7 +166,7 @@ def test_the_samples_reach_every_template_and_take_every_branch_both_ways(langua
 
 
 @in_each_language
-@pytest.mark.parametrize("topic", ["demo", "feishu", "gitlab", "paseo", "terminal", "tracker"])
+@pytest.mark.parametrize("topic", ["demo", "feishu", "forge", "gitlab", "paseo", "terminal", "tracker"])
 def test_the_small_topics_render(language, topic):
     """Alerts and pages are rendered by their own tests."""
     for key in keys_of(topic):

@@ -12,7 +12,7 @@ from adapters.tracker.sync import CardSync
 from bot.model.card_events import CardEvent, Unsaid
 from bot.model.durations import MINUTE
 from bot.model.outcomes import Posted
-from bot.model.overview import SETTLED
+from bot.model.stages import SETTLED
 from bot.ports.cards import Outgoing
 from bot.ports.errors import NotYet
 

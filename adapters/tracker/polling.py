@@ -14,8 +14,9 @@ from adapters.tracker.sync import backlog_cutoff
 from bot.model.card_events import Opened
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
-from bot.model.overview import SETTLED, Overview
+from bot.model.overview import Overview
 from bot.model.problem import Problem
+from bot.model.stages import SETTLED
 from bot.ports.errors import Gone, NotYet, words_of
 from bot.ports.plugin import Host
 from bot.support.pacing import NEW_CARDS_A_POLL

@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 
 from bot.model.cards import LOCAL, NAMED
 from bot.model.durations import MINUTE
-from bot.model.overview import Phase
 from bot.model.placeholders import names_in, require_known
 from bot.model.setting_types import Arguments, Interval, Section
+from bot.model.stages import Phase
 
 _PLACEHOLDERS = {
     "list": ("page",),

@@ -9,9 +9,10 @@ import msgspec
 from bot.app.errors import Mistake
 from bot.model import addresses, tags
 from bot.model.alerts import AlertState
-from bot.model.overview import Overview, Phase
+from bot.model.overview import Overview
 from bot.model.requirement import Entry, Line, Requirement
 from bot.model.schedule import Schedule
+from bot.model.stages import Phase
 from bot.ports.store import Store
 
 T = TypeVar("T")

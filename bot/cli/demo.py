@@ -99,8 +99,8 @@ class _Requester(Keyboard):
 
     def _suggestion(self, r: Requirement) -> str:
         kind = r.ask.kind if r.ask else ""
-        if r.pause or kind == "stop":
-            return "*resume" if r.pause else "*retry"
+        if r.work.pause or kind == "stop":
+            return "*resume" if r.work.pause else "*retry"
         name = "feedback" if (kind, r.summary.version) == ("requirement", 1) else kind
         return plain(self._settings, message(f"demo.reply.{name if name in ('feedback', 'acceptance') else 'yes'}"))
 

@@ -15,7 +15,8 @@ from bot.model.cards import Message, message
 from bot.model.commands import COMMANDS
 from bot.model.requirement import Requirement
 from bot.rules.alerts import open_alerts
-from bot.rules.requirement import asks, conversation, seats, status
+from bot.rules.requirement.approvals import asks
+from bot.rules.requirement.thread import status
 from bot.text.commands import read_command
 
 _ANSWERED_WITHIN = 5
@@ -33,7 +34,7 @@ class Follower:
     def __init__(self, connection: Session, r: Requirement) -> None:
         """It starts from now. `r` is always the requirement as the user last saw it."""
         self.r, self.refused = r, False
-        self._connection, self._shown = connection, r.lines
+        self._connection, self._shown = connection, r.thread.lines
         self._own: set[str] = set()
         self._problems: set[tuple[str, str]] = set()
         self._status, self._status_at = "", 0.0
@@ -65,7 +66,7 @@ class Follower:
         """What the bot says at once, without waiting for any agent."""
         deadline = time.monotonic() + _ANSWERED_WITHIN
         while (r := await self._print_news()) and time.monotonic() < deadline:
-            if not (r.closeout or r.new_cards) and (not r.consents or conversation.is_busy(r)):
+            if not (r.work.closeout or r.relations.new_cards) and (not r.approvals.consents or r.conversation.is_busy):
                 return
             await asyncio.sleep(LOOK_EVERY)
 
@@ -78,7 +79,7 @@ class Follower:
         while True:
             r = await self._print_news()
             rests = is_at_rest(r)
-            is_done = r.finished or (r.phase in until and not r.pause and not (r.ask and r.ask.lane))
+            is_done = r.finished or (r.phase in until and not r.work.pause and not (r.ask and r.ask.lane))
             if rests and (is_done or not keyboard):
                 return
             if not await self._connection.is_served():
@@ -100,13 +101,13 @@ class Follower:
                 keyboard = None
                 continue
             if keyboard and text is not None:
-                if not keyboard.is_terminal and text and last == (last := (text, r.ask_serial)):
+                if not keyboard.is_terminal and text and last == (last := (text, r.approvals.serial)):
                     return  # as from `yes`: it did nothing before, and would do nothing for ever
                 await self._send_typed(text, keyboard)
 
     def _is_stuck(self, r: Requirement) -> bool:
         """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
-        hold = seats.hold(r)
+        hold = r.placement.hold
         is_fault = bool(hold and hold.reason in ("unhealthy", "login", "maintenance", "machine"))
         return (is_fault or self._cannot_start) and bool(self._connection.submit) and not os.isatty(0)
 
@@ -125,12 +126,12 @@ class Follower:
     async def _print_news(self) -> Requirement:
         settings, store = self._connection.settings, self._connection.store
         r = self.r = await queries.requirement(store, self.r.id)
-        for line in (await queries.thread(store, r.id, self._shown))[: r.lines - self._shown]:
+        for line in (await queries.thread(store, r.id, self._shown))[: r.thread.lines - self._shown]:
             if line.id not in self._own:
                 self._end_prompt_line()
                 print_line(settings, line)
                 self.refused |= bool(self._own and line.message and _is_refusal(line.message))
-        self._shown = r.lines
+        self._shown = r.thread.lines
         if not is_at_rest(r):
             self._print_status(r)
             await self._print_problems()
@@ -138,10 +139,10 @@ class Follower:
 
     def _print_status(self, r: Requirement) -> None:
         settings, now = self._connection.settings, time.time()
-        if r.consents and not conversation.is_busy(r):
+        if r.approvals.consents and not r.conversation.is_busy:
             return  # the yes is settled in a moment
         # The card's line would go on saying that a person is awaited.
-        is_answering = r.ask and conversation.is_busy(r) and not seats.hold(r) and not r.talk.booked
+        is_answering = r.ask and r.conversation.is_busy and not r.placement.hold and not r.conversation.step.booked
         words = plain(settings, message("terminal.answering", id=r.id) if is_answering else status.line(r, now))
         if words != self._status or now > self._status_at + _STATUS_AGAIN_AFTER:
             self._end_prompt_line()
@@ -169,8 +170,10 @@ class Follower:
         r = self.r
         if not r.finished and r.phase != "answered":
             ask = r.ask if is_at_rest(r) else None
-            waits = "paused" if r.pause else ask.kind if ask else "nothing" if self._connection.submit else "served"
-            urgent = r.pause.for_urgent if r.pause else ""
+            waits = (
+                "paused" if r.work.pause else ask.kind if ask else "nothing" if self._connection.submit else "served"
+            )
+            urgent = r.work.pause.for_urgent if r.work.pause else ""
             words = message("terminal.next", id=r.id, waits=waits, urgent=urgent, questions=bool(ask and ask.questions))
             say(plain(self._connection.settings, words), dim=True, err=True)
 
@@ -183,7 +186,7 @@ def _is_refusal(words: Message) -> bool:
 
 def is_at_rest(r: Requirement) -> bool:
     """Nothing more will happen until a person says something."""
-    is_talking = conversation.is_busy(r) and not asks.stops(r, "talk") and not r.closed
-    if is_talking or r.consents or r.closeout or r.new_cards:
+    is_talking = r.conversation.is_busy and not asks.stops(r, "talk") and not r.closed
+    if is_talking or r.approvals.consents or r.work.closeout or r.relations.new_cards:
         return False
-    return bool(r.pause or r.closed or r.finished or r.phase == "answered" or (r.ask and not r.ask.about.get("heals")))
+    return bool(r.work.pause or r.closed or r.finished or r.phase == "answered" or (r.ask and not r.ask.ends_by_itself))

@@ -10,7 +10,7 @@ from bot.model.requirement import Line
 from bot.model.settings import Settings
 from bot.ports.store import Store
 from bot.rules import global_commands, scheduler
-from bot.rules.requirement import status
+from bot.rules.requirement.thread import status
 from bot.support.rendering import render
 from bot.support.secrets import mask
 

@@ -149,7 +149,7 @@ async def _leave(connection: session.Session, follower: Follower) -> None:
     await connection.drain()
     follower.say_how_to_go_on()
     r = follower.r
-    if follower.refused or (r.ask and r.ask.kind == "stop" and not r.pause):
+    if follower.refused or (r.ask and r.ask.kind == "stop" and not r.work.pause):
         raise click.exceptions.Exit(1)
 
 

@@ -20,8 +20,8 @@ from bot.model import tags
 from bot.model.cards import message
 from bot.model.durations import parse_duration
 from bot.rules.global_commands import help_message
-from bot.rules.requirement.status import overview
-from bot.rules.requirement.status import report as status_report
+from bot.rules.requirement.thread.status import overview
+from bot.rules.requirement.thread.status import report as status_report
 from bot.support.secrets import mask
 
 
@@ -40,9 +40,14 @@ async def show(id: str, as_json: bool) -> None:
             {"at": line.at, "author": line.author, "text": plain(settings, line.message) if line.message else line.text}
             for line in thread
         ]
-        orders = [{key: getattr(order, key) for key in ("id", "file", "step", "status")} for order in r.orders]
+        orders = [{key: getattr(order, key) for key in ("id", "file", "step", "status")} for order in r.work.orders]
         branches = [{key: getattr(each, key) for key in ("repo", "branch", "target", "pushed")} for each in r.checkouts]
-        details = {"requester": r.requester, "summary": r.summary, "confirmations": r.confirmations, "plan": r.plan}
+        details = {
+            "requester": r.requester,
+            "summary": r.summary,
+            "confirmations": r.approvals.confirmations,
+            "plan": r.work.plan.text,
+        }
         print_json(
             row(overview(r)) | details | {"orders": orders, "branches": branches, "thread": lines, "journal": journal}
         )

@@ -34,7 +34,7 @@ def known_repos(settings: Settings, names: list[str]) -> list[str]:
 
 
 async def sync_order(bot: Bot, order: Order) -> OrderFile:
-    file: OrderFile = await bot.port("orders").sync(order, render(bot.settings, order.brief) if order.brief else "")
+    file: OrderFile = await bot.orders.sync(order, render(bot.settings, order.brief) if order.brief else "")
     return file
 
 
@@ -43,7 +43,7 @@ async def brief(bot: Bot, effect: StartTurn, agent: Agent, order: OrderFile | No
     repos = effect.repos if effect.order else known_repos(settings, effect.repos)
     root = layout.worktrees(settings, id) if effect.order else layout.talk_checkouts(settings, id)
     if not effect.order:
-        await asyncio.gather(*(bot.port("vcs").prepare_talk(id, repo) for repo in repos))
+        await asyncio.gather(*(bot.vcs.prepare_talk(id, repo) for repo in repos))
     result = result_file(settings, effect.turn.id)
     result.parent.mkdir(parents=True, exist_ok=True)
     order_path = layout.orders(settings, effect.order.repo) / order.file if effect.order and order else None

@@ -24,7 +24,7 @@ from bot.ports.orders import Orders
 from bot.ports.plugin import Adapter, Console
 from bot.ports.store import Store
 from bot.ports.vcs import Vcs
-from bot.rules.requirement.status import overview
+from bot.rules.requirement.thread.status import overview
 from bot.support import secrets
 from bot.support.rendering import render
 

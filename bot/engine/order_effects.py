@@ -13,5 +13,5 @@ async def write_order(attempt: Attempt, effect: SyncOrder) -> list[Event]:
 
 async def inspect(attempt: Attempt, effect: Inspect) -> list[Event]:
     bot = attempt.bot
-    evidence = [await bot.port("vcs").inspect(effect.requirement, each, effect.urgent) for each in effect.checkouts]
-    return [Inspected(evidence=evidence, order=await bot.port("orders").read(effect.order))]
+    evidence = [await bot.vcs.inspect(effect.requirement, each, effect.urgent) for each in effect.checkouts]
+    return [Inspected(evidence=evidence, order=await bot.orders.read(effect.order))]

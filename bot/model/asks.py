@@ -1,11 +1,14 @@
-"""Questions to people, and their answers."""
+"""An ask is the bot's question to a person. A consent is a yes to one, and a confirmation is a yes that counted."""
 
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from msgspec import Struct
 
 from bot.model.agents import Question
-from bot.model.cards import Message, Person
+from bot.model.cards import Action, Message, Person
+from bot.model.notice import NoticeType
+from bot.model.order import OrderStatus
 from bot.model.overview import StopKind
 from bot.model.schedule import Lane
 
@@ -24,6 +27,64 @@ AskKind = Literal[
     "reopen",
 ]
 How = Literal["typed", "reaction", "button", "auto"]
+Group = Literal["deciders", "commanders", "staff", "approvers"]
+"""Deciders are the requester and the approvers. Staff are the approvers and on-call. Commanders are all of these."""
+OnYes = Literal[
+    "start_work", "build", "accept", "renew", "answer_agent", "release", "cancel", "rewrite", "resume", "nothing"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class AskRule:
+    answered_by: Group
+    yes: Literal["any", "acceptance", "recommendation", "plain", "none"]
+    """What counts. `acceptance`: words that accept finished work. `recommendation`: only a yes that takes the
+    recommended answers. `plain`: not one that says to go ahead, which would mean the opposite."""
+    on_yes: OnYes
+    on_words: Literal["conversation", "withdraw", "answer_agent", "refuse", "instruct"] = "conversation"
+    """What other words do, from someone who may answer. With `withdraw` they also go on to the conversation."""
+    buttons: tuple[Action, ...] = ("confirm",)
+    stop: StopKind | None = None
+    """As what it is listed and counted. A technical stop names its own cause."""
+    notice: NoticeType | None = "waiting"
+    discussed: bool = False
+    """People talk it over with the conversation, whose turn may still change what a yes would mean."""
+
+
+# fmt: off
+ASKS: dict[AskKind, AskRule] = {
+    "requirement": AskRule("deciders", "any", "start_work", stop="requirement", discussed=True),
+    "plan":        AskRule("deciders", "any", "build", stop="plan", discussed=True),
+    "acceptance":  AskRule("deciders", "acceptance", "accept", buttons=("accept",), stop="acceptance",
+                           notice="draft_ready", discussed=True),
+    "merge":       AskRule("approvers", "none", "nothing", buttons=(), stop="acceptance"),
+    "business":    AskRule("deciders", "recommendation", "renew", stop="business", discussed=True),
+    "question":    AskRule("deciders", "any", "answer_agent", "answer_agent", stop="business"),
+    "permission":  AskRule("staff", "any", "answer_agent", "refuse", ("confirm", "deny"), stop="permission"),
+    "release":     AskRule("approvers", "any", "release", "instruct", stop="push"),
+    "stop":        AskRule("commanders", "none", "nothing", buttons=("retry",), notice="stopped"),
+    "cancel":      AskRule("commanders", "plain", "cancel", "withdraw", ("confirm", "deny"), notice=None),
+    "rewrite":     AskRule("commanders", "any", "rewrite", "withdraw", ("confirm", "deny"), notice=None),
+    "reopen":      AskRule("deciders", "any", "resume"),
+}
+# fmt: on
+
+
+class AgentWaits(Struct, tag="agent_waits"):
+    request: str
+
+
+class GuardedCommit(Struct, tag="guarded_commit"):
+    repo: str
+    commit: str
+    files: list[str]
+
+
+class StatusChange(Struct, tag="status_change"):
+    key: str
+    order: str
+    was: OrderStatus
+    status: OrderStatus
 
 
 class AskPost(Struct):
@@ -56,13 +117,30 @@ class Ask(Struct):
     handed_to: Person | None = None
     deadline: float | None = None
     """When it confirms itself."""
-    reminded: bool = False
-    overdue: bool = False
-    about: dict[str, Any] = {}
+    age: Literal["fresh", "reminded", "overdue"] = "fresh"
+    about: AgentWaits | GuardedCommit | StatusChange | None = None
+
+    @property
+    def rule(self) -> AskRule:
+        return ASKS[self.kind]
 
     @property
     def has_recommendations(self) -> bool:
         return bool(self.questions) and all(question.recommended.strip() for question in self.questions)
+
+    @property
+    def double_checks(self) -> bool:
+        """It only asks whether a command was really meant."""
+        return self.rule.on_words == "withdraw"
+
+    @property
+    def follows_delivery(self) -> bool:
+        return self.stop == "acceptance"
+
+    @property
+    def ends_by_itself(self) -> bool:
+        """A logged-out agent's step goes on unasked when the login is back."""
+        return self.stop == "login"
 
 
 class Consent(Struct):
@@ -82,9 +160,10 @@ class Consent(Struct):
     goes_ahead: bool = False
     post: str = ""
     """That a reaction is on."""
-    reading: str = ""
-    """The ticket of the read that it waits for."""
-    card_was_read: bool = False
+    card: Literal["unread", "reading", "read"] = "unread"
+    """A yes counts only once the card has been read for replies that were never delivered."""
+    ticket: str = ""
+    """Of that read."""
 
 
 class Confirmation(Struct):
@@ -101,8 +180,18 @@ class Confirmation(Struct):
     """What was accepted, by repository."""
 
 
-class Participant(Struct):
-    """When one person has written on the card."""
+class Approvals(Struct):
+    """A requirement's asks, and what people have said to them."""
 
-    first: float
-    last: float
+    asks: list[Ask] = []
+    """The last is the one that a yes answers."""
+    serial: int = 0
+    consents: list[Consent] = []
+    confirmations: list[Confirmation] = []
+    told_once: list[str] = []
+    retiring: list[AskPost] = []
+    """Posts whose ask ended while they were on their way. Their buttons go when they land."""
+    shelved: Ask | None = None
+    """The ask that a fix set aside. It stands again if the fix commits nothing."""
+    read_until: float | None = None
+    """By the service's clock: nothing written on the card before then can have been missed."""

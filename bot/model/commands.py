@@ -1,7 +1,7 @@
 """The table of commands. Chat, drafts, the command line, the console and the manual all read it.
 
 To add a command, add a row here, its line in templates/messages/*/help.toml, and its handler:
-bot/rules/requirement/commands.py for one requirement, or bot/rules/global_commands.py for the whole bot.
+bot/rules/requirement/thread/commands.py for one requirement, or bot/rules/global_commands.py for the whole bot.
 """
 
 from typing import Literal, NamedTuple

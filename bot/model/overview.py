@@ -5,26 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.model.cards import CardRef, Person
+from bot.model.stages import Phase
 
-Phase = Literal[
-    "clarify",
-    "answered",
-    "plan",
-    "plan_review",
-    "plan_revise",
-    "plan_approval",
-    "build",
-    "check",
-    "review",
-    "fix",
-    "push",
-    "merge_request",
-    "acceptance",
-    "done",
-    "cancelled",
-]
-SETTLED: tuple[Phase, ...] = ("answered", "done", "cancelled")
-"""Nothing more happens in these unless a person writes."""
 StopKind = Literal[
     "requirement",
     "plan",

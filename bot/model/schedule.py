@@ -44,7 +44,7 @@ class SlotRequest(SchedulerEvent, tag="Want", kw_only=True):
     urgent: bool = False
     first: bool = False
     """No work has been done on it yet."""
-    insists: bool = False
+    force: bool = False
     """A person asked to try now, whatever is known of logins and quota."""
 
 

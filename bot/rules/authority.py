@@ -1,11 +1,9 @@
 """Who may do what."""
 
-from bot.model.asks import Ask, AskKind
+from bot.model.asks import Ask, Group
 from bot.model.cards import Person
 from bot.model.requirement import Requirement
 from bot.model.settings import Settings
-
-REQUESTERS_ASKS: tuple[AskKind, ...] = ("requirement", "plan", "acceptance", "business", "question", "reopen")
 
 
 def is_member(settings: Settings, person: Person) -> bool:
@@ -52,37 +50,42 @@ def decides(settings: Settings, requirement: Requirement, person: Person) -> boo
 
 def commands(settings: Settings, requirement: Requirement, person: Person) -> bool:
     """Whoever was handed a stop needs commands to end it."""
-    holders = [requirement.requester, *(ask.handed_to for ask in requirement.asks if ask.kind == "stop")]
+    holders = [requirement.requester, *(ask.handed_to for ask in requirement.approvals.asks if ask.kind == "stop")]
     return is_staff(settings, person) or any(is_same(settings, person, holder) for holder in holders)
 
 
 def answers(settings: Settings, requirement: Requirement, person: Person, ask: Ask) -> bool:
-    if is_same(settings, person, ask.handed_to):
-        return True
-    match ask.kind:
-        case "permission":
-            return is_staff(settings, person)
-        case "release" | "merge":
-            return is_approver(settings, person)
-        case "stop" | "cancel" | "rewrite":
-            return commands(settings, requirement, person)
-        case _:
-            return decides(settings, requirement, person)
+    is_in: dict[Group, bool] = {
+        "deciders": decides(settings, requirement, person),
+        "commanders": commands(settings, requirement, person),
+        "staff": is_staff(settings, person),
+        "approvers": is_approver(settings, person),
+    }
+    return is_in[ask.rule.answered_by] or is_same(settings, person, ask.handed_to)
+
+
+def audience(settings: Settings, requirement: Requirement, group: Group) -> list[Person]:
+    """Who is called on when that group has to answer."""
+    if group == "deciders":
+        return [requirement.requester]
+    if group == "commanders":
+        return staff(settings) or [requirement.requester]
+    return staff(settings) if group == "staff" else approvers(settings)
 
 
 def hands_over(settings: Settings, requirement: Requirement, person: Person, to: Person) -> bool:
     """Whoever may answer what waits. On-call may also find an absent requester a stand-in, other than themselves."""
     ask = requirement.ask
-    if ask and ask.kind not in REQUESTERS_ASKS:
+    if ask and ask.rule.answered_by != "deciders":
         return answers(settings, requirement, person, ask)
     return decides(settings, requirement, person) or (is_staff(settings, person) and not is_same(settings, person, to))
 
 
 def involved(settings: Settings, requirement: Requirement) -> set[str]:
     """The identities of those who asked for it, wrote on its card or were handed one of its asks."""
-    handed = [] if requirement.confidential else [ask.handed_to for ask in requirement.asks if ask.handed_to]
-    since = requirement.public_until if requirement.confidential else 0
-    writers = [who for who, voice in requirement.voices.items() if voice.last > since]
+    handed = [] if requirement.confidential else [ask.handed_to for ask in requirement.approvals.asks if ask.handed_to]
+    since = requirement.thread.public_until if requirement.confidential else 0
+    writers = [who for who, wrote in requirement.thread.participants.items() if wrote.last > since]
     return {*map(settings.identity, [requirement.requester, *handed]), *writers}
 
 

@@ -14,7 +14,8 @@ from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.rules import aggregates, alerts, authority, intake, scheduler
 from bot.rules.change import Change
-from bot.rules.requirement import events, status
+from bot.rules.requirement import events
+from bot.rules.requirement.thread import status
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
     if waits_since is not None:
         people = r.ask.audience if r.ask else [r.requester]
         listed |= {tags.waiting_for(settings.identity(person)): waits_since for person in people}
-    if not r.dormant and not r.closed:
+    if not r.thread.dormant and not r.closed:
         listed[tags.open_in(r.card.service)] = number
     if brief.drafts:
         listed[tags.DRAFTS] = number

@@ -103,10 +103,10 @@ def hold_by(outage: Outage, request: SlotRequest, change: Change) -> Hold | None
             is_over = 100 * (standing[0].used or 0) >= change.settings.recovery.quota_limit
             return Hold("quota_limit", until=until) if is_over and request.first and not request.urgent else None
         case "quota":
-            return None if request.insists else Hold("quota", until=until)
+            return None if request.force else Hold("quota", until=until)
         case "login":
             is_trial = "probe" not in outage.sources and change.now >= outage.trial_at
-            return None if is_trial or request.insists else Hold("login")
+            return None if is_trial or request.force else Hold("login")
         case _:
             return Hold("unhealthy")
 

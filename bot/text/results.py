@@ -7,9 +7,9 @@ from typing import TypeVar
 import msgspec
 
 from bot.model.agents import StepName, TalkResult, WorkResult
+from bot.model.stages import REVIEWS
 
 Result = TypeVar("Result", TalkResult, WorkResult)
-REVIEWS = ("plan_review", "review")
 
 
 class InvalidResult(ValueError):

@@ -8,8 +8,9 @@ from adapters.web.settings import WebSettings
 from bot.model.agents import StepName
 from bot.model.asks import AskKind
 from bot.model.order import OrderStatus
-from bot.model.overview import Phase, RecoveryKind, StopKind
+from bot.model.overview import RecoveryKind, StopKind
 from bot.model.schedule import HoldReason
+from bot.model.stages import Phase
 from bot.support.rendering import messages
 
 NAMED = {

@@ -240,9 +240,9 @@ async def test_a_yes_that_is_taken_back_while_the_bot_is_down_does_not_count(ser
     service.say(card := await rig.card(), "按钮在哪")
     turn = await rig.turn(2)
     yes = service.say(card, "好的") if how == "typed" else service.react(card, "SUMMARY-1")
-    await rig.holds(lambda r: r.consents)
+    await rig.holds(lambda r: r.approvals.consents)
     await rig.stop()
     service.take_back_unseen(card, yes) if how == "typed" else service.unreact_unseen(card, "SUMMARY-1")
     await rig.start()
     turn.end()
-    assert (await rig.holds(lambda r: not r.consents)).confirmations == []
+    assert (await rig.holds(lambda r: not r.approvals.consents)).confirmations == []

@@ -17,7 +17,7 @@ from bot.model import tags
 from bot.model.durations import HOUR, MINUTE
 from bot.model.order import OrderFile
 from bot.model.overview import NEEDED_STOPS
-from bot.rules.requirement.seats import SHARED_QUOTA
+from bot.rules.requirement.agents.slots import SHARED_QUOTA
 from tests.fakes.agents import Act
 from tests.stories.story import Story, agent
 

@@ -19,7 +19,7 @@ from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person
 from bot.model.settings import Settings
 from bot.ports.plugin import Adapter
-from bot.rules.requirement.status import overview
+from bot.rules.requirement.thread.status import overview
 from bot.text.cards import is_tagged
 from tests.fakes.agents import FakeAgents
 from tests.fakes.chat import FakeChat

@@ -47,7 +47,7 @@ def test_a_bare_yes_accepts_nothing_and_gets_the_hint_once(story, card):
     story.say(card, "好的")
     story.react(ask)
     story.say(card, "好的")
-    assert [each.kind for each in story.requirement().confirmations] == ["requirement"]
+    assert [each.kind for each in story.requirement().approvals.confirmations] == ["requirement"]
     assert len(story.posts(card)) == before + 1
 
 
@@ -55,12 +55,12 @@ def test_a_bare_yes_accepts_nothing_and_gets_the_hint_once(story, card):
 def test_acceptance_is_recorded_for_the_commit_and_asks_an_approver_to_merge(story, card, how):
     for by in (ANN, KAI):
         story.say(card, "*accept", by)
-    assert len(story.requirement().confirmations) == 1
+    assert len(story.requirement().approvals.confirmations) == 1
     ask = next(post for post in story.posts(card) if post.buttons)
 
     story.click(ask) if how == "button" else story.say(card, how)
 
-    assert story.requirement().confirmations[-1].commits == {"shop": story.vcs.pushes[0][2]}
+    assert story.requirement().approvals.confirmations[-1].commits == {"shop": story.vcs.pushes[0][2]}
     assert (story.last(card).pinged, story.overview().phase) == (["lin"], "acceptance")
     story.happen(becomes("merged"))
     assert (story.overview().phase, story.overview().stop_kind) == ("done", None)
@@ -142,7 +142,7 @@ def test_a_yes_for_the_old_commit_does_not_accept_the_new_one(story, card):
     story.happen(comment("RENAME"))
     story.wait(5)
     story.click(old)
-    assert [each.kind for each in story.requirement().confirmations] == ["requirement"]
+    assert [each.kind for each in story.requirement().approvals.confirmations] == ["requirement"]
 
 
 def test_a_red_pipeline_is_fixed_twice_in_a_row_and_then_a_person_is_told(story, card):

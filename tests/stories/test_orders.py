@@ -292,7 +292,7 @@ def test_a_partial_order_can_be_renewed_after_delivery(story):
     story.script["build"] += [answers(status="partial")] * 2
     story.say(story.confirmed(), "*renew 把剩下的做完")
     assert story.steps() == ["build", "build", "review", "build", "review"]
-    assert (len(story.drafts()), len(story.vcs.pushes), story.requirement().unfinished) == (1, 2, "")
+    assert (len(story.drafts()), len(story.vcs.pushes), story.requirement().work.unfinished) == (1, 2, "")
 
 
 @pytest.mark.parametrize(
@@ -472,4 +472,4 @@ def test_what_a_worker_overwrote_is_back_however_its_turn_ends(story, ending):
     story.wait()
     assert "LATE-WORDS" in order(story)
     assert "FORGED" not in order(story)
-    assert statuses(story)[0] == story.requirement().orders[0].status != "IN_PROGRESS"
+    assert statuses(story)[0] == story.requirement().work.orders[0].status != "IN_PROGRESS"

@@ -32,7 +32,7 @@ def test_the_requester_or_an_approver_confirms_and_it_is_echoed_without_a_turn(s
 
     confirm(story, card, how, by)
 
-    [confirmation] = story.requirement().confirmations
+    [confirmation] = story.requirement().approvals.confirmations
     assert (confirmation.by.name, confirmation.version, confirmation.how) == (by.name, 1, how)
     assert any(by.name in post.text and "第 1 版" in post.text for post in story.posts(card)[1:])
     assert (len(story.turns("clarify")), story.steps(), ask.buttons) == (1, ["build", "review"], [])
@@ -85,7 +85,7 @@ def test_other_members_words_are_context_and_change_nothing(story):
 
     assert all(word in story.turns()[1].prompt for word in ("CONTEXT", "ASIDE"))
     requirement = story.requirement()
-    assert (requirement.summary.text, requirement.instructions, requirement.pause) == ("SUMMARY-1", [], None)
+    assert (requirement.summary.text, requirement.work.instructions, requirement.work.pause) == ("SUMMARY-1", [], None)
 
 
 def test_a_colleague_is_told_once_and_no_outsiders_words_reach_an_agent(story):
@@ -111,7 +111,7 @@ def test_a_yes_on_an_old_ask_does_not_confirm_the_new_version(story, how):
     assert (story.steps(), old.buttons) == ([], [])
     assert "没算" in story.last(card).text
     story.click(story.last(card))
-    assert story.requirement().confirmations[0].version == 2
+    assert story.requirement().approvals.confirmations[0].version == 2
 
 
 def test_a_yes_written_before_the_version_was_posted_does_not_confirm_it(story):
@@ -281,7 +281,7 @@ def test_a_waiting_yes_counts_only_if_it_is_still_there_after_a_gap(story, how, 
 
     story.turns()[1].end()
     story.wait()
-    assert (bool(story.steps()), story.requirement().consents) == (not is_taken_back, [])
+    assert (bool(story.steps()), story.requirement().approvals.consents) == (not is_taken_back, [])
 
 
 def test_two_yeses_to_the_requirement_do_not_confirm_the_plan(story):
@@ -409,7 +409,7 @@ def test_a_yes_that_is_an_answer_gets_a_receipt(story):
 
 def test_the_record_of_a_reaction_holds_that_emoji(story):
     story.react(story.last(story.open()), name="white_check_mark")
-    assert story.requirement().confirmations[0].words == "✅"
+    assert story.requirement().approvals.confirmations[0].words == "✅"
 
 
 def test_a_yes_that_was_not_written_under_the_ask_is_told_so(story):
@@ -511,7 +511,7 @@ class TestAutoConfirm:
         assert story.steps() == []
 
         story.wait(11 * MINUTE)
-        assert story.requirement().confirmations[0].how == "auto"
+        assert story.requirement().approvals.confirmations[0].how == "auto"
         assert "自动" in story.posts(card)[1].text
         assert "自动确认" in story.drafts()[0].description
 
@@ -535,7 +535,7 @@ class TestAutoConfirm:
         if not delivered:
             story.start()
         story.wait(2 * HOUR)
-        assert story.requirement().confirmations == []
+        assert story.requirement().approvals.confirmations == []
 
     def test_a_thumb_down_that_was_never_delivered_stops_it(self, story):
         ask = story.last(story.open())
@@ -569,7 +569,7 @@ class TestAutoConfirm:
         story.wait(50 * MINUTE)
         assert story.steps() == []
         story.wait(15 * MINUTE)
-        assert story.requirement().confirmations[0].version == 2
+        assert story.requirement().approvals.confirmations[0].version == 2
 
     def test_an_answer_to_someone_else_does_not_stop_it(self, story):
         story.say(story.open(), "@reqbot 这是什么", ANN)

@@ -80,7 +80,7 @@ def test_only_a_version_that_its_author_saw_is_confirmed(story, seed):
         story.click([post for post in story.posts(play.card) if post.buttons][-1])
         story.wait(60)
 
-    confirmations = story.requirement().confirmations
+    confirmations = story.requirement().approvals.confirmations
     assert confirmations
     assert {(each.by.name, each.how, each.version) for each in confirmations} <= play.could_confirm
     assert {each.by.name for each in confirmations} <= {"mei", "lin"}

@@ -15,7 +15,6 @@ from bot.model import limits
 from bot.model.alerts import Acknowledge, Silence
 from bot.model.requirement import Requirement
 from bot.rules import alerts, authority, global_commands
-from bot.rules.requirement import conversation
 from bot.text.replies import read_reply
 
 _VERDICT_TIMEOUT = 3
@@ -106,10 +105,10 @@ async def _outcome(request: PageRequest, before: Requirement, consent: str, seri
         async with asyncio.timeout(_VERDICT_TIMEOUT):
             while True:
                 r = await queries.requirement(request.store, r.id)
-                if all(each.id != consent for each in r.consents) or conversation.is_busy(r):
+                if all(each.id != consent for each in r.approvals.consents) or r.conversation.is_busy:
                     break
                 await asyncio.sleep(_POLL_INTERVAL)
-    fresh = r.confirmations[len(before.confirmations) :]
+    fresh = r.approvals.confirmations[len(before.approvals.confirmations) :]
     if any(authority.is_same(request.settings, request.person, each.by) for each in fresh):
         return request.redirect_with_notice("confirmed")
     if before.ask and before.ask.serial == serial and r.ask and r.ask.serial != serial:

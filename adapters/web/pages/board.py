@@ -8,7 +8,8 @@ from adapters.web.pages import visibility
 from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
-from bot.model.overview import Overview, Phase
+from bot.model.overview import Overview
+from bot.model.stages import Phase
 from bot.rules import scheduler
 
 STAGES = {

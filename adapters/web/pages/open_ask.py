@@ -7,7 +7,8 @@ from bot.model.asks import Ask
 from bot.model.cards import Button, Message, message
 from bot.model.requirement import Line, Requirement
 from bot.rules import authority
-from bot.rules.requirement import asks, conversation, status
+from bot.rules.requirement.approvals import asks
+from bot.rules.requirement.thread import status
 
 LATEST_LINES = 6
 
@@ -35,12 +36,12 @@ def view(request: PageRequest, r: Requirement, thread: list[Line]) -> OpenAsk:
         r,
         status.line(r, request.bot.now()),
         texts=_texts(ask) if ask else [],
-        covered=[text for each in r.asks[:-1] for text in _texts(each)],
+        covered=[text for each in r.approvals.asks[:-1] for text in _texts(each)],
         latest=_since(ask, thread[-LATEST_LINES:]) if ask else [],
         buttons=offered(ask) if ask and may_answer and not r.closed else [],
         may_answer=may_answer,
         may_command=authority.commands(settings, r, person) and not r.finished and not r.closed,
-        is_busy=conversation.is_busy(r),
+        is_busy=r.conversation.is_busy,
     )
 
 

@@ -47,9 +47,9 @@ class Output:
 
 async def show(request: PageRequest) -> web.Response:
     r = await visibility.requirement(request)
-    skipped = 0 if request.http.query.get("all") else max(0, r.lines - _THREAD_LINES)
+    skipped = 0 if request.http.query.get("all") else max(0, r.thread.lines - _THREAD_LINES)
     thread, journal = await queries.thread(request.store, r.id, skipped), await queries.journal(request.store, r.id)
-    turns = [step.turn.ref for step in (r.work, r.talk) if step and step.turn and request.is_staff]
+    turns = [step.turn.ref for step in (r.work.step, r.conversation.step) if step and step.turn and request.is_staff]
     return request.render(
         "requirement",
         r=r,

@@ -20,8 +20,8 @@ async def show(request: PageRequest) -> web.Response:
     waits = []
     for each in shown:
         r = await queries.requirement(store, each.id)
-        if r.ask or r.pause:
-            latest = await queries.thread(store, r.id, max(0, r.lines - open_ask.LATEST_LINES))
+        if r.ask or r.work.pause:
+            latest = await queries.thread(store, r.id, max(0, r.thread.lines - open_ask.LATEST_LINES))
             waits.append(open_ask.view(request, r, latest))
     problems = open_alerts(await queries.board(store)) if request.is_staff else []
     return request.render(

@@ -154,7 +154,7 @@ async def _stop_agents(settings: Settings) -> None:
     async with assembled(settings, [plugins.manifests()["command"]]) as bot:
         for each in await queries.overviews(bot.store):
             r = await queries.requirement(bot.store, each.id)
-            for turn in (step.turn for step in (r.talk, r.work) if step and step.turn):
+            for turn in (step.turn for step in (r.conversation.step, r.work.step) if step and step.turn):
                 await bot.runtime("command").stop(turn.ref)
 
 

@@ -1,1 +1,1 @@
-"""The life of one requirement. `events` is the way in."""
+"""The rules of one requirement. Each folder writes its own part of the record, and only reads the others."""

@@ -10,7 +10,7 @@ from bot.model import addresses
 from bot.model.cards import Message, Person, Purpose, message
 from bot.model.effects import Post
 from bot.model.notice import Notice, NoticeType
-from bot.model.overview import NEEDED_STOPS, Phase, RecoveryKind, StopKind
+from bot.model.overview import NEEDED_STOPS, RecoveryKind, StopKind
 from bot.model.requirement import Entry, Line, Requirement
 from bot.model.settings import Settings
 from bot.rules import notices
@@ -49,11 +49,12 @@ class Context:
         self.change.post(self.r.card, self.words(key, **values))
 
     def post(self, words: Message, purpose: Purpose = "note", **more: Any) -> None:
+        words = self.change.freeze(words)
         self.change.do(Post(card=self.r.card, message=words, purpose=purpose, **more))
         self.add_line(Line(self.now, message=words))
 
     def add_line(self, line: Line) -> None:
-        self.r.lines += 1
+        self.r.thread.lines += 1
         self.change.rows.append((addresses.thread(self.r.id), line))
 
     def notify(
@@ -82,22 +83,23 @@ class Context:
         if amount:
             self.figures[figure] = self.figures.get(figure, 0) + amount
 
-    def enter(self, phase: Phase) -> None:
-        self.r.moved_at = self.now
-        if phase != self.r.phase:
-            self.r.phase = phase
-            self.journal("phase", phase=phase)
+    def progressed(self) -> None:
+        self.r.history.moved_at = self.now
+
+    def keep_card_active(self) -> None:
+        """Adapters read an active card more often."""
+        self.r.thread.active_at = self.now
 
     def recovered(self, kind: RecoveryKind, step: str, detail: str = "") -> None:
-        self.r.recoveries.append(kind)
+        self.r.history.recoveries.append(kind)
         self.count(f"recovery.{kind}")
         self.journal("recovery", kind=kind, step=step, detail=detail[-300:])
 
     def stopped(self, kind: StopKind, detail: str = "") -> None:
-        self.r.stops.append(kind)
+        self.r.history.stops.append(kind)
         self.count(f"stop.{kind}")
         self.journal("stop", kind=kind, detail=detail[-300:])
         if kind not in NEEDED_STOPS:
-            if self.r.deliveries and not self.r.needless_stops:
+            if self.r.delivery.count and not self.r.history.needless_stops:
                 self.count("only_needed", -1)
-            self.r.needless_stops += 1
+            self.r.history.needless_stops += 1

@@ -1,12 +1,12 @@
 """Routes each event to the rule that it concerns."""
 
-from bot.model import addresses
 from bot.model.agents import Usage
+from bot.model.aggregates import Overlaps
+from bot.model.asks import Approvals
 from bot.model.card_events import CardChanged, Clicked, Reacted, Said, Unsaid
 from bot.model.drafts import DraftEvent
-from bot.model.effects import FindLink, Receipt
+from bot.model.effects import FindLink
 from bot.model.events import Event
-from bot.model.ledgers import Overlaps
 from bot.model.links import Begin, Branched, HandOver
 from bot.model.outcomes import (
     CardMade,
@@ -21,30 +21,19 @@ from bot.model.outcomes import (
     TurnFound,
     TurnStarted,
 )
-from bot.model.requirement import Hotfix, Line, PendingReply, Requirement, Step
-from bot.model.schedule import AgentWorks, Granted, Held, Hold, MachineLost
+from bot.model.requirement import Hotfix, Relations, Requirement
+from bot.model.schedule import Granted, Held, MachineLost
+from bot.model.work import Step
 from bot.rules.change import Change
-from bot.rules.requirement import (
-    answers,
-    asks,
-    closeout,
-    commands,
-    consent,
-    conversation,
-    delivery,
-    ending,
-    following,
-    orders,
-    pauses,
-    progress,
-    recovery,
-    replies,
-    seats,
-    status,
-    turns,
-    workers,
-)
+from bot.rules.requirement.advance import advance
+from bot.rules.requirement.agents import recovery, slots, turns
+from bot.rules.requirement.approvals import asks, consent
 from bot.rules.requirement.context import Context
+from bot.rules.requirement.conversation import results
+from bot.rules.requirement.delivery import checkouts, follow_ups, git_stages
+from bot.rules.requirement.relations import linked_cards
+from bot.rules.requirement.thread import commands, replies, status
+from bot.rules.requirement.work import closeout, orders, pauses, workers
 from bot.text.cards import title_of
 from bot.text.results import InvalidResult
 
@@ -59,23 +48,18 @@ def begin(event: Begin, change: Change) -> Requirement:
         requester=event.requester,
         created_at=change.now,
         confidential=opened.confidential,
-        origin=event.origin,
-        read_until=opened.at,
+        approvals=Approvals(read_until=opened.at),
+        relations=Relations(event.origin),
     )
     ctx = Context(r, change, change.now, change.settings)
-    text = opened.text if opened.title in opened.text else f"{opened.title}\n\n{opened.text}"
     ctx.count("opened")
     ctx.journal("opened", by=event.requester, origin=event.origin)
-    ctx.add_line(Line(opened.at, opened.author, text, opened.card.id))
-    conversation.hear(
-        ctx, PendingReply(opened.card.id, event.requester, text, opened.at, True, files=opened.attachments)
-    )
-    change.do(Receipt(card=r.card, post=r.card.id))
+    replies.hear_card(ctx, opened)
     if opened.url:
-        _learn_link(ctx, opened.url)
+        linked_cards.learn_url(ctx, opened.url)
     else:
         change.do(FindLink(card=r.card, ticket=ctx.ticket()))
-    progress.advance(ctx)
+    advance(ctx)
     return r
 
 
@@ -91,28 +75,31 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
         case Clicked():
             replies.click(ctx, event)
         case CardChanged():
-            _card_changed(ctx, event)
+            replies.card_changed(ctx, event)
         case Granted() | Held():
-            seats.answered(ctx, event)
+            slots.answered(ctx, event)
         case Outcome():
             _take_outcome(ctx, event)
         case DraftEvent():
-            following.hear(ctx, event)
+            follow_ups.hear(ctx, event)
         case HandOver():
-            commands.take_over(ctx, event)
+            commands.hand_over(ctx, event)
         case Branched():
-            pauses.branched(ctx, event)
-        case Hotfix():
-            pauses.hear_of_hotfix(ctx, event)
+            pauses.wait_for_urgent(ctx, event)
+            linked_cards.announce(ctx, event)
+        case Hotfix() if r.work.pause and r.work.pause.for_urgent == event.id:
+            linked_cards.note_hotfix(ctx, event)
+            if event.ended and not r.closed:
+                pauses.resume(ctx)
         case Overlaps():
             ctx.say("overlap", other=event.other, files=event.files)
         case MachineLost():
             _machine_lost(ctx, event)
-    progress.advance(ctx)
+    advance(ctx)
 
 
 def _take_outcome(ctx: Context, outcome: Outcome) -> None:
-    r, step = ctx.r, turns.running(ctx.r, outcome.ticket)
+    r, step = ctx.r, ctx.r.step_running(outcome.ticket)
     match outcome:
         case Posted():
             if not status.landed(ctx, outcome):
@@ -120,13 +107,13 @@ def _take_outcome(ctx: Context, outcome: Outcome) -> None:
         case CardRead():
             consent.card_was_read(ctx, outcome)
         case LinkFound():
-            _learn_link(ctx, outcome.url)
+            linked_cards.learn_url(ctx, outcome.url)
         case CardMade():
-            ending.card_made(ctx, outcome)
+            linked_cards.card_made(ctx, outcome)
         case OrderFiled():
-            orders.filed(next((order for order in r.orders if order.key == outcome.ticket), None), outcome.order)
-        case Inspected() if r.pause and r.pause.ticket == outcome.ticket:
-            workers.note_evidence(r, outcome.evidence, outcome.order)
+            orders.filed(next((order for order in r.work.orders if order.key == outcome.ticket), None), outcome.order)
+        case Inspected() if r.work.pause and r.work.pause.ticket == outcome.ticket:
+            workers.note_evidence(ctx, outcome.evidence, outcome.order)
         case Inspected() if r.awaits(outcome.ticket):
             closeout.inspected(ctx, outcome)
         case TurnStarted() if step:
@@ -137,34 +124,26 @@ def _take_outcome(ctx: Context, outcome: Outcome) -> None:
             ctx.recovered("reattach", step.name)
         case TurnEnded() if step:
             _turn_ended(ctx, step, outcome)
-        case _ if r.errand and r.errand.ticket == outcome.ticket:
-            delivery.returned(ctx, outcome)
+        case _ if r.delivery.git_job and r.delivery.git_job.ticket == outcome.ticket:
+            git_stages.returned(ctx, outcome)
 
 
 def _turn_ended(ctx: Context, step: Step, ended: TurnEnded) -> None:
-    r, exit, lane = ctx.r, ended.exit, turns.lane_of(step)
-    assert step.turn
-    ref, began_at, r.moved_at = step.turn.ref, step.turn.at, ctx.now
-    if exit.how == "vanished":
-        turns.dismiss_agent(ctx, step)
-    else:
-        step.last, step.turn = ref, None
-        asks.withdraw(ctx, lambda ask: ask.lane == lane)
+    exit, is_work = ended.exit, step.lane == "work"
+    turn = turns.ended(ctx, step, ended)
     if ended.replaced:
-        orders.mark(ctx, r.order if lane == "work" else None, "PENDING")
+        orders.mark(ctx, ctx.r.work.order if is_work else None, "PENDING")
         return
-    _count_turn(ctx, step, exit.usage or Usage())
-    if lane == "work":
-        workers.note_evidence(r, ended.evidence, ended.order)
-    r.default_targets |= ended.default_targets
+    turns.count(ctx, step, exit.usage or Usage())
+    if is_work:
+        workers.note_evidence(ctx, ended.evidence, ended.order)
+    linked_cards.note_default_targets(ctx, ended.default_targets)
     match exit.how:
         case "finished":
-            works = AgentWorks(agent=ref.agent, machine_name=ref.machine_name, began_at=began_at)
-            ctx.change.send(addresses.SCHEDULER, works)
             _take_result(ctx, step, ended)
         case "error":
-            recovery.after_failure(ctx, step, recovery.cause_of(ctx, exit, ref), exit.error)
-        case "vanished" if lane == "work":
+            recovery.after_failure(ctx, step, recovery.cause_of(ctx, exit, turn), exit.error)
+        case "vanished" if is_work:
             workers.vanished(ctx, step, ended)
         case "vanished":
             recovery.may_replace_vanished(ctx, step)
@@ -176,7 +155,7 @@ def _turn_ended(ctx: Context, step: Step, ended: TurnEnded) -> None:
 
 def _take_result(ctx: Context, step: Step, ended: TurnEnded) -> None:
     try:
-        talk = answers.read_result(ctx, ended) if step is ctx.r.talk else None
+        talk = results.read(ctx, ended) if step.lane == "talk" else None
         work = None if talk else workers.read_result(ctx, step, ended)
     except InvalidResult as fault:
         recovery.after_failure(ctx, step, "invalid_result", str(fault))
@@ -184,41 +163,16 @@ def _take_result(ctx: Context, step: Step, ended: TurnEnded) -> None:
     if ended.unwatched:
         ctx.recovered("reuse_result", step.name)
     if talk:
-        answers.take(ctx, talk)
+        results.take(ctx, talk)
     elif work:
         workers.take(ctx, step, work)
 
 
-def _count_turn(ctx: Context, step: Step, usage: Usage) -> None:
-    for prefix in ("usage", "recovery_usage") if step.recovering not in (None, "extend_timeout") else ("usage",):
-        ctx.count(f"{prefix}.turns")
-        ctx.count(f"{prefix}.tokens", usage.input_tokens + usage.output_tokens)
-        ctx.count(f"{prefix}.cost_usd", usage.cost_usd)
-
-
-def _learn_link(ctx: Context, url: str) -> None:
-    r = ctx.r
-    r.url = url
-    if r.origin:
-        ctx.change.send(addresses.requirement(r.origin.id), Branched(id=r.id, url=url, urgent=r.urgent))
-
-
-def _card_changed(ctx: Context, event: CardChanged) -> None:
-    if event.confidential and not ctx.r.confidential:
-        ctx.r.public_until = max((voice.last for voice in ctx.r.voices.values()), default=0)
-    ctx.r.confidential = event.confidential
-    if event.closed and not ctx.r.closed:
-        pauses.card_closed(ctx)
-    elif ctx.r.closed and not event.closed:
-        pauses.card_reopened(ctx)
-
-
 def _machine_lost(ctx: Context, event: MachineLost) -> None:
-    r, seat = ctx.r, ctx.r.seats.get(event.lane)
-    if event.lane == "talk" or not seats.is_pinned(r):
-        turns.dismiss_agent(ctx, r.step(event.lane))
-        r.errand = r.errand if event.lane == "talk" else None
-        seats.release(ctx, event.lane)
-    elif seat:
-        seat.hold = Hold("machine")
-        seats.say_machine_is_lost(ctx)
+    if event.lane == "work" and slots.is_pinned(ctx.r):
+        slots.wait_for_machine(ctx)
+        return
+    turns.dismiss_agent(ctx, ctx.r.step(event.lane))
+    if event.lane == "work":
+        checkouts.drop_git_job(ctx)
+    slots.release(ctx, event.lane)

@@ -1,0 +1,109 @@
+"""After each event: do whatever the requirement's state now calls for."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from bot.model import addresses
+from bot.model.aggregates import Counted
+from bot.model.durations import MINUTE
+from bot.model.problem import Problem, ProblemGone, ProblemSeen
+from bot.model.requirement import Requirement
+from bot.model.stages import Phase
+from bot.rules.requirement.agents import recovery, slots
+from bot.rules.requirement.approvals import asks, confirmations
+from bot.rules.requirement.context import Context
+from bot.rules.requirement.conversation import inbox
+from bot.rules.requirement.delivery import follow_ups, git_stages
+from bot.rules.requirement.thread import status
+from bot.rules.requirement.work import orders, workers
+
+_STALLED_AFTER = 30 * MINUTE
+BOT_STAGES: dict[Phase, Callable[[Context], None]] = {
+    "check": git_stages.check,
+    "push": git_stages.push,
+    "merge_request": git_stages.open_drafts,
+}
+"""The handler of each stage that needs no agent. It is called until it has moved the requirement on."""
+
+
+def advance(ctx: Context) -> None:
+    r = ctx.r
+    recovery.watch_clock(ctx, r.conversation.step)
+    recovery.watch_clock(ctx, r.work.step)
+    confirmations.settle(ctx)
+    inbox.start_turn(ctx)
+    phase = None
+    while phase != r.phase:
+        phase = r.phase
+        follow_ups.advance(ctx)
+        _run_stage(ctx)
+    orders.file_waiting(ctx, is_booked=_booked(r) > ctx.now)
+    asks.remind(ctx)
+    if status.let_sleep(ctx):
+        inbox.dismiss_agent(ctx)
+    _watch_for_stall(ctx)
+    _count_waiting(ctx)
+    slots.tell_queue(ctx)
+    status.show(ctx)
+    r.due = _due(ctx)
+    if ctx.figures:
+        day = datetime.fromtimestamp(r.created_at, UTC).date().isoformat()
+        ctx.change.send(addresses.tally(day), Counted(figures=ctx.figures))
+
+
+def _run_stage(ctx: Context) -> None:
+    r, step = ctx.r, ctx.r.work.step
+    if r.delivery.git_job or (step and step.turn):
+        return
+    if r.work.pause or asks.stops(r, "work") or not (step or r.phase in BOT_STAGES):
+        slots.release(ctx, "work")
+    elif not step:
+        if slots.has_machine(ctx):
+            BOT_STAGES[r.phase](ctx)
+    elif _booked(r) > ctx.now:
+        if step.recovering != "retry":
+            slots.release(ctx, "work")
+    elif (grant := slots.grant_for(ctx, step)) and git_stages.prepare(ctx):
+        workers.start(ctx, step, grant)
+
+
+def _booked(r: Requirement) -> float:
+    return max(r.work.step.booked or 0, r.summary.start_at or 0) if r.work.step else 0
+
+
+def _stalls_at(r: Requirement) -> float | None:
+    """Turns and checks have time limits of their own, and a hold has its own explanation."""
+    is_starting = r.work.step and r.work.step.turn and r.work.step.turn.state == "starting"
+    is_idle = (r.delivery.git_job and r.phase != "check") or is_starting
+    return r.history.moved_at + _STALLED_AFTER if is_idle and not r.placement.hold and not r.work.pause else None
+
+
+def _watch_for_stall(ctx: Context) -> None:
+    r = ctx.r
+    stalled = (at := _stalls_at(r)) is not None and at <= ctx.now
+    if stalled != r.history.stalled:
+        r.history.stalled = stalled
+        seen = ProblemSeen(problem=Problem("stalled", r.id, r.phase), machine="", source="work")
+        gone = ProblemGone(kind="stalled", subject=r.id, machine="", source="work")
+        ctx.change.send(addresses.SCHEDULER, seen if stalled else gone)
+
+
+def _count_waiting(ctx: Context) -> None:
+    r, history = ctx.r, ctx.r.history
+    if hold := r.placement.hold:
+        waiting = "queue" if hold.reason == "queued" else "quota" if hold.reason.startswith("quota") else "outage"
+    else:
+        waiting = "people" if r.ask or r.work.pause else "work" if r.placement.slots else ""
+    if waiting != history.waiting_for:
+        if history.waiting_for:
+            ctx.count(f"seconds.{history.waiting_for}", ctx.now - history.waiting_since)
+        history.waiting_for, history.waiting_since = waiting, ctx.now
+
+
+def _due(ctx: Context) -> float | None:
+    """When the requirement next has something to do, if no event comes first."""
+    r, talk = ctx.r, ctx.r.conversation.step
+    times = [asks.reminder_due(r), r.ask and r.ask.deadline, _booked(r), talk.booked, _stalls_at(r)]
+    times += [r.delivery.follow_up_at, status.sleeps_at(r)]
+    times += [step.turn.deadline for step in (talk, r.work.step) if step and step.turn]
+    return min((time for time in times if time and time > ctx.now), default=None)

@@ -1,0 +1,1 @@
+"""Asking people, and whether their yes counts."""

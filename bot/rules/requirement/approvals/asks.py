@@ -1,0 +1,227 @@
+"""Opening, repeating and closing asks. `bot.model.asks.ASKS` says what each kind is."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bot.model import addresses
+from bot.model.aggregates import LongWait, WaitsLong
+from bot.model.asks import ASKS, Ask, AskKind, AskPost
+from bot.model.cards import Action, Button, Message, Person
+from bot.model.durations import DAY
+from bot.model.effects import Edit, ReadCard
+from bot.model.links import LinkTo
+from bot.model.notice import NoticeType
+from bot.model.outcomes import Posted
+from bot.model.requirement import Requirement
+from bot.model.schedule import Lane
+from bot.rules import authority
+from bot.rules.requirement.context import Context
+
+_REMIND_AFTER = DAY
+_OVERDUE_AFTER = 3 * DAY
+
+
+def new(ctx: Context, kind: AskKind, body: Message | None, to: list[Person] | None = None, **more: Any) -> Ask:
+    """Addressed to whoever answers its kind, unless `to` names others."""
+    audience = authority.audience(ctx.settings, ctx.r, ASKS[kind].answered_by) if to is None else to
+    more.setdefault("stop", ASKS[kind].stop)
+    return Ask(kind, body and ctx.change.freeze(body), audience, ctx.now, **more)
+
+
+def buttons(ask: Ask) -> list[Button]:
+    def label(action: Action) -> str:
+        return "button.recommended" if ask.questions and action == "confirm" else f"button.{ask.kind}.{action}"
+
+    return [Button(action, ask.serial, label(action)) for action in ask.rule.buttons]
+
+
+def open(
+    ctx: Context, ask: Ask, lead: Message | None = None, *, detail: str = "", counts: bool = True, quietly: bool = False
+) -> None:
+    """A new version of what was being asked does not count as another stop. `quietly` brings back one that people
+    have already been told of."""
+    withdraw(ctx, lambda other: other.double_checks, uncover=False)
+    ctx.r.approvals.asks.append(ask)
+    _renumber(ctx, ask)
+    if quietly:
+        return
+    if ask.stop and counts:
+        ctx.stopped(ask.stop, detail)
+    show(ctx, ask, lead, whole=True)
+    if ask.rule.notice:
+        _notify(ctx, ask, ask.rule.notice)
+
+
+def show(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
+    """Post the ask, or only its last line."""
+    whole = whole or ask.unshown
+    words = ctx.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ctx.r, ask), whole=whole)
+    words = ctx.change.freeze(words)
+    ask.posts.append(AskPost(ctx.ticket(), words, whole))
+    ctx.keep_card_active()
+    hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": whole}
+    ctx.post(words, "ask", ticket=ask.posts[-1].ticket, buttons=buttons(ask), hints=hints)
+
+
+def renew(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
+    """Ask again, so that no earlier yes counts."""
+    _retire(ctx, ask)
+    _renumber(ctx, ask)
+    show(ctx, ask, lead, whole=whole)
+
+
+def view(r: Requirement, ask: Ask) -> dict[str, object]:
+    """What templates know of an ask."""
+    return {
+        "kind": ask.kind,
+        "stop": ask.stop,
+        "version": ask.version,
+        "who": ask.audience,
+        "questions": ask.questions,
+        "recommends": ask.has_recommendations,
+        "open_question": ask.open_question,
+        "deadline": ask.deadline,
+        "about": ask.about or {"followed": r.delivery.is_followed, "drafts": r.delivery.open_draft_urls},
+    }
+
+
+def withdraw(ctx: Context, which: Callable[[Ask], bool], *, uncover: bool = True) -> None:
+    r, approvals, top = ctx.r, ctx.r.approvals, ctx.r.ask
+    for ask in [ask for ask in approvals.asks if which(ask)]:
+        approvals.asks = [other for other in approvals.asks if other is not ask]
+        _retire(ctx, ask)
+        if ask.age == "overdue":
+            ctx.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=None))
+    if uncover and r.ask and r.ask is not top:
+        # A yes that was meant for the ask above must not fall through to this one.
+        renew(ctx, r.ask)
+
+
+def close(ctx: Context, ask: Ask) -> None:
+    withdraw(ctx, lambda other: other is ask)
+
+
+def shelve(ctx: Context) -> None:
+    """Set the ask for acceptance or for the merge aside, while the delivered work is looked at again."""
+    approvals = ctx.r.approvals
+    approvals.shelved = next((ask for ask in approvals.asks if ask.follows_delivery), None)
+    approvals.asks = [ask for ask in approvals.asks if ask is not approvals.shelved]
+
+
+def unshelve(ctx: Context) -> bool:
+    approvals = ctx.r.approvals
+    if shelved := approvals.shelved:
+        approvals.asks.insert(0, shelved)
+        approvals.shelved = None
+    return bool(shelved)
+
+
+def clear_shelf(ctx: Context) -> None:
+    shelved = ctx.r.approvals.shelved
+    if unshelve(ctx):
+        withdraw(ctx, lambda ask: ask is shelved)
+
+
+def of_kind(r: Requirement, kind: AskKind) -> Ask | None:
+    return next((ask for ask in r.approvals.asks if ask.kind == kind), None)
+
+
+def of_lane(r: Requirement, lane: Lane) -> Ask | None:
+    return next((ask for ask in reversed(r.approvals.asks) if ask.lane == lane), None)
+
+
+def stops(r: Requirement, lane: Lane) -> bool:
+    ask = of_lane(r, lane)
+    return bool(ask and not ask.ends_by_itself)
+
+
+def landed(ctx: Context, posted: Posted) -> None:
+    approvals = ctx.r.approvals
+    if posted.id:
+        ctx.change.send(addresses.link(ctx.r.card.service, posted.id), LinkTo(to=ctx.change.address))
+    for post in [post for post in approvals.retiring if post.ticket == posted.ticket]:
+        approvals.retiring.remove(post)
+        _remove_buttons(ctx, posted.id, post.message)
+    for ask in filter(None, [*approvals.asks, approvals.shelved]):
+        for post in [post for post in ask.posts if post.ticket == posted.ticket]:
+            _land(ctx, ask, post, posted)
+
+
+def hand_over(ctx: Context, person: Person, lead: Message) -> None:
+    """What waits for the requester goes to the person with the whole requirement. Any other ask goes alone."""
+    r, ask = ctx.r, ctx.r.ask
+    if ask and ask.rule.answered_by != "deciders":
+        ask.handed_to = person
+    else:
+        r.requester = person
+        for other in filter(None, [*r.approvals.asks, r.approvals.shelved]):
+            other.audience = [person] if other.rule.answered_by == "deciders" else other.audience
+    if not ask:
+        ctx.post(lead)
+        return
+    ask.audience, ask.deadline = [person], None
+    ask.age = "overdue" if ask.age == "overdue" else "fresh"
+    renew(ctx, ask, lead, whole=True)
+    _notify(ctx, ask, "waiting")
+
+
+def remind(ctx: Context) -> None:
+    r, ask = ctx.r, ctx.r.ask
+    if not ask or (due := reminder_due(r)) is None or ctx.now < due:
+        return
+    if ask.age == "fresh":
+        ask.age = "reminded"
+        show(ctx, ask, ctx.words("ask.reminder", waited=ctx.now - ask.since))
+        _notify(ctx, ask, "reminder")
+    else:
+        ask.age = "overdue"
+        wait = LongWait(r.id, ctx.public_title, r.url, ask.since, ask.audience, ask.kind)
+        ctx.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=wait))
+
+
+def reminder_due(r: Requirement) -> float | None:
+    ask = r.ask
+    if not ask or ask.age == "overdue" or ask.double_checks or r.work.pause:
+        return None
+    return ask.since + (_REMIND_AFTER if ask.age == "fresh" else _OVERDUE_AFTER)
+
+
+def _notify(ctx: Context, ask: Ask, type: NoticeType) -> None:
+    words = ctx.words(f"notice.{type}", kind=ask.kind, stop=ask.stop)
+    ctx.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=ctx.r.draft_urls)
+
+
+def _renumber(ctx: Context, ask: Ask) -> None:
+    ctx.r.approvals.serial += 1
+    ask.serial = ctx.r.approvals.serial
+
+
+def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
+    post.landed, post.id, post.at = True, posted.id, posted.at
+    if post.whole:
+        ask.unshown = posted.refused
+    if ask.unshown:
+        # A last line that followed it asks about something that nobody has seen.
+        ask.deadline = None
+        _retire(ctx, ask)
+        _renumber(ctx, ask)
+    elif ask.deadline and post is ask.posts[0]:
+        # It could not be read before now, so its time has only just begun.
+        ask.deadline = ctx.now + ctx.settings.auto_confirm
+    if posted.late and posted.id:
+        # A reaction that came before its post was known reached nobody.
+        ctx.change.do(ReadCard(card=ctx.r.card, since=posted.at, posts=[posted.id]))
+
+
+def _retire(ctx: Context, ask: Ask) -> None:
+    for post in ask.posts if ask.rule.buttons else ():
+        if post.landed:
+            _remove_buttons(ctx, post.id, post.message)
+        else:
+            ctx.r.approvals.retiring.append(post)
+    ask.posts = []
+
+
+def _remove_buttons(ctx: Context, post: str, words: Message) -> None:
+    if post:
+        ctx.change.do(Edit(card=ctx.r.card, post=post, message=words, purpose="ask"))

@@ -1,0 +1,1 @@
+"""The agent that talks with people and writes the summary."""

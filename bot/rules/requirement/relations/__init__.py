@@ -1,0 +1,1 @@
+"""What ties a requirement to others."""

@@ -1,0 +1,1 @@
+"""The card: what people write and do there, and its status line."""

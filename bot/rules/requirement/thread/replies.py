@@ -1,0 +1,155 @@
+"""Sorts what a person did on the card: a command, consent, an aside or feedback."""
+
+from bot.model import limits
+from bot.model.asks import Ask, Consent
+from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said
+from bot.model.cards import Person
+from bot.model.commands import COMMANDS
+from bot.model.effects import Receipt
+from bot.model.requirement import Line, Participant
+from bot.model.work import PendingReply
+from bot.rules import authority
+from bot.rules.requirement.agents import retries, turns
+from bot.rules.requirement.approvals import asks, confirmations, consent
+from bot.rules.requirement.context import Context
+from bot.rules.requirement.conversation import inbox
+from bot.rules.requirement.thread import commands
+from bot.rules.requirement.work import instructions, pauses
+from bot.text.cards import mentions_bot
+from bot.text.commands import nearest_command
+from bot.text.replies import Reading, consent_emoji, read_reply
+
+
+def hear_card(ctx: Context, opened: Opened) -> None:
+    r = ctx.r
+    text = opened.text if opened.title in opened.text else f"{opened.title}\n\n{opened.text}"
+    ctx.add_line(Line(opened.at, opened.author, text, opened.card.id))
+    r.thread.attachments += opened.attachments
+    inbox.add(ctx, PendingReply(opened.card.id, r.requester, text, opened.at, True, files=opened.attachments))
+    ctx.change.do(Receipt(card=r.card, post=r.card.id))
+
+
+def card_changed(ctx: Context, event: CardChanged) -> None:
+    r = ctx.r
+    if event.confidential and not r.confidential:
+        r.thread.public_until = max((wrote.last for wrote in r.thread.participants.values()), default=0)
+    was_closed, r.closed, r.confidential = r.closed, event.closed, event.confidential
+    if r.closed != was_closed:
+        (pauses.card_closed if r.closed else pauses.card_reopened)(ctx)
+
+
+def hear(ctx: Context, said: Said) -> None:
+    r, settings = ctx.r, ctx.settings
+    person = said.author or r.requester
+    if person.standing == "bot":
+        return
+    is_member = not said.author or authority.is_member(settings, person)
+    is_requester = authority.is_same(settings, person, r.requester)
+    limit = limits.CARD_CHARACTERS if said.id == r.card.id else limits.REPLY_CHARACTERS
+    is_readable = is_member and len(said.text) <= limit
+    reading = read_reply(said.text, settings.words) if is_readable and not said.edit else None
+    if reading and reading.command and COMMANDS[reading.command.name].read_only:
+        if is_requester:
+            consent.break_silence(ctx, person)
+        else:
+            _note_writer(ctx, person, said)
+        commands.run(ctx, reading.command, said, person)
+        return
+    _note_writer(ctx, person, said)
+    consent.break_silence(ctx, person)
+    consent.forget(ctx, said.id)
+    if not is_readable:
+        if authority.decides(settings, r, person):
+            # It may have been an objection, so no yes that waits can be trusted.
+            consent.drop_all(ctx)
+        if is_member:
+            ctx.say("reply_too_long", person=person, limit=limit)
+        return
+    ctx.add_line(Line(said.at or ctx.now, person, said.text, said.id, bool(said.edit)))
+    r.thread.attachments += [file for file in said.attachments if file not in r.thread.attachments]
+    if said.echo:
+        ctx.echo("echo", person=person, text=said.text)
+    _sort(ctx, said, person, reading)
+
+
+def react(ctx: Context, event: Reacted) -> None:
+    r, person = ctx.r, event.author
+    id = f"{event.post} {person.key} {event.name}"
+    if event.removed:
+        consent.forget(ctx, id)
+    elif not authority.is_member(ctx.settings, person):
+        return
+    elif emoji := consent_emoji(event.name):
+        saw = next((ask.serial for ask in r.approvals.asks for post in ask.posts if post.id == event.post), 0)
+        if event.post != r.card.id and event.post != (r.thread.status and r.thread.status.post):
+            consent.add(ctx, Consent(id, person, "reaction", emoji, event.at, saw, post=event.post))
+    else:
+        consent.break_silence(ctx, person)
+
+
+def click(ctx: Context, event: Clicked) -> None:
+    r, person, ask = ctx.r, event.author, ctx.r.ask
+    if not authority.is_member(ctx.settings, person):
+        return
+    if event.action in ("confirm", "accept"):
+        is_acceptance = event.action == "accept"
+        yes = Consent(event.id, person, "button", "", event.at, event.serial, acceptance=is_acceptance)
+        consent.add(ctx, yes)
+    elif not ask or ask.serial != event.serial or event.action not in ask.rule.buttons:
+        ctx.say("consent.old_button")
+    elif not authority.answers(ctx.settings, r, person, ask):
+        ctx.say("consent.not_yours", person=person, who=ask.audience)
+    elif event.action == "retry":
+        retries.retry(ctx, person)
+    else:
+        confirmations.refuse(ctx, ask, person)
+
+
+def _sort(ctx: Context, said: Said, person: Person, reading: Reading | None) -> None:
+    r = ctx.r
+    is_acceptance = bool(reading and reading.acceptance and r.ask and r.ask.follows_delivery)
+    if reading and reading.command:
+        commands.run(ctx, reading.command, said, person)
+    elif reading and (reading.kind == "consent" or is_acceptance) and not said.attachments:
+        yes = Consent(said.id, person, "typed", said.text, said.at, said.saw, anonymous=not said.author)
+        yes.deference, yes.goes_ahead, yes.mentions_bot = reading.deference, reading.goes_ahead, reading.mentions_bot
+        yes.acceptance = is_acceptance
+        consent.add(ctx, yes)
+    elif reading and (meant := nearest_command(said.text)):
+        ctx.say("command.mistyped", command=meant)
+    else:
+        _give_feedback(ctx, said, person, is_aside=bool(reading and reading.kind == "aside"))
+
+
+def _give_feedback(ctx: Context, said: Said, person: Person, is_aside: bool) -> None:
+    r, ask = ctx.r, ctx.r.ask
+    decides = authority.decides(ctx.settings, r, person)
+    on_words = _what_words_do(ctx, ask, person) if ask and not is_aside and not said.edit else "conversation"
+    if ask and on_words == "withdraw":
+        asks.close(ctx, ask)
+    if ask and on_words == "answer_agent":
+        turns.answer(ctx, ask, allow=True, text=said.text)
+    elif ask and on_words == "refuse":
+        confirmations.refuse(ctx, ask, person, said.text)
+    elif on_words == "instruct":
+        ctx.say("answer", lead=None, instructed=instructions.add(ctx, said.text, person), questions=[])
+    else:
+        wakes = not is_aside and (decides or mentions_bot(said.text))
+        at = said.at or ctx.now
+        inbox.add(ctx, PendingReply(said.id, person, said.text, at, decides, wakes, bool(said.edit), said.attachments))
+        if not wakes:
+            return
+    if not said.edit and not said.echo:
+        ctx.change.do(Receipt(card=r.card, post=said.id))
+
+
+def _what_words_do(ctx: Context, ask: Ask, person: Person) -> str:
+    """Whoever may change what is built may instruct the workers, also where they may not say yes."""
+    instructs = ask.rule.on_words == "instruct" and authority.decides(ctx.settings, ctx.r, person)
+    return ask.rule.on_words if instructs or authority.answers(ctx.settings, ctx.r, person, ask) else "conversation"
+
+
+def _note_writer(ctx: Context, person: Person, said: Said) -> None:
+    if said.at is not None and not said.echo and not ctx.r.finished:
+        wrote = ctx.r.thread.participants.setdefault(ctx.settings.identity(person), Participant(said.at, said.at))
+        wrote.first, wrote.last = min(wrote.first, said.at), max(wrote.last, said.at)

@@ -1,0 +1,1 @@
+"""The workers: their orders, their results, and pausing them."""

@@ -1,0 +1,97 @@
+"""Late words for the workers: an addendum to a running order, a Renew to a stopped one, or the next order."""
+
+from bot.model.agents import Question
+from bot.model.asks import GuardedCommit
+from bot.model.cards import Person
+from bot.model.order import Addendum, Order
+from bot.model.stages import REVIEWS, WRITES_CODE
+from bot.model.work import Instruction, Task
+from bot.rules.requirement import stages
+from bot.rules.requirement.agents import recovery
+from bot.rules.requirement.approvals import asks
+from bot.rules.requirement.context import Context
+from bot.rules.requirement.work import orders, pipeline, workers
+
+_MOST_RENEWS = 3
+"""Then the stop has proposed a fresh, narrower order, and the next words open that."""
+
+
+def add(ctx: Context, text: str, by: Person) -> str:
+    """Send words for the workers to where the work stands. Returns where that was."""
+    r, order = ctx.r, ctx.r.work.order
+    ask = asks.of_lane(r, "work")
+    if ask and (ask.kind == "business" or (ask.kind == "stop" and order and order.status == "FAILED")):
+        renew(ctx, text, by)
+        return "renewed"
+    instruction = Instruction(text, by)
+    r.work.instructions.append(instruction)
+    if order and order.started_at is not None and order.status not in orders.FINAL:
+        order.addenda.append(Addendum("note", order.count("note") + 1, ctx.now, by.name, text))
+        instruction.state = "carried" if order.step in WRITES_CODE else "waiting"
+        orders.sync(ctx, order)
+        return "running"
+    if r.phase == "plan_approval":
+        asks.withdraw(ctx, lambda ask: ask.kind == "plan")
+        r.work.rounds = 0
+        stages.advance(ctx, "feedback", Task(feedback=text))
+        return "plan"
+    if ask and isinstance(ask.about, GuardedCommit):
+        asks.close(ctx, ask)
+        stages.advance(ctx, "feedback", Task(guarded=ask.about.files))
+        return "fix"
+    return "fix" if r.phase == "acceptance" else "next"
+
+
+def renewable(ctx: Context) -> Order | None:
+    r = ctx.r
+    if r.work.order and r.work.order.status in ("BLOCKED", "FAILED", "INTERRUPTED"):
+        return r.work.order
+    made = next((order for order in reversed(r.work.orders) if order.started_at and order.step not in REVIEWS), None)
+    is_latest = not r.work.step or r.work.step.name in REVIEWS
+    return (
+        made
+        if made and made.status in ("PARTIAL", "BLOCKED", "FAILED") and is_latest and r.phase != "clarify"
+        else None
+    )
+
+
+def renew(ctx: Context, text: str, by: Person, answers: list[Question] | None = None) -> None:
+    """Send the stopped order on, with nothing of its finished work reset."""
+    r, order = ctx.r, renewable(ctx)
+    if answers:
+        r.work.answers += answers
+    elif text:
+        r.work.instructions.append(
+            Instruction(text, by, "carried" if order and order.step in WRITES_CODE else "waiting")
+        )
+    if order and order is not r.work.order:
+        pipeline.drop_step(ctx)
+        stages.enter(ctx, order.step, order=order.key)
+    asks.withdraw(ctx, lambda ask: ask.lane == "work" or ask.kind == "plan" or ask.follows_delivery)
+    if not r.work.step:
+        return
+    recovery.reset_remedies(r.work.step)
+    r.work.step.task.asked, r.work.self_answered = True, False
+    ctx.progressed()
+    if not order:
+        r.work.step.task.feedback = text
+        return
+    number = order.count("renew") + 1
+    if number > _MOST_RENEWS:
+        orders.abandon(ctx, order)
+        workers.continue_in_new_order(ctx, r.work.step, order)
+        r.work.step.task.narrower = True
+        return
+    order.addenda.append(Addendum("renew", number, ctx.now, by.name, text, answers or order.questions))
+    order.questions, r.work.step.why = [], "renew"
+    orders.mark(ctx, order, "PENDING")
+    ctx.journal("renew", order=order.id, number=number, by=by)
+
+
+def note_answers(ctx: Context, answers: list[Question]) -> None:
+    ctx.r.work.answers += answers
+
+
+def mark_delivered(ctx: Context) -> None:
+    for instruction in ctx.r.work.instructions:
+        instruction.state = "delivered" if instruction.state == "carried" else instruction.state
