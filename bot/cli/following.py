@@ -44,9 +44,8 @@ class Follower:
     async def go_back_to_the_ask(self) -> None:
         """Have the open ask printed again, or else the bot's last words."""
         thread = await queries.thread(self._connection.store, self.r.id)
-        said = {number: line.message for number, line in enumerate(thread) if line.message}
-        bodies = [number for number, words in said.items() if self.r.ask and words.values.get("body")]
-        self._shown = max(bodies or said, default=len(thread))
+        last = max((number for number, line in enumerate(thread) if line.message), default=len(thread))
+        self._shown = self.r.ask.line if self.r.ask and self.r.ask.body else last
 
     def go_back_to_the_start(self) -> None:
         self._shown = 1  # the card's own text is the user's
@@ -179,9 +178,7 @@ class Follower:
 
 
 def _is_refusal(words: Message) -> bool:
-    """It may stand alone, or lead an ask that is repeated."""
-    keys: tuple[str, str] = words.key, (words.values.get("lead") or {}).get("key", "")
-    return any(key.startswith(_REFUSALS) for key in keys)
+    return words.key.startswith(_REFUSALS)
 
 
 def is_at_rest(r: Requirement) -> bool:

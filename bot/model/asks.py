@@ -112,6 +112,10 @@ class Ask(Struct):
     open_question: bool = False
     """The conversation's last reply ended in a question."""
     posts: list[AskPost] = []
+    line: int = 0
+    """Where in the thread it was last posted in full."""
+    lead: Message | None = None
+    """The words that came before it in that post."""
     unshown: bool = False
     """The service refused its body, so it is put in full until that gets through."""
     handed_to: Person | None = None

@@ -90,7 +90,7 @@ class Rig:
         """Returns the confirmations."""
         [draft] = await until(lambda: list(self.forge.requests.values()), PATIENCE)
         await self.shows(card, draft.url)
-        return (await self.bot.requirement("R1")).confirmations
+        return (await self.bot.requirement("R1")).approvals.confirmations
 
     def turns(self, step="clarify"):
         return [turn for turn in self.agents.turns.values() if turn.step == step]

@@ -108,7 +108,7 @@ async def test_an_edit_is_feedback_and_never_consent(service, rig):
     service.edit(card, reply, "没问题，开始吧")
     assert "没问题，开始吧" in (await rig.turn(3)).prompt
     await rig.asked(card, "REPLY-3")
-    assert (await rig.bot.requirement("R1")).confirmations == []
+    assert (await rig.bot.requirement("R1")).approvals.confirmations == []
 
 
 @over(*EVERY_SERVICE)
@@ -245,4 +245,4 @@ async def test_a_yes_that_is_taken_back_while_the_bot_is_down_does_not_count(ser
     service.take_back_unseen(card, yes) if how == "typed" else service.unreact_unseen(card, "SUMMARY-1")
     await rig.start()
     turn.end()
-    assert (await rig.holds(lambda r: not r.approvals.consents)).confirmations == []
+    assert (await rig.holds(lambda r: not r.approvals.consents)).approvals.confirmations == []

@@ -37,7 +37,7 @@ def view(request: PageRequest, r: Requirement, thread: list[Line]) -> OpenAsk:
         status.line(r, request.bot.now()),
         texts=_texts(ask) if ask else [],
         covered=[text for each in r.approvals.asks[:-1] for text in _texts(each)],
-        latest=_since(ask, thread[-LATEST_LINES:]) if ask else [],
+        latest=_since(r, ask, thread[-LATEST_LINES:]) if ask else [],
         buttons=offered(ask) if ask and may_answer and not r.closed else [],
         may_answer=may_answer,
         may_command=authority.commands(settings, r, person) and not r.finished and not r.closed,
@@ -56,22 +56,10 @@ def _texts(ask: Ask) -> list[Message]:
     if ask.questions:
         texts.append(message("questions", questions=ask.questions))
     if not texts and ask.posts and ask.kind != "business":
-        texts.append(Message("ask.post", ask.posts[0].message.values | {"lead": None}))
+        texts.append(ask.posts[0].message)
     return texts
 
 
-def _since(ask: Ask, lines: list[Line]) -> list[Line]:
-    """Of a post that asks, only the words before the ask itself."""
-    since: list[Line] = []
-    for line in lines:
-        if line.message and line.message.key == "ask.post":
-            if line.message.values["whole"]:
-                since = []
-            if lead := line.message.values["lead"]:
-                since.append(Line(line.at, message=Message(**lead)))
-        else:
-            since.append(line)
-    question = ask.posts[0].message.values["lead"] if ask.open_question and ask.posts else None
-    if question and all(line.message != Message(**question) for line in since):
-        since.insert(0, Line(ask.posts[0].at or ask.since, message=Message(**question)))
-    return since
+def _since(r: Requirement, ask: Ask, lines: list[Line]) -> list[Line]:
+    later = lines[max(0, len(lines) - (r.thread.lines - ask.line - 1)) :]
+    return [Line(ask.since, message=ask.lead), *later] if ask.lead else later

@@ -55,8 +55,11 @@ def open(
 def show(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Post the ask, or only its last line."""
     whole = whole or ask.unshown
+    if whole:
+        ask.line, ask.lead = ctx.r.thread.lines, lead and ctx.change.freeze(lead)
     words = ctx.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ctx.r, ask), whole=whole)
-    words = ctx.change.freeze(words)
+    # A repeat is known in the thread by the reason for it, such as a yes that did not count.
+    words = Message(lead.key if lead and not whole else words.key, ctx.change.freeze(words).values)
     ask.posts.append(AskPost(ctx.ticket(), words, whole))
     ctx.keep_card_active()
     hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": whole}
