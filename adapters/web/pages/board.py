@@ -9,15 +9,10 @@ from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
 from bot.model.overview import Overview
-from bot.model.stages import Phase
+from bot.model.stages import STAGES, Column, Phase
 from bot.rules import scheduler
 
-STAGES = {
-    "requirement": ("clarify",),
-    "plan": ("plan", "plan_review", "plan_revise", "plan_approval"),
-    "build": ("build", "check", "review", "fix", "push", "merge_request"),
-    "acceptance": ("acceptance",),
-}
+COLUMNS = [column for column in get_args(Column) if column]
 _PER_PAGE = 25
 _PER_STAGE = 5
 _LONGEST_SEARCH = 200
@@ -35,7 +30,8 @@ async def show(request: PageRequest) -> web.Response:
     lengths = await request.store.count([visibility.tag(request, tags.phase(each)) for each in get_args(Phase)])
     counts = dict(zip(get_args(Phase), lengths, strict=True))
     stages = []
-    for name, phases in STAGES.items() if page == 1 and not search and not phase else ():
+    for name in COLUMNS if page == 1 and not search and not phase else ():
+        phases = [each for each, stage in STAGES.items() if stage.column == name]
         cards = [card for each in phases if counts[each] for card in await find(each, "", 0, _PER_STAGE)]
         cards.sort(key=lambda card: -int(card.id[1:]))
         stages.append((name, sum(counts[each] for each in phases), cards[:_PER_STAGE]))

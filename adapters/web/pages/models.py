@@ -16,11 +16,11 @@ _POLL_INTERVAL = 0.05
 
 
 async def show(request: PageRequest) -> web.Response:
-    survey, current = await agents.survey(request.bot), dict(request.settings.agents)
+    survey, current = await agents.inventory(request.bot), dict(request.settings.agents)
     return request.render(
         "models",
         survey=survey,
-        roles=[(role, current[role], _choices(survey.found, current[role])) for role in agents.ROLES],
+        roles=[(role, current[role], _choices(survey.agents, current[role])) for role in agents.ROLES],
         may_choose=authority.is_approver(request.settings, request.person),
     )
 
@@ -28,7 +28,7 @@ async def show(request: PageRequest) -> web.Response:
 async def choose(request: PageRequest) -> web.Response:
     if not authority.is_approver(request.settings, request.person):
         raise PageError(403, "approvers_only")
-    found, chosen = await agents.discover(request.bot), dict[str, Agent | None]()
+    found, chosen = (await agents.inventory(request.bot)).agents, dict[str, Agent | None]()
     for role, current in request.settings.agents:
         if (name := request.field(role)) not in ("", "keep"):
             choices: dict[str, Agent | None] = {"none": None} if role != "builder" else {}
@@ -49,7 +49,7 @@ async def choose(request: PageRequest) -> web.Response:
     return request.redirect_with_notice("saved", "/models")
 
 
-def _choices(found: list[agents.Found], current: Agent | None) -> dict[str, Agent]:
+def _choices(found: list[agents.InstalledAgent], current: Agent | None) -> dict[str, Agent]:
     """Another model of the same provider keeps the mode that its owner set."""
     choices = {}
     for each in found:

@@ -9,11 +9,12 @@ from aiohttp import web
 from rapidfuzz.distance import Indel
 
 from adapters.web.pages import open_ask, visibility
-from adapters.web.pages.board import STAGES
+from adapters.web.pages.board import COLUMNS
 from adapters.web.pages.request import PageRequest
 from bot.app import machine, queries
 from bot.model.effects import TurnRef
 from bot.model.requirement import Entry, Requirement
+from bot.model.stages import STAGES
 from bot.support.secrets import mask
 from bot.text.terminal import without_codes
 
@@ -64,16 +65,17 @@ async def show(request: PageRequest) -> web.Response:
 
 
 def _stages(r: Requirement) -> list[tuple[str, str]]:
-    names = [name for name in STAGES if name != "plan" or r.summary.profile == "standard" or r.phase in STAGES[name]]
+    column = STAGES[r.phase].column
+    names = [name for name in COLUMNS if name != "plan" or r.summary.profile == "standard" or name == column]
     if r.phase in ("cancelled", "answered"):
         return []
-    at = next((index for index, name in enumerate(names) if r.phase in STAGES[name]), len(names))
+    at = names.index(column) if column else len(names)
     return [(name, "past" if index < at else "now" if index == at else "next") for index, name in enumerate(names)]
 
 
 def _repeats_another_entry(entry: Entry) -> bool:
     if entry.kind == "phase":
-        return any(entry.detail["phase"] in phases for phases in STAGES.values())
+        return bool(STAGES[entry.detail["phase"]].column)
     return entry.kind == "consent" and entry.detail["verdict"] == "confirm"
 
 
