@@ -20,6 +20,8 @@ _WORDINGS = {
     "path_type": "it must be a path in quotes",
     "bool_parsing": "it must be true or false",
     "bool_type": "it must be true or false",
+    "float_type": "it must be a number, with no quotes or unit",
+    "int_type": "it must be a whole number, with no quotes or unit",
     "too_short": "it must not be empty",
 }
 

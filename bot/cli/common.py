@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from bot.app import config_file, plugins, queries
+from bot.app import config_file, queries, stores
 from bot.app.errors import Mistake
 from bot.ports.store import Store, StoreError
 
@@ -64,7 +64,7 @@ def _complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str
 
 @asynccontextmanager
 async def opened_store(path: Path | None = None) -> AsyncIterator[Store]:
-    store = await plugins.open_store(*config_file.store_of(path or config_path()))
+    store = await stores.open_store(path or config_path())
     try:
         yield store
     finally:
@@ -77,6 +77,6 @@ def say(text: str = "", *, err: bool = False, **style: Any) -> None:
 
 
 def print_json(value: Any) -> None:
-    from bot.support.secrets import mask
+    from bot.support.secrets import mask_json
 
-    click.echo(mask(msgspec.json.encode(value).decode()).encode())
+    click.echo(mask_json(msgspec.json.encode(value).decode()).encode())

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bot.app import machine, plugins
+from bot.app import machine, plugins, stores
 from bot.app.errors import Mistake
 from bot.cli.common import say
 from bot.engine.codec import to_inbox
@@ -78,7 +78,7 @@ def log_only_faults() -> None:
 @asynccontextmanager
 async def opened(settings: Settings, *, may_serve: bool) -> AsyncIterator[Session]:
     """Through the `serve` that is running; or, if there is none and it may, with a loop of its own."""
-    connection = Session(settings, await plugins.open_store(settings.store, settings.data_dir))
+    connection = Session(settings, await stores.open_store(settings))
     async with AsyncExitStack() as stack:
         stack.push_async_callback(connection.store.close)
         if may_serve and not await connection.is_served():

@@ -22,7 +22,7 @@ from bot.model.durations import parse_duration
 from bot.rules.global_commands import help_message
 from bot.rules.requirement.thread.status import overview
 from bot.rules.requirement.thread.status import report as status_report
-from bot.support.secrets import mask
+from bot.support.secrets import mask, mask_json
 
 
 @click.command()
@@ -119,5 +119,7 @@ def _pairs(detail: dict[str, Any]) -> Iterator[str]:
             yield from _pairs(value)
         elif value and key != "at":
             value = value["name"] if isinstance(value, dict) else value
-            text = " ".join(mask(value if isinstance(value, str) else msgspec.json.encode(value).decode()).split())
+            text = " ".join(
+                (mask(value) if isinstance(value, str) else mask_json(msgspec.json.encode(value).decode())).split()
+            )
             yield f"{key}={text[:300]}{'…' if text[300:] else ''}"

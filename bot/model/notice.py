@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bot.model.cards import CardRef, Message, Person
 
-NoticeType = Literal["alert", "waiting", "draft_ready", "stopped", "completed", "reminder"]
+NoticeType = Literal["alert", "waiting", "draft_ready", "stopped", "completed", "reminder", "digest"]
 
 
 class Notice(Struct):

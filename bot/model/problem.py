@@ -23,6 +23,7 @@ ProblemKind = Literal[
     "stalled",
     "rule",
     "machine",
+    "budget",  # the day's cap on spending
 ]
 NOTICES: tuple[ProblemKind, ...] = ("quota_low", "token_expiry")
 """These page nobody, and are no fault."""
@@ -51,6 +52,8 @@ class Problem(Struct, frozen=True):
     """For `quota_low`: the share of the window that is spent, from 0 to 1."""
     resets_at: float | None = None
     """For `quota`: when it returns, if that is known. `until` is later by a margin, or else the next try."""
+    requirements: tuple[str, ...] = ()
+    """Those that it holds up without the scheduler's knowledge, such as by an effect that keeps failing."""
 
 
 class ProblemSeen(Event, kw_only=True):

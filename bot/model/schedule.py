@@ -10,9 +10,10 @@ from bot.model.cards import CardRef, Person
 from bot.model.events import Event
 from bot.model.overview import StopKind
 from bot.model.problem import Problem, Source
+from bot.model.spending import Amount
 
 Lane = Literal["talk", "work"]
-HoldReason = Literal["queued", "unhealthy", "login", "quota", "quota_limit", "machine", "maintenance"]
+HoldReason = Literal["queued", "unhealthy", "login", "quota", "quota_limit", "machine", "maintenance", "budget"]
 
 
 class Hold(Struct, frozen=True):
@@ -42,6 +43,8 @@ class SlotRequest(SchedulerEvent, tag="Want", kw_only=True):
     pinned: bool = False
     """No other machine will do."""
     urgent: bool = False
+    preempts: bool = False
+    """If no slot is free, other work is paused to make room."""
     first: bool = False
     """No work has been done on it yet."""
     force: bool = False
@@ -64,6 +67,32 @@ class Granted(Event, kw_only=True):
 class Held(Event, kw_only=True):
     lane: Lane
     hold: Hold
+
+
+class TurnOver(SchedulerEvent, kw_only=True):
+    """The requirement keeps its slot, but its agent no longer runs."""
+
+    requirement: str
+    lane: Lane
+
+
+class MarkUrgent(SchedulerEvent, kw_only=True):
+    """Updates the requests that a requirement has already made."""
+
+    requirement: str
+    preempts: bool
+
+
+class Preempted(Event, kw_only=True):
+    """Asks a requirement to pause, and so to release its slot for an urgent one."""
+
+    by: str
+
+
+class PreemptionOver(Event, kw_only=True):
+    """A slot is free again for the requirement that was preempted."""
+
+    by: str
 
 
 class AgentWorks(SchedulerEvent, kw_only=True):
@@ -104,6 +133,10 @@ class QueueAsked(SchedulerEvent, kw_only=True):
     card: CardRef
 
 
+class DigestAsked(SchedulerEvent, kw_only=True):
+    card: CardRef
+
+
 class Interruption(SchedulerEvent, kw_only=True):
     requirement: str
     paused: bool
@@ -132,15 +165,26 @@ class QueueEntry(Struct):
     hold: Hold | None = None
     held_by: list[str] = []
     """The outages that hold it."""
+    started_at: float = 0
+    """When it got its slot."""
+    granted_at: float = 0
+    """When its present turn was allowed to start."""
+    preempted_by: str = ""
+    """The urgent requirement that it makes room for. Its entry stays, so that it keeps its position in the queue."""
+    reserved_until: float | None = None
+    """It was told to resume. If it has not asked for the slot by then, someone else has paused it."""
 
 
 class Outage(Struct):
     machine_name: str
     sources: dict[Source, Problem]
     trial_at: float = 0
+    """When a login or quota may next be tried."""
     refused_at: float = 0
     """When a turn last failed of it."""
     waiting: int = 0
+    trial: str = ""
+    """The ticket of the trial turn that is under way."""
     retires_at: float | None = None
     """For a dead machine that nothing waits for: when it is given up."""
 
@@ -157,6 +201,11 @@ class Schedule(Struct):
     interruptions: dict[str, Interruption] = {}
     urgent_stops: dict[str, StopKind] = {}
     maintenance: bool = False
+    spending_day: str = ""
+    spent: Amount = Amount()
+    """On `spending_day`."""
+    digest_day: str = ""
+    """The last day whose digest was due."""
     wake_at: float | None = None
 
 

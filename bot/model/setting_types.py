@@ -1,5 +1,8 @@
 """The kinds of value that reqbot.toml holds, for the bot's settings and for adapters' own."""
 
+import re
+import unicodedata
+from datetime import time
 from pathlib import Path
 from typing import Annotated
 
@@ -48,6 +51,23 @@ def _command(arguments: object) -> object:
     return arguments
 
 
+def _time_of_day(given: object) -> str:
+    """TOML's own bare time is taken too, and so are the full-width digits and colon of a Chinese input method."""
+    text = f"{given:%H:%M}" if isinstance(given, time) else unicodedata.normalize("NFKC", str(given)).strip()
+    if text and not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", text):
+        raise ValueError(f'{given!r} is not a time of day; write one from "00:00" to "23:59"')
+    return text
+
+
+def _hours(given: object) -> str:
+    times = re.split("[-–—~～－]", str(given))
+    if given != "" and (len(times) != 2 or not all(map(str.strip, times))):
+        raise ValueError('write a start and an end, like "22:00-08:00"')
+    return "-".join(map(_time_of_day, times))
+
+
+TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
+Hours = Annotated[str, BeforeValidator(_hours)]
 Duration = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(format_duration, when_used="json")]
 """Seconds."""
 Interval = Annotated[Duration, Field(gt=0)]

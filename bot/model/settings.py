@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
@@ -11,11 +12,12 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from bot.model.agents import AgentRef, StepName
+from bot.model.app import App
 from bot.model.cards import NAMED, CardRef, Person
 from bot.model.durations import HOUR, MINUTE
 from bot.model.notice import NoticeType
 from bot.model.placeholders import require_known
-from bot.model.setting_types import Arguments, Duration, FilePath, Interval, Section
+from bot.model.setting_types import Arguments, Duration, FilePath, Hours, Interval, Section, TimeOfDay
 
 Language = Literal["zh-CN", "zh-TW", "en"]
 DEFAULT_BRANCH = "req/{id}-{slug}"
@@ -33,9 +35,19 @@ class Agent(Section):
     model: str = ""
     mode: str = ""
     command: Arguments = []
+    folder: list[str] = []
+    logins: list[str] = []
+    variables: list[str] = []
+
+    @field_validator("folder", mode="before")
+    @classmethod
+    def _one_or_several(cls, folder: object) -> object:
+        return [folder] if isinstance(folder, str) else folder
 
     @model_validator(mode="after")
     def _names_a_program(self) -> Self:
+        if self.runtime != "acp" and (self.folder or self.logins or self.variables):
+            raise ValueError('folder, logins and variables are for runtime = "acp"; a preset has them under [presets]')
         if not self.provider and not self.command:
             raise ValueError("give a provider, such as claude, or a command")
         return self
@@ -43,7 +55,7 @@ class Agent(Section):
     @property
     def is_preset(self) -> bool:
         """A coding CLI that the bot itself starts, in the sandbox."""
-        return self.runtime == "command" and not self.command
+        return self.runtime == "acp" or (self.runtime == "command" and not self.command)
 
     @property
     def ref(self) -> AgentRef:
@@ -81,6 +93,7 @@ class Repo(Section):
     name: str
     path: FilePath
     gitlab_project: str = ""
+    github_repo: str = ""
     target: str = ""
     branch: str = DEFAULT_BRANCH
     instructions: str = ""
@@ -88,10 +101,33 @@ class Repo(Section):
     setup: Arguments = []
     check: Arguments = []
     reviewers: list[str] = []
+    app: App | None = None
+    preview_url: str = ""
     orders_dir: FilePath | None = None
     merge_request: MergeRequest = MergeRequest()
     places: dict[str, list[str]] = {}
     """By service, gathered from keys such as `slack_channels`."""
+
+    @model_validator(mode="after")
+    def _has_one_forge(self) -> Self:
+        if self.gitlab_project and self.github_repo:
+            raise ValueError("it has both gitlab_project and github_repo; keep the one that its origin is")
+        return self
+
+    @field_validator("github_repo")
+    @classmethod
+    def _is_owner_and_name(cls, repo: str) -> str:
+        if not re.fullmatch(r"([\w.-]+/[\w.-]+)?", repo, re.ASCII):
+            raise ValueError('write the owner and the name, like "team/shop"')
+        return repo
+
+    @field_validator("preview_url")
+    @classmethod
+    def _is_an_address(cls, template: str) -> str:
+        require_known([template], ("branch",))
+        if template and not re.fullmatch(r"https?://\S+", template):
+            raise ValueError('it must be an address, like "https://{branch}.review.example.com"')
+        return template
 
     @field_validator("name")
     @classmethod
@@ -163,7 +199,7 @@ class Health(Section):
 class Alerts(Section):
     on_call: list[str] = []
     escalate_after: Duration = HOUR / 4
-    quiet_hours: Annotated[str, Field(pattern=r"^(([01]?\d|2[0-3]):[0-5]\d-([01]?\d|2[0-3]):[0-5]\d)?$")] = ""
+    quiet_hours: Hours = ""
     channels: dict[str, str] = {}
     """By service, gathered from keys such as `slack_channel`."""
 
@@ -177,6 +213,13 @@ class Notifier(Section):
     url_env: str = ""
     key_env: str = ""
     command: Arguments = []
+
+
+class Budget(Section):
+    requirement_usd: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+    requirement_tokens: Annotated[int, Field(gt=0, strict=True)] | None = None
+    daily_usd: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+    daily_tokens: Annotated[int, Field(gt=0, strict=True)] | None = None
 
 
 class Words(Section):
@@ -197,6 +240,8 @@ class Settings(Section):
     sandbox_readable: list[FilePath] = []
     sandbox_variables: list[str] = []
     approvers: list[str] = []
+    digest_at: TimeOfDay = ""
+    budget: Budget = Budget()
     repos: list[Repo] = []
     agents: Agents = Agents()
     recovery: Recovery = Recovery()
@@ -224,6 +269,16 @@ class Settings(Section):
             for name, accounts in self.people.items()
             for service, account in accounts.items()
         }
+
+    def day_of(self, at: float) -> str:
+        """The date in `timezone`, as YYYY-MM-DD."""
+        return datetime.fromtimestamp(at, self.zone).date().isoformat()
+
+    def next_time_of_day(self, clock: str, after: float) -> float:
+        """When clocks in `timezone` next show a time such as "18:00"."""
+        hour, minute = map(int, clock.split(":"))
+        today = datetime.fromtimestamp(after, self.zone).replace(hour=hour, minute=minute, second=0, microsecond=0)
+        return (today if today.timestamp() > after else today + timedelta(days=1)).timestamp()
 
     def repo(self, name: str) -> Repo:
         for repo in self.repos:

@@ -60,7 +60,7 @@ def test_each_default_is_the_models():
             continue
         if field.is_required():
             assert cell == "required", key
-        elif field.default in ("", [], {}, None):
+        elif field.default in ("", [], (), {}, None):
             assert cell != "required" and not cell.startswith("`"), key
         else:
             written = tomllib.loads(f"value = {cell.strip('`')}")["value"]

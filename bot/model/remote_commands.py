@@ -1,0 +1,18 @@
+"""A command that names another requirement, such as `*pause R5` in a direct message."""
+
+from bot.model.cards import CardRef, Person
+from bot.model.events import Event
+
+
+class RemoteCommand(Event, kw_only=True):
+    """Sent to the requirement that it names."""
+
+    requirement: str
+    name: str
+    argument: str
+    by: Person
+    mentions: list[Person]
+    card: CardRef
+    """Where it was written, and is answered."""
+    message_id: str
+    at: float | None
