@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import json
 from datetime import datetime
-from typing import Any
 
 from msgspec import to_builtins
 
@@ -15,7 +14,7 @@ from bot.ports.errors import RateLimited, Refused
 from bot.ports.plugin import Host
 from bot.support import programs
 from bot.support.http import seconds_to_wait
-from bot.support.secrets import mask
+from bot.support.secrets import mask, mask_strings
 
 SCHEMA = 1
 DEADLINE = 15
@@ -82,16 +81,7 @@ def _event(settings: Settings, notice: Notice, markdown: str, id: str) -> bytes:
             "recipients": [{"name": name(each), "accounts": accounts(settings, each)} for each in notice.recipients],
         },
     }
-    return json.dumps(_masked(event), ensure_ascii=False).encode(errors="replace")
-
-
-def _masked(value: Any) -> Any:
-    """Masked before it is encoded, since a secret with JSON escapes in it would not be recognised."""
-    if isinstance(value, dict):
-        return {key: _masked(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_masked(each) for each in value]
-    return mask(value) if isinstance(value, str) else value
+    return json.dumps(mask_strings(event), ensure_ascii=False).encode(errors="replace")
 
 
 def address(host: Host, notifier: Notifier) -> str:

@@ -10,7 +10,7 @@ from bot.model.pictures import Caption
 MOST_STEPS = 30
 _MOST_NESTED = 3
 ACTIONS = ("goto", "click", "fill", "select", "check", "press", "expect", "expect_no", "expect_download", "picture")
-_EXTRA_KEY = {"fill": "value", "select": "value", "expect_download": "contains", "picture": "caption"}
+_EXTRA_KEY = {"fill": "value", "expect": "value", "select": "value", "expect_download": "contains"}
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line breaks before they look.
 _OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f\x7f]*")
 
@@ -25,12 +25,14 @@ class Target(Struct, forbid_unknown_fields=True, omit_defaults=True):
     label: Text | None = None
     text: Text | None = None
     within: "Target | None" = None
+    disabled: bool | None = None
+    checked: bool | None = None
 
     def __post_init__(self) -> None:
         if not (self.role or self.label or self.text) or (self.label and (self.role or self.text)):
             raise ValueError('a target is {"role": …, "name": …}, {"label": …} or {"text": …}')
-        if self.name and not self.role:
-            raise ValueError("`name` needs a `role`, such as button or link")
+        if not self.role and (self.name, self.disabled, self.checked) != (None, None, None):
+            raise ValueError("each of `name`, `disabled` and `checked` needs a `role`, such as button or link")
         if self._depth() > _MOST_NESTED:
             raise ValueError(f"`within` goes at most {_MOST_NESTED - 1} deep")
 
@@ -61,7 +63,7 @@ class Step(Struct, forbid_unknown_fields=True, omit_defaults=True):
         for key in ("value", "contains"):
             if key != extra and getattr(self, key) is not None:
                 raise ValueError(f"`{actions[0]}` takes no `{key}`")
-        if extra == "value" and self.value is None:
+        if actions[0] in ("fill", "select") and self.value is None:
             raise ValueError(f"`{actions[0]}` needs a `value`")
         if self.goto is not None and not _OWN_PATH.fullmatch(self.goto):
             raise ValueError("`goto` takes only a path of the app, such as /orders?page=2")

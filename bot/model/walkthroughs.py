@@ -1,5 +1,6 @@
 """Mock-ups and walkthroughs as agents write them, and what the bot found when it replayed them."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Annotated, Any, Literal
@@ -46,6 +47,11 @@ class Mockup(Struct, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.steps and not self.after:
             raise ValueError("a mock-up with `steps` needs `after`, the element that it follows")
+
+    @property
+    def needs_app(self) -> bool:
+        """It goes into a page of the app, or uses one of the app's files."""
+        return bool(self.after or re.search(r"""(?:href|src)=["']?/(?!/)[\w/.-]*\.\w""", self.html))
 
 
 Walkthroughs = Annotated[list[Walkthrough], Meta(max_length=MOST_WALKTHROUGHS)]

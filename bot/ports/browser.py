@@ -11,10 +11,13 @@ from bot.model.walkthroughs import Mockup, Replay, Walkthrough
 
 
 @dataclass(frozen=True, slots=True)
-class ReplayCommand:
-    path: Path
-    readable: list[Path]
-    """What it needs to see in the sandbox."""
+class WorkerTools:
+    can_draw: bool = False
+    """This machine has a browser and the extra."""
+    replay: Path | None = None
+    """The program with which a worker tries its own steps."""
+    readable: tuple[Path, ...] = ()
+    """What that needs to see in the sandbox."""
 
 
 class Browser(Protocol):
@@ -31,5 +34,5 @@ class Browser(Protocol):
     async def import_picture(self, folder: Path, file: PictureFile) -> Picture:
         """Decodes an agent's file and encodes it afresh. Raises Refused with the reason."""
 
-    async def replay_command(self, requirement: str, repos: Sequence[str], folder: Path) -> ReplayCommand | None:
-        """Writes the program with which a worker tries its own steps; None without an app or a browser."""
+    def worker_tools(self, requirement: str, repos: Sequence[str], folder: Path) -> WorkerTools:
+        """Writes `replay` into the result's folder, if one of these repositories has an app."""

@@ -52,12 +52,15 @@ def confine(
     logins: Sequence[str] = (),
     variables: Sequence[str] = (),
     replaced: Mapping[Path, Path] | None = None,
+    starts: Sequence[Sequence[str]] = (),
+    network: bool = True,
 ) -> list[str]:
     """The argument list that runs `arguments` in the sandbox. A signal shows through it as status 128+N.
 
     Paths that do not exist are left out. `logins` are paths under HOME that the program may read and renew,
     `variables` are patterns of the credential variables that it keeps, and `replaced` maps a place to the file or
-    folder that stands there instead.
+    folder that stands there instead. `starts` are the commands that the program will run, whose tools have to show
+    too. Without `network` it has only a loopback of its own.
     """
     command = [str(argument) for argument in arguments]
     if not settings.sandbox:
@@ -65,7 +68,7 @@ def confine(
     if reason := unavailable():
         raise Refused(f"{reason}. {WITHOUT_IT}")
     home = Path.home()
-    mounts = _base_mounts(settings, command, home)
+    mounts = _base_mounts(settings, [command, *filter(None, starts)], home)
     for place, source in (replaced or {}).items():
         mounts.replace(place, source)
     for path in (cwd, *readable, *writable):
@@ -78,7 +81,16 @@ def confine(
     # bubblewrap's own --unsetenv would leave the values in /proc/1/environ.
     unset = [part for name in _withheld([*variables, *settings.sandbox_variables]) for part in ("-u", name)]
     bubblewrap = [_bubblewrap(), *_ISOLATION, *mounts.arguments(), "--chdir", str(cwd)]
+    bubblewrap += [] if network else ["--unshare-net"]
     return ["/usr/bin/env", *unset, *bubblewrap, "--", *command]
+
+
+def without_network(settings: Settings, arguments: Sequence[str]) -> list[str]:
+    """For a program of the bot's own: it keeps the bot's files and rights, and all that it starts ends with it."""
+    if not settings.sandbox:
+        return list(arguments)
+    machine = ("--dev-bind", "/", "/", "--proc", "/proc")
+    return [_bubblewrap(), *machine, "--unshare-net", "--unshare-pid", "--die-with-parent", "--", *arguments]
 
 
 @cache
@@ -102,7 +114,7 @@ def _bubblewrap() -> str:
     return shutil.which("bwrap") or ""
 
 
-def _base_mounts(settings: Settings, command: list[str], home: Path) -> Mounts:
+def _base_mounts(settings: Settings, commands: Sequence[Sequence[str]], home: Path) -> Mounts:
     """What every confined program sees."""
     mounts = Mounts()
     hidden = [*map(Path, _PRIVATE_FOLDERS), home, settings.data_dir]
@@ -112,7 +124,8 @@ def _base_mounts(settings: Settings, command: list[str], home: Path) -> Mounts:
     for each in hidden:
         mounts.hide(each)
     mounts.show("/etc/resolv.conf")
-    for tool in dict.fromkeys(sandbox_tools.paths_to_show(command, home, hidden, settings.data_dir)):
+    tools = (path for each in commands for path in sandbox_tools.paths_to_show(each, home, hidden, settings.data_dir))
+    for tool in dict.fromkeys(tools):
         if os.access(tool, os.F_OK) and not tool.is_relative_to(settings.data_dir):
             mounts.show(tool)
             mounts.mask(tool / ".git/config")

@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 from datetime import UTC
 
 import pytest
@@ -120,7 +121,7 @@ async def test_a_long_post_is_split_and_each_part_written_once_despite_faults(ti
         with pytest.raises(TrackerError):
             await rig.cards.post(rig.card, ask)
         rig.restart()
-        rig.host.now = lambda later=rig.host.now() + 21: later
+        rig.host.now = partial(float, rig.host.now() + 21)
     rig.tracker.comment(rig.id, "好的")
     rig.tracker.faults.clear()
     assert await rig.cards.post(rig.card, ask) == await rig.cards.post(rig.card, ask)
