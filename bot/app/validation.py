@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -27,7 +26,7 @@ _WORDINGS = {
 
 
 def validate_partly(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fault]]:
-    """What is valid, or None if nothing is, and the faults. It takes the faulty parts out of `value`."""
+    """Returns the valid part of `value`, or None if there is none, and the faults. It deletes the faulty parts."""
     adapter, faults = TypeAdapter(shape), list[Fault]()
     is_reporting = True
     while True:
@@ -35,15 +34,6 @@ def validate_partly(shape: Any, value: Any, context: dict[str, Any]) -> tuple[An
             return adapter.validate_python(value, context=context), faults
         except ValidationError as failure:
             errors = failure.errors()
-        except RuntimeError:
-            if not (paths := list(_unknown_homes(value))):
-                raise
-            for location, holder in paths:
-                faults.append(
-                    (location, f"{holder[location[-1]]} names the home of an unknown user; write ~/ for your own")
-                )
-                holder[location[-1]] = holder[location[-1]].lstrip("~")
-            continue
         # A table with an unknown key is not looked at further, so these go first.
         if unknown := [fault for error in errors for fault in _take_unknown_keys(value, error)]:
             faults += unknown
@@ -90,18 +80,3 @@ def _leave_out(value: Any, location: Location) -> bool:
 
 def _holds(value: Any, part: str | int) -> bool:
     return part in value if isinstance(value, dict) else isinstance(part, int) and isinstance(value, list)
-
-
-def _unknown_homes(value: Any, within: Location = ()) -> Iterator[tuple[Location, Any]]:
-    """Paths such as `~shop`, each with the table or list that holds it."""
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(each, dict | list):
-            yield from _unknown_homes(each, (*within, key))
-        elif isinstance(each, str):
-            try:
-                Path(each).expanduser()
-            except RuntimeError:
-                yield (*within, key), value
-
-
-sift = validate_partly

@@ -144,6 +144,3 @@ class Silence(AlertCommand, kw_only=True):
 
 class TestAlert(AlertCommand, kw_only=True):
     __test__ = False  # pytest would collect it by its name
-
-
-Board = AlertState

@@ -207,6 +207,3 @@ class Schedule(Struct):
     digest_day: str = ""
     """The last day whose digest was due."""
     wake_at: float | None = None
-
-
-Want, Release = SlotRequest, SlotRelease

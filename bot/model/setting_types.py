@@ -38,16 +38,23 @@ class Section(BaseModel):
         return table
 
 
+def _expanded(path: Path | str) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path} names the home of an unknown user; write ~/ for your own") from None
+
+
 def _anchored(path: Path, info: ValidationInfo) -> Path:
     """A relative path starts at the settings file, so that every command finds the same place."""
-    return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+    return Path((info.context or {}).get("folder", "."), _expanded(path)).absolute()
 
 
 def _command(arguments: object) -> object:
     if isinstance(arguments, str):
         raise ValueError(f"a command is a list of arguments, like {arguments.split()!r}".replace("'", '"'))
     if isinstance(arguments, list) and arguments and isinstance(arguments[0], str) and arguments[0].startswith("~"):
-        return [str(Path(arguments[0]).expanduser()), *arguments[1:]]
+        return [str(_expanded(arguments[0])), *arguments[1:]]
     return arguments
 
 

@@ -18,6 +18,7 @@ from bot.model.durations import HOUR, MINUTE
 from bot.model.notice import NoticeType
 from bot.model.placeholders import require_known
 from bot.model.setting_types import Arguments, Duration, FilePath, Hours, Interval, Section, TimeOfDay
+from bot.model.stages import STAGES
 
 Language = Literal["zh-CN", "zh-TW", "en"]
 DEFAULT_BRANCH = "req/{id}-{slug}"
@@ -26,7 +27,6 @@ DRAFT_PLACEHOLDERS = (
     *("project", "repo", "branch", "target"),
     *("title", "description", "description_file", "card", "card_url"),
 )
-_STEP_MINUTES = {"clarify": 15, "plan": 60, "plan_review": 30, "plan_revise": 30, "build": 240, "review": 45, "fix": 90}
 
 
 class Agent(Section):
@@ -173,7 +173,7 @@ class Recovery(Section):
         return limit.removesuffix("%") if isinstance(limit, str) else limit
 
     def time_limit(self, step: StepName) -> float:
-        return self.step_timeout.get(step, _STEP_MINUTES[step] * MINUTE)
+        return self.step_timeout.get(step, STAGES[step].minutes * MINUTE)
 
 
 class HealthCheck(Section):

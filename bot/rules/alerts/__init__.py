@@ -15,7 +15,6 @@ from bot.rules.alerts.messages import open_alerts
 from bot.rules.change import Change
 
 __all__ = ["apply", "command_event", "due", "matching", "open_alerts"]
-standing = open_alerts
 
 
 def apply(state: AlertState, event: Event, change: Change) -> None:
