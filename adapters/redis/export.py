@@ -11,6 +11,7 @@ from typing import Any
 
 from redis.exceptions import WatchError
 
+from adapters.redis import identity
 from adapters.redis.server import Server
 from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
 from bot.model.dump import Entry, InboxEvent, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord, data, text
@@ -42,6 +43,7 @@ async def load(server: Server, entries: Iterable[Entry]) -> None:
                     raise StoreError(NOT_EMPTY)
                 transaction.multi()
                 transaction.set(server.format_key, FORMAT)
+                transaction.set(identity.key(server), identity.new(imported=True))
                 await _queue(patient, transaction, entries)
                 try:
                     await transaction.execute()

@@ -22,6 +22,7 @@ class Server:
     def __init__(self, address: Address, password: str, deadline: float, format: int = FORMAT) -> None:
         self.address, self.deadline, self.format = address, deadline, format
         self.format_key = f"{address.prefix}format"
+        self.name = f"Redis at {address.place}"
         self._password = password
         pool = BlockingConnectionPool.from_url(
             address.url,
@@ -59,37 +60,41 @@ class Server:
             return await self._scripts[name](args=[self.prefix, *arguments], client=pipeline)
 
     async def require_fit(self) -> None:
-        """INFO tells all this also on hosted servers, which forbid CONFIG."""
-        info, where = await self.call("INFO"), f"Redis at {self.address.place}"
-        if info.get("cluster_enabled") or info.get("role") != "master":
-            raise StoreError(f"{where} is a replica or part of a cluster; point `store` at a single primary")
-        if (policy := info.get("maxmemory_policy")) != "noeviction":
-            raise StoreError(f"{where} may evict keys ({policy}); set `maxmemory-policy noeviction` in redis.conf")
-        if not info.get("aof_enabled"):
-            raise StoreError(
-                f"{where} keeps no append-only file, so a crash would lose replies;"
-                " set `appendonly yes` and `appendfsync always` in redis.conf"
-            )
+        if unfit := await self.unfit():
+            raise StoreError(unfit)
         self.format = int(await self.call("GET", self.format_key) or FORMAT)
         if self.format > FORMAT:
-            raise StoreError(f"{where} holds format {self.format}, and this reqbot knows {FORMAT}; upgrade reqbot")
+            raise StoreError(f"{self.name} holds format {self.format}, and this reqbot knows {FORMAT}; upgrade reqbot")
+
+    async def unfit(self) -> str:
+        """Why it could lose data. INFO tells this also on hosted servers, which forbid CONFIG."""
+        info = await self.call("INFO")
+        if info.get("cluster_enabled") or info.get("role") != "master":
+            return f"{self.name} is a replica or part of a cluster; point `store` at a single primary"
+        if (policy := info.get("maxmemory_policy")) != "noeviction":
+            return f"{self.name} may evict keys ({policy}); set `maxmemory-policy noeviction` in redis.conf"
+        if not info.get("aof_enabled"):
+            return (
+                f"{self.name} keeps no append-only file, so a crash would lose replies;"
+                " set `appendonly yes` and `appendfsync always` in redis.conf"
+            )
+        return ""
 
     async def close(self) -> None:
         await self.client.aclose()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        where = f"Redis at {self.address.place}"
         try:
             with _cancellable():
                 yield
         except exceptions.AuthenticationError as error:
             cure = "check REDIS_PASSWORD and the user name in `store`" if self._password else "set REDIS_PASSWORD"
-            raise StoreError(f"{where} refused the login ({error}); {cure}") from error
+            raise StoreError(f"{self.name} refused the login ({error}); {cure}") from error
         except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
-            raise StoreError(f"cannot reach {where} ({error}); check that it runs, and `store`") from error
+            raise StoreError(f"cannot reach {self.name} ({error}); check that it runs, and `store`") from error
         except exceptions.RedisError as error:
-            raise StoreError(f"{where} refused a command ({error}); check its memory, disk and log") from error
+            raise StoreError(f"{self.name} refused a command ({error}); check its memory, disk and log") from error
 
 
 @contextmanager

@@ -2,18 +2,22 @@
 that expires."""
 
 import asyncio
+import math
 import os
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from adapters.redis import address, export, server
+from adapters.redis.identity import Identity
 from adapters.redis.server import Server
 from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
 from bot.model.dump import Entry
 from bot.ports.store import FORMAT, Batch, Conflict, Conversion, Fenced, Store
 
 _AT_ONCE = 5000
+_CHECK_EVERY = 3
 
 
 async def open_store(url: str, data_dir: Path, secret: Callable[[str], str]) -> Store:
@@ -23,14 +27,16 @@ async def open_store(url: str, data_dir: Path, secret: Callable[[str], str]) -> 
     except BaseException:
         await connected.close()
         raise
-    return RedisStore(connected)
+    return RedisStore(connected, data_dir)
 
 
 class RedisStore:
     shared = True
 
-    def __init__(self, connected: Server) -> None:
+    def __init__(self, connected: Server, data_dir: Path) -> None:
         self._server, self._prefix, self.format = connected, connected.prefix, connected.format
+        self._identity = Identity(connected, data_dir)
+        self._fault, self._checked_at = "", -math.inf
         self._name = os.urandom(8).hex().encode()
         self._last_wake = b"0"
         self._opening = 0
@@ -49,7 +55,7 @@ class RedisStore:
             raise (Fenced if refusal[0] == b"fenced" else Conflict)(refusal[1].decode())
 
     async def enqueue(self, event: bytes) -> None:
-        await self._server.call("SETNX", self._server.format_key, FORMAT)
+        await self._identity.claim()
         await self._server.run("enqueue", event, WAKES_KEPT)
 
     async def inbox(self, limit: int) -> list[tuple[str, bytes]]:
@@ -109,8 +115,7 @@ class RedisStore:
         return before
 
     async def lease(self, name: str, holder: str, seconds: float) -> int | None:
-        # Not at the opening, since `doctor` must leave an empty Redis empty.
-        await self._server.call("SETNX", self._server.format_key, FORMAT)
+        await self._identity.claim()
         async with self._numbering:
             self._opening = self._opening or await self._server.call("INCR", f"{self._prefix}openings")
         number: int | None = await self._server.run("lease", name, holder, self._opening, milliseconds(seconds))
@@ -125,6 +130,12 @@ class RedisStore:
     async def prune(self, before: float) -> None:
         while await self._server.run("prune", before, _AT_ONCE):
             pass
+
+    async def fault(self, *, thorough: bool = False) -> str:
+        if thorough or time.monotonic() > self._checked_at + _CHECK_EVERY:
+            self._fault = await self._identity.loss() or await self._server.unfit()
+            self._checked_at = time.monotonic()
+        return self._fault
 
     def dump(self) -> AsyncIterator[list[Entry]]:
         return export.dump(self._server)

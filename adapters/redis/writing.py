@@ -36,6 +36,7 @@ def arguments(batch: Batch) -> list[str | bytes]:
         "records": records,
         "seen": batch.seen,
         "rows": [(log, index(body)) for log, body in batch.rows],
+        "rewritten": [(log, str(line), index(body)) for log, line, body in batch.rewritten],
         "jobs": [(runner, index(body)) for runner, body in batch.jobs],
         "done": batch.done,
         "taken": batch.taken,

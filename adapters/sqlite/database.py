@@ -4,7 +4,7 @@ import fcntl
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from bot.ports.store import FORMAT, StoreError
@@ -69,11 +69,32 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
             db.execute("ROLLBACK")
 
 
+def damage(path: Path) -> str:
+    """Reads every page, through a connection of its own, so that it can run in a thread."""
+    try:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as db:
+            found = db.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        found = str(error) if is_damage(error) else "ok"
+    return "" if found == "ok" else damaged(path, found)
+
+
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def damaged(path: Path, cause: object) -> str:
+    words = " ".join(str(cause).split())
+    return f"{path} is damaged ({words}). Stop `serve`, move {path.parent} away, and import a backup"
+
+
 def _make_ready(db: sqlite3.Connection, path: Path) -> None:
     if (found := format_of(db)) > FORMAT:
         raise StoreError(f"the store {path} has format {found}, and this reqbot knows {FORMAT}; upgrade reqbot")
     # On macOS only fullfsync reaches the disk itself.
     db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216")
+    # A message that was erased must not stay behind in the unused part of a page.
+    db.execute("PRAGMA secure_delete = ON")
     if not found:
         # Two first openings would race, and the switch to WAL does not wait its turn.
         with path.with_name("creating.lock").open("w") as lock:

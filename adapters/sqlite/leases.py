@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from bot.ports.store import StoreError
+
 _DIGITS = 20
 
 
@@ -50,14 +52,19 @@ class Leases:
     @contextmanager
     def _locked(self, name: str) -> Iterator[int | None]:
         """Looking at a lock means taking it, so looks take turns: otherwise one could make a starting bot give up."""
-        self._folder.mkdir(exist_ok=True)
-        with (self._folder / "turns").open("a") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
-            descriptor = os.open(self._folder / f"{name.encode().hex()}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-            try:
-                yield descriptor if _try_lock(descriptor) else None
-            finally:
-                os.close(descriptor)
+        try:
+            self._folder.mkdir(exist_ok=True)
+            with (self._folder / "turns").open("a") as turn:
+                fcntl.flock(turn, fcntl.LOCK_EX)
+                descriptor = os.open(self._folder / f"{name.encode().hex()}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+                try:
+                    yield descriptor if _try_lock(descriptor) else None
+                finally:
+                    os.close(descriptor)
+        except OSError as error:
+            raise StoreError(
+                f"cannot write in {self._folder}: {error.strerror}. Check data_dir, its owner and its free space"
+            ) from error
 
 
 def _try_lock(descriptor: int) -> bool:

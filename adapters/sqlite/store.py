@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from adapters.sqlite import database
 from adapters.sqlite.database import connect, create_tables, format_of, transaction
 from adapters.sqlite.leases import Leases
 from adapters.sqlite.writing import apply
@@ -31,15 +33,14 @@ class SqliteStore:
     shared = False
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._damage = path, ""
         self._db = connect(path)
         self.format = format_of(self._db)
         self._leases = Leases(path.with_name("leases"))
         self._others_wrote = self._one("PRAGMA data_version")
 
     async def read(self, key: str) -> tuple[int, bytes] | None:
-        found = self._db.execute("SELECT version, body FROM records WHERE key = ?", (key,)).fetchone()
-        return (found[0], found[1]) if found else None
+        return next(iter(self._all("SELECT version, body FROM records WHERE key = ?", key)), None)
 
     async def seen(self, keys: Sequence[str]) -> set[str]:
         return {key for key in keys if self._one("SELECT 1 FROM seen WHERE key = ?", key)}
@@ -48,11 +49,11 @@ class SqliteStore:
         for name, number in batch.fences.items():
             if self._leases.number(name) != number:
                 raise Fenced(f"the lease {name} has passed on")
-        with transaction(self._db):
+        with self._transaction():
             apply(self._db, batch)
 
     async def enqueue(self, event: bytes) -> None:
-        with transaction(self._db):
+        with self._transaction():
             self._db.execute("INSERT INTO inbox (body) VALUES (?)", (event,))
         # SQLite counts only other connections' writes, and this process may be the one that serves.
         self._others_wrote = None
@@ -98,7 +99,7 @@ class SqliteStore:
         return self._note(key)
 
     async def remember(self, key: str, value: bytes | None, expires: float | None = None) -> bytes | None:
-        with transaction(self._db):
+        with self._transaction():
             before = self._note(key)
             if value is None:
                 self._db.execute("DELETE FROM notes WHERE key = ?", (key,))
@@ -122,24 +123,29 @@ class SqliteStore:
         await self._prune("seen", "at", before)
         await self._prune("notes", "expires", time.time())
 
+    async def fault(self, *, thorough: bool = False) -> str:
+        if thorough:
+            self._damage = await asyncio.to_thread(database.damage, self._path)
+        return self._damage
+
     async def dump(self) -> AsyncIterator[list[Entry]]:
         from adapters.sqlite import export
 
-        with closing(connect(self._path)) as snapshot:
+        with closing(connect(self._path)) as snapshot, self._explained():
             for entries in export.dump(snapshot):
                 yield entries
 
     async def load(self, entries: Iterable[Entry]) -> None:
         from adapters.sqlite import export
 
-        with transaction(self._db):
+        with self._transaction():
             export.require_empty(self._db)
             export.insert(self._db, entries)
 
     async def upgrade(self, conversion: Conversion) -> None:
         from adapters.sqlite import export
 
-        with transaction(self._db):
+        with self._transaction():
             if format_of(self._db) < FORMAT:
                 create_tables(self._db)
                 with conversion() as convert:
@@ -150,6 +156,10 @@ class SqliteStore:
         self.format = FORMAT
 
     async def close(self) -> None:
+        with suppress(sqlite3.Error):
+            # Closing moves the journal into the file only if no other process has the store open.
+            if self._db.total_changes:
+                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
         self._db.close()
         self._leases.close()
 
@@ -157,7 +167,7 @@ class SqliteStore:
         after = ""
         while chunk := self._all(f"SELECT key FROM {table} WHERE key > ? ORDER BY key LIMIT ?", after, _PRUNE_AT_ONCE):
             (first,), (after,) = chunk[0], chunk[-1]
-            with transaction(self._db):
+            with self._transaction():
                 self._db.execute(
                     f"DELETE FROM {table} WHERE key BETWEEN ? AND ? AND {column} < ?", (first, after, before)
                 )
@@ -170,8 +180,29 @@ class SqliteStore:
         return value
 
     def _one(self, query: str, *values: object) -> Any:
-        row = self._db.execute(query, values).fetchone()
-        return row[0] if row else None
+        rows = self._all(query, *values)
+        return rows[0][0] if rows else None
 
     def _all(self, query: str, *values: object) -> list[Any]:
-        return self._db.execute(query, values).fetchall()
+        try:
+            return self._db.execute(query, values).fetchall()
+        except sqlite3.DatabaseError:
+            with self._explained():  # only here, since entering it costs as much as a read
+                raise
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._explained(), transaction(self._db):
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise StoreError(f"cannot read the store: {error}. Check the health of its disk") from error
+        except sqlite3.DatabaseError as error:
+            if not database.is_damage(error):
+                raise
+            self._damage = database.damaged(self._path, error)
+            raise StoreError(self._damage) from error

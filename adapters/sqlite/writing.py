@@ -29,6 +29,8 @@ def apply(db: sqlite3.Connection, batch: Batch) -> None:
             raise Conflict(f"inbox entry {entry} was taken before")
     for record in batch.records:
         save_record(db, record, stored.pop(record.key, None) or _stored(db, record.key))
+    for log, line, body in batch.rewritten:
+        db.execute("UPDATE logs SET body = ? WHERE log = ? AND line = ?", (body, log, line))
     for row in batch.rows:
         db.execute(APPEND_ROW, row)
     for job in batch.jobs:

@@ -29,13 +29,16 @@ def identify(data_dir: Path) -> str:
     """The id that tells a restart of this machine from a namesake."""
     if not (stored := _stored(data_dir)):
         stored = {"id": secrets.token_hex(8), "name": socket.gethostname()}
-        write_whole(data_dir / "machine.json", json.dumps(stored).encode())
+        with _writing(data_dir):
+            write_whole(data_dir / "machine.json", json.dumps(stored).encode())
     return stored["id"]
 
 
 @contextmanager
 def serving(data_dir: Path) -> Iterator[None]:
-    with (data_dir / "serve.lock").open("a") as lock:
+    with _writing(data_dir):
+        lock = (data_dir / "serve.lock").open("a")
+    with lock:
         for _ in range(_TRIES):
             if _locks(lock, fcntl.LOCK_EX):
                 break
@@ -51,6 +54,16 @@ def is_serving(data_dir: Path) -> bool:
             return not _locks(lock, fcntl.LOCK_SH)
     except (FileNotFoundError, NotADirectoryError):
         return False
+
+
+@contextmanager
+def _writing(data_dir: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Mistake(
+            f"cannot write in {data_dir}: {error.strerror}. Check data_dir, its owner and its free space"
+        ) from None
 
 
 def _locks(file: TextIO, how: int) -> bool:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from bot.app import plugins
+from bot.app.errors import Mistake
 from bot.engine.host import Bot
 from bot.model.events import Event
 from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.plugin import Manifest
-from bot.ports.store import FORMAT, Store
+from bot.ports.store import FORMAT, Store, StoreError
 
 _CLOSE_WITHIN = 2
 
@@ -45,13 +46,17 @@ class ReadOnlyBot(Bot):
         self.adapters[manifest.name] = plugins.build(manifest, host)
 
     async def read_real_store(self) -> None:
-        """In place of the empty one. Raises Mistake as `serve` would."""
+        """In place of the empty one. Raises Mistake if it cannot be opened, is damaged or has lost its data."""
         data_dir = self.settings.data_dir
         # Opening would create an embedded store that is not there yet.
-        store = await plugins.open_store(
-            self.settings.store, data_dir if (data_dir / "store").exists() else self._scratch
-        )
+        exists = any(data_dir.glob("store/*.db" if self.settings.store == "sqlite" else "store"))
+        store = await plugins.open_store(self.settings.store, data_dir if exists else self._scratch)
         self._stores.append(store)
+        try:
+            if fault := await store.fault(thorough=True):
+                raise Mistake(fault)
+        except StoreError as error:
+            raise Mistake(str(error)) from None
         if store.format == FORMAT:  # an older one is upgraded by the next command that uses it
             self.store = cast(Store, _ReadOnlyStore(store))
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from contextlib import suppress
 
 import click
 
@@ -12,9 +13,11 @@ from bot.app.logs import start_logging
 from bot.app.serving import serving
 from bot.app.settings import load
 from bot.cli.common import config_path, synchronous
+from bot.engine.host import Bot
 from bot.ports.errors import Refused
 
-_STOPS_WITHIN = 5
+_STOPS_WITHIN = 4.5
+_STORE_CLOSES_WITHIN = 0.5
 
 
 @click.command()
@@ -29,15 +32,25 @@ async def serve() -> None:
     serving_task = asyncio.current_task()
     assert serving_task
     loop = asyncio.get_running_loop()
+    stopping: list[asyncio.Task[None]] = []
+    bot: Bot | None = None
+
+    async def leave_if_stuck() -> None:
+        await asyncio.sleep(_STOPS_WITHIN)
+        with suppress(Exception):
+            async with asyncio.timeout(_STORE_CLOSES_WITHIN):
+                if bot:
+                    await bot.store.close()  # otherwise SQLite's last commits would be in its journal alone
+        _leave()
 
     def stop() -> None:
         serving_task.cancel()
-        loop.call_later(_STOPS_WITHIN, _leave)
+        stopping.append(loop.create_task(leave_if_stuck()))
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
     try:
-        async with serving(load(config_path())):
+        async with serving(load(config_path())) as bot:
             await asyncio.Future()
     except* Refused as refusals:
         raise Mistake(str(refusals.exceptions[0])) from None

@@ -1,27 +1,60 @@
-"""What to make of an effect that failed: how long to wait, when it is a problem, and when to give up."""
+"""What to do when an effect fails: drop it, give it up to a person, or wait and try again."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from bot.engine.attempt import Attempt
-from bot.model.durations import DAY
-from bot.model.effects import CardEffect, Effect, GitEffect, Notify, OpenDraft, Prepare, Push, TurnEffect
+from bot.model.browser_effects import BrowserEffect
+from bot.model.draft_reads import ReadDraft
+from bot.model.durations import DAY, MINUTE
+from bot.model.effects import (
+    AnswerTurn,
+    CardEffect,
+    CleanUp,
+    Edit,
+    Effect,
+    FindLink,
+    GitEffect,
+    Inspect,
+    Notify,
+    OpenDraft,
+    Prepare,
+    Push,
+    Receipt,
+    ReleaseAgent,
+    StartTurn,
+    StopTurn,
+    SyncOrder,
+    TellDraft,
+    TurnEffect,
+)
 from bot.model.outcomes import GaveUp
 from bot.model.problem import Problem
 from bot.model.settings import Settings
-from bot.ports.errors import NotYet, RateLimited, Refused, words_of
+from bot.ports.errors import Gone, NotYet, RateLimited, Refused, Unpostable, words_of
 from bot.ports.store import StoreError
 from bot.support.backoff import Backoff
-from bot.support.notes import Note
 from bot.support.secrets import mask
 
 _FIRST_WAIT = 0.4
 _LONGEST_WAIT = 20
-_LONGEST_WAIT_IF_REFUSED = 120
+_LONGEST_WAIT_IF_REFUSED = 2 * MINUTE
+_LONGEST_WAIT_IF_NOT_YET = 5
 _PROBLEM_AFTER = 30
 _FEWEST_ATTEMPTS = 4
-_BRANCH_LAG = 120
-_FAILURES = Note("failures", tuple[int, float], expires=30 * DAY)
+_BRANCH_LAG = 2 * MINUTE
+
+_LASTING: dict[type[Effect], tuple[type[Exception], ...]] = {
+    Notify: (Gone, Unpostable),
+    TellDraft: (Gone, Unpostable),
+    AnswerTurn: (Gone, Refused),
+    ReleaseAgent: (Gone, Refused),
+    StopTurn: (Gone,),
+}
+"""Failures that neither time nor a person will cure, so the effect is dropped. Handlers deal with those that have an
+outcome of their own, such as a post whose words are refused."""
+_DISPENSABLE = Edit | Receipt | FindLink | TellDraft | ReleaseAgent | CleanUp
+"""No work waits for these, so they are dropped after failing for a day."""
+DELIVERIES = Push | OpenDraft | ReadDraft
+"""These stop for a person when they keep failing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,31 +70,34 @@ class Failure:
         return mask(words_of(self.error))[-1500:]
 
     @property
-    def is_delivery(self) -> bool:
-        return isinstance(self.effect, Push | OpenDraft)
+    def is_lasting(self) -> bool:
+        is_too_late = isinstance(self.effect, _DISPENSABLE) and self.seconds > DAY
+        return is_too_late or isinstance(self.error, _LASTING.get(type(self.effect), ()))
 
     @property
     def wait(self) -> float:
         if isinstance(self.error, RateLimited):
             return self.error.seconds
         longest: float = _LONGEST_WAIT_IF_REFUSED if isinstance(self.error, Refused) else _LONGEST_WAIT
-        if self.seconds < _PROBLEM_AFTER:
+        if isinstance(self.error, NotYet):
+            longest = _LONGEST_WAIT_IF_NOT_YET
+        elif self.seconds < _PROBLEM_AFTER:
             # Only a failure reports the problem, so one try falls on that moment.
             longest = max(_PROBLEM_AFTER - self.seconds, _FIRST_WAIT)
-        return Backoff(_FIRST_WAIT, 5 if isinstance(self.error, NotYet) else longest, self.attempts - 1).next()
+        return Backoff(_FIRST_WAIT, longest, self.attempts - 1).next()
 
     def gave_up(self, settings: Settings) -> GaveUp | None:
-        """Only a push and a draft stop for a person. All else is tried until it works."""
         patience = max(sum(settings.recovery.retry_after), _BRANCH_LAG if isinstance(self.error, NotYet) else 0)
         is_spent = isinstance(self.error, Refused) or (self.attempts >= _FEWEST_ATTEMPTS and self.seconds >= patience)
-        return GaveUp(error=self.text, attempts=self.attempts) if self.is_delivery and is_spent else None
+        is_delivery = isinstance(self.effect, DELIVERIES)
+        return GaveUp(error=self.text, attempts=self.attempts) if is_delivery and is_spent else None
 
     @property
     def problem(self) -> Problem | None:
         effect = self.effect
         if isinstance(effect, Prepare) and isinstance(self.error, Refused):
             return Problem("setup", effect.checkout.repo, self.text[-400:])
-        if self.seconds < _PROBLEM_AFTER or isinstance(self.error, NotYet):
+        if self.seconds < _PROBLEM_AFTER or isinstance(self.error, NotYet | StoreError):
             return None
         match effect:
             case CardEffect():
@@ -72,21 +108,22 @@ class Failure:
                 subject = effect.turn.agent.runtime
             case GitEffect():
                 subject = effect.checkout.repo
+            case BrowserEffect():
+                subject = "browser"
             case _:
                 subject = "files"
         return Problem("effect", subject, self.text[-400:])
 
 
-async def note_failure(attempt: Attempt, failure: Failure, since: float) -> None:
-    """Only what can be given up needs its count after a restart. A count that is lost costs a few more tries."""
-    if failure.is_delivery:
-        with suppress(StoreError):
-            await _FAILURES.set(attempt.bot.store, (failure.attempts, since), attempt.job.id)
-
-
-async def recall_failures(attempt: Attempt, effect: Effect) -> tuple[int, float | None]:
-    """How often it failed before this process took over, and since when."""
-    if attempt.restarted and isinstance(effect, Push | OpenDraft):
-        with suppress(StoreError):
-            return await _FAILURES.get(attempt.bot.store, attempt.job.id) or (0, None)
-    return 0, None
+def may_overtake(later: Effect, earlier: Effect) -> bool:
+    """Whether an effect may go ahead of one in its lane that is failing, since it does not depend on that one."""
+    match later, earlier:
+        case (StopTurn(), _) | (_, ReleaseAgent()):
+            return True
+        case AnswerTurn() | ReleaseAgent() | CleanUp(), SyncOrder() | Inspect():
+            return not (isinstance(later, CleanUp) and isinstance(earlier, Inspect))
+        case StartTurn() | SyncOrder() | Inspect(), SyncOrder():
+            return not later.order or later.order.key != earlier.order.key
+        case TellDraft(), TellDraft():
+            return (later.checkout.repo, later.discussion) != (earlier.checkout.repo, earlier.discussion)
+    return False

@@ -1,16 +1,21 @@
 """Which handler carries out which effect."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from bot.engine import card_effects, draft_effects, git_effects, order_effects, turn_effects
 from bot.engine.attempt import Attempt
-from bot.model import effects
+from bot.model import draft_reads, effects, trials
+from bot.model.browser_effects import BrowserEffect
 from bot.model.effects import Effect
 from bot.model.events import Event
 from bot.model.outcomes import Outcome
+from bot.ports.store import StoreError
 
-_HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] = {
+_STALE_CHECK_EVERY = 2
+HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] = {
     effects.Post: card_effects.post,
     effects.Edit: card_effects.edit,
     effects.Receipt: card_effects.receipt,
@@ -25,6 +30,7 @@ _HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] 
     effects.StopTurn: turn_effects.stop,
     effects.AnswerTurn: turn_effects.answer,
     effects.ReleaseAgent: turn_effects.release,
+    trials.TryAgent: turn_effects.trial,
     effects.SyncOrder: order_effects.write_order,
     effects.Inspect: order_effects.inspect,
     effects.CleanUp: git_effects.clean_up,
@@ -32,6 +38,7 @@ _HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] 
     effects.Check: git_effects.check,
     effects.Push: git_effects.push,
     effects.OpenDraft: draft_effects.open_draft,
+    draft_reads.ReadDraft: draft_effects.read_draft,
     effects.TellDraft: draft_effects.tell_draft,
 }
 
@@ -40,7 +47,9 @@ async def carry_out(attempt: Attempt, effect: Effect) -> list[tuple[str, Event]]
     """The events that result, each with its address."""
     if attempt.again and await _is_stale(attempt, effect):
         return []
-    return addressed(attempt, effect, await _HANDLERS[type(effect)](attempt, effect))
+    running = HANDLERS[type(effect)](attempt, effect)
+    is_long = isinstance(effect, effects.Check | BrowserEffect)
+    return addressed(attempt, effect, await (_until_stale(attempt, effect, running) if is_long else running))
 
 
 def addressed(attempt: Attempt, effect: Effect, events: list[Event]) -> list[tuple[str, Event]]:
@@ -54,9 +63,25 @@ def addressed(attempt: Attempt, effect: Effect, events: list[Event]) -> list[tup
     return routed
 
 
+async def _until_stale(attempt: Attempt, effect: Effect, running: Awaitable[list[Event]]) -> list[Event]:
+    """A check can run for hours, and has to end with the work that it was for."""
+    task = asyncio.ensure_future(running)
+    try:
+        while not (await asyncio.wait([task], timeout=_STALE_CHECK_EVERY))[0]:
+            with suppress(StoreError):
+                if await _is_stale(attempt, effect):
+                    return []
+        return task.result()
+    finally:
+        if task.cancel():
+            await asyncio.wait([task])
+
+
 async def _is_stale(attempt: Attempt, effect: Effect) -> bool:
     """While it failed, or the bot was down, the requirement may have been cancelled or moved to another machine."""
-    if not effect.ticket or not isinstance(effect, effects.TurnEffect | effects.GitEffect | effects.Inspect):
+    if not effect.ticket or not isinstance(
+        effect, effects.TurnEffect | effects.GitEffect | effects.Inspect | BrowserEffect
+    ):
         return False
     requirement = await attempt.bot.requirement(effect.requirement)
     return not (requirement and requirement.awaits(effect.ticket))

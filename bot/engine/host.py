@@ -22,14 +22,16 @@ from bot.ports.cards import Cards
 from bot.ports.forge import Drafts, Forge
 from bot.ports.orders import Orders
 from bot.ports.plugin import Adapter, Console
-from bot.ports.store import Store
+from bot.ports.store import Store, StoreError
 from bot.ports.vcs import Vcs
 from bot.rules.requirement.thread.status import overview
 from bot.support import secrets
+from bot.support.notes import Note
 from bot.support.rendering import render
 
 T = TypeVar("T")
 _STUCK_AFTER = 30
+_LAST_REPORT = Note("last report", float, expires=1)
 
 
 class Bot:
@@ -54,6 +56,15 @@ class Bot:
         await self.loop.submit([(to or event.address, event) for event in events])
 
     async def report(self, source: str, *problems: Problem) -> None:
+        if problems:
+            try:
+                await _LAST_REPORT.set(self.store, self.now())
+            except StoreError as error:
+                # An adapter that cannot save its cursor fails too, and would get the blame for a full disk.
+                self.loop.failure = error
+                problems = tuple(each for each in problems if each.kind not in ("service", "effect"))
+                if not problems:
+                    return
         await self.reports.report(source, problems)
 
     def is_alive(self) -> bool:

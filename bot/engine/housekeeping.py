@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import time
+from itertools import count
 
 from bot.engine.host import Bot
 from bot.model.durations import DAY, HOUR, MINUTE
@@ -15,7 +16,9 @@ KEPT_FOR = 30 * DAY
 
 async def prune_hourly(bot: Bot) -> None:
     await asyncio.sleep(MINUTE)
-    while True:
+    for hour in count():
+        if hour % 24 == 0:
+            await bot.store.fault(thorough=True)  # the store remembers what this finds, and StoreAlert reports it
         # A record that gets no further event could not otherwise show that its rules work again.
         await bot.loop.submit([(address, Tick()) for address in bot.loop.broken])
         await bot.store.prune(bot.now() - KEPT_FOR)
@@ -24,7 +27,10 @@ async def prune_hourly(bot: Bot) -> None:
 
 
 def prune_files(settings: Settings, before: float) -> None:
-    """An attachment that is needed again is downloaded again."""
+    """An attachment that is needed again is downloaded again. An upgrade's backup may hold words since deleted."""
+    for backup in settings.data_dir.glob("store/backup-format-*.jsonl"):
+        if backup.stat().st_mtime < before:
+            backup.unlink()
     for parent in (layout.turns(settings), layout.results(settings, ""), layout.attachments(settings, "")):
         for folder in parent.glob("*/"):
             if all(path.lstat().st_mtime < before for path in (folder, *folder.rglob("*"))):

@@ -103,7 +103,7 @@ class Loop:
             batch.done = [*finished, *(job for each in submissions for job in each.done)]
             batch.taken = [id for each in submissions for id in each.taken]
             batch.fences = dict(self.fences)
-            if not (batch.read or batch.seen or batch.rows or batch.jobs or batch.done or batch.taken):
+            if not any((batch.read, batch.seen, batch.rows, batch.rewritten, batch.jobs, batch.done, batch.taken)):
                 return
             try:
                 await self._store.commit(batch)

@@ -4,37 +4,73 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field
+from itertools import takewhile
 
 import structlog
 
 from bot.engine import handlers
 from bot.engine.attempt import Attempt
 from bot.engine.codec import UNDECODABLE, Job, Unreadable, decode
-from bot.engine.failures import Failure, note_failure, recall_failures
+from bot.engine.failures import DELIVERIES, Failure, may_overtake
 from bot.engine.host import Bot
 from bot.model import addresses
-from bot.model.effects import Edit, Effect, Notify, StopTurn
+from bot.model.durations import DAY
+from bot.model.effects import Edit, Effect, Notify, RequirementEffect, StopTurn
 from bot.model.events import Event
-from bot.model.outcomes import Retried
+from bot.model.outcomes import Posted, Retried
 from bot.model.problem import Problem
 from bot.ports.errors import NotYet
-from bot.ports.store import Batch
+from bot.ports.store import Batch, StoreError
+from bot.support.notes import Note
+from bot.support.pacing import woken
 
 log = structlog.get_logger()
 
+_FAILURES = Note("failures", tuple[int, float], expires=30 * DAY)
+"""How often a delivery has failed and since when, so that restarts do not keep it from ever being given up."""
 _STORE_RETRY = 0.5
 _STOPPED_WITHIN = 20
 _SETTLED_AFTER = 40
 """By then an effect that was failing before a restart is a problem again, or has worked."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Pending:
     position: str
     attempt: Attempt
     effect: Effect
+    failures: int = 0
+    failing_since: float | None = None
+    retry_at: float = 0
+    """By the event loop's clock."""
+
+
+@dataclass(slots=True)
+class _Lane:
+    jobs: deque[_Pending] = field(default_factory=deque)
+    grew: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def add(self, pending: _Pending) -> None:
+        # The newcomer may have made a failing job needless, which its next attempt finds out.
+        if self.jobs and isinstance(pending.effect, RequirementEffect | Edit):
+            self.jobs[0].retry_at = 0
+        self.jobs.append(pending)
+        self.grew.set()
+
+    async def next(self) -> _Pending:
+        """The first job; or, while that waits to be tried again, one that need not wait for it."""
+        while True:
+            now, ready = asyncio.get_running_loop().time(), [self.jobs[0]]
+            if ready[0].retry_at > now and isinstance(ready[0].effect, RequirementEffect):
+                jobs = list(self.jobs)
+                ready = [j for n, j in enumerate(jobs) if all(may_overtake(j.effect, e.effect) for e in jobs[:n])]
+            if chosen := next((job for job in ready if job.retry_at <= now), None):
+                for passed in takewhile(lambda job: job is not chosen, self.jobs):
+                    passed.attempt.again = True  # so that it first checks whether it is still wanted
+                return chosen
+            self.grew.clear()
+            await woken(self.grew, min(job.retry_at for job in ready) - now + 0.001)
 
 
 class Outbox:
@@ -42,8 +78,9 @@ class Outbox:
 
     def __init__(self, bot: Bot, runner: str, acting: Callable[[], AbstractAsyncContextManager[None]]) -> None:
         self._bot, self._runner, self._acting = bot, runner, acting
-        self._lanes: dict[str, deque[_Pending]] = {}
+        self._lanes: dict[str, _Lane] = {}
         self._problems: dict[str, Problem] = {}
+        """By the job's position."""
         self._more = asyncio.Event()
 
     def wake(self, batch: Batch | None = None) -> None:
@@ -67,9 +104,9 @@ class Outbox:
                     await asyncio.gather(*(self._stop(each) for each in jobs if isinstance(each.effect, StopTurn)))
                 for pending in jobs:
                     if (lane := pending.effect.lane) not in self._lanes:
-                        self._lanes[lane] = deque()
+                        self._lanes[lane] = _Lane()
                         tasks.create_task(self._drain(lane))
-                    self._lanes[lane].append(pending)
+                    self._lanes[lane].add(pending)
                 restarted = False
                 await self._more.wait()
 
@@ -89,49 +126,60 @@ class Outbox:
             async with self._acting(), asyncio.timeout(_STOPPED_WITHIN):
                 await handlers.carry_out(pending.attempt, pending.effect)
 
-    async def _drain(self, lane: str) -> None:
-        waiting = self._lanes[lane]
-        while waiting:
-            pending = waiting.popleft()
-            events = await self._run_with_retries(pending, waiting)
+    async def _drain(self, name: str) -> None:
+        lane = self._lanes[name]
+        while lane.jobs:
+            pending = await lane.next()
+            is_replaced = isinstance(pending.effect, Edit) and len(lane.jobs) > 1
+            events = [] if is_replaced else await self._try(pending)
+            if events is None:
+                continue
+            lane.jobs.remove(pending)
             job = self._runner, pending.position
             if events or isinstance(pending.effect, Notify):
                 # A commit whose answer was lost is made again, and its outcome must not count twice.
                 await self._submit(events, [job], once=f"job {pending.attempt.job.id}")
             else:
                 self._bot.loop.finish(job)
-            if self._problems.pop(lane, None):
+            if self._problems.pop(pending.position, None):
                 await self._report()
-        del self._lanes[lane]
+        del self._lanes[name]
 
-    async def _run_with_retries(self, pending: _Pending, later: deque[_Pending]) -> list[tuple[str, Event]]:
+    async def _try(self, pending: _Pending) -> list[tuple[str, Event]] | None:
+        """The events that result, or None if it has to be tried again."""
         attempt, effect = pending.attempt, pending.effect
-        used, since = await recall_failures(attempt, effect)
-        for attempts in count(used + 1):
-            if later and isinstance(effect, Edit):
-                break
-            try:
-                async with self._acting():
-                    return await handlers.carry_out(attempt, effect)
-            except Exception as error:
-                since = since or self._bot.now()
-                failure = Failure(effect, error, attempts, self._bot.now() - since)
-            attempt.again = True
-            await note_failure(attempt, failure, since)
-            if attempts == used + 1:
-                log.warning(
-                    "an effect failed", effect=type(effect).__name__, record=attempt.job.source, error=failure.text
-                )
-                log.debug("its trace", exc_info=failure.error)
-            if gave_up := failure.gave_up(self._bot.settings):
-                return handlers.addressed(attempt, effect, [gave_up])
-            if attempts == 1 and failure.is_delivery and not isinstance(failure.error, NotYet):
-                await self._submit(handlers.addressed(attempt, effect, [Retried()]), [])
-            if failure.problem:
-                self._problems[effect.lane] = failure.problem
-                await self._report()
-            await asyncio.sleep(failure.wait)
-        return []
+        try:
+            async with self._acting():
+                return await handlers.carry_out(attempt, effect)
+        except Exception as error:
+            failure = await self._count(pending, error)
+        attempt.again = True
+        if failure.is_lasting:
+            log.warning("an effect was dropped", effect=type(effect).__name__, error=failure.text)
+            return handlers.addressed(attempt, effect, [Posted(refused=True)] if isinstance(effect, Notify) else [])
+        if gave_up := failure.gave_up(self._bot.settings):
+            return handlers.addressed(attempt, effect, [gave_up])
+        if failure.attempts == 1 and isinstance(effect, DELIVERIES) and not isinstance(failure.error, NotYet):
+            await self._submit(handlers.addressed(attempt, effect, [Retried()]), [])
+        if failure.problem:
+            self._problems[pending.position] = failure.problem
+            await self._report()
+        pending.retry_at = asyncio.get_running_loop().time() + failure.wait
+        return None
+
+    async def _count(self, pending: _Pending, error: Exception) -> Failure:
+        bot, job, effect, is_first = self._bot, pending.attempt.job, pending.effect, not pending.failures
+        pending.failures, pending.failing_since = pending.failures + 1, pending.failing_since or bot.now()
+        if isinstance(effect, DELIVERIES):
+            with suppress(StoreError):  # a count that is lost only costs a few more tries
+                if is_first and (earlier := await _FAILURES.get(bot.store, job.id)):
+                    pending.failures, pending.failing_since = earlier[0] + 1, earlier[1]
+                await _FAILURES.set(bot.store, (pending.failures, pending.failing_since), job.id)
+        failure = Failure(effect, error, pending.failures, bot.now() - pending.failing_since)
+        if is_first:
+            log.warning("an effect failed", effect=type(effect).__name__, record=job.source, error=failure.text)
+            log.debug("its trace", exc_info=error)
+        return failure
 
     async def _submit(self, events: list[tuple[str, Event]], done: list[tuple[str, str]], once: str = "") -> None:
         while True:

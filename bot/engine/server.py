@@ -7,7 +7,7 @@ from functools import partial
 
 import structlog
 
-from bot.engine import leases, liveness
+from bot.engine import leases, liveness, relisting
 from bot.engine.codec import from_inbox
 from bot.engine.health import SelfCheck
 from bot.engine.host import Bot
@@ -76,6 +76,7 @@ class Server:
         )
         # The Tick lets the alerts reach a destination that was just added.
         await self._bot.loop.submit([(machine.address, machine), (addresses.ALERTS, Tick())])
+        await relisting.follow_people(self._bot)
 
     def _name_taken(self) -> Refused:
         return Refused(

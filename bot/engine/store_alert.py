@@ -1,4 +1,4 @@
-"""Tells on-call that the store is away. The alerts' own rules run on a board in memory, since nothing can be stored."""
+"""Watches the store, and alerts on-call when it is damaged, unsafe or cannot be written."""
 
 import asyncio
 import secrets
@@ -30,15 +30,18 @@ _TOLD_AFTER = 3
 
 
 class StoreAlert:
-    def __init__(self, bot: Bot, failure: Callable[[], Exception | None]) -> None:
-        self._bot, self._failure, self._board = bot, failure, AlertState()
+    """While nothing can be stored, the alerts' own rules run on a state in memory."""
+
+    def __init__(self, bot: Bot, lease_failure: Callable[[], Exception | None]) -> None:
+        self._bot, self._lease_failure, self._alerts = bot, lease_failure, AlertState()
         self._unsent: list[tuple[Attempt, Effect]] = []
+        self._stored_fault: str | None = None
 
     async def run(self) -> None:
         bot, rounds = self._bot, 0
         while True:
             await asyncio.sleep(_EVERY)
-            failure = await self._look()
+            failure = await self._write_failure()
             if failure and rounds + 1 == _TOLD_AFTER:
                 log.error("the store cannot be written", error=str(failure))
                 problem = Problem("store", "store", mask(words_of(failure)), ALL_TURNS)
@@ -47,23 +50,35 @@ class StoreAlert:
                 self._apply(ProblemGone(kind="store", subject="store", machine=bot.settings.machine))
                 await bot.reports.flush()
             rounds = rounds + 1 if failure else 0
-            if (due := alerts.due(self._board)) and due <= bot.now():
+            if (due := alerts.due(self._alerts)) and due <= bot.now():
                 self._apply(Tick())
             await self._send()
 
-    async def _look(self) -> Exception | None:
-        loop = self._bot.loop
-        if loop.failure and not isinstance(loop.failure, Conflict | Fenced):
-            try:
-                await self._bot.store.commit(Batch(seen=[f"written {secrets.token_hex(8)}"], now=self._bot.now()))
-            except Exception as error:
-                return error
-        loop.failure = None
-        return self._failure()
+    async def _write_failure(self) -> Exception | None:
+        bot = self._bot
+        try:
+            if bot.loop.failure and not isinstance(bot.loop.failure, Conflict | Fenced):
+                await bot.store.commit(Batch(seen=[f"written {secrets.token_hex(8)}"], now=bot.now()))
+            await self._store_fault(await bot.store.fault())
+        except Exception as error:
+            return error
+        bot.loop.failure = None
+        return self._lease_failure()
+
+    async def _store_fault(self, fault: str) -> None:
+        """A store that still takes writes gets an ordinary alert, which people can acknowledge."""
+        if fault == self._stored_fault:
+            return
+        bot, problem = self._bot, Problem("store", "store", mask(fault))
+        if fault:
+            await bot.submit(ProblemSeen(problem=problem, machine=bot.settings.machine))
+        elif any(outage.problem.kind == "store" for outage in (await bot.schedule()).outages.values()):
+            await bot.submit(ProblemGone(kind="store", subject="store", machine=bot.settings.machine))
+        self._stored_fault = fault
 
     def _apply(self, event: Event) -> None:
         change = Change(addresses.ALERTS, self._bot.now(), self._bot.settings)
-        alerts.apply(self._board, event, change)
+        alerts.apply(self._alerts, event, change)
         for effect in change.effects:
             if isinstance(effect, Post):
                 effect.buttons = []  # a click could not be stored

@@ -83,6 +83,7 @@ class Transaction:
         touched: dict[str, _Loaded] = {}
         jobs: list[tuple[str, bytes]] = []
         rows: list[tuple[str, bytes]] = []
+        rewrites: list[tuple[str, type[Any], Callable[[Any], Any]]] = []
         unknown_card, waiting, count = False, deque([(address, _masked(event))]), 0
         while waiting:
             to, each = waiting.popleft()
@@ -93,6 +94,7 @@ class Transaction:
                 change = self._run_rules(to, record, each)
                 jobs += [self._job(to, effect) for effect in change.effects]
                 rows += [(name, encode(row)) for name, row in change.rows]
+                rewrites += change.rewrites
                 waiting += change.sent
                 unknown_card |= change.unheard or change.unknown_card
                 if not waiting:
@@ -100,6 +102,8 @@ class Transaction:
             except Exception as error:
                 await self._set_aside(to, event, error, touched)
                 return True
+        for rewrite in rewrites:
+            await self._rewrite(*rewrite)
         self.batch.jobs += jobs
         self.batch.rows += rows
         for recovered in [key for key in touched if self.broken.get(key, self._now) + _PROBLEM_LASTS < self._now]:
@@ -125,6 +129,17 @@ class Transaction:
         made = [record_of(to, touched[to].version + 1, touched[to].state, bodies[to], self._settings) for to in changed]
         for each in made:
             touched[each.key].body, touched[each.key].to_write = each.body, each
+
+    async def _rewrite(self, name: str, shape: type[Any], edit: Callable[[Any], Any]) -> None:
+        def edited(row: bytes) -> bytes:
+            after = edit(decode(row, shape))
+            return row if after == decode(row, shape) else encode(after)
+
+        earlier = {number: row for each, number, row in self.batch.rewritten if each == name}
+        for number, stored in enumerate(await self._records.store.rows(name)):
+            if (new := edited(row := earlier.get(number, stored))) != row:
+                self.batch.rewritten.append((name, number, new))
+        self.batch.rows = [(each, edited(row) if each == name else row) for each, row in self.batch.rows]
 
     async def _load(self, address: str) -> _Loaded:
         if address not in self._loaded:

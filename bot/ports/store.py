@@ -62,6 +62,8 @@ class Batch:
     """Dedupe keys. One that is there already is a Conflict."""
     rows: list[tuple[str, bytes]] = field(default_factory=list)
     """To append, each to the log named."""
+    rewritten: list[tuple[str, int, bytes]] = field(default_factory=list)
+    """New contents for rows that were there before this batch, by log and number from 0."""
     jobs: list[tuple[str, bytes]] = field(default_factory=list)
     """For the outbox, each for the runner named."""
     done: list[tuple[str, str]] = field(default_factory=list)
@@ -135,6 +137,10 @@ class Store(Protocol):
 
     async def prune(self, before: float) -> None:
         """Forget dedupe keys stored before then, and expired notes, without holding up other work."""
+
+    async def fault(self, *, thorough: bool = False) -> str:
+        """What is wrong with a store that still answers, with the cure; or nothing. Only a thorough look reads all
+        that is stored, and what it finds is remembered."""
 
     def dump(self) -> AsyncIterator[list[Entry]]:
         """Everything but leases, as of one moment. Each log, each outbox and the inbox keeps its order."""

@@ -3,12 +3,14 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from bot.model.cards import CardRef, Message
 from bot.model.effects import Effect, Post
 from bot.model.events import Event
 from bot.model.settings import Settings
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -25,6 +27,7 @@ class Change:
     sent: list[tuple[str, Event]] = field(default_factory=list)
     """Events for other records. They apply in order, in the same transaction."""
     rows: list[tuple[str, Any]] = field(default_factory=list)
+    rewrites: list[tuple[str, type[Any], Callable[[Any], Any]]] = field(default_factory=list)
     unheard: bool = False
     unknown_card: bool = False
     """Nothing knows the event's card yet, so the event is not marked as seen and may come again."""
@@ -38,6 +41,10 @@ class Change:
 
     def send(self, address: str, event: Event) -> None:
         self.sent.append((address, event))
+
+    def rewrite(self, log: str, shape: type[T], edit: Callable[[T], T]) -> None:
+        """Replace each row that a log had before this event by what `edit` returns for it. It reads the whole log."""
+        self.rewrites.append((log, shape, edit))
 
     def post(self, card: CardRef, message: Message) -> None:
         self.do(Post(card=card, message=message))

@@ -280,3 +280,12 @@ async def test_an_import_never_mixes_with_what_is_there(store):
     await store.remember("cursor", b"1")
     with pytest.raises(StoreError, match="already holds data"):
         await store.load(nothing)
+
+
+async def test_a_rewritten_row_keeps_its_place_and_its_old_words_are_in_no_export(store):
+    await store.commit(Batch(rows=[("log", b"first"), ("log", b"private"), ("other", b"x")]))
+    await store.commit(Batch(rewritten=[("log", 1, b"erased")], rows=[("log", b"last")]))
+
+    assert await store.rows("log") == [b"first", b"erased", b"last"]
+    assert "private" not in repr(await exported(store))
+    assert await store.fault(thorough=True) == ""

@@ -1,8 +1,10 @@
 """What only Redis has: a server that may be unfit or away, and several machines."""
 
 import asyncio
+import os
 import tempfile
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 from redis import Redis
@@ -20,7 +22,7 @@ def server(tmp_path):
 
 @asynccontextmanager
 async def opened(url, password=""):
-    store = await open_store(url, None, {"REDIS_PASSWORD": password}.get)
+    store = await open_store(url, Path(os.environ["HOME"]), {"REDIS_PASSWORD": password}.get)
     try:
         yield store
     finally:
@@ -29,7 +31,7 @@ async def opened(url, password=""):
 
 async def refusal(url, password=""):
     with pytest.raises(StoreError) as raised:
-        await open_store(url, None, {"REDIS_PASSWORD": password}.get)
+        await open_store(url, Path(os.environ["HOME"]), {"REDIS_PASSWORD": password}.get)
     return str(raised.value)
 
 
@@ -149,3 +151,35 @@ async def test_a_restarted_machine_takes_its_leases_back_at_once_and_for_good(se
         await before.release("machine")
         assert [await before.lease(name, "one", 60) for name in ("machine", "leader")] == [None, None]
         assert await after.lease("machine", "one", 60) == new > old
+
+
+async def test_eviction_that_is_turned_on_while_serving_is_a_fault(server):
+    async with opened(server.url) as store:
+        with Redis.from_url(server.url) as client:
+            assert await store.fault(thorough=True) == ""
+            assert client.keys() == []
+            client.config_set("maxmemory-policy", "allkeys-lru")
+        assert "noeviction" in await store.fault(thorough=True)
+
+
+@pytest.mark.parametrize("cure", ["import", "go on"])
+async def test_an_emptied_server_is_a_fault_across_restarts_until_a_person_decides(server, tmp_path, cure):
+    async def fault():
+        store = await open_store(server.url, tmp_path, lambda _: "")
+        await store.lease("leader", "one", 60)
+        found = await store.fault()
+        await store.close()
+        return found
+
+    with Redis.from_url(server.url) as client:
+        assert await fault() == ""
+        client.flushall()
+        assert "was emptied" in await fault()
+        if cure == "import":
+            async with opened(server.url) as importing:
+                await importing.load([])
+        else:
+            Path((await fault()).rpartition(" ")[2]).unlink()
+        assert await fault() == ""
+        client.flushall()
+        assert "was emptied" in await fault()

@@ -112,3 +112,35 @@ async def test_work_does_not_grow_with_what_is_stored(store):
     records = [Record(f"R{n}", 1, b"{}", due=n + 2, tags={"all": n}) for n in range(2000)]
     await store.commit(Batch(records=records, seen=[each.key for each in records], rows=[("log", b"x")] * 2000))
     assert await steps_of_a_reply(2) < small * 1.2
+
+
+async def test_a_damaged_page_is_found_by_a_thorough_look_or_by_the_first_use(tmp_path):
+    await (await open_store("sqlite", tmp_path, str)).close()
+    with closing(sqlite3.connect(file := tmp_path / "store/reqbot.db")) as db:
+        [[size]], [[page]] = (
+            db.execute("PRAGMA page_size"),
+            db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'inbox'"),
+        )
+    with file.open("r+b") as raw:
+        raw.seek((page - 1) * size)
+        raw.write(b"\xff" * size)
+    looking, using = [await open_store("sqlite", tmp_path, str) for _ in range(2)]
+
+    assert await looking.fault() == ""
+    assert "import a backup" in await looking.fault(thorough=True)
+    for use in (using.inbox(1), using.enqueue(b"x")):
+        with pytest.raises(StoreError, match="is damaged"):
+            await use
+    assert "is damaged" in await using.fault()
+    await looking.close()
+    await using.close()
+
+
+async def test_after_closing_the_file_alone_has_everything_although_another_process_has_it_open(store, tmp_path):
+    other = await open_store("sqlite", tmp_path, str)
+    await other.commit(Batch(rows=[("log", b"kept words"), ("log", b"private words")]))
+    await other.commit(Batch(rewritten=[("log", 1, b"")]))
+    await other.close()
+
+    content = (tmp_path / "store/reqbot.db").read_bytes()
+    assert b"kept words" in content and b"private words" not in content

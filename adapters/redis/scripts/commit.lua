@@ -52,6 +52,10 @@ end
 for _, key in ipairs(plan.seen) do
   redis.call('ZADD', prefix .. 'seen', plan.now, key)
 end
+for _, row in ipairs(plan.rewritten) do
+  redis.pcall('LSET', prefix .. 'log:' .. row[1], row[2], ARGV[row[3]])
+  touch('log:' .. row[1])
+end
 for _, row in ipairs(plan.rows) do
   redis.call('RPUSH', prefix .. 'log:' .. row[1], ARGV[row[2]])
   touch('log:' .. row[1])
