@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from itertools import groupby
 from typing import Any
 
@@ -68,10 +68,11 @@ async def upgrade(server: Server, conversion: Conversion) -> None:
             return
         try:
             await _delete(new, ("",))  # what an upgrade that was killed has left
-            with conversion() as convert:
-                async for found in _read(old, inbox="frozen:inbox"):
+            frozen = ([e for each in found for e in _entries(*each)] async for found in _read(old, "frozen:inbox"))
+            async with aclosing(conversion(frozen)) as converted:
+                async for entries in converted:
                     pipeline = new.client.pipeline(transaction=False)
-                    await _queue(new, pipeline, convert([entry for each in found for entry in _entries(*each)]))
+                    await _queue(new, pipeline, entries)
                     await step("renew")
                     with new.explained():
                         await pipeline.execute()

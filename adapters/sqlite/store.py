@@ -6,7 +6,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import aclosing, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -148,10 +148,10 @@ class SqliteStore:
         with self._transaction():
             if format_of(self._db) < FORMAT:
                 create_tables(self._db)
-                with conversion() as convert:
-                    # Until the commit, the dump's own connection still sees the old tables.
-                    async for entries in self.dump():
-                        export.insert(self._db, convert(entries))
+                # Until the commit, the dump's own connection still sees the old tables.
+                async with aclosing(conversion(self.dump())) as converted:
+                    async for entries in converted:
+                        export.insert(self._db, entries)
                         await asyncio.sleep(0)  # lets Ctrl-C through
         self.format = FORMAT
 

@@ -2,9 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
+from itertools import islice
 
 from bot.app import export_file, machine
 from bot.app.errors import Mistake
@@ -15,6 +15,7 @@ from bot.ports.store import FORMAT, Store, StoreError
 from bot.upgrades import Converter
 
 _PROGRESS_EVERY = 5
+_AT_ONCE = 500
 
 
 async def upgrade(store: Store, settings: Settings, *, stops_others: bool) -> None:
@@ -34,22 +35,22 @@ async def upgrade(store: Store, settings: Settings, *, stops_others: bool) -> No
         raise Mistake(str(error)) from None
 
 
-@contextmanager
-def _conversion(format: int, settings: Settings) -> Iterator[Callable[[list[Entry]], list[Entry]]]:
+async def _conversion(
+    format: int, settings: Settings, old: AsyncIterator[list[Entry]]
+) -> AsyncGenerator[list[Entry], None]:
     # Agents in the sandbox cannot read the store's folder.
     path = settings.data_dir / "store" / f"backup-format-{format}-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
     path.parent.mkdir(mode=0o700, exist_ok=True)
     converter, told_at = Converter(format, settings), time.monotonic()
     print(f"Upgrading the store from format {format} to {FORMAT}.", file=sys.stderr)
-
-    def convert(entries: list[Entry]) -> list[Entry]:
-        nonlocal told_at
-        backup.write(entries)
-        if time.monotonic() - told_at > _PROGRESS_EVERY:
-            told_at = time.monotonic()
-            print(f"{backup.entries:,} entries so far.", file=sys.stderr)
-        return list(converter.convert(entries))
-
     with export_file.saving(path, format) as backup:
-        yield convert
+        async for entries in old:
+            backup.write(entries)
+            yield list(converter.convert(entries, more_follow=True))
+            if time.monotonic() - told_at > _PROGRESS_EVERY:
+                told_at = time.monotonic()
+                print(f"{backup.entries:,} entries so far.", file=sys.stderr)
+        rest = converter.convert([])
+        while entries := list(islice(rest, _AT_ONCE)):
+            yield entries
     print(f"Converted {backup.entries:,} entries. The old ones are in {path}.", file=sys.stderr)

@@ -52,9 +52,6 @@ def to_inbox(event: Event, to: str = "") -> bytes:
     return encode(InboxEntry(to or event.address, msgspec.Raw(encode(event))))
 
 
-letter = to_inbox
-
-
 def from_inbox(data: bytes) -> tuple[str, Event]:
     """An inbox entry's address and event."""
     to = addresses.SCHEDULER

@@ -96,7 +96,7 @@ class Transaction:
                 rows += [(name, encode(row)) for name, row in change.rows]
                 rewrites += change.rewrites
                 waiting += change.sent
-                unknown_card |= change.unheard or change.unknown_card
+                unknown_card |= change.unknown_card
                 if not waiting:
                     self._keep(touched, ticked=address if isinstance(event, Tick) else "")
             except Exception as error:

@@ -3,7 +3,7 @@
 COUNTER = "counter"
 SCHEDULER = "scheduler"
 ALERTS = "alerts"
-FOOTPRINTS = CHANGED_FILES = "footprints"
+CHANGED_FILES = "footprints"
 OVERDUE = "overdue"
 
 

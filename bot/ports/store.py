@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -14,8 +13,8 @@ FORMAT = 2
 """Of stored data. A store with a newer one is refused untouched; for older ones, see bot/upgrades."""
 NOT_EMPTY = "the store already holds data, and an import would mix the two; import into a new data_dir or Redis prefix"
 
-Conversion = Callable[[], AbstractContextManager[Callable[[list["Entry"]], list["Entry"]]]]
-"""Opens a function that turns old entries into new ones. Once it has closed without an error, a backup is on disk."""
+Conversion = Callable[[AsyncIterator[list["Entry"]]], AsyncGenerator[list["Entry"], None]]
+"""Turns the old entries into new ones. Once it has ended without an error, a backup is on disk."""
 
 
 class Conflict(Exception):

@@ -28,7 +28,6 @@ class Change:
     """Events for other records. They apply in order, in the same transaction."""
     rows: list[tuple[str, Any]] = field(default_factory=list)
     rewrites: list[tuple[str, type[Any], Callable[[Any], Any]]] = field(default_factory=list)
-    unheard: bool = False
     unknown_card: bool = False
     """Nothing knows the event's card yet, so the event is not marked as seen and may come again."""
 

@@ -35,7 +35,7 @@ class Listing:
 KINDS = {
     "requirement": Kind(Requirement, events.apply, lambda requirement: requirement.due),
     "link": Kind(Link, intake.apply_to_link),
-    "person": Kind(Account, intake.apply_to_visitor),
+    "person": Kind(Account, intake.apply_to_account),
     "counter": Kind(Counter, intake.apply_to_counter),
     "scheduler": Kind(Schedule, scheduler.apply, lambda schedule: schedule.wake_at),
     "alerts": Kind(AlertState, alerts.apply, alerts.due),

@@ -18,6 +18,28 @@ from bot.support import rendering
 
 Json = dict[str, Any]
 
+_HAS_ASK = re.compile(r'"asks":\[\{|"shelved":\{')
+_PARTS: dict[str, tuple[str, dict[str, str]]] = {
+    "thread": ("lines attachments status active_at dormant public_until", {"participants": "voices"}),
+    "conversation": ("inbox open_question", {"step": "talk", "in_turn": "hearing"}),
+    "approvals": ("asks consents confirmations told_once retiring shelved read_until", {"serial": "ask_serial"}),
+    "work": (
+        "pause resumed orders closeout answers instructions plan affects_files rounds self_answered built reviewed"
+        " unfinished unresolved",
+        {"step": "work"},
+    ),
+    "placement": ("machine machine_name vanished queue_knows", {"slots": "seats"}),
+    "delivery": ("checkouts follow_ups follow_up_at", {"git_job": "errand", "count": "deliveries"}),
+    "relations": ("origin new_cards hotfix default_targets", {}),
+    "history": ("moved_at stalled recoveries stops needless_stops waiting_for waiting_since", {}),
+}
+"""The parts of a requirement's record: the fields that move there, and those that also get a new name."""
+_ABOUT = {
+    "question": "agent_waits",
+    "permission": "agent_waits",
+    "release": "guarded_commit",
+    "rewrite": "status_change",
+}
 _RECENT = r"(slack/directs|feishu/directs|feishu/threads)"
 _NOTE_KEYS = {
     r"(health|problems):(.*)": r"\1/\2",
@@ -38,16 +60,23 @@ class Step:
         sources = json.loads(files(__package__).joinpath("format1_templates.json").read_bytes())
         self._templates = rendering.new_environment(jinja2.DictLoader(sources["all"] | sources[settings.language]))
         self._rendered = lru_cache(maxsize=256)(self._render)
+        self.put_off: list[StoredRecord] = []
+        """Requirements with an ask are converted last, since an ask now knows its line in the thread."""
+        self._ask_lines: dict[str, int] = {}
+        self._last_row = "", 0
         self._records: dict[str, Callable[[Json], None]] = {
             "requirement": self._requirement,
             "alerts": _alerts,
             "scheduler": _scheduler,
         }
 
-    def convert(self, entry: Entry) -> list[Entry]:
+    def convert(self, entry: Entry) -> Entry | None:
         match entry:
             case LogRow() if entry.log.startswith("thread/"):
-                entry.body = _changed(entry.body, self._line)
+                self._line(entry)
+            case StoredRecord() if entry.key.startswith("requirement/") and _HAS_ASK.search(entry.body):
+                self.put_off.append(entry)
+                return None
             case StoredRecord() if change := self._records.get(entry.key.partition("/")[0]):
                 entry.body = _changed(entry.body, change)
             case OutboxJob():
@@ -56,20 +85,54 @@ class Step:
                     entry.body = _changed(entry.body, self._job)
             case StoredNote():
                 return _note(entry)
-        return [entry]
+        return entry
 
-    def _line(self, line: Json) -> None:
-        self._freeze(line, "message")
+    def finish(self, record: StoredRecord) -> Entry:
+        record.body = _changed(record.body, self._requirement)
+        return record
+
+    def _line(self, row: LogRow) -> None:
+        log, number = self._last_row
+        self._last_row = row.log, (number := number + 1 if log == row.log else 0)
+        line = msgspec.json.decode(row.body)
+        if message := line.get("message"):
+            if message["key"] == "ask.post" and message["values"]["whole"]:
+                self._ask_lines[row.log] = number
+            self._freeze(line, "message")
+            row.body = msgspec.json.encode(line).decode()
 
     def _requirement(self, r: Json) -> None:
-        self._freeze(r["status"], "shown")
-        asks = [*r["asks"], *filter(None, [r["shelved"]])]
-        for ask in asks:
-            self._freeze(ask, "body")
-        for post in (*r["retiring"], *(post for ask in asks for post in ask["posts"])):
+        for ask in filter(None, (*r["asks"], r["shelved"])):
+            self._ask(ask)
+            ask["line"] = self._ask_lines.get(f"thread/{r['id']}", r["lines"] - 1)
+        for post in r["retiring"]:
             self._freeze(post, "message")
         for order in r["orders"]:
             self._freeze(order, "brief")
+        for step in filter(None, (r["talk"], r["work"])):
+            _rename(step, insists="force")
+            if turn := step["turn"]:
+                _flags_to_state(turn, "state", "starting", in_grace="late", started="running")
+        for instruction in r["instructions"]:
+            _flags_to_state(instruction, "state", "waiting", delivered="delivered", carried="carried")
+        for consent in r["consents"]:
+            consent["ticket"] = consent["reading"]
+            _flags_to_state(consent, "card", "unread", reading="reading", card_was_read="read")
+        r["plan"] = _taken(r, "ui_change", text="plan", version="plan_version", doubts="plan_doubts")
+        for part, (names, renamed) in _PARTS.items():
+            r[part] = _taken(r, *names.split(), **renamed)
+
+    def _ask(self, ask: Json) -> None:
+        # The body and the lead could use the values of the post that they were a part of.
+        posted = [post["message"]["values"] for post in ask["posts"] if post["whole"]]
+        around = posted[-1] if posted else {}
+        for name, message in {"body": ask["body"], "lead": around.get("lead")}.items():
+            ask[name] = message and {"key": message["key"], "values": around | message["values"]}
+        self._freeze(ask, "body", "lead")
+        for post in ask["posts"]:
+            self._freeze(post, "message")
+        _flags_to_state(ask, "age", "fresh", overdue="overdue", reminded="reminded")
+        ask["about"] = {"type": _ABOUT[ask["kind"]], **ask["about"]} if ask["kind"] in _ABOUT else None
 
     def _job(self, job: Json) -> None:
         effect = job["effect"]
@@ -106,11 +169,12 @@ def _scheduler(schedule: Json) -> None:
     _rename(schedule, tickets="entries")
     for entry in schedule["entries"].values():
         _rename(entry, want="request")
+        _rename(entry["request"], insists="force")
 
 
-def _note(note: StoredNote) -> list[Entry]:
+def _note(note: StoredNote) -> Entry | None:
     if note.key.startswith(("web port ", "slack/gap")):
-        return []
+        return None
     if note.key.startswith("web "):
         note.value = _changed(note.value, partial(_rename, seal="token_hash"))
     elif note.key.startswith("slack/channel/"):
@@ -123,12 +187,21 @@ def _note(note: StoredNote) -> list[Entry]:
         if found := re.fullmatch(old, note.key):
             note.key = found.expand(new)
             break
-    return [note]
+    return note
 
 
 def _rename(value: Json, /, **names: str) -> None:
-    for old, new in names.items():
-        value[new] = value.pop(old)
+    value |= _taken(value, **{new: old for old, new in names.items()})
+
+
+def _taken(value: Json, /, *names: str, **renamed: str) -> Json:
+    """Removes these fields and returns them, under their new names. One that is absent has its default."""
+    return {new: value.pop(old) for new, old in (*zip(names, names, strict=True), *renamed.items()) if old in value}
+
+
+def _flags_to_state(value: Json, name: str, default: str, /, **states: str) -> None:
+    """The first flag that is set names the state."""
+    value[name] = [*(state for flag, state in states.items() if value.pop(flag, None)), default][0]
 
 
 def _changed(body: str, change: Callable[[Json], None]) -> str:

@@ -36,8 +36,10 @@ def faults(entry):
 
 def _faults(stored, read, path):
     if isinstance(stored, dict) and stored.keys() == {"key", "values"}:
-        if FROZEN not in stored["values"] and path != ".prompt":
+        if FROZEN not in stored["values"] and path not in (".prompt", ".thread.status.shown"):
             yield f"{path} still needs the template {stored['key']}"
+        elif str(stored["values"].get(FROZEN, [""])[0]).startswith('{"'):
+            yield f"{path} could not be rendered with the template {stored['key']}"
     elif isinstance(stored, dict):
         for name, value in stored.items():
             yield from _faults(value, read[name], f"{path}.{name}") if name in read else [f"{path}.{name} is lost"]

@@ -123,12 +123,14 @@ async def test_a_store_is_upgraded_once_and_its_backup_holds_what_was_there(old_
     for _ in range(2):
         store = await stores.open_store(settings)
         listed, thread = await queries.overviews(store), await queries.thread(store, "R1")
+        r1 = await queries.requirement(store, "R1")
         waiting, jobs = await store.inbox(9), await store.outbox("box", None)
         await store.close()
 
     assert store.format == FORMAT
     assert [(each.id, each.phase) for each in listed] == [("R1", "acceptance"), ("R2", "build"), ("R3", "clarify")]
     assert "The summary of R1" in render(settings, thread[1].message)
+    assert (thread[r1.ask.line].message.key, r1.ask.line > 1) == ("ask.post", True)
     assert (len(waiting), [body for _, body in jobs]) == (1, [b"{"])
     [backup] = settings.data_dir.glob("store/backup-format-1-*.jsonl")
     format, saved = export_file.read(backup.read_bytes().splitlines())
