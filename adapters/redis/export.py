@@ -14,13 +14,38 @@ from redis.exceptions import WatchError
 from adapters.redis import identity
 from adapters.redis.server import Server
 from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
-from bot.model.dump import Entry, InboxEvent, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord, data, text
+from bot.model.dump import (
+    Entry,
+    InboxEvent,
+    LogRow,
+    OutboxJob,
+    SeenKey,
+    StoredBlob,
+    StoredNote,
+    StoredRecord,
+    data,
+    text,
+)
 from bot.ports.store import FORMAT, NOT_EMPTY, Batch, Conversion, Record, StoreError
 
 _AT_ONCE = 500
 _PATIENT_SECONDS = 1800
 _LOCK_SECONDS = 30
-_DATA = ("record:", "log:", "tag:", "note:", "outbox:", "due", "seen", "touched", "clock", "wake", "frozen:")
+_DATA = (
+    "record:",
+    "log:",
+    "tag:",
+    "term:",
+    "note:",
+    "blob:",
+    "outbox:",
+    "due",
+    "seen",
+    "touched",
+    "clock",
+    "wake",
+    "frozen:",
+)
 
 
 async def dump(server: Server) -> AsyncIterator[list[Entry]]:
@@ -30,6 +55,8 @@ async def dump(server: Server) -> AsyncIterator[list[Entry]]:
         contents.update(found)
     for name, content in contents.items():
         yield list(_entries(name, content))
+    async for blobs in _blobs(server):
+        yield blobs
 
 
 async def load(server: Server, entries: Iterable[Entry]) -> None:
@@ -68,8 +95,7 @@ async def upgrade(server: Server, conversion: Conversion) -> None:
             return
         try:
             await _delete(new, ("",))  # what an upgrade that was killed has left
-            frozen = ([e for each in found for e in _entries(*each)] async for found in _read(old, "frozen:inbox"))
-            async with aclosing(conversion(frozen)) as converted:
+            async with aclosing(conversion(_dump_frozen(old))) as converted:
                 async for entries in converted:
                     pipeline = new.client.pipeline(transaction=False)
                     await _queue(new, pipeline, entries)
@@ -90,11 +116,16 @@ async def upgrade(server: Server, conversion: Conversion) -> None:
 
 
 async def _delete(server: Server, beginnings: tuple[str, ...]) -> None:
-    cursor = None
-    while cursor != 0:
-        cursor, keys = await server.call("SCAN", cursor or 0, "MATCH", f"{server.prefix}*", "COUNT", 5000)
+    async for keys in _scan(server, f"{server.prefix}*"):
         if keys := [key for key in keys if text(key).removeprefix(server.prefix).startswith(beginnings)]:
             await server.call("UNLINK", *keys)
+
+
+async def _scan(server: Server, pattern: str) -> AsyncIterator[list[bytes]]:
+    cursor = None
+    while cursor != 0:
+        cursor, keys = await server.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 5000)
+        yield keys
 
 
 async def _queue(server: Server, pipeline: Any, entries: Iterable[Entry]) -> None:
@@ -115,7 +146,26 @@ async def _queue(server: Server, pipeline: Any, entries: Iterable[Entry]) -> Non
                 case StoredNote():
                     left = None if entry.expires_at is None else milliseconds(entry.expires_at - time.time())
                     pipeline.set(f"{server.prefix}note:{entry.key}", data(entry.value), px=left)
+                case StoredBlob():
+                    pipeline.set(
+                        f"{server.prefix}blob:{entry.key}", entry.data, px=milliseconds(entry.expires_at - time.time())
+                    )
         await server.run("commit", "", *arguments(batch), pipeline=pipeline)
+
+
+async def _dump_frozen(server: Server) -> AsyncIterator[list[Entry]]:
+    async for found in _read(server, "frozen:inbox"):
+        yield [entry for each in found for entry in _entries(*each)]
+    async for blobs in _blobs(server):
+        yield blobs
+
+
+async def _blobs(server: Server) -> AsyncIterator[list[Entry]]:
+    """A blob is stored before anything names it and never changes, so these may be read after all else."""
+    start = f"{server.prefix}blob:"
+    for key in {key async for keys in _scan(server, f"{start}*") for key in keys}:
+        if (content := await server.call("GET", key)) is not None:
+            yield [StoredBlob(text(key).removeprefix(start), content, time.time() + await server.call("TTL", key))]
 
 
 async def _read(server: Server, inbox: str = "inbox") -> AsyncIterator[list[tuple[bytes, Any]]]:
@@ -129,9 +179,10 @@ def _entries(name: bytes, content: Any) -> Iterator[Entry]:
     kind, _, key = text(name).partition(":")
     match kind:
         case "record":
-            version, body, tags, brief, search, due = content
+            version, body, tags, brief, search, number, due = content
             ranks = {tag: float(rank) for tag, rank in json.loads(tags).items()}
-            yield StoredRecord(key, int(version), text(body), due and float(due), ranks, text(brief), text(search))
+            listing = ranks, text(brief), text(search), int(number or 0)
+            yield StoredRecord(key, int(version), text(body), due and float(due), *listing)
         case "log":
             yield from (LogRow(key, text(body)) for body in content)
         case "seen":

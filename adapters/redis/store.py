@@ -14,7 +14,7 @@ from adapters.redis.identity import Identity
 from adapters.redis.server import Server
 from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
 from bot.model.dump import Entry
-from bot.ports.store import FORMAT, Batch, Conflict, Conversion, Fenced, Store
+from bot.ports.store import BLOB_SECONDS, FORMAT, Batch, Conflict, Conversion, Fenced, Store
 
 _AT_ONCE = 5000
 _CHECK_EVERY = 3
@@ -88,20 +88,29 @@ class RedisStore:
         self, tag: str, *, search: str = "", offset: int = 0, limit: int | None = None, descending: bool = False
     ) -> list[bytes]:
         command = "ZREVRANGE" if descending else "ZRANGE"
-        first, skip = (0, offset) if search else (offset, 0)
-        enough = None if limit is None else skip + limit
-        size = _AT_ONCE if search or limit is None else limit
+        if search:
+            window = offset, -1 if limit is None else limit
+            return list(await self._server.run("search", command, tag, *window, "briefs", *search.split()))
         found: list[bytes] = []
-        while enough is None or len(found) < enough:
-            looked_at, briefs = await self._server.run("find", command, tag, first, first + size - 1, search.lower())
-            found += briefs
-            first += size
-            if looked_at < size:
+        while size := _AT_ONCE if limit is None else min(_AT_ONCE, limit - len(found)):
+            first = offset + len(found)
+            found += (briefs := await self._server.run("find", command, tag, first, first + size - 1))
+            if len(briefs) < size:
                 break
-        return found[skip:enough]
+        return found
 
-    async def count(self, tags: Sequence[str]) -> list[int]:
+    async def count(self, tags: Sequence[str], *, search: str = "", most: int = 100) -> list[int]:
+        if search:
+            terms = search.split()
+            return [await self._server.run("search", "ZREVRANGE", tag, 0, most, "count", *terms) for tag in tags]
         return await self._each(("ZCARD", f"{self._prefix}tag:{tag}") for tag in tags)
+
+    async def put_blob(self, key: str, data: bytes) -> None:
+        await self._server.call("SET", f"{self._prefix}blob:{key}", data, "EX", BLOB_SECONDS)
+
+    async def get_blob(self, key: str) -> bytes | None:
+        data: bytes | None = await self._server.call("GET", f"{self._prefix}blob:{key}")
+        return data
 
     async def recall(self, key: str) -> bytes | None:
         value: bytes | None = await self._server.call("GET", f"{self._prefix}note:{key}")

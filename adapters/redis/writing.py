@@ -27,6 +27,7 @@ def arguments(batch: Batch) -> list[str | bytes]:
             "body": index(record.body),
             "brief": index(record.brief),
             "search": index(record.search),
+            "number": str(record.number),
         }
         for record in batch.records
     ]

@@ -15,9 +15,11 @@ _BUSY_SECONDS = 10
 _SCHEMA = f"""
 CREATE TABLE records (
     id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, version INTEGER NOT NULL, due REAL, tags TEXT NOT NULL,
-    brief BLOB NOT NULL, search TEXT NOT NULL, body BLOB NOT NULL
+    brief BLOB NOT NULL, search TEXT NOT NULL, number INTEGER NOT NULL, body BLOB NOT NULL
 );
 CREATE INDEX deadlines ON records (due, key) WHERE due IS NOT NULL;
+CREATE UNIQUE INDEX numbers ON records (number) WHERE number > 0;
+CREATE VIRTUAL TABLE terms USING fts5 (search, content = '', columnsize = 0, detail = none, tokenize = ascii);
 CREATE TABLE tags (tag TEXT, rank REAL, key TEXT, PRIMARY KEY (tag, rank, key)) WITHOUT ROWID;
 CREATE TABLE counts (tag TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TRIGGER listed AFTER INSERT ON tags BEGIN
@@ -31,6 +33,7 @@ CREATE TABLE logs (log TEXT, line INTEGER, body BLOB NOT NULL, PRIMARY KEY (log,
 CREATE TABLE jobs (position INTEGER PRIMARY KEY AUTOINCREMENT, runner TEXT NOT NULL, body BLOB NOT NULL);
 CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
 CREATE TABLE notes (key TEXT PRIMARY KEY, expires REAL, value BLOB NOT NULL);
+CREATE TABLE blobs (key TEXT PRIMARY KEY, expires REAL NOT NULL, data BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
 """
 
@@ -108,7 +111,7 @@ def _make_ready(db: sqlite3.Connection, path: Path) -> None:
 def create_tables(db: sqlite3.Connection) -> None:
     """In place of any that are there. `executescript` would commit the caller's transaction."""
     for (name,) in db.execute(
-        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
     ).fetchall():
         db.execute(f'DROP TABLE IF EXISTS "{name}"')
     for statement in re.split(r";\n(?=CREATE|PRAGMA)", _SCHEMA):

@@ -6,8 +6,20 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from adapters.sqlite.database import format_of
 from adapters.sqlite.writing import APPEND_ROW, save_record
-from bot.model.dump import Entry, InboxEvent, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord, data, text
+from bot.model.dump import (
+    Entry,
+    InboxEvent,
+    LogRow,
+    OutboxJob,
+    SeenKey,
+    StoredBlob,
+    StoredNote,
+    StoredRecord,
+    data,
+    text,
+)
 from bot.ports.store import NOT_EMPTY, Record, StoreError
 
 _AT_ONCE = 2000
@@ -19,6 +31,9 @@ def dump(db: sqlite3.Connection) -> Iterator[list[Entry]]:
     entries = _entries(db)
     while chunk := list(islice(entries, _AT_ONCE)):
         yield chunk
+    if format_of(db) > 1:
+        for blob in db.execute("SELECT key, data, expires FROM blobs WHERE expires > ?", (time.time(),)):
+            yield [StoredBlob(*blob)]
 
 
 def require_empty(db: sqlite3.Connection) -> None:
@@ -41,13 +56,16 @@ def insert(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
                 db.execute("INSERT INTO inbox (body) VALUES (?)", (data(entry.body),))
             case StoredNote():
                 db.execute("REPLACE INTO notes VALUES (?, ?, ?)", (entry.key, entry.expires_at, data(entry.value)))
+            case StoredBlob():
+                db.execute("REPLACE INTO blobs VALUES (?, ?, ?)", (entry.key, entry.expires_at, entry.data))
 
 
 def _entries(db: sqlite3.Connection) -> Iterator[Entry]:
-    for key, version, body, due, tags, brief, search in db.execute(
-        "SELECT key, version, body, due, tags, brief, search FROM records"
+    has_format_1 = format_of(db) == 1
+    for key, version, body, due, tags, brief, search, number in db.execute(
+        f"SELECT key, version, body, due, tags, brief, search, {0 if has_format_1 else 'number'} FROM records"
     ):
-        yield StoredRecord(key, version, text(body), due, json.loads(tags), text(brief), search)
+        yield StoredRecord(key, version, text(body), due, json.loads(tags), text(brief), search, number)
     for key, at in db.execute("SELECT key, at FROM seen"):
         yield SeenKey(key, at)
     for log, body in db.execute("SELECT log, body FROM logs ORDER BY log, line"):

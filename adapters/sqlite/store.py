@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
@@ -14,13 +15,15 @@ from adapters.sqlite import database
 from adapters.sqlite.database import connect, create_tables, format_of, transaction
 from adapters.sqlite.leases import Leases
 from adapters.sqlite.writing import apply
-from bot.ports.store import FORMAT, Batch, Conversion, Fenced, Store, StoreError
+from bot.ports.store import BLOB_SECONDS, FORMAT, Batch, Conversion, Fenced, Store, StoreError
 
 if TYPE_CHECKING:
     from bot.model.dump import Entry
 
 _LOOK_EVERY = 0.1
 _PRUNE_AT_ONCE = 1000
+_SHORT_LIST = 300
+_LISTED = "tags CROSS JOIN records USING (key) WHERE tag = ?"
 
 
 async def open_store(url: str, data_dir: Path, secret: Callable[[str], str]) -> Store:
@@ -84,16 +87,28 @@ class SqliteStore:
     async def find(
         self, tag: str, *, search: str = "", offset: int = 0, limit: int | None = None, descending: bool = False
     ) -> list[bytes]:
-        way = "DESC" if descending else "ASC"
-        found = self._all(
-            "SELECT brief FROM tags CROSS JOIN records USING (key) WHERE tag = ?1 AND (?2 = '' OR instr(search, ?2))"
-            f" ORDER BY rank {way}, tags.key {way} LIMIT ?3 OFFSET ?4",
-            *(tag, search.lower(), -1 if limit is None else limit, offset),
-        )
-        return [brief for (brief,) in found]
+        way, window = "DESC" if descending else "ASC", (-1 if limit is None else limit, offset)
+        if search:
+            matches, number, values = self._matches(tag, search)
+            query = f"SELECT brief FROM {matches} ORDER BY {number} {way}"
+        else:
+            values = [tag]
+            query = f"SELECT brief FROM {_LISTED} ORDER BY rank {way}, tags.key {way}"
+        return [brief for (brief,) in self._all(f"{query} LIMIT ? OFFSET ?", *values, *window)]
 
-    async def count(self, tags: Sequence[str]) -> list[int]:
-        return [self._one("SELECT length FROM counts WHERE tag = ?", tag) or 0 for tag in tags]
+    async def count(self, tags: Sequence[str], *, search: str = "", most: int = 100) -> list[int]:
+        if not search:
+            return [self._length(tag) for tag in tags]
+        queries = (self._matches(tag, search) for tag in tags)
+        return [self._one(f"SELECT count(*) FROM (SELECT 1 FROM {q} LIMIT ?)", *v, most) for q, _, v in queries]
+
+    async def put_blob(self, key: str, data: bytes) -> None:
+        with self._transaction():
+            self._db.execute("REPLACE INTO blobs VALUES (?, ?, ?)", (key, time.time() + BLOB_SECONDS, data))
+
+    async def get_blob(self, key: str) -> bytes | None:
+        data: bytes | None = self._one("SELECT data FROM blobs WHERE key = ? AND expires > ?", key, time.time())
+        return data
 
     async def recall(self, key: str) -> bytes | None:
         return self._note(key)
@@ -122,6 +137,7 @@ class SqliteStore:
     async def prune(self, before: float) -> None:
         await self._prune("seen", "at", before)
         await self._prune("notes", "expires", time.time())
+        await self._prune("blobs", "expires", time.time())
 
     async def fault(self, *, thorough: bool = False) -> str:
         if thorough:
@@ -172,6 +188,21 @@ class SqliteStore:
                     f"DELETE FROM {table} WHERE key BETWEEN ? AND ? AND {column} < ?", (first, after, before)
                 )
             await asyncio.sleep(0)
+
+    def _length(self, tag: str) -> int:
+        return self._one("SELECT length FROM counts WHERE tag = ?", tag) or 0
+
+    def _matches(self, tag: str, search: str) -> tuple[str, str, list[str]]:
+        """What to select from, the column of numbers, and the values. A short list is read; a long one is not."""
+        terms = search.split()
+        if self._length(tag) < _SHORT_LIST:
+            has_terms = " AND instr(' ' || search || ' ', ?)" * len(terms)
+            return _LISTED + has_terms, "number", [tag, *(f" {term} " for term in terms)]
+        return (
+            "terms CROSS JOIN records ON number = terms.rowid AND number > 0 WHERE terms MATCH ? AND instr(tags, ?)",
+            "terms.rowid",
+            [" ".join(f'"{term}"' for term in terms), f"{json.dumps(tag)}:"],
+        )
 
     def _note(self, key: str) -> bytes | None:
         value: bytes | None = self._one(

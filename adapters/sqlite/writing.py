@@ -14,6 +14,7 @@ class _Stored(NamedTuple):
     version: int
     due: float | None
     tags: str
+    search: str
 
 
 def apply(db: sqlite3.Connection, batch: Batch) -> None:
@@ -40,7 +41,7 @@ def apply(db: sqlite3.Connection, batch: Batch) -> None:
 
 
 def _stored(db: sqlite3.Connection, key: str) -> _Stored | None:
-    row = db.execute("SELECT id, version, due, tags FROM records WHERE key = ?", (key,)).fetchone()
+    row = db.execute("SELECT id, version, due, tags, search FROM records WHERE key = ?", (key,)).fetchone()
     return _Stored(*row) if row else None
 
 
@@ -49,9 +50,11 @@ def save_record(db: sqlite3.Connection, record: Record, before: _Stored | None) 
     values = (record.version, tags, record.brief, record.search, record.body)
     if before is None:
         db.execute(
-            "INSERT INTO records (version, tags, brief, search, body, key, due) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (*values, record.key, record.due),
+            "INSERT INTO records (version, tags, brief, search, body, key, due, number)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (*values, record.key, record.due, record.number),
         )
+        _reindex(db, record, "")
         _relist(db, record, {})
         return
     db.execute(
@@ -59,8 +62,16 @@ def save_record(db: sqlite3.Connection, record: Record, before: _Stored | None) 
     )
     if record.due != before.due:
         db.execute("UPDATE records SET due = ? WHERE id = ?", (record.due, before.id))
+    _reindex(db, record, before.search)
     if tags != before.tags:
         _relist(db, record, json.loads(before.tags))
+
+
+def _reindex(db: sqlite3.Connection, record: Record, before: str) -> None:
+    if before and before != record.search:
+        db.execute("INSERT INTO terms (terms, rowid, search) VALUES ('delete', ?, ?)", (record.number, before))
+    if record.search and before != record.search:
+        db.execute("INSERT INTO terms (rowid, search) VALUES (?, ?)", (record.number, record.search))
 
 
 def _relist(db: sqlite3.Connection, record: Record, before: dict[str, float]) -> None:

@@ -14,8 +14,12 @@ from bot.model.requirement import Entry, Line, Requirement
 from bot.model.schedule import Schedule
 from bot.model.stages import Phase
 from bot.ports.store import Store
+from bot.text.search import query_terms
 
 T = TypeVar("T")
+MOST_COUNTED = 100
+_NO_SUCH_TERM = "x" * 99
+"""A search for punctuation alone has to find nothing, and not everything."""
 _OVERVIEW = msgspec.json.Decoder(Overview)
 
 
@@ -28,8 +32,14 @@ async def overviews(
     limit: int | None = None,
     newest: bool = False,
 ) -> list[Overview]:
-    briefs = await store.find(tag, search=search.lower(), offset=offset, limit=limit, descending=newest)
+    """`search` is as someone typed it: every word has to be in the id, the title or the requester's name."""
+    briefs = await store.find(tag, search=_terms(search), offset=offset, limit=limit, descending=newest)
     return [_OVERVIEW.decode(brief) for brief in briefs]
+
+
+async def counts(store: Store, lists: Sequence[str], search: str = "") -> list[int]:
+    """With `search`, counting stops at MOST_COUNTED."""
+    return await store.count(lists, search=_terms(search), most=MOST_COUNTED)
 
 
 async def by_phase(store: Store) -> dict[str, int]:
@@ -80,6 +90,10 @@ async def outbox_times(store: Store) -> list[float]:
     runners = [LEADER, *(await schedule(store)).machines]
     jobs = [decode(job, Job) for runner in runners for _, job in await store.outbox(runner, None)]
     return [job.at for job in jobs if not isinstance(decode(job.effect, Effect), AwaitTurn)]
+
+
+def _terms(search: str) -> str:
+    return (query_terms(search) or _NO_SUCH_TERM) if search.strip() else ""
 
 
 async def _record(store: Store, address: str, shape: type[T]) -> T:

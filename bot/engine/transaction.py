@@ -183,7 +183,8 @@ class Transaction:
 def record_of(address: str, version: int, state: Any, body: bytes, settings: Settings) -> Record:
     listing = dispatch.listing(address, state, settings)
     brief = b"" if listing.brief is None else encode(listing.brief)
-    return Record(address, version, body, dispatch.kind_of(address).due(state), listing.tags, brief, listing.search)
+    due = dispatch.kind_of(address).due(state)
+    return Record(address, version, body, due, listing.tags, brief, listing.search, listing.number)
 
 
 def with_messages(value: S, convert: Callable[[Message], Message]) -> S:

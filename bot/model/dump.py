@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class _Entry(Struct, forbid_unknown_fields=True, gc=False):
+class _Entry(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
 
 
@@ -15,6 +15,7 @@ class StoredRecord(_Entry, tag="record"):
     tags: dict[str, float]
     brief: str
     search: str
+    number: int = 0
 
 
 class SeenKey(_Entry, tag="seen"):
@@ -42,7 +43,13 @@ class StoredNote(_Entry, tag="note"):
     expires_at: float | None
 
 
-Entry = StoredRecord | SeenKey | LogRow | OutboxJob | InboxEvent | StoredNote
+class StoredBlob(_Entry, tag="blob"):
+    key: str
+    data: bytes
+    expires_at: float
+
+
+Entry = StoredRecord | SeenKey | LogRow | OutboxJob | InboxEvent | StoredNote | StoredBlob
 
 
 def text(value: bytes) -> str:

@@ -2,6 +2,9 @@
 
 ALL = "all"
 WAITING = "waiting"
+STOPPED = "stopped"
+QUEUED = "queued"
+PAUSED = "paused"
 DRAFTS = "drafts"
 TALLIES = "tallies"
 
@@ -10,8 +13,22 @@ def phase(name: str) -> str:
     return f"phase {name}"
 
 
+def column(name: str) -> str:
+    return f"column {name}"
+
+
+def running_in(service: str, place: str) -> str:
+    """The cards in one channel or project that its other cards may know of."""
+    return f"running in {service}:{place}"
+
+
+def settled_in(service: str, place: str) -> str:
+    """Likewise, but finished or answered, and ranked by when."""
+    return f"settled in {service}:{place}"
+
+
 def of_person(identity: str, tag: str) -> str:
-    """The part of ALL, WAITING or a phase's list that one person is involved in."""
+    """The part of ALL, WAITING, STOPPED, QUEUED, PAUSED, a phase or a column that one person is involved in."""
     return f"{tag} of {identity}"
 
 

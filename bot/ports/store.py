@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 """Of stored data. A store with a newer one is refused untouched; for older ones, see bot/upgrades."""
+BLOB_SECONDS = 90 * 24 * 3600
 NOT_EMPTY = "the store already holds data, and an import would mix the two; import into a new data_dir or Redis prefix"
 
 Conversion = Callable[[AsyncIterator[list["Entry"]]], AsyncGenerator[list["Entry"], None]]
@@ -42,12 +43,14 @@ class Record:
     brief: bytes = b""
     """What `find` returns for it."""
     search: str = ""
-    """Lower-case text for `find` to match."""
+    """The terms by which it is found, with spaces between them. A term holds only lower-case letters and digits."""
+    number: int = 0
+    """Orders what a search finds. Among records with terms it is unique, and it never changes."""
 
     @classmethod
     def from_dump(cls, entry: StoredRecord) -> Record:
         body, brief = entry.body.encode(errors="replace"), entry.brief.encode(errors="replace")
-        return cls(entry.key, entry.version, body, entry.due, entry.tags, brief, entry.search)
+        return cls(entry.key, entry.version, body, entry.due, entry.tags, brief, entry.search, entry.number)
 
 
 @dataclass(slots=True)
@@ -112,10 +115,15 @@ class Store(Protocol):
     async def find(
         self, tag: str, *, search: str = "", offset: int = 0, limit: int | None = None, descending: bool = False
     ) -> list[bytes]:
-        """The briefs on a list, by rank. Without `search`, the cost does not depend on what else is stored."""
+        """The briefs on a list, by rank. With `search`, those of the records that have all its terms, by number."""
 
-    async def count(self, tags: Sequence[str]) -> list[int]:
-        """The length of each list, at a cost that does not depend on it."""
+    async def count(self, tags: Sequence[str], *, search: str = "", most: int = 100) -> list[int]:
+        """The length of each list, at a cost that does not depend on it; or how many match `search`, up to `most`."""
+
+    async def put_blob(self, key: str, data: bytes) -> None:
+        """Durably keep bytes, such as a picture's, for BLOB_SECONDS from now."""
+
+    async def get_blob(self, key: str) -> bytes | None: ...
 
     async def recall(self, key: str) -> bytes | None: ...
 
@@ -135,7 +143,7 @@ class Store(Protocol):
         """Whether anyone holds each lease."""
 
     async def prune(self, before: float) -> None:
-        """Forget dedupe keys stored before then, and expired notes, without holding up other work."""
+        """Forget dedupe keys stored before then, and expired notes and blobs, without holding up other work."""
 
     async def fault(self, *, thorough: bool = False) -> str:
         """What is wrong with a store that still answers, with the cure; or nothing. Only a thorough look reads all

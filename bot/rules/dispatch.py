@@ -12,10 +12,12 @@ from bot.model.links import Account, Begin, Counter, Link
 from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
+from bot.model.stages import SETTLED, STAGES
 from bot.rules import aggregates, alerts, authority, intake, scheduler
 from bot.rules.change import Change
 from bot.rules.requirement import events
 from bot.rules.requirement.thread import status
+from bot.text.search import index_terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class Listing:
     tags: dict[str, float] = field(default_factory=dict)
     brief: Any = None
     search: str = ""
+    number: int = 0
 
 
 KINDS = {
@@ -71,7 +74,11 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
         return Listing()
     r, brief = state, status.overview(state)
     number = float(r.id[1:])
-    listed = {tags.ALL: number, tags.phase(r.phase): number}
+    listed = {tags.ALL: number, tags.phase(r.phase): number, tags.column(STAGES[r.phase].column): number}
+    if r.ask and r.ask.kind == "stop":
+        listed[tags.STOPPED] = number
+    if brief.hold:
+        listed[tags.PAUSED if brief.hold == "paused" else tags.QUEUED] = number
     waits_since = None if r.closed else brief.waiting_since
     if waits_since is not None:
         listed[tags.WAITING] = waits_since
@@ -87,4 +94,11 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
         listed[tags.open_in(r.card.service)] = number
     if brief.drafts:
         listed[tags.DRAFTS] = number
-    return Listing(listed, brief, f"{r.id} {r.title} {r.requester.name}".lower())
+    # A closed card may have been deleted, unless it was closed because its work is done.
+    if not r.confidential and (r.phase == "done" or not r.closed):
+        if r.phase in SETTLED:
+            listed[tags.settled_in(r.card.service, r.card.place)] = r.history.moved_at
+        else:
+            listed[tags.running_in(r.card.service, r.card.place)] = number
+    words = f"{r.requester.name} {settings.name_of(r.requester) or ''} {r.title}"
+    return Listing(listed, brief, index_terms(words, f"{r.id} {r.id[1:]}"), int(number))

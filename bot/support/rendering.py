@@ -1,9 +1,10 @@
 """Turns templates into words. Messages are in templates/messages/<language>/*.toml, and other texts are files."""
 
+import json
 import re
 import tomllib
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -106,7 +107,7 @@ def new_environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
         cache_size=-1,
     )
     made.filters |= {"plain": _plain, "fenced": _fenced, "at": _at, "name": _name}
-    made.filters |= {"clock": _clock, "iso": _iso, "span": _span}
+    made.filters |= {"clock": _clock, "iso": _iso, "span": _span, "json": partial(json.dumps, ensure_ascii=False)}
     made.globals["say"] = _say
     return made
 

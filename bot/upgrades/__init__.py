@@ -34,7 +34,9 @@ class Converter:
             return entry
         state = decode(entry.body.encode(), dispatch.kind_of(entry.key).state)
         new = record_of(entry.key, entry.version, state, b"", self._settings)
-        return StoredRecord(new.key, new.version, entry.body, new.due, new.tags, text(new.brief), new.search)
+        return StoredRecord(
+            new.key, new.version, entry.body, new.due, new.tags, text(new.brief), new.search, new.number
+        )
 
 
 def _each(convert: Callable[[E], Entry | None], entries: Iterable[E]) -> Iterator[Entry]:

@@ -9,6 +9,7 @@ import pytest
 
 from adapters.redis.store import open_store as open_redis
 from adapters.sqlite.store import open_store as open_sqlite
+from bot.model.dump import Entry
 from bot.ports.store import Batch, Conflict, Fenced, Record, StoreError
 from tests.fakes.redis_server import RedisServer
 
@@ -60,7 +61,9 @@ async def exported(store):
 
 
 async def fill(store):
-    await store.commit(saving("R1", 1, due=1798799993.1168299, tags={"open": 1, "卡片:甲": 0.1}, search="优惠券"))
+    await store.commit(
+        saving("R1", 1, due=1798799993.1168299, tags={"open": 1, "卡片:甲": 0.1}, search="优惠 惠券", number=1)
+    )
     await store.commit(saving("R2", 1, due=0, tags={"open": 2}))
     await store.commit(saving("R2", 2, due=0, tags={"open": 2}))
     await store.commit(saving("bare", 1))
@@ -161,17 +164,50 @@ async def test_deadlines_follow_their_records(store):
     assert await store.due(9) == [("R1", 30.5), ("R4", 40)]
 
 
-async def test_lists_are_ranked_paged_searched_and_counted(store, monkeypatch):
+@pytest.mark.parametrize("others", [0, 1200])
+async def test_a_search_finds_the_records_on_a_list_that_have_every_term_by_number(store, others):
+    """A short list is searched in another way than a long one."""
+    filler = [Record(f"X{n}", 1, b"", tags={"all": n}, search="优惠", number=100 + n) for n in range(others)]
+    await store.commit(Batch(records=filler))
+    for n in (3, 1, 5, 2, 4):
+        listed = {"all": n, "全部": n} | ({"odd": -n} if n % 2 else {})
+        await store.commit(saving(f"R{n}", 1, tags=listed, search="优惠 off or" if n != 3 else "优惠 offer", number=n))
+
+    assert await store.find("all", search="off 优惠") == [b"R1", b"R2", b"R4", b"R5"]
+    assert await store.find("all", search="or", offset=1, limit=2, descending=True) == [b"R4", b"R2"]
+    assert await store.find("odd", search="优惠") == [b"R1", b"R3", b"R5"]
+    assert await store.find("all", search="of") == await store.find("all", search="off offer") == []
+    assert await store.count(["all", "odd", "全部", "none"], search="off", most=3) == [3, 2, 3, 0]
+
+    await store.commit(saving("R1", 2, tags={"all": 1}, search="导出", number=1))
+    assert await store.find("all", search="导出") == [b"R1"]
+    assert await store.count(["all"], search="off") == [3]
+
+
+@pytest.mark.parametrize("to", KINDS)
+async def test_a_blob_is_exported_and_expires(opener, kind, store, to, monkeypatch):
+    picture = bytes(range(256)) * 4000
+    for _ in range(2):
+        await store.put_blob("a.png", picture)
+    moved = await opener(to, "two")
+    await moved.load(msgspec.json.decode(msgspec.json.encode(await exported(store)), type=list[Entry]))
+    assert [await moved.get_blob("a.png"), await moved.get_blob("b.png")] == [picture, None]
+
+    monkeypatch.setattr(f"adapters.{kind}.store.BLOB_SECONDS", 1)
+    await store.put_blob("a.png", picture)
+    while await store.get_blob("a.png"):
+        await asyncio.sleep(0.1)
+    await store.prune(0)
+    assert await exported(store) == []
+
+
+async def test_lists_are_ranked_paged_and_counted(store, monkeypatch):
     monkeypatch.setattr("adapters.redis.store._AT_ONCE", 2)
     for n in range(5):
-        await store.commit(
-            saving(f"R{n}", 1, tags={"open": -n, "all": n}, search="100% 优惠 off" if n % 2 == 0 else "x")
-        )
+        await store.commit(saving(f"R{n}", 1, tags={"open": -n, "all": n}))
     assert await store.find("open") == [b"R4", b"R3", b"R2", b"R1", b"R0"]
-    assert await store.find("all", offset=1, limit=2, descending=True) == [b"R3", b"R2"]
-    assert await store.find("all", search="% 优惠 OFF", offset=1) == [b"R2", b"R4"]
-    assert await store.find("all", search="优惠", offset=1, limit=1) == [b"R2"]
-    assert await store.find("all", search="_") == await store.find("all", limit=0) == await store.find("none") == []
+    assert await store.find("all", offset=1, limit=3, descending=True) == [b"R3", b"R2", b"R1"]
+    assert await store.find("all", limit=0) == await store.find("none") == []
 
     await store.commit(saving("R0", 2, tags={"done": 0, "all": 9}))
     assert await store.count(["open", "done", "all", "none"]) == [4, 1, 5, 0]

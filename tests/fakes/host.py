@@ -10,7 +10,13 @@ from bot.support.rendering import render
 
 class Notes:
     def __init__(self):
-        self.values = {}
+        self.values, self.blobs = {}, {}
+
+    async def put_blob(self, key, data):
+        self.blobs[key] = data
+
+    async def get_blob(self, key):
+        return self.blobs.get(key)
 
     async def recall(self, key):
         return self.values.get(key)

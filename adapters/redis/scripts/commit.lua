@@ -31,10 +31,19 @@ end
 local wakes = #plan.jobs > 0
 for _, record in ipairs(plan.records) do
   local name, tags = 'record:' .. record.key, ARGV[record.tags]
-  local before = redis.call('HGET', prefix .. name, 'tags') or '{}'
+  local before, terms_before = unpack(redis.call('HMGET', prefix .. name, 'tags', 'search'))
+  before, terms_before = before or '{}', terms_before or ''
   redis.call('HSET', prefix .. name, 'version', record.version, 'tags', tags,
-    'body', ARGV[record.body], 'brief', ARGV[record.brief], 'search', ARGV[record.search])
+    'body', ARGV[record.body], 'brief', ARGV[record.brief], 'search', ARGV[record.search], 'number', record.number)
   touch(name)
+  if ARGV[record.search] ~= terms_before then
+    for term in string.gmatch(terms_before, '[^ ]+') do
+      redis.call('ZREM', prefix .. 'term:' .. term, record.key)
+    end
+    for term in string.gmatch(ARGV[record.search], '[^ ]+') do
+      redis.call('ZADD', prefix .. 'term:' .. term, record.number, record.key)
+    end
+  end
   if tags ~= before then
     for tag in pairs(cjson.decode(before)) do
       redis.call('ZREM', prefix .. 'tag:' .. tag, record.key)

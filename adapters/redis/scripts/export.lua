@@ -11,8 +11,8 @@ end
 for index = 1, #touched, 2 do
   local key, record = prefix .. touched[index], string.match(touched[index], '^record:(.*)')
   if record then
-    local fields = redis.call('HMGET', key, 'version', 'body', 'tags', 'brief', 'search')
-    fields[6] = redis.call('ZSCORE', prefix .. 'due', record)
+    local fields = redis.call('HMGET', key, 'version', 'body', 'tags', 'brief', 'search', 'number')
+    fields[7] = redis.call('ZSCORE', prefix .. 'due', record)
     add(key, fields)
   else
     add(key, redis.call('LRANGE', key, 0, -1))
