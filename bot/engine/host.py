@@ -18,6 +18,7 @@ from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.ports.agents import Runtime
+from bot.ports.browser import Browser
 from bot.ports.cards import Cards
 from bot.ports.forge import Drafts, Forge
 from bot.ports.orders import Orders
@@ -119,6 +120,10 @@ class Bot:
     @property
     def console(self) -> Console | None:
         return next((adapter.console for adapter in self.adapters.values() if adapter.console), None)
+
+    @property
+    def browser(self) -> Browser | None:
+        return next(filter(None, (getattr(adapter, "browser", None) for adapter in self.adapters.values())), None)
 
     def port(self, name: str) -> Any:
         """The one adapter's `vcs`, `drafts`, `orders` or `console`; None if there is none."""
