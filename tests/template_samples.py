@@ -14,7 +14,7 @@ URL = "https://git.example.com/team/shop/-/merge_requests/7"
 SHA = "0123456789abcdef"
 REQUESTER = {"service": "slack", "account": "U1", "name": "mei", "standing": "member"}
 APPROVER = {"service": "people", "account": "lin", "name": "lin", "standing": "member"}
-TECHNICAL_STOPS = get_args(StopKind)[get_args(StopKind).index("timeout") :]
+TECHNICAL_STOPS = get_args(StopKind)[get_args(StopKind).index("timeout") : -2]
 TRIED = ["extend_timeout", "remind", "retry", "auto_resume", "quota_wait", "continuation", "redo", "fallback"]
 
 

@@ -1,4 +1,4 @@
-"""Agents, their turns, and what they hand back."""
+"""Agents and their turns."""
 
 from typing import Annotated, Literal
 
@@ -27,7 +27,8 @@ class Question(Struct):
 class Usage(Struct):
     input_tokens: int = 0
     output_tokens: int = 0
-    cost_usd: float = 0.0
+    cost_usd: float | None = None
+    """None where the runtime gives no price."""
 
 
 class TurnExit(Struct):
@@ -48,36 +49,3 @@ class AgentRequest(Struct):
     kind: Literal["permission", "question"]
     title: str
     detail: str = ""
-
-
-class TalkResult(Struct):
-    """The result file of a `clarify` turn."""
-
-    reply: str | None = None
-    summary: str | None = None
-    profile: Profile | None = None
-    ui_change: bool | None = None
-    business_questions: list[Question] = []
-    instruction: str | None = None
-    repos: list[str] | None = None
-    target: str | None = None
-    start_at: str | None = None
-    action: Literal["pause", "resume", "cancel", "retry"] | None = None
-    new_card: str | None = None
-    silent: bool = False
-    changes: str | None = None
-    """One line on how this summary differs from the last."""
-
-
-class WorkResult(Struct):
-    """The result file of a work order."""
-
-    status: Literal["done", "partial", "blocked", "failed"]
-    summary: Filled
-    verdict: Literal["approve", "revise", "ask"] | None = None
-    ui_change: bool | None = None
-    business_questions: list[Question] = []
-    affects_files: list[str] = []
-    addenda_read: int = 0
-    understood: str = ""
-    """How the worker read the latest Renew."""

@@ -9,6 +9,7 @@ from bot.model.cards import Attachment, Button, CardRef, Message, Person, Purpos
 from bot.model.checkouts import Checkout
 from bot.model.notice import Notice
 from bot.model.order import Order
+from bot.model.pictures import Picture
 
 
 class Effect(Struct, tag=True, kw_only=True):
@@ -39,14 +40,16 @@ class Post(CardEffect, kw_only=True):
     buttons: list[Button] = []
     hints: dict[str, Any] = {}
     """See `bot.ports.cards.Outgoing`."""
+    pictures: list[Picture] = []
 
 
 class Edit(CardEffect, kw_only=True):
-    """Rewrite a post, without buttons. A later edit of the same post replaces one that still waits."""
+    """Rewrite a post. A later edit of the same post replaces one that still waits."""
 
     post: str
     message: Message
     purpose: Purpose = "status"
+    buttons: list[Button] = []
     hints: dict[str, Any] = {}
 
     @property
@@ -156,6 +159,8 @@ class StartTurn(TurnEffect, kw_only=True):
     """How much of the thread had been written."""
     service: str = ""
     attachments: list[Attachment] = []
+    pictures: list[Picture] = []
+    """The bot's own, for the agent to look at."""
 
 
 class AwaitTurn(TurnEffect, kw_only=True):
@@ -220,6 +225,9 @@ class GitEffect(RequirementEffect, kw_only=True):
 class Prepare(GitEffect, kw_only=True):
     """Outcome: Prepared."""
 
+    early: bool = False
+    """The summary still waits for its yes. It is tried once, and a failure is nobody's problem yet."""
+
 
 class Check(GitEffect, kw_only=True):
     """Outcome: Checked."""
@@ -235,6 +243,7 @@ class OpenDraft(GitEffect, kw_only=True):
     title: str
     description: Message
     card_url: str
+    pictures: list[Picture] = []
 
 
 class TellDraft(GitEffect, kw_only=True):

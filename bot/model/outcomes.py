@@ -8,6 +8,8 @@ from bot.model.cards import CardRef
 from bot.model.checkouts import CheckResult, Evidence
 from bot.model.events import Event
 from bot.model.order import OrderFile
+from bot.model.overview import Overview
+from bot.model.pictures import Picture
 
 
 class Outcome(Event, kw_only=True):
@@ -67,6 +69,11 @@ class TurnEnded(Outcome, kw_only=True):
     """It ended while the bot was down."""
     replaced: bool = False
     """It never started, because the settings now name another agent."""
+    pictures: list[Picture] = []
+    refused_pictures: list[str] = []
+    """Those that the result names and that cannot be shown, each with the reason."""
+    same_as: Overview | None = None
+    """The card that the result says this one repeats."""
 
 
 class OrderFiled(Outcome, kw_only=True):
@@ -93,9 +100,19 @@ class Checked(Outcome, kw_only=True):
 
 
 class Pushed(Outcome, kw_only=True):
-    outcome: Literal["pushed", "guarded", "diverged"]
-    """`guarded`: it holds a secret, a copied file or CI configuration. `diverged`: someone else pushed to it."""
+    outcome: Literal["pushed", "guarded", "diverged", "refused"]
+    """`guarded`: it holds a secret, a copied file or CI configuration. `diverged`: someone else pushed to it.
+    `refused`: the remote has a rule against it."""
     files: list[str] = []
+    commit: str = ""
+    """What the remote now has, where signing or rewording made it another commit with the same files."""
+    branch: str = ""
+    target: str = ""
+    """These two as they were really used, where that differs from the checkout."""
+    reason: str = ""
+    """The remote's words."""
+    curable: bool = False
+    """It is a known kind of refusal that a worker can cure."""
 
 
 class Drafted(Outcome, kw_only=True):

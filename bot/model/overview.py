@@ -23,6 +23,8 @@ StopKind = Literal[
     "process_exit",
     "push",
     "merge_request",
+    "budget",
+    "taken_over",
 ]
 RecoveryKind = Literal[
     "retry",
@@ -74,3 +76,8 @@ class Overview(Struct):
     merge_requests: list[str] = []
     drafts: list[OpenDraftView] = []
     """Those still open."""
+    cost_usd: float | None = 0
+    """None where a runtime gave no price."""
+    tokens: int = 0
+    parent: str | None = None
+    after: list[str] = []

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import msgspec
 
-from bot.model.agents import StepName, TalkResult, WorkResult
+from bot.model.agents import StepName
+from bot.model.results import TalkResult, WorkResult
 from bot.model.stages import REVIEWS
 
 Result = TypeVar("Result", TalkResult, WorkResult)

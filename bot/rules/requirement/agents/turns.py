@@ -88,7 +88,7 @@ def count(ctx: Context, step: Step, usage: Usage) -> None:
     for prefix in ("usage", "recovery_usage") if step.recovering not in (None, "extend_timeout") else ("usage",):
         ctx.count(f"{prefix}.turns")
         ctx.count(f"{prefix}.tokens", usage.input_tokens + usage.output_tokens)
-        ctx.count(f"{prefix}.cost_usd", usage.cost_usd)
+        ctx.count(f"{prefix}.cost_usd", usage.cost_usd or 0)
 
 
 def stop(ctx: Context, step: Step | None) -> None:

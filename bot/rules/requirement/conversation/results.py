@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from bot.model.agents import TalkResult
 from bot.model.asks import Ask
 from bot.model.cards import Message, Person
 from bot.model.outcomes import TurnEnded
 from bot.model.requirement import Summary
+from bot.model.results import TalkResult
 from bot.model.work import PendingReply, Step
 from bot.rules import authority
 from bot.rules.requirement import stages
@@ -42,6 +42,7 @@ def take(ctx: Context, result: TalkResult) -> None:
     decider = next((each.author for each in reversed(speakers) if each.decides), None)
     if not decider:
         result = TalkResult(reply=result.reply, silent=result.silent, action=result.action, new_card=result.new_card)
+    result.business_questions = result.business_questions or []
     lead = ctx.words("reply", text=result.reply) if result.reply else None
     if r.finished:
         _answer_afterwards(ctx, result, lead, speakers)
@@ -161,7 +162,7 @@ def _ask_again(ctx: Context, ask: Ask, result: TalkResult, lead: Message | None,
     keeps_questions = (
         not by_decider or (result.silent and not lead) or (ask.lane == "work" and not result.business_questions)
     )
-    questions = ask.questions if keeps_questions else result.business_questions
+    questions = ask.questions if keeps_questions else result.business_questions or []
     if not lead and result.silent and not result.business_questions and not result.action:
         return
     if ask.kind == "business" and ask.lane is None and not questions and not open_question:

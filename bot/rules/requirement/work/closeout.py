@@ -1,10 +1,10 @@
 """`*done`: closing an order from evidence, when its worker did not."""
 
-from bot.model.agents import WorkResult
 from bot.model.asks import Ask, StatusChange
 from bot.model.cards import Person
 from bot.model.order import Order, OrderStatus
 from bot.model.outcomes import Inspected
+from bot.model.results import WorkResult
 from bot.model.stages import REVIEWS, WRITES_CODE
 from bot.model.work import Closeout
 from bot.rules.requirement import stages

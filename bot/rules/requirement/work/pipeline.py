@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from bot.model.agents import Question, StepName, WorkResult
+from bot.model.agents import Question, StepName
+from bot.model.results import WorkResult
 from bot.model.stages import STAGES
 from bot.model.work import Plan, Step, Task
 from bot.rules.requirement import stages

@@ -1,10 +1,10 @@
 """A work order's turns: starting one, and what its end means for the order."""
 
-from bot.model.agents import WorkResult
 from bot.model.checkouts import Evidence
 from bot.model.order import Closing, Order, OrderFile
 from bot.model.outcomes import TurnEnded
 from bot.model.requirement import Requirement
+from bot.model.results import WorkResult
 from bot.model.schedule import Granted
 from bot.model.stages import REVIEWS, WRITES_CODE
 from bot.model.work import Step
