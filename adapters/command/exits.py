@@ -71,7 +71,7 @@ def _since(before: Usage, now: Usage) -> Usage:
     return Usage(
         now.input_tokens - before.input_tokens,
         max(0, now.output_tokens - before.output_tokens),
-        max(0, now.cost_usd - before.cost_usd),
+        max(0, (now.cost_usd or 0) - (before.cost_usd or 0)),
     )
 
 
