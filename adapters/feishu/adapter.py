@@ -13,13 +13,16 @@ from adapters.feishu.history import History
 from adapters.feishu.listener import Listener
 from adapters.feishu.long_connection import Socket
 from adapters.feishu.settings import SERVICE
+from bot.model.durations import HOUR
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Adapter, Finding, Host, Probe
+from bot.support.backoff import Backoff
 from bot.support.connection import Reconnector
 from bot.support.cursors import Cursors
 
 _START_DEADLINE = 5
+_CHECK_EVERY = 12 * HOUR
 
 
 class FeishuAdapter(Adapter):
@@ -32,6 +35,7 @@ class FeishuAdapter(Adapter):
         self._catch_up = FeishuCatchUp(host, api, history, self._cursors)
         self._listener = Listener(host, api, events, history, self._cursors)
         self._reconnector = Reconnector("Feishu")
+        self._failure, self._check_at, self._recheck = "", 0.0, Backoff(30, 2 * HOUR)
         super().__init__(cards={SERVICE: FeishuCards(host, api, history, self._cursors)})
 
     async def start(self) -> None:
@@ -63,6 +67,14 @@ class FeishuAdapter(Adapter):
         self._api.close()
 
     async def _problems(self) -> list[Problem]:
+        """Every call counts against a monthly quota, so while serving the connection is the main test."""
+        if self._api.is_quota_spent or self._host.now() >= self._check_at or not self._reconnector.is_running:
+            await self._check()
+        outage = self._reconnector.outage
+        cause = self._failure or (outage and f"no long connection: {outage}")
+        return [Problem("service", SERVICE, cause)] if cause else []
+
+    async def _check(self) -> None:
         try:
             with suppress(RateLimited):
                 await self._api.sign_in()
@@ -71,9 +83,14 @@ class FeishuAdapter(Adapter):
             if not self._reconnector.is_running:
                 await self._socket().address()
         except (FeishuError, ConnectionError) as error:
-            return [Problem("service", SERVICE, str(error))]
-        outage = self._reconnector.outage
-        return [Problem("service", SERVICE, f"no long connection: {outage}")] if outage else []
+            # A call that does not arrive costs nothing, and neither does one over the quota.
+            wait = self._recheck.next() if isinstance(error, FeishuRefused) else 0
+            self._failure, self._check_at = str(error), self._host.now() + wait
+        else:
+            if self._failure:
+                self._catch_up.note_gap()
+            self._failure, self._check_at = "", self._host.now() + _CHECK_EVERY
+            self._recheck.reset()
 
     def _socket(self) -> Socket:
         return Socket(self._api, self._listener, self._catch_up.note_gap)

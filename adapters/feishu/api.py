@@ -7,9 +7,18 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from adapters.feishu import scopes
-from adapters.feishu.errors import CREDENTIALS_CURE, TOKEN_LAPSED, FeishuError, FeishuRefused, Json, checked
+from adapters.feishu.errors import (
+    CREDENTIALS_CURE,
+    QUOTA_SPENT,
+    TOKEN_LAPSED,
+    FeishuError,
+    FeishuRefused,
+    Json,
+    checked,
+)
 from adapters.feishu.incoming import Account
 from adapters.feishu.sdk import BaseRequest, Config, HttpMethod, Transport
+from bot.model.durations import HOUR
 from bot.support.http import clock_lead
 from bot.support.lookups import Lookups
 
@@ -35,10 +44,13 @@ class Api:
         self._config = Config()
         self._config.domain, self._config.timeout = domain, DEADLINE
         self._threads = ThreadPoolExecutor(8, "feishu")
-        self._facts: Lookups[Json] = Lookups(self.get)
+        self._app: Lookups[Json] = Lookups(self.get, fresh=HOUR)
+        self._chats: Lookups[Json] = Lookups(self.get)
         # A token is handed out with at least half an hour to live. The SDK's own cache would keep a revoked one.
         self._tokens: Lookups[str] = Lookups(self._new_token, fresh=20 * 60)
         self.clock_lead = 0.0
+        self.answered_calls = 0
+        self.is_quota_spent = False
 
     async def get(self, path: str, **query: Any) -> Json:
         return await self.call("GET", path, None, **query)
@@ -47,10 +59,12 @@ class Api:
         try:
             answer = await self._request(method, path, body, query, await self.token())
         except FeishuError as error:
+            self.is_quota_spent |= error.code == QUOTA_SPENT
             if error.code not in TOKEN_LAPSED:
                 raise
             self._tokens.forget(self.app_id)
             answer = await self._request(method, path, body, query, await self.token())
+        self.is_quota_spent = False
         return answer.get("data") or answer
 
     async def items(self, path: str, **query: Any) -> AsyncIterator[Json]:
@@ -66,22 +80,22 @@ class Api:
         return await self._tokens.get(self.app_id)
 
     async def me(self) -> Identity:
-        bot = (await self._facts.get("bot/v3/info"))["bot"]
+        bot = (await self._app.get("bot/v3/info"))["bot"]
         return Identity(self.app_id, bot["open_id"], bot["app_name"])
 
     async def sign_in(self) -> Identity:
         """Asks Feishu afresh."""
-        self._facts.forget("bot/v3/info")
+        self._app.forget("bot/v3/info")
         return await self.me()
 
     async def tenant(self) -> Json:
-        return dict((await self._facts.get("tenant/v2/tenant/query"))["tenant"])
+        return dict((await self._app.get("tenant/v2/tenant/query"))["tenant"])
 
     async def chat(self, id: str) -> Json:
-        return await self._facts.get(f"im/v1/chats/{id}")
+        return await self._chats.get(f"im/v1/chats/{id}")
 
     async def missing_scopes(self) -> list[str]:
-        listed = (await self._facts.get("application/v6/scopes")).get("scopes") or ()
+        listed = (await self._app.get("application/v6/scopes")).get("scopes") or ()
         granted = (each for each in listed if each["grant_status"] == 1 and each.get("scope_type") != "user")
         return scopes.missing(frozenset(each["scope_name"] for each in granted))
 
@@ -109,6 +123,8 @@ class Api:
         try:
             answer = await self._request("POST", "auth/v3/tenant_access_token/internal", credentials, {}, "")
         except FeishuError as error:
+            if error.code == QUOTA_SPENT:
+                raise
             raise FeishuRefused(error.code, "the app cannot sign in", CREDENTIALS_CURE) from None
         return str(answer["tenant_access_token"])
 
@@ -120,6 +136,7 @@ class Api:
         if token:
             request.headers["Authorization"] = f"Bearer {token}"
         answer = await self.run_blocking(lambda: Transport.execute(self._config, request))
+        self.answered_calls += answer.status_code < 429
         headers = {name.lower(): value for name, value in answer.headers.items()}
         if date := headers.get("date"):
             self.clock_lead = clock_lead(date)

@@ -1,6 +1,7 @@
 """What the bot does in Feishu."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -11,7 +12,7 @@ import aiohttp
 
 from adapters.feishu import markup
 from adapters.feishu.api import Api
-from adapters.feishu.errors import CARD_REFUSED, FeishuError, Json, checked
+from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, FeishuError, Json, checked
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE
@@ -30,6 +31,7 @@ _KEY_HOLDS = 50 * MINUTE
 """Feishu honours an idempotency key for an hour."""
 _CLOCK_TOLERANCE = 10 * MINUTE
 _UNKNOWN_PERSON = "100290"
+_EMAIL = re.compile(r"([\w+-])[\w.+\\-]{0,63}@(?=[\w-]+\.\w)", re.ASCII)
 
 
 class FeishuCards:
@@ -44,8 +46,8 @@ class FeishuCards:
 
         async def send(number: int) -> Message:
             ending = (post.buttons, footnote) if number == len(parts) - 1 else ([], "")
-            content = partial(markup.content, card, keys[number], parts[number], *ending)
-            return from_history(await _write(partial(self._send, card, keys[number]), content))
+            content = partial(markup.content, card, keys[number], *ending)
+            return from_history(await _write(partial(self._send, card, keys[number]), content, parts[number]))
 
         must_look = post.again and self._host.now() - post.since > _KEY_HOLDS
         find_sent = partial(self._find_sent, card, keys, post.since)
@@ -60,7 +62,8 @@ class FeishuCards:
         key = markup.key_of(post.marker, len(parts) - 1)
         await _write(
             lambda content: self._api.call("PATCH", f"im/v1/messages/{id}", {"content": content}),
-            partial(markup.content, card, key, parts[-1], post.buttons, ""),
+            partial(markup.content, card, key, post.buttons, ""),
+            parts[-1],
         )
 
     async def receipt(self, card: CardRef, id: str) -> None:
@@ -149,11 +152,16 @@ async def _parts(post: Outgoing) -> list[str]:
     return await asyncio.to_thread(markup.parts, post.markdown.encode(errors="replace").decode())
 
 
-async def _write(send: Callable[[str], Awaitable[Json]], content: Callable[[bool], str]) -> Json:
-    """Feishu refuses a whole card that mentions an account it does not know."""
-    try:
-        return await send(content(True))
-    except FeishuError as error:
-        if error.code != CARD_REFUSED or _UNKNOWN_PERSON not in error.cause:
-            raise
-        return await send(content(False))
+async def _write(send: Callable[[str], Awaitable[Json]], content: Callable[[str, bool], str], text: str) -> Json:
+    """Feishu refuses a whole card that mentions an account it does not know, or that holds an e-mail address."""
+    pings = True
+    while True:
+        try:
+            return await send(content(text, pings))
+        except FeishuError as error:
+            if error.code == CARD_REFUSED and _UNKNOWN_PERSON in error.cause and pings:
+                pings = False
+            elif error.code == PRIVATE_DATA and _EMAIL.search(text):
+                text = _EMAIL.sub(r"\1…＠", text)
+            else:
+                raise

@@ -1,36 +1,80 @@
-"""Reads Feishu's history for what was missed, edits included."""
+"""Reads Feishu's history for what was missed, within a small part of the organisation's monthly quota of calls."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from adapters.feishu.api import Api
 from adapters.feishu.history import History
 from adapters.feishu.settings import SERVICE
-from bot.model.card_events import CardChanged, Opened
+from bot.model.card_events import Opened
 from bot.model.cards import CardRef
-from bot.model.durations import HOUR, MINUTE
+from bot.model.durations import DAY, HOUR, MINUTE
 from bot.model.overview import Overview
+from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
 from bot.support.catch_up import CatchUp, Priority
 from bot.support.cursors import Cursors
-from bot.support.pacing import between_reads
+from bot.support.notes import Note
+
+_SECONDS_A_CALL = DAY / 60
+_CALLS_AHEAD = {Priority.CHANGED_IN_GAP: 600, Priority.AFTER_GAP: 450, Priority.ROUTINE: 300}
+"""Catching up earns 60 calls a day, and may spend so many ahead: 2,400 a month at most, however often the connection
+breaks. The free plan has 10,000 for all of a company's apps."""
+_EARNED_AT = Note("feishu/calls-earned-at", float)
+"""When the calls made so far will have been earned. It is stored, since every restart is a gap."""
+_EDITS_READ_AFTER = 5 * MINUTE
 
 
 class FeishuCatchUp(CatchUp):
-    channel_interval, direct_interval = 5 * MINUTE, 12 * HOUR
+    channel_interval, direct_interval = 12 * HOUR, 7 * DAY
 
     def __init__(self, host: Host, api: Api, history: History, cursors: Cursors) -> None:
         super().__init__(host, SERVICE, cursors)
         self._api, self._history = api, history
+        self._earned_at = 0.0
+        self._reading = asyncio.Lock()
 
-    def routine_interval(self, card: Overview) -> float:
-        return between_reads(self.host.now() - card.active_at)
+    def next_read(self, card: Overview, read_at: float) -> float:
+        """Once after the card was last active, since not every app gets an event for an edit."""
+        at = card.active_at + _EDITS_READ_AFTER
+        return at if read_at < at else math.inf
+
+    def delay(self, priority: Priority, ahead: int = 0) -> float:
+        return max(0, self._earned_at - _CALLS_AHEAD[priority] * _SECONDS_A_CALL - self.host.now())
 
     async def want_after_gap(self) -> None:
         """A chat's history does not show which of its threads have new replies."""
-        for overview in self.open_cards.values():
-            self.want(overview.card, Priority.AFTER_GAP, overview.active_at)
+        for each in self.open_cards.values():
+            is_active = self.host.now() - each.active_at < DAY
+            self.want(each.card, Priority.CHANGED_IN_GAP if is_active else Priority.AFTER_GAP, each.active_at)
         for thread in await self.cursors.recent("threads"):
             self.want(CardRef(SERVICE, *thread.split("/")), Priority.ROUTINE, 0)
 
     async def read_channel(self, channel: str, is_direct: bool, after_gap: bool) -> None:
+        async with self._spending(Priority.ROUTINE if is_direct else Priority.CHANGED_IN_GAP):
+            await self._read_chat(channel, is_direct)
+
+    async def read_thread(self, card: CardRef, priority: Priority) -> None:
+        async with self._spending(priority):
+            await self._read_thread(card)
+
+    @asynccontextmanager
+    async def _spending(self, priority: Priority) -> AsyncIterator[None]:
+        async with self._reading:
+            self._earned_at = await _EARNED_AT.get(self.host.store) or 0
+            if seconds := self.delay(priority):
+                raise RateLimited(seconds)
+            calls = self._api.answered_calls
+            try:
+                yield
+            finally:
+                spent = (self._api.answered_calls - calls) * _SECONDS_A_CALL
+                self._earned_at = max(self._earned_at, self.host.now()) + spent
+                await _EARNED_AT.set(self.host.store, self._earned_at)
+
+    async def _read_chat(self, channel: str, is_direct: bool) -> None:
         can_read = is_direct or await self._api.hears_all()
         since, began = await self.cursors.channel(channel), self.cursors.now()
         # The cursor moves even so: a scope that is granted later must not make cards of old talk.
@@ -43,12 +87,10 @@ class FeishuCatchUp(CatchUp):
                 await self.host.submit(*events)
         await self.cursors.was_read(channel, since, began)
 
-    async def read_thread(self, card: CardRef, priority: Priority) -> None:
+    async def _read_thread(self, card: CardRef) -> None:
         since, began = await self.cursors.thread(card.id), self.cursors.now()
         written = await self._history.card(card, since) if await self._history.can_read(card) else []
         overview = await self.host.requirement_of(card)
-        if not overview:
-            written = [event for event in written if not isinstance(event, CardChanged)]
         if events := written + await self._history.reactions(card.place, overview.ask_posts if overview else []):
             await self.host.submit(*events)
         if written:

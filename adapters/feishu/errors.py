@@ -11,13 +11,19 @@ Json = dict[str, Any]
 TOKEN_LAPSED = (99991661, 99991663, 99991664)
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
 _TOO_OFTEN = (99991400, 230020)
-CARD_REFUSED = 230099
-_BAD_CONTENT = (230022, 230025, 230028, CARD_REFUSED)
+QUOTA_SPENT, CARD_REFUSED, PRIVATE_DATA = 99991403, 230099, 230028
+_QUOTA_CURE = (
+    "the organisation has used this month's API calls; an administrator can see their use under Billing in the "
+    "admin console, and upgrade the plan, or wait for next month"
+)
+_BAD_CONTENT = (230022, 230025, PRIVATE_DATA, CARD_REFUSED)
 _GONE = {
     230011,  # recalled
     230019,  # no such thread
     230029,  # the person has left the organisation
     230031,  # too old to be edited
+    230038,  # the person cannot be written to directly
+    230053,  # the person has stopped the bot
     230110,  # deleted
     231003,  # no message to react to
     232009,  # the chat was dissolved
@@ -28,7 +34,7 @@ _CURES = {
     (230006, 232025, 11205): "add the Bot feature to the app, and publish a new version",
     (230013,): "add the person to the app's availability, and publish a new version",
     (230018, 230035): "let the bot post in the chat",
-    (230022, 230028): "ask an administrator about the organisation's content rules",
+    (230022, PRIVATE_DATA): "ask an administrator about the organisation's content rules",
     (230027, 234009, 99991672): "give the app the scopes that `reqbot doctor` names, and publish a new version",
     (230034, 232006, 99992351, 99992356, 99992361): "check the id: a chat's is oc_…, a person's ou_… for this very app",
     (230050,): "let new members of the chat see its history",
@@ -69,6 +75,9 @@ def checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
     code, words = body.get("code"), str(body.get("msg", ""))[:300]
     if code == 0 and status == 200:
         return body
+    if code == QUOTA_SPENT:
+        # It comes with status 429. It is no refusal either, since every post has to wait until it is over.
+        raise FeishuError(code, words, _QUOTA_CURE)
     if status == 429 or code in _TOO_OFTEN:
         raise RateLimited(seconds_to_wait(headers.get("x-ogw-ratelimit-reset"), 1))
     if not code or status >= 500:

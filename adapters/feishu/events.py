@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import get_args
 
 from adapters.feishu import incoming
-from adapters.feishu.api import Api
+from adapters.feishu.api import Api, Identity
 from adapters.feishu.errors import FeishuGone, FeishuRefused, Json
 from adapters.feishu.incoming import Account, Message, seconds
 from adapters.feishu.settings import SERVICE
-from bot.model.card_events import CardChanged, CardEvent, Clicked, Opened, Reacted, Said, Unsaid
+from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unread, Unsaid
 from bot.model.cards import Action, Attachment, CardRef, Person, Standing
 from bot.ports.plugin import Host
+from bot.support.chat_events import is_heard_at_top_level, message_deleted, with_unread_note
 from bot.support.directory import as_seen_in, one_word
 from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
@@ -30,23 +31,27 @@ class Events:
         if message.is_recalled and message.root:
             return [Unsaid(card=card, id=message.id)]
         if message.is_recalled:
-            return await self.card_recalled(message.chat, message.id)
+            return await self.recalled(message.chat, message.id)
         if message.kind == "system" or me.has_id(sender.id):
             return []
         if is_direct or message.root:
-            return [await self._said(card, message)]
+            return [await self.said(card, message)]
         card = CardRef(SERVICE, message.chat, message.id)
         if message.is_edited and (overview := await self._host.requirement_of(card)):
             edited_before_opening = message.changed_at <= overview.created_at + self._api.clock_lead
-            return [] if edited_before_opening else [await self._said(card, message)]
-        if sender.is_bot or message.chat not in self._host.settings.card_places(SERVICE):
+            return [] if edited_before_opening else [await self.said(card, message)]
+        text = incoming.content_of(message, self._bot_keys(message, me))[0]
+        if not is_heard_at_top_level(self._host.settings, SERVICE, message.chat, text, sender.is_bot):
             return []
-        return [await self._opened(card, message)]
+        author, tagged = await self._person_in(sender, message.chat), is_tagged(text)
+        # The mention may have been edited into a message that was already heard without it.
+        sponsor = author if tagged and message.is_edited else None
+        content = await self._content(message)
+        return [Opened(card=card, author=author, at=message.at, tagged=tagged, sponsor=sponsor, **content)]
 
-    async def card_recalled(self, chat: str, id: str) -> list[CardEvent]:
-        card = CardRef(SERVICE, chat, id)
-        overview = await self._host.requirement_of(card)
-        return [CardChanged(card=card, closed=True)] if overview and overview.card == card else []
+    async def recalled(self, chat: str, id: str) -> list[CardEvent]:
+        """Of a top-level message."""
+        return await message_deleted(self._host, CardRef(SERVICE, chat, id), id)
 
     async def reacted(self, chat: str, post: str, account: str, reaction: Json, removed: bool = False) -> Reacted:
         return Reacted(
@@ -74,44 +79,53 @@ class Events:
             )
         ]
 
-    async def _opened(self, card: CardRef, message: Message) -> Opened:
-        text, attachments, mentions = await self._read(message)
-        author, tagged = await self._person_in(message.sender, message.chat), is_tagged(text)
-        return Opened(
-            card=card,
-            author=author,
-            text=text,
-            at=message.at,
-            tagged=tagged,
-            attachments=attachments,
-            mentions=mentions,
-            # The mention may have been edited into a message that was already heard without it.
-            sponsor=author if tagged and message.is_edited else None,
-        )
-
-    async def _said(self, card: CardRef, message: Message) -> Said:
-        text, attachments, mentions = await self._read(message)
+    async def said(self, card: CardRef, message: Message) -> Said:
+        content = await self._content(message)
+        # An edit is told apart by its words, since more than an edit may move a message's time of update.
+        words = repr((content["text"], content["attachments"])).encode()
         return Said(
             card=card,
             id=message.id,
             author=await self._person_in(message.sender, message.chat),
-            text=text,
             at=message.changed_at,
-            # Told apart by its words, since more than an edit may move a message's time of update.
-            edit=hashlib.sha256(repr((text, attachments)).encode()).hexdigest()[:12] if message.is_edited else "",
-            attachments=attachments,
-            mentions=mentions,
+            edit=hashlib.sha256(words).hexdigest()[:12] if message.is_edited else "",
+            **content,
         )
 
-    async def _read(self, message: Message) -> tuple[str, list[Attachment], list[Person]]:
+    async def _content(self, message: Message) -> Json:
+        """The fields of `Written`."""
         me = await self._api.me()
         others = {key: each for key, each in message.mentions.items() if key != "@_all" and not me.has_id(each.id)}
         people = {key: await self._person(account) for key, account in others.items()}
-        names = {key: BOT[1:] for key, account in message.mentions.items() if me.has_id(account.id)}
-        found = incoming.content_of(message, names | {key: person.name for key, person in people.items()})
-        # It may be an objection, so it is handed on all the same.
-        text, attachments = found or (self._host.text("feishu.unreadable", kind=message.kind), [])
-        return text, attachments, list(dict.fromkeys(people.values()))
+        names = self._bot_keys(message, me) | {key: person.name for key, person in people.items()}
+        text, attachments, unread = await self._forwarded(message) or incoming.content_of(message, names)
+        return {
+            "text": with_unread_note(self._host, text, unread),
+            "attachments": attachments,
+            "mentions": list(dict.fromkeys(people.values())),
+            "has_extras": message.kind == "merge_forward",
+            "unread": unread,
+        }
+
+    async def _forwarded(self, message: Message) -> tuple[str, list[Attachment], list[Unread]] | None:
+        """A forwarded chat history, as a quotation. Feishu lets no bot download the files in one."""
+        if message.kind != "merge_forward":
+            return None
+        try:
+            items = (await self._api.get(f"im/v1/messages/{message.id}"))["items"]
+        except (FeishuGone, FeishuRefused):
+            return None
+        lines: list[str] = []
+        unread: list[Unread] = []
+        for each in (incoming.from_history(item) for item in items if item["msg_type"] != "merge_forward"):
+            names = {key: one_word(account.name) for key, account in each.mentions.items()}
+            text, files, missing = incoming.content_of(each, names)
+            lines += [f"> {line}" for line in text.splitlines()]
+            unread += [*missing, "file"] if files else missing
+        return ("\n".join(lines), [], unread) if lines or unread else None
+
+    def _bot_keys(self, message: Message, me: Identity) -> dict[str, str]:
+        return {key: BOT[1:] for key, account in message.mentions.items() if me.has_id(account.id)}
 
     async def _person(self, account: Account) -> Person:
         """As seen from no chat in particular: being mentioned in one makes nobody its member."""

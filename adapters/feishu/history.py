@@ -6,7 +6,7 @@ from adapters.feishu.api import Api
 from adapters.feishu.errors import FeishuGone
 from adapters.feishu.events import Events
 from adapters.feishu.incoming import Message, from_history
-from bot.model.card_events import CardChanged, CardEvent, Opened
+from bot.model.card_events import CardEvent, Opened
 from bot.model.cards import CardRef
 from bot.model.durations import DAY
 from bot.support.notes import Note
@@ -47,9 +47,9 @@ class History:
         try:
             root = await self.message(card.id)
         except FeishuGone:
-            return [CardChanged(card=card, closed=True)]
-        if root.is_recalled:
-            return [CardChanged(card=card, closed=True)]
+            root = None
+        if not root or root.is_recalled:
+            return await self._events.recalled(card.place, card.id)
         messages = [root] * root.is_edited + await self.thread(root)
         if quotes_since is not None:
             messages += [each for each in await self.chat(root.chat, quotes_since) if each.root == root.id]

@@ -6,10 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from adapters.feishu.errors import Json
+from bot.model.card_events import Unread
 from bot.model.cards import Attachment
 
 _MENTION_KEY = re.compile(r"@_user_\d+|@_all\b")
 _PARAGRAPHS = re.compile(r"<p>(.*)</p>", re.S)
+_OWN_LINK = re.compile(
+    r"https://[\w.-]+\.(?:feishu\.cn|larksuite\.com|larkoffice\.com)/"
+    r"(docx?|docs|wiki|sheets|base|slides|mindnotes|minutes|file|client/message)/"
+)
+"""To a document or a message. Nobody can open one without signing in."""
+_UNREAD_KINDS: dict[str, Unread] = {"audio": "audio", "folder": "file", "merge_forward": "message"}
 _EMOJI_NAMES = {"JIAYI": "+1"}
 
 
@@ -101,15 +108,16 @@ def emoji_name(kind: str) -> str:
     return _EMOJI_NAMES.get(kind, kind)
 
 
-def content_of(message: Message, names: Mapping[str, str]) -> tuple[str, list[Attachment]] | None:
-    """`names` are by mention key. None for what holds neither words nor a file, such as a voice message."""
+def content_of(message: Message, names: Mapping[str, str]) -> tuple[str, list[Attachment], list[Unread]]:
+    """Its words, its files, and what the bot cannot read. `names` are by mention key."""
     try:
         text, files = _content(message, json.loads(message.content))
     except (ValueError, LookupError, TypeError, AttributeError):
-        return None
+        return "", [], [_UNREAD_KINDS.get(message.kind, "other")]
     text = _MENTION_KEY.sub(lambda key: _spelled(key, {"@_all": "all", **names}), text)
+    unread: list[Unread] = ["message" if path == "client/message" else "document" for path in _OWN_LINK.findall(text)]
     # Half an emoji could never be stored.
-    return text.encode(errors="replace").decode().strip(), [_attachment(message, file) for file in files]
+    return text.encode(errors="replace").decode().strip(), [_attachment(message, file) for file in files], unread
 
 
 def _content(message: Message, content: Json) -> tuple[str, list[Json]]:

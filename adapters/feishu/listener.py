@@ -11,7 +11,7 @@ from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_event
 from adapters.feishu.scopes import CLICKED, EDITED, REACTED, RECALLED, RECEIVED, UNREACTED
 from adapters.feishu.settings import SERVICE
-from bot.model.card_events import CardEvent
+from bot.model.card_events import CardChanged, CardEvent
 from bot.model.cards import CardRef
 from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
@@ -86,13 +86,12 @@ class Listener:
 
     async def _recalled(self, chat: str, id: str) -> list[CardEvent]:
         """The event names no thread. Where Feishu will not say, reading the card before a yes counts shows it."""
-        if closed := await self._events.card_recalled(chat, id):
-            return closed
-        if chat in self._host.settings.places(SERVICE):
+        events = await self._events.recalled(chat, id)
+        if chat in self._host.settings.places(SERVICE) and not any(isinstance(each, CardChanged) for each in events):
             with suppress(FeishuGone, FeishuRefused):
                 message = await self._history.message(id)
                 return await self._events.of_message(message, is_direct=False) if message.is_recalled else []
-        return []
+        return events
 
     async def _reacted(self, event: Json, removed: bool) -> list[CardEvent]:
         """The event names no chat either, and standing depends on that."""

@@ -17,8 +17,8 @@ from bot.support.splitting import split
 _PART_BYTES = 16_000
 """As sent. A card may have 30 KB, measured after Feishu has expanded its markup."""
 _SPECIAL = re.compile(r"[&<>*_~`\[\]\\|]|^[#+=-]|!$|(?<=\d)[.)](?= |$)")
-_PIECE = re.compile(rf"{MENTION.pattern}|(?a:(https?://[\w.~:/?#@!$&+,;=%-]*[\w/=#%-]))|\*\*(?=\S)([^*]+)(?<=\S)\*\*")
-"""A mention, a bare address, or bold that CommonMark misses, as it does `**目标：**财务`."""
+_PIECE = re.compile(rf"{MENTION.pattern}|(?a:(https?://[\w.~:/?#@!$&+,;=%-]*[\w/=#%-]))")
+"""A mention, or a bare address."""
 _TAG_IN_CODE = re.compile(r"<(?=\s*/?\s*(?:at|person)\b)", re.I)
 _LABEL_CHARACTERS = 100
 
@@ -28,7 +28,7 @@ def key_of(marker: str, part: int) -> str:
     return "p" + hashlib.sha256(f"{marker} {part}".encode()).hexdigest()[:19]
 
 
-def content(card: CardRef, key: str, markdown: str, buttons: Sequence[Button], footnote: str, pings: bool) -> str:
+def content(card: CardRef, key: str, buttons: Sequence[Button], footnote: str, markdown: str, pings: bool) -> str:
     elements: list[Json] = [{"tag": "markdown", "element_id": key, "content": render(markdown, pings)}]
     if footnote:
         elements.append({"tag": "markdown", "content": render(footnote), "text_size": "notation"})
@@ -77,16 +77,14 @@ class _RichText(Writer):
     def __init__(self, pinged: frozenset[str]) -> None:
         self._pinged = pinged
 
-    def text(self, text: str, markers: tuple[str, ...]) -> str:
+    def text(self, text: str) -> str:
         written, done = "", 0
         for piece in _PIECE.finditer(text):
             written += _escaped(text[done : piece.start()])
             done = piece.end()
-            account, address, bold = piece.groups()
+            account, address = piece.groups()
             if address:
                 written += self.link(address, address)
-            elif bold:
-                written += self.text(bold, markers) if "**" in markers else self.styled("**", self.text(bold, markers))
             elif account in self._pinged and re.fullmatch(r"ou_[\w-]+", account, re.ASCII):
                 written += f"<at id={account}></at>"
             else:

@@ -12,8 +12,8 @@ from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackError, SlackGon
 from adapters.slack.events import Events
 from adapters.slack.incoming import address_of, id_of, parts_of
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardChanged, CardEvent, Unsaid
-from bot.model.cards import Attachment, Button, CardRef
+from bot.model.card_events import CardEvent, Unsaid
+from bot.model.cards import Attachment, Button, CardRef, Person
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
 from bot.ports.errors import Gone, Refused, Unpostable
@@ -69,16 +69,16 @@ class SlackCards:
         try:
             messages = await self._events.thread(card.id) if card.id else []
         except SlackGone:
-            return [CardChanged(card=card, closed=True)]
+            return await self._events.deleted(card, card.id)
         events = await self._events.in_thread(card, messages, (since or 0) - _TICK, posts)
         in_thread = {id_of(parts_of(card.id)[0], message["ts"]) for message in messages}
         for channel, ts in (parts_of(post) for post in posts if post not in in_thread):
             with suppress(SlackGone):
-                events += await self._events.reactions(channel, await self._events.with_all_reactions(channel, ts))
+                events += await self._events.reactions(channel, await self._events.message(channel, ts))
         if reply and reply not in in_thread:
             # A thread's listing can lag, so the reply is asked for by itself before it counts as deleted.
             try:
-                await self._events.with_all_reactions(*parts_of(reply))
+                await self._events.message(*parts_of(reply))
             except SlackGone:
                 events.append(Unsaid(card=card, id=reply))
         return events
@@ -104,13 +104,18 @@ class SlackCards:
         async with api.session.get(address, headers=token, proxy=api.sdk.proxy, timeout=_DOWNLOAD_DEADLINE) as response:
             if response.status in (404, 410):
                 raise Gone(f"{name} was deleted")
-            # Without the scope Slack sends its sign-in page, and calls that success.
-            is_sign_in = response.ok and response.content_type == "text/html" and not name.endswith((".html", ".htm"))
-            if response.status in (401, 403) or is_sign_in:
-                raise Refused(f"Slack does not let the bot read {name}; the app needs the scope files:read")
+            # Where the bot may not read a file, Slack sends it to a sign-in page and calls that success.
+            is_page = response.ok and response.content_type == "text/html"
+            is_expected = name.endswith((".html", ".htm")) and is_slack_address(str(response.url), api.url)
+            if response.status in (401, 403) or (is_page and not is_expected):
+                cure = "" if "files:read" in ((await api.sign_in()).scopes or ()) else "; the app needs files:read"
+                raise Refused(f"Slack does not let the bot read {name}{cure}")
             if not response.ok:
                 raise ConnectionError(f"Slack answered the download of {name} with HTTP {response.status}")
             await save_attachment(name, response.content.iter_any(), to)
+
+    async def person(self, account: str) -> Person:
+        return await self._events.users.get(account)
 
     async def _channel(self, card: CardRef) -> str:
         if not (account := card.recipient):

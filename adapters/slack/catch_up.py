@@ -7,7 +7,7 @@ from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackGone
 from adapters.slack.events import Events
 from adapters.slack.incoming import card_of, changed_at, id_of, is_by_person, is_top_level, parts_of, text_for
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardChanged, CardEvent
+from bot.model.card_events import CardEvent
 from bot.model.cards import CardRef
 from bot.model.overview import Overview
 from bot.ports.plugin import Host
@@ -31,8 +31,8 @@ class SlackCatchUp(CatchUp):
         super().__init__(host, SERVICE, cursors)
         self._api, self._events = api, events
 
-    def routine_interval(self, card: Overview) -> float:
-        return between_reads(self.host.now() - card.active_at) * (1 if card.ask_posts else 5)
+    def next_read(self, card: Overview, read_at: float) -> float:
+        return read_at + between_reads(self.host.now() - card.active_at) * (1 if card.ask_posts else 5)
 
     def delay(self, priority: Priority, ahead: int = 0) -> float:
         return self._api.delay(REPLIES, _SHARE[priority] - ahead)
@@ -65,7 +65,7 @@ class SlackCatchUp(CatchUp):
         try:
             messages = await self._events.thread(card.id, _SHARE[priority])
         except SlackGone:
-            await self.host.submit(CardChanged(card=card, closed=True))
+            await self.host.submit(*await self._events.deleted(card, card.id))
             return
         newest, overview = max(map(changed_at, messages)), await self.host.requirement_of(card)
         if overview and changed_at(messages[0]) <= overview.created_at + self._api.clock_lead:
@@ -97,7 +97,7 @@ class SlackCatchUp(CatchUp):
         events: list[CardEvent] = []
         if is_direct and is_by_person(message) and changed_at(message) > since:
             events.append(await self._events.said(channel, message))
-        elif float(message["ts"]) > since and self._events.may_open(channel, message, me.user):
+        elif float(message["ts"]) > since and await self._events.is_heard(channel, message):
             events.append(await self._events.opened(channel, message))
         latest, newest = float(message.get("latest_reply", 0)), 0.0
         is_ours = is_direct or me.wrote(message) or is_tagged(text_for(me.user, message))

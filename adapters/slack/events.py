@@ -1,19 +1,24 @@
 """Turns Slack's messages, reactions and clicks into the bot's events, whether they were delivered or read later."""
 
 import asyncio
+from contextlib import suppress
 from typing import cast, get_args
 
 from adapters.slack import incoming
-from adapters.slack.api import REPLIES, Api, Json, SlackGone
+from adapters.slack.api import REPLIES, Api, Json, SlackError, SlackGone
 from adapters.slack.incoming import card_of, changed_at, edit_of, id_of, is_direct, is_top_level, is_written, parts_of
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardChanged, CardEvent, Clicked, Opened, Reacted, Said
+from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said
 from bot.model.cards import Action, CardRef, Person, Standing
+from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
+from bot.support.chat_events import is_heard_at_top_level, message_deleted, with_unread_note
 from bot.support.directory import as_seen_in, one_word
 from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
-from bot.text.commands import BOT, read_command
+from bot.text.commands import BOT
+
+_MOST_LINKED = 5
 
 
 class Events:
@@ -21,28 +26,23 @@ class Events:
         self._host, self._api = host, api
         self.users, self._privacy = Lookups(self._user), Lookups(self._is_private)
 
-    def may_open(self, channel: str, message: Json, bot: str) -> bool:
-        """Of a top-level message: anything counts where cards are taken, and only commands in the alert channel."""
-        settings = self._host.settings
-        return incoming.is_by_person(message) and (
-            channel in settings.card_places(SERVICE)
-            or (channel in settings.places(SERVICE) and bool(read_command(incoming.text_for(bot, message))))
-        )
+    async def is_heard(self, channel: str, message: Json) -> bool:
+        """Of a top-level message in a channel."""
+        me, by_bot = await self._api.me(), not incoming.is_by_person(message)
+        if me.wrote(message) or not is_written(message):
+            return False
+        return is_heard_at_top_level(self._host.settings, SERVICE, channel, incoming.text_for(me.user, message), by_bot)
 
     async def opened(self, channel: str, message: Json) -> Opened:
-        text, mentions = await self._text(message)
         return Opened(
             card=card_of(channel, message["ts"]),
             author=await self._author(message, channel),
-            text=text,
             at=float(message["ts"]),
-            tagged=is_tagged(text),
-            attachments=incoming.attachments_of(message),
-            mentions=mentions,
+            tagged=is_tagged(incoming.text_for((await self._api.me()).user, message)),
+            **await self._content(channel, message),
         )
 
     async def said(self, channel: str, message: Json) -> Said:
-        text, mentions = await self._text(message)
         author = await self._author(message, channel)
         is_outside_threads = is_direct(channel) and is_top_level(message)
         return Said(
@@ -51,12 +51,13 @@ class Events:
             else card_of(channel, incoming.root_of(message), author.account),
             id=id_of(channel, message["ts"]),
             author=author,
-            text=text,
             at=changed_at(message),
             edit=edit_of(message),
-            attachments=incoming.attachments_of(message),
-            mentions=mentions,
+            **await self._content(channel, message),
         )
+
+    async def deleted(self, card: CardRef, id: str) -> list[CardEvent]:
+        return await message_deleted(self._host, card, id)
 
     async def reacted(self, event: Json) -> list[CardEvent]:
         channel = event["item"]["channel"]
@@ -100,7 +101,7 @@ class Events:
         for message in messages:
             is_card = is_top_level(message)
             if is_card and message.get("subtype") == "tombstone":
-                return [CardChanged(card=card, closed=True)]
+                return await self.deleted(card, card.id)
             is_news = changed_at(message) > since and (not is_card or edit_of(message))
             if is_news and is_written(message) and not me.wrote(message):
                 events.append(await self.said(channel, message))
@@ -110,7 +111,7 @@ class Events:
 
     async def reactions(self, channel: str, message: Json) -> list[Reacted]:
         if any(len(reaction["users"]) < reaction["count"] for reaction in message.get("reactions", ())):
-            message = await self.with_all_reactions(channel, message["ts"])
+            message = await self.message(channel, message["ts"])
         post, me = id_of(channel, message["ts"]), await self._api.me()
         return [
             Reacted(service=SERVICE, post=post, author=await self._person_in(user, channel), name=reaction["name"])
@@ -119,14 +120,37 @@ class Events:
             if user != me.user
         ]
 
-    async def with_all_reactions(self, channel: str, ts: str) -> Json:
+    async def message(self, channel: str, ts: str) -> Json:
+        """Any one message, in a thread or not, with all its reactions."""
         return dict((await self._api.get("reactions.get", channel=channel, timestamp=ts, full="true"))["message"])
 
-    async def _text(self, message: Json) -> tuple[str, list[Person]]:
-        text, bot = incoming.words_of(message), (await self._api.me()).user
-        others = [account for account in incoming.mentioned(text) if account != bot]
+    async def _content(self, channel: str, message: Json) -> Json:
+        """The fields of `Written`."""
+        if links := incoming.linked_messages(message):
+            linked = await asyncio.gather(*(self._linked(channel, *link) for link in links[:_MOST_LINKED]))
+            linked += [{}] * len(links[_MOST_LINKED:])
+            quoted = [each | {"is_msg_unfurl": True} for each in linked]
+            message = message | {"attachments": [*message.get("attachments", ()), *quoted]}
+        words, bot = incoming.words_of(message), (await self._api.me()).user
+        others = [account for account in incoming.mentioned(words) if account != bot]
         people = await asyncio.gather(*map(self.users.get, others)) if others else []
-        return incoming.plain(text, {person.account: person.name for person in people} | {bot: BOT[1:]}), people
+        text = incoming.plain(words, {person.account: person.name for person in people} | {bot: BOT[1:]})
+        unread = incoming.unread_in(message)
+        typed = incoming.mentioned(message.get("text") or "")
+        return {
+            "text": with_unread_note(self._host, text, unread),
+            "attachments": incoming.attachments_of(message),
+            "mentions": [person for person in people if person.account in typed],
+            "has_extras": bool(message.get("attachments") or incoming.tables_of(message)),
+            "unread": unread,
+        }
+
+    async def _linked(self, here: str, channel: str, ts: str) -> Json:
+        """Empty if it cannot be read. The bot is in private channels that the people here may not see."""
+        with suppress(SlackError, RateLimited):
+            if channel == here or not (is_direct(channel) or await self._privacy.get(channel)):
+                return await self.message(channel, ts)
+        return {}
 
     async def _person_in(self, account: str, channel: str) -> Person:
         return await as_seen_in(self._host.settings, await self.users.get(account), channel, self._privacy.get)

@@ -1,15 +1,19 @@
 """Reads a message as Slack sends it: its id, its kind, and its markup as plain text."""
 
+import html
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from adapters.slack.api import Json
 from adapters.slack.settings import SERVICE
+from bot.model.card_events import Unread
 from bot.model.cards import Attachment, CardRef
 from bot.text.commands import BOT
 
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
+_PERMALINK = re.compile(r"<https://[\w.-]+/archives/([A-Z0-9]+)/p(\d{10})(\d{6})")
+_DOCUMENT_LINK = re.compile(r"<https://[\w.-]+\.slack\.com/(?:docs|lists)/\w+/(F\w+)")
 _WRITTEN = (None, "thread_broadcast", "file_share", "me_message", "bot_message")
 """Other subtypes are Slack's own notices, such as of someone joining."""
 
@@ -58,18 +62,44 @@ def changed_at(message: Json) -> float:
 
 
 def text_for(bot: str, message: Json) -> str:
-    """Its text with only the bot's mention spelled out, which needs no look-up."""
-    return plain(words_of(message), {bot: BOT[1:]})
+    """What its author typed, with only the bot's mention spelled out, which needs no look-up."""
+    return plain(message.get("text") or "", {bot: BOT[1:]})
 
 
 def words_of(message: Json) -> str:
-    """Its own text, and as a quotation that of each message that it forwards."""
-    text: str = message.get("text") or ""
-    for shared in message.get("attachments", ()):
-        if shared.get("is_share") and shared.get("text"):
-            text += "".join(f"\n&gt; {line}" for line in shared["text"].splitlines())
+    """Its own text, then each pasted table, then as a quotation each message that it forwards or links to."""
+    pieces = [message.get("text") or "", *map(_table, tables_of(message))]
+    for quoted in quoted_in(message):
+        pieces += [f"&gt; {line}" for line in (quoted.get("text") or "").splitlines()]
     # Half an emoji, left by a client that cut the text, could never be stored.
-    return text.encode(errors="replace").decode()
+    return "\n".join(filter(None, pieces)).encode(errors="replace").decode()
+
+
+def quoted_in(message: Json) -> list[Json]:
+    return [each for each in message.get("attachments", ()) if each.get("is_share") or each.get("is_msg_unfurl")]
+
+
+def tables_of(message: Json) -> list[Json]:
+    """A message's `text` holds nothing of them."""
+    return [node for node in _nodes([message.get("blocks"), message.get("attachments")]) if node.get("type") == "table"]
+
+
+def linked_messages(message: Json) -> list[tuple[str, str]]:
+    """The channel and `ts` of each message that it links to, unless Slack has put that message into it."""
+    quoted = {(each.get("channel_id"), each.get("ts")) for each in quoted_in(message)}
+    linked = [(channel, f"{whole}.{part}") for channel, whole, part in _PERMALINK.findall(message.get("text") or "")]
+    return [each for each in dict.fromkeys(linked) if each not in quoted]
+
+
+def unread_in(message: Json) -> list[Unread]:
+    files = _files(message)
+    unread: list[Unread] = ["file" for file in files if file.get("mode") == "hidden_by_limit"]
+    unread += ["audio" for file in files if _is_recording(file)]
+    unread += ["message" for each in quoted_in(message) if not (words_of(each) or each.get("files"))]
+    # The bot could open a linked canvas that the people in this channel may not see, so it reads only attached ones.
+    attached = {file["id"] for file in files}
+    unread += ["document" for id in _DOCUMENT_LINK.findall(message.get("text") or "") if id not in attached]
+    return unread
 
 
 def mentioned(text: str) -> list[str]:
@@ -85,14 +115,57 @@ def plain(text: str, names: Mapping[str, str]) -> str:
 def attachments_of(message: Json) -> list[Attachment]:
     """A file from another workspace comes without its address; its id then serves to ask for that."""
     return [
-        Attachment(file.get("name") or file["id"], address_of(file) or file["id"], file.get("size"))
-        for file in message.get("files", ())
-        if file.get("mode") not in ("tombstone", "hidden_by_limit")
+        Attachment(_name_of(file), address_of(file) or file["id"], file.get("size"))
+        for file in _files(message)
+        if file.get("mode") not in ("tombstone", "hidden_by_limit") and not _is_recording(file)
     ]
 
 
 def address_of(file: Json) -> str:
     return file.get("url_private_download") or file.get("url_private") or ""
+
+
+def _files(message: Json) -> list[Json]:
+    return [file for each in (message, *quoted_in(message)) for file in each.get("files", ())]
+
+
+def _is_recording(file: Json) -> bool:
+    return file.get("subtype") == "slack_audio"
+
+
+def _name_of(file: Json) -> str:
+    """Slack serves a canvas as a web page."""
+    if file.get("mimetype") == "application/vnd.slack-docs" or file.get("filetype") in ("quip", "canvas"):
+        return f"{file.get('title') or file.get('name') or file['id']}.html"
+    return str(file.get("name") or file["id"])
+
+
+def _nodes(value: object) -> Iterator[Json]:
+    """Every object in a piece of JSON, in the order of reading."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for child in value if isinstance(value, list) else ():
+        yield from _nodes(child)
+
+
+def _table(table: Json) -> str:
+    rows = [["".join(map(_cell_part, _nodes(cell))) for cell in row] for row in table.get("rows", ())]
+    return "\n".join("| " + " | ".join(" ".join(cell.split()) for cell in row) + " |" for row in rows)
+
+
+def _cell_part(node: Json) -> str:
+    """In Slack's markup, like the text that it joins. A mention stays text, so that a table never calls the bot."""
+    match node:
+        case {"type": "link", "url": url}:
+            text = f"{node['text']} ({url})" if node.get("text") not in (None, url) else url
+        case {"type": "emoji", "name": name}:
+            text = f":{name}:"
+        case {"text": str(text)}:
+            text = f"~{text}~" if node.get("style", {}).get("strike") else text
+        case _:
+            text = str(node.get("value", node.get("user_id", "")))
+    return html.escape(text, quote=False).replace("|", "\\|")
 
 
 def _spelled(match: re.Match[str], names: Mapping[str, str]) -> str:

@@ -24,7 +24,7 @@ from adapters.slack.incoming import (
     text_for,
 )
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardChanged, CardEvent, Opened, Unsaid
+from bot.model.card_events import CardEvent, Opened
 from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
 from bot.text.cards import is_tagged
@@ -139,31 +139,29 @@ class Listeners:
             return [await self._events.said(channel, event)]
         if not is_top_level(event):
             return await self._reply(channel, event)
-        if not self._events.may_open(channel, event, (await self._api.me()).user):
+        if not await self._events.is_heard(channel, event):
             return []
         return [await self._events.opened(channel, event)]
 
     async def _changed(self, channel: str, event: Json) -> list[CardEvent]:
-        message, previous = event["message"], event.get("previous_message")
-        is_edit = message.get("text") != previous.get("text") if previous else edit_of(message)
+        message, previous = event["message"], event.get("previous_message", {})
+        # A link's preview changes a message too, without its author's doing.
+        is_edit = edit_of(message) != edit_of(previous) or (previous and message.get("text") != previous.get("text"))
         if not is_edit or not is_written(message):
             return []
         if not is_direct(channel) and not await self._is_followed(channel, root_of(message)):
             return []
         bot = (await self._api.me()).user
         is_newly_tagged = previous and is_tagged(text_for(bot, message)) and not is_tagged(text_for(bot, previous))
-        if is_newly_tagged and is_top_level(message) and self._events.may_open(channel, message, bot):
+        if is_newly_tagged and is_top_level(message) and await self._events.is_heard(channel, message):
             opened = await self._events.opened(channel, message)
             if not await self._host.requirement_of(opened.card):
                 return [replace(opened, sponsor=opened.author)]
         return [await self._events.said(channel, message | {"edited": {"ts": edit_of(message) or event["ts"]}})]
 
     async def _deleted(self, channel: str, message: Json) -> list[CardEvent]:
-        """A top-level message that only joined a card does not close it."""
         card = card_of(channel, root_of(message), message.get("user", ""))
-        if is_top_level(message) and (overview := await self._host.requirement_of(card)) and overview.card == card:
-            return [CardChanged(card=card, closed=True)]
-        return [Unsaid(card=card, id=id_of(channel, message["ts"]))]
+        return await self._events.deleted(card, id_of(channel, message["ts"]))
 
     async def _reply(self, channel: str, message: Json) -> list[CardEvent]:
         card = card_of(channel, root_of(message))

@@ -18,8 +18,6 @@ _HAS_MARKUP = re.compile(r"[\\`*_\[<&~|#\r\0]|^\s*(?:[-+=>]|\d+[.)])|^[ \t]|[ \t
 _FORGED_MARK = re.compile(r"&#(?:x0*e00[01]|0*5734[45]);", re.I)
 _BARE_URL = re.compile(r"(https?://(?:[\w.~:/?#@!$&'*+,;=%-]|\([\w.%-]*\))*(?:[\w/=#%-]|\([\w.%-]*\)))", re.ASCII)
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.I)
-_MISSED_BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)(?<=\S)\*\*")
-"""CommonMark leaves `**目标：**财务` as it is, since the colon touches the closing stars."""
 _GAP = "\0"
 """Beside a marker. Slack reads one only next to a space or ASCII punctuation. The parser lets no NUL through."""
 _NEEDED_GAP = re.compile(r"(?<=[^\s\0(\[\"'])\0+(?=[^\s\0.,:;!?)\]\"'])")
@@ -70,8 +68,8 @@ class _Mrkdwn(Writer):
     bullet = "• "
     markers = {"strong": "*", "em": "_", "s": "~"}
 
-    def text(self, text: str, markers: tuple[str, ...]) -> str:
-        return _MISSED_BOLD.sub(lambda bold: bold[1] if "*" in markers else self.styled("*", bold[1]), _linked(text))
+    def text(self, text: str) -> str:
+        return _linked(text)
 
     def styled(self, marker: str, text: str) -> str:
         """A marker does not reach across lines."""

@@ -114,7 +114,7 @@ async def post_waiting(attempt: Attempt, effect: PostWaiting) -> list[Event]:
 
 
 async def post_login(attempt: Attempt, effect: PostLogin) -> list[Event]:
-    console = attempt.bot.port("console")
+    console = attempt.bot.console
     link = await console.login_link(effect.person) if console else ""
     await _say(attempt, effect.card, message("outside.login", link=link))
     return []

@@ -4,25 +4,45 @@ Text is plain: entities are decoded, a mention reads `@name` and the bot `@reqbo
 An adapter hands on everyone but the bot itself, with their standing, and may repeat any event freely.
 """
 
+from typing import Literal
+
 from bot.model import addresses
 from bot.model.cards import Action, Attachment, CardRef, Person
 from bot.model.events import Event
 
+Unread = Literal["message", "document", "audio", "file", "other"]
+"""What an adapter could not read. `message` is a linked or forwarded one, and `document` one kept in the service."""
 
-class Opened(Event, kw_only=True):
+
+class Written(Event, kw_only=True):
+    """What a card's first message and a reply have in common."""
+
+    text: str
+    attachments: list[Attachment] = []
+    mentions: list[Person] = []
+    """The people mentioned, other than the bot."""
+    has_extras: bool = False
+    """Part of the text was not typed, such as a pasted table or a forwarded message."""
+    unread: list[Unread] = []
+    """The bot says on the card that these were not read."""
+
+    @property
+    def is_words_only(self) -> bool:
+        """A yes that comes with anything else is feedback."""
+        return not (self.attachments or self.has_extras or self.unread)
+
+
+class Opened(Written, kw_only=True):
     """A top-level chat message in a repository's channel, tagged or not; or an issue that is marked for the bot."""
 
     card: CardRef
     author: Person
-    text: str
     at: float
     tagged: bool = True
     """See `bot.text.cards.is_tagged`."""
     title: str = ""
     url: str = ""
     """Leave it empty where it costs a call; the bot then asks `Cards.link`."""
-    attachments: list[Attachment] = []
-    mentions: list[Person] = []
     confidential: bool = False
     sponsor: Person | None = None
     """Whose edit, label or mention turned the card on, when that was not its author."""
@@ -40,23 +60,21 @@ class Opened(Event, kw_only=True):
         return self.at
 
 
-class Said(Event, kw_only=True):
+class Said(Written, kw_only=True):
     """A reply in any thread or a direct message; or a new text of an earlier reply, or of the card itself."""
 
     card: CardRef
     id: str
     author: Person | None
     """None where the service cannot tell and whoever may edit the card speaks for its author."""
-    text: str
     at: float | None
     """None where the service keeps no times; consent then needs `saw`."""
     saw: int | None = None
     """The serial of the ask that the author had in front of them, where that is known; 0 for none."""
     edit: str = ""
     """For an edited text: anything that tells this edit from others, such as its time."""
-    attachments: list[Attachment] = []
-    mentions: list[Person] = []
-    """The people mentioned, other than the bot."""
+    only_if_current: bool = False
+    """The author can be handed the text back, so it counts only under the ask in `saw`."""
     echo: bool = False
     """It was written elsewhere, so the card does not show it yet."""
 
@@ -76,7 +94,7 @@ class Said(Event, kw_only=True):
 
 
 class Unsaid(Event, kw_only=True):
-    """A reply was deleted."""
+    """A reply was deleted, or the card's first message."""
 
     card: CardRef
     id: str
@@ -102,7 +120,10 @@ class Reacted(Event, kw_only=True):
 
     @property
     def once(self) -> str | None:
-        return None if self.removed else f"reacted:{self.service}:{self.post}:{self.author.account}:{self.name}"
+        """A reaction can be taken back and given again, so without a time only the post's link tells a repeat."""
+        if self.removed or self.at is None:
+            return None
+        return f"reacted:{self.service}:{self.post}:{self.author.account}:{self.name}:{self.at}"
 
     @property
     def written_at(self) -> float | None:

@@ -7,6 +7,12 @@ from bot.model.cards import CardRef, Person
 from bot.model.events import Event
 
 
+class Reaction(Struct):
+    at: float = 0
+    """When it was last given or taken back."""
+    is_given: bool = False
+
+
 class Link(Struct):
     """Whose a card or a post is."""
 
@@ -19,6 +25,10 @@ class Link(Struct):
     """The card that this top-level message became a part of."""
     hinted: bool = False
     """Someone called the bot in this thread, which is no card, and was told how to open one."""
+    reactions: dict[str, Reaction] = {}
+    """On this post, by account and emoji. They tell a repeated event from a reaction that was given again."""
+    held_by: str = ""
+    """The address of the account that holds this message for a card that may follow it."""
 
 
 class LinkTo(Event, kw_only=True):
@@ -35,6 +45,8 @@ class Account(Struct):
     told: bool = False
     last_card: CardRef | None = None
     last_card_at: float = 0
+    held: list[Opened] = []
+    """Their latest top-level messages with files. A card that they open within a minute takes them along."""
 
 
 class HandOver(Event, kw_only=True):
@@ -51,8 +63,8 @@ class CheckMembership(Event, kw_only=True):
     to: str = ""
 
 
-class Allow(Event):
-    pass
+class Allow(Event, kw_only=True):
+    allowed: bool = True
 
 
 class Counter(Struct):

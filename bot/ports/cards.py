@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from bot.model.card_events import CardEvent
-from bot.model.cards import Attachment, Button, CardRef, Purpose
+from bot.model.cards import Attachment, Button, CardRef, Person, Purpose
 from bot.model.outcomes import Posted
 
 MENTION = re.compile("\ue000([^\ue000\ue001]*)\ue001")
@@ -58,3 +58,12 @@ class Cards(Protocol):
 
     async def download(self, attachment: Attachment, to: Path) -> None:
         """Raises Refused above the size limit, and Gone for a file that was deleted."""
+
+
+@runtime_checkable
+class KnowsPeople(Protocol):
+    """A Cards port may have this too."""
+
+    async def person(self, account: str) -> Person:
+        """With the standing that a direct message from that account would have now: `outsider` once it is
+        deactivated. The answer may be a few minutes old."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bot.model.problem import Problem, ProblemKind
     from bot.model.settings import Settings
     from bot.ports.agents import Runtime
+    from bot.ports.browser import Browser
     from bot.ports.cards import Cards
     from bot.ports.forge import Drafts, Forge
     from bot.ports.notify import Sender
@@ -93,6 +94,7 @@ class Adapter:
     forge: Forge | None = None
     orders: Orders | None = None
     console: Console | None = None
+    browser: Browser | None = None
 
     async def start(self) -> None:
         """Before serving. Raises Refused for what must stop the start, such as a port in use; a service that is

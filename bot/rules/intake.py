@@ -5,10 +5,10 @@ import hashlib
 from msgspec.structs import replace
 
 from bot.model import addresses, limits
-from bot.model.card_events import Clicked, Opened, Reacted, Said
+from bot.model.card_events import Clicked, Opened, Reacted, Said, Unsaid, Written
 from bot.model.cards import CardRef, Person, message
 from bot.model.events import Event
-from bot.model.links import Account, Allow, Begin, CheckMembership, Counter, HandOver, Link, LinkTo
+from bot.model.links import Account, Allow, Begin, CheckMembership, Counter, HandOver, Link, LinkTo, Reaction
 from bot.rules import authority, global_commands
 from bot.rules.change import Change
 from bot.text.cards import mentions_bot, untagged
@@ -16,6 +16,7 @@ from bot.text.commands import nearest_command, read_command
 from bot.text.replies import read_reply
 
 _JOIN_SECONDS = 60
+_MOST_HELD = 10
 Authored = Opened | Said | Reacted | Clicked | HandOver
 
 
@@ -27,28 +28,32 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
             if again and link.to:
                 forward(again, link.to, change)
         case Opened() if not link.to:
-            if event.tagged and (event.sponsor or event.author).standing == "colleague":
-                link.refused = event
-            change.send(addresses.person((event.sponsor or event.author).key), CheckMembership(event=event))
+            _check_opener(link, event, change)
         case Opened():
             pass
         case Said() if link.joined:
             # The ask is not in this thread, so a yes here has not seen it.
             moved = replace(event, card=link.joined, saw=0)
             change.send(moved.address, moved)
-        case Said() | Reacted() | Clicked() if link.to:
+        case Unsaid() if link.joined:
+            change.send(addresses.link(link.joined.service, link.joined.id), replace(event, card=link.joined))
+        case Reacted() if link.to:
+            if _note_reaction(link, event, change.now) or event.removed:
+                forward(event, link.to, change)
+        case Said() | Clicked() if link.to:
             forward(event, link.to, change)
         case _ if link.to:
             change.send(link.to, event)
         case Said(author=Person() as author) if event.card.recipient:
             change.send(addresses.person(author.key), event)
+        case Unsaid():
+            _forget_deleted(link, event, change)
         case Said() if link.refused:
             _reply_to_refused(link, link.refused, event, change)
         case _:
             change.unknown_card = True
-            if isinstance(event, Said) and not link.hinted and _calls_the_bot(event):
-                link.hinted = True
-                change.post(event.card, message("outside.not_a_card"))
+            if isinstance(event, Said) and event.author and not event.edit and mentions_bot(event.text):
+                _hint(link, event.card, event.author, change)
 
 
 def forward(event: Authored, to: str, change: Change) -> None:
@@ -59,13 +64,15 @@ def forward(event: Authored, to: str, change: Change) -> None:
             change.send(addresses.person(author.key), CheckMembership(event=event, to=to))
             return
         event = replace(event, author=replace(author, standing="member"))
-    change.send(to, event)
+    _deliver(event, to, change)
 
 
 def apply_to_account(account: Account, event: Event, change: Change) -> None:
     match event:
         case Allow():
-            account.allowed = True
+            account.allowed, account.told = event.allowed, False
+        case Unsaid():
+            account.held = [each for each in account.held if each.card.id != event.id]
         case Said(author=Person() as author):
             if person := _admit(account, author, event.card, change, tell=True):
                 global_commands.handle_direct_message(event, person, change)
@@ -76,7 +83,7 @@ def apply_to_account(account: Account, event: Event, change: Change) -> None:
             card = inner.card if isinstance(inner, Said | Clicked) else None
             is_aside = isinstance(inner, Said) and read_reply(inner.text, change.settings.words).kind == "aside"
             person = _admit(account, inner.author, card, change, tell=not is_aside)
-            change.send(event.to, replace(inner, author=person or inner.author))
+            _deliver(replace(inner, author=person or inner.author), event.to, change)
 
 
 apply_to_visitor = apply_to_account
@@ -92,6 +99,60 @@ def apply_to_counter(counter: Counter, event: Event, change: Change) -> None:
         change.send(addresses.requirement(id), replace(event, id=id, salt=counter.salt))
 
 
+def _check_opener(link: Link, opened: Opened, change: Change) -> None:
+    opener = opened.sponsor or opened.author
+    if opener.standing == "bot":
+        if opened.tagged and opened.card.service in change.settings.chats:
+            _hint(link, opened.card, opener, change)
+        return
+    if opened.tagged and opener.standing == "colleague":
+        link.refused = opened
+    if not opened.tagged and not opened.is_words_only:
+        link.held_by = addresses.person(opener.key)
+    change.send(addresses.person(opener.key), CheckMembership(event=opened))
+
+
+def _hint(link: Link, card: CardRef, caller: Person, change: Change) -> None:
+    """Once in a thread, so that two bots never answer each other for ever."""
+    if not link.hinted and caller.standing in ("member", "colleague", "bot"):
+        link.hinted = True
+        change.post(card, message("intake.from_a_bot" if caller.standing == "bot" else "outside.not_a_card"))
+
+
+def _note_reaction(link: Link, event: Reacted, now: float) -> bool:
+    """Returns whether it is new. A reaction that was read from a history may have no time."""
+    key = f"{event.author.account} {event.name}"
+    known = link.reactions.get(key, Reaction())
+    if event.at is None or event.removed:
+        is_new = known.is_given == event.removed and (event.at is None or event.at >= known.at)
+    else:
+        is_new = event.at > known.at
+    if is_new:
+        link.reactions[key] = Reaction(event.at or now, is_given=not event.removed)
+    return is_new
+
+
+def _forget_deleted(link: Link, deleted: Unsaid, change: Change) -> None:
+    """A message that only waits to become a card, or part of one, never does once it is deleted."""
+    if link.refused and deleted.id == link.refused.card.id:
+        link.refused = None
+    if link.again and deleted.id == link.again.id:
+        link.again = None
+    if link.held_by:
+        change.send(link.held_by, deleted)
+
+
+def _deliver(event: Authored, to: str, change: Change) -> None:
+    if isinstance(event, Said) and event.author and not event.edit:
+        _say_unread(event, event.author, change)
+    change.send(to, event)
+
+
+def _say_unread(written: Opened | Said, author: Person, change: Change) -> None:
+    if written.unread and authority.is_member(change.settings, author):
+        change.post(written.card, message("intake.unread", person=author, kinds=sorted(set(written.unread))))
+
+
 def _admit(account: Account, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
     if person.standing != "colleague":
         return person if authority.is_member(change.settings, person) else None
@@ -105,28 +166,53 @@ def _admit(account: Account, person: Person, card: CardRef | None, change: Chang
 
 
 def _open_or_join(account: Account, opened: Opened, person: Person, change: Change) -> None:
-    if opened.card.service in change.settings.chats and global_commands.handle_top_level(opened, person, change):
+    account.held = [each for each in account.held if 0 <= opened.at - each.at <= _JOIN_SECONDS]
+    is_chat = opened.card.service in change.settings.chats
+    may_be_consent_or_command = is_chat and (opened.is_words_only or read_command(opened.text))
+    if may_be_consent_or_command and global_commands.handle_top_level(opened, person, change):
         change.send(opened.address, LinkTo())
     elif not opened.tagged:
-        last = account.last_card
-        if last and last.place == opened.card.place and 0 <= opened.at - account.last_card_at <= _JOIN_SECONDS:
-            joined = Said(
-                card=last,
-                id=opened.card.id,
-                author=person,
-                text=opened.text,
-                at=opened.at,
-                attachments=opened.attachments,
-            )
-            change.send(opened.address, LinkTo(joined=last))
-            change.send(joined.address, joined)
+        _join_or_hold(account, opened, person, change)
     elif refusal := _refusal(opened, change):
         change.post(opened.card, message(refusal, person=person, limit=limits.CARD_CHARACTERS))
         change.send(opened.address, LinkTo())
     else:
         account.last_card, account.last_card_at = opened.card, opened.at
+        opened = _with_held(account, opened, change)
+        _say_unread(opened, person, change)
         requester = opened.author if authority.is_member(change.settings, opened.author) else person
         change.send(addresses.COUNTER, Begin(opened=opened, requester=requester))
+
+
+def _join_or_hold(account: Account, opened: Opened, person: Person, change: Change) -> None:
+    card, after = account.last_card, opened.at - account.last_card_at
+    # Catching up can find a picture after the card that it came before.
+    earliest = 0 if opened.is_words_only else -_JOIN_SECONDS
+    if card and card.place == opened.card.place and earliest <= after <= _JOIN_SECONDS:
+        joined = _as_reply(opened, card, person)
+        change.send(opened.address, LinkTo(joined=card))
+        change.send(joined.address, joined)
+    elif not opened.is_words_only and len(opened.text) <= limits.REPLY_CHARACTERS:
+        account.held = [*account.held, opened][-_MOST_HELD:]
+
+
+def _with_held(account: Account, opened: Opened, change: Change) -> Opened:
+    """The card, with what its author sent just before it. That is part of it, so that the first turn sees it."""
+    held = [each for each in account.held if each.card.place == opened.card.place and each.card != opened.card]
+    account.held = []
+    for each in held:
+        change.send(each.address, LinkTo(joined=opened.card))
+    return replace(
+        opened,
+        text="\n\n".join([opened.text, *(each.text for each in held if each.text)]),
+        attachments=[file for each in (*held, opened) for file in each.attachments],
+        unread=[kind for each in (*held, opened) for kind in each.unread],
+    )
+
+
+def _as_reply(opened: Opened, card: CardRef, author: Person) -> Said:
+    content = {name: getattr(opened, name) for name in Written.__struct_fields__}
+    return Said(card=card, id=opened.card.id, author=author, at=opened.at, **content)
 
 
 def _refusal(opened: Opened, change: Change) -> str | None:
@@ -149,8 +235,3 @@ def _reply_to_refused(link: Link, refused: Opened, said: Said, change: Change) -
         change.send(addresses.person(opener.key), CheckMembership(event=refused))
     else:
         change.unknown_card = True
-
-
-def _calls_the_bot(said: Said) -> bool:
-    is_inside = said.author is not None and said.author.standing in ("member", "colleague")
-    return is_inside and not said.edit and mentions_bot(said.text)

@@ -5,7 +5,6 @@ A gap is any time in which events may have been lost: before a connect, or when 
 
 import asyncio
 import heapq
-import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
@@ -76,13 +75,13 @@ class CatchUp(ABC):
     async def want_after_gap(self) -> None:
         """Call `want` for the threads that may have changed without their channel showing it."""
 
-    def routine_interval(self, card: Overview) -> float:
-        """Seconds between reads of an open card when nothing suggests that it changed."""
-        return math.inf
+    @abstractmethod
+    def next_read(self, card: Overview, read_at: float) -> float:
+        """When to read an open card again although nothing suggests that it changed. It may be `math.inf`."""
 
+    @abstractmethod
     def delay(self, priority: Priority, ahead: int = 0) -> float:
-        """Seconds until the rate limit has room for such a read, behind `ahead` others."""
-        return 0
+        """Seconds until the service's limits have room for such a read, behind `ahead` others."""
 
     def want(self, card: CardRef, priority: Priority, at: float) -> None:
         """Among equals, cards that wait for an answer go first, and then those with the latest `at`."""
@@ -175,7 +174,8 @@ class CatchUp(ABC):
             first = heapq.nlargest(self.reads_at_once, ready, key=_rank)
             first = [wanted for wanted in first if wanted.priority == first[0].priority]
             return first[: sum(not self.delay(first[0].priority, ahead) for ahead in range(len(first))) or 1]
-        due_at = {id: self._due_at(id, self.routine_interval(card)) for id, card in self.open_cards.items()}
+        idle = self.open_cards.keys() - self._wanted.keys()
+        due_at = {id: self.next_read(self.open_cards[id], self._read_at.get(id, 0)) for id in idle}
         id = min(due_at, key=due_at.__getitem__, default="")
         return [_Wanted(Priority.ROUTINE, False, 0, self.open_cards[id].card)] if id and due_at[id] <= now else []
 

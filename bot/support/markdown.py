@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.tree import SyntaxTreeNode as Node
 
 _WORD = r"[^\[\]\\]|\\."
@@ -41,8 +41,7 @@ class Writer:
     def write(self, markdown: str) -> str:
         return self.blocks(tree(markdown).children).strip()
 
-    def text(self, text: str, markers: tuple[str, ...]) -> str:
-        """`markers` are those that are open around it."""
+    def text(self, text: str) -> str:
         return text
 
     def styled(self, marker: str, text: str) -> str:
@@ -85,9 +84,10 @@ class Writer:
         return self._inline(node, ()).strip()
 
     def _inline(self, node: Node, markers: tuple[str, ...]) -> str:
+        """`markers` are those that are open around it."""
         match node.type:
             case "text" | "text_special":
-                return self.text(node.content, markers)
+                return self.text(node.content)
             case "softbreak" | "hardbreak":
                 return "\n"
             case "code_inline":
@@ -102,6 +102,7 @@ class Writer:
 
 def for_outside_text(parser: MarkdownIt) -> MarkdownIt:
     parser.inline.ruler.before("link", "bare_bracket", _bare_bracket)
+    parser.inline.ruler.at("emphasis", _emphasis)
     # A link's definition would vanish from the text, and may be in another part than its use.
     return parser.disable("reference")
 
@@ -119,4 +120,23 @@ def _bare_bracket(state: StateInline, silent: bool) -> bool:
     if not silent:
         state.pending += state.src[state.pos]
     state.pos += 1
+    return True
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark drops the signs in `单价*数量*折扣` and `__init__`, and misses the bold in `**目标：**财务`."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    run = state.src[start : state.pos]
+    before, after = state.src[start - 1] if start else " ", state.src[state.pos : state.pos + 1] or " "
+    is_ascii = (before + after).isascii()
+    for each in state.delimiters[known:]:
+        if run == "*":
+            each.open, each.close = each.open and before.isspace(), each.close and not after.isalnum()
+            each.close = each.close and (before.isalnum() or after.isspace())
+        elif run == "__" or (is_ascii and ((before + after).isalnum() or before == after == "/")):
+            each.open = each.close = False
+        elif run == "**" and not is_ascii:
+            each.open, each.close = not after.isspace(), not before.isspace()
     return True

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
@@ -20,8 +21,9 @@ from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.overview import Overview
 from bot.ports.cards import Outgoing, mention
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
-from bot.support import catch_up, connection
+from bot.support import catch_up, connection, lookups
 from bot.support.directory import Channel, channels_named, people_named
+from bot.support.pacing import woken
 from bot.text.replies import consent_emoji, read_reply
 from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, FakeFeishu
 from tests.fakes.host import FakeHost, until
@@ -143,7 +145,7 @@ async def test_only_colleagues_in_a_repositorys_private_chat_are_members(rig, fe
     assert {event.author for event in rig.host.events} == {Person("feishu", user, feishu.users[user]["name"], standing)}
 
 
-async def test_bots_open_nothing_and_chats_that_are_not_listed_are_not_heard(rig, feishu):
+async def test_bots_are_known_as_bots_and_chats_that_are_not_listed_are_not_heard(rig, feishu):
     feishu.add_chat("oc_else", "别的群")
     root, _ = rig.card()
     await rig.serve()
@@ -152,7 +154,7 @@ async def test_bots_open_nothing_and_chats_that_are_not_listed_are_not_heard(rig
     feishu.event("im.chat.updated_v1", {"chat_id": "oc_shop"})
     feishu.reply(root, "ou_robot", "好的")
     await until(lambda: all(each.acknowledged for each in feishu.deliveries[1:]))
-    assert [event.author.standing for event in rig.host.events] == ["bot"]
+    assert [(type(event), event.author.standing) for event in rig.host.events] == [(Opened, "bot"), (Said, "bot")]
 
 
 async def test_a_colleague_named_like_the_bot_is_not_the_bot(rig, feishu):
@@ -243,7 +245,8 @@ async def test_edits_and_recalls_are_handed_on(rig, feishu):
     for message in (reply, talk, root):
         feishu.recall(message)
     assert await rig.heard(CardChanged) == [CardChanged(card=card, closed=True)]
-    assert rig.of(Unsaid) == [Unsaid(card=card, id=reply.id)]
+    erased = [(each.card.id, each.id) for each in rig.of(Unsaid)]
+    assert erased == [(root.id, reply.id), (talk.id, talk.id), (root.id, root.id)]
 
 
 async def test_an_event_is_acknowledged_only_once_stored_and_acts_once(rig, feishu):
@@ -461,6 +464,8 @@ async def test_a_post_that_got_through_unanswered_is_not_repeated(rig, feishu, w
         (502, ConnectionError),
         (230035, Refused),
         (230011, Gone),
+        (230053, Gone),
+        (230038, Gone),
         (1, Exception),
     ],
 )
@@ -585,3 +590,78 @@ async def test_only_a_refusal_of_the_words_lets_a_post_give_way(rig, feishu, cod
     with pytest.raises(Refused, match=str(code)) as refusal:
         await rig.cards.post(card, Outgoing("做好了", "m1"))
     assert isinstance(refusal.value, Unpostable) is is_the_words
+
+
+async def test_a_post_that_is_refused_for_an_address_goes_out_with_it_masked(rig, feishu):
+    feishu.refuses_emails = True
+    chat = CardRef("feishu", "oc_shop")
+    posted = await rig.cards.post(chat, Outgoing("发给 mei\\_w@shop.test", "m1"))
+    await rig.cards.edit(chat, posted.id, Outgoing("发给mei.w@shop.test 和 <lin@shop.test>", "m1"))
+    assert [post.text for post in feishu.bot_posts("oc_shop")] == ["发给m…＠shop.test 和 <l…＠shop.test>"]
+
+
+async def test_an_alerts_only_chat_takes_commands_and_no_cards(rig, feishu):
+    feishu.add_chat("oc_alerts", "告警")
+    rig.configure(alerts=rig.host.settings.alerts.model_copy(update={"channels": {"feishu": "oc_alerts"}}))
+    await rig.serve()
+    for text in ("@reqbot 加个导出", "*silence 1h", "@reqbot ack"):
+        feishu.say("oc_alerts", "ou_lin", text)
+    assert [opened.text for opened in await rig.heard(Opened)] == ["*silence 1h", "@reqbot ack"]
+
+
+async def test_forwarded_history_is_quoted_and_what_cannot_be_read_is_named(rig, feishu):
+    root, _ = rig.card()
+    words = feishu.say("oc_open", "ou_lin", "合计不对")
+    picture = feishu.say("oc_open", "ou_lin", {"image_key": feishu.upload(b"PNG", "image")}, "image")
+    await rig.serve()
+    feishu.reply(root, "ou_mei", {"forwards": [words.id, picture.id]}, "merge_forward")
+    feishu.reply(root, "ou_mei", "见 https://shop.feishu.cn/docx/abc")
+    feishu.reply(root, "ou_mei", {"file_key": "voice"}, "audio")
+    forwarded, *_ = said = await rig.heard(Said)
+    assert forwarded.text.startswith("> 合计不对\n")
+    assert [each.unread for each in said] == [["file"], ["document"], ["audio"]]
+
+
+# The monthly quota
+
+
+async def test_a_spent_quota_is_a_problem_with_its_cure_and_drops_no_post(rig, feishu):
+    await rig.serve(poll=True)
+    assert await rig.problems() == []
+    feishu.has_quota = False
+    with pytest.raises(Exception, match="99991403") as failure:
+        await rig.cards.post(CardRef("feishu", "oc_shop"), Outgoing("你好", "m1"))
+    assert not isinstance(failure.value, RateLimited | Refused | Gone)
+    assert "upgrade the plan" in (await rig.problems())[0]
+    feishu.delivers = False
+    feishu.say("oc_shop", "ou_mei", "@reqbot 加个导出")
+    feishu.has_quota = True
+    assert await rig.problems() == []
+    await until(lambda: rig.of(Opened))
+
+
+async def test_doctor_finds_a_spent_quota(rig, feishu):
+    feishu.has_quota = False
+    assert "this month's API calls" in (await rig.problems())[0]
+
+
+@pytest.mark.parametrize(("has_gaps", "most"), [(False, 1000), (True, 3000)])
+async def test_a_month_with_fifty_quiet_cards_stays_within_the_quota(rig, feishu, monkeypatch, has_gaps, most):
+    for number in range(50):
+        await rig.ask(rig.card()[1], f"ask{number}")
+    began, ahead = len(feishu.calls), [86400.0]
+    rig.host.now = lambda: time.time() + ahead[0]
+    monkeypatch.setattr(lookups, "time", SimpleNamespace(monotonic=rig.host.now))
+    monkeypatch.setattr(catch_up, "woken", lambda event, seconds: woken(event, min(seconds, 0.005)))
+    await rig.serve(poll=True)
+    await until(lambda: feishu.called("reactions") >= 50)
+    for _ in range(30 * 2):
+        ahead[0] += 12 * 3600 + 1
+        if has_gaps:
+            rig.adapter._catch_up.note_gap()
+        for _ in range(3):
+            assert await rig.problems() == []
+        calls = -1
+        while calls != (calls := len(feishu.calls)):
+            await asyncio.sleep(0.015)
+    assert len(feishu.calls) - began < most

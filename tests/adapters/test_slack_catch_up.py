@@ -2,7 +2,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from adapters.slack.catch_up import SlackCatchUp
-from bot.model.card_events import CardChanged, Opened, Reacted, Said
+from bot.model.card_events import CardChanged, Opened, Reacted, Said, Unsaid
 from bot.model.cards import CardRef
 from bot.ports.cards import Outgoing
 from tests.adapters.slack_rig import id_of, ref, rig_fixture  # noqa: F401
@@ -76,7 +76,8 @@ async def test_a_card_deleted_meanwhile_is_closed(rig, has_replies):
     rig.requirement(card, asks=has_replies)
     rig.slack.delete(card)
     await rig.start()
-    assert (await until(lambda: rig.host.events))[0] == CardChanged(card=ref(card), closed=True)
+    erased, closed = (await until(lambda: rig.host.events))[:2]
+    assert (erased, closed) == (Unsaid(card=ref(card), id=id_of(card)), CardChanged(card=ref(card), closed=True))
 
 
 async def test_a_reply_brings_the_card_that_was_missed(rig):

@@ -23,12 +23,14 @@ async def test_top_level_messages_open_and_replies_are_said(rig):
     slack.reply(card, "UMEI", "好的", subtype="thread_broadcast")
     slack.reply(card, "UBOT", "noted")
     slack.say("C1", "ULIN", "joined", subtype="channel_join")
+    slack.say("C1", "ULIN", "deployed", bot_id="B7")
     slack.say("C1", "ULIN", "[AI] from a workflow", bot_id="B7")
     slack.reply(slack.say("C5", "UMEI", "<@UBOT> elsewhere"), "ULIN", "indeed")
     slack.reply(slack.say("C9", "UBOT", "alert"), "ULIN", "*ack")
     slack.deliver("slash_commands", {"command": "/other"})
     await rig.settle()
-    first, second = rig.heard(Opened)
+    first, second, workflow = sorted(rig.heard(Opened), key=lambda opened: opened.at)
+    assert (workflow.text, workflow.author.standing) == ("[AI] from a workflow", "bot")
     assert (first.card, first.text, first.tagged, first.at) == (ref(card), "@reqbot 加个导出", True, float(card["ts"]))
     assert [each.name for each in first.attachments] == ["shot.png"]
     assert (second.text, second.tagged) == ("还有这个", False)
@@ -104,7 +106,8 @@ async def test_edits_and_deletions_are_heard_and_previews_are_not(rig):
         (id_of(reply), "three", True),
         (id_of(card), "[AI] four", True),
     ]
-    assert rig.host.events[-2:] == [Unsaid(card=ref(card), id=id_of(reply)), CardChanged(card=ref(card), closed=True)]
+    assert rig.heard(Unsaid) == [Unsaid(card=ref(card), id=id_of(each)) for each in (reply, card)]
+    assert rig.host.events[-1] == CardChanged(card=ref(card), closed=True)
 
 
 async def test_a_mention_added_by_an_edit_opens_the_card(rig):

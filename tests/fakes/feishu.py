@@ -77,7 +77,7 @@ class FakeFeishu:
         self.users, self.chats, self.messages, self.files = {}, {}, {}, {}
         self.deliveries, self.calls, self.sockets, self.tokens = [], [], [], set()
         self.ahead, self.page_size, self.pings, self.connections = 0, 50, 0, 0
-        self.delivers = True
+        self.delivers, self.has_quota, self.refuses_emails = True, True, False
         self._ids, self._last_time, self._keys, self._faults = itertools.count(1), 0, {}, defaultdict(deque)
         self._tickets, self._outbox = set(), asyncio.Queue()
         for id, name in (("ou_mei", "小美"), ("ou_lin", "Lin Wei"), ("ou_bo", "阿波")):
@@ -310,6 +310,8 @@ class FakeFeishu:
             raise No(230099, "Failed to create card content, ext=ErrCode: 200570; ErrMsg: invalid image keys")
         if len(re.findall(r"(?m)^[|:\- ]*-\s*\|[|:\- ]*$", post.markup)) > 4:
             raise No(230099, "Failed to create card content, ext=ErrCode: 11310; ErrMsg: card table number over limit")
+        if self.refuses_emails and re.search(r"\w@\w+\.\w", html.unescape(json.dumps(card))):
+            raise No(230028, "The messages do NOT pass the audit, ext=contain sensitive data: EMAIL_ADDRESS")
         if set(post.pinged) - {*self.users, "all"}:
             raise No(230099, "Failed to create card content, ext=ErrCode: 100290; ErrMsg: invalid user resource")
         return card
@@ -339,6 +341,8 @@ class FakeFeishu:
                     raise No(99991400, "request trigger frequency limit", 429)
                 if isinstance(fault, int):
                     raise No(fault, "refused", 200)
+                if scope is not None and not self.has_quota:
+                    raise No(99991403, "This month's API call quota has been exceeded", 429)
                 self._admit(request, scope)
                 answer = getattr(self, f"_do_{name}")(request, await request.json() if request.can_read_body else {})
             except No as no:
@@ -420,7 +424,9 @@ class FakeFeishu:
         return {}
 
     def _do_message(self, request, body):
-        return {"items": [self._as_item(self._message(request, reading=True))]}
+        message = self._message(request, reading=True)
+        inside = [self._as_item(self.messages[id]) for id in message.content.get("forwards", ())]
+        return {"items": [self._as_item(message), *(each | {"upper_message_id": message.id} for each in inside)]}
 
     def _do_history(self, request, body):
         id, everything = request.query["container_id"], self.messages.values()

@@ -114,10 +114,11 @@ class FakeSlack:
         self.add_channel(f"D{user}", user, is_im=True, is_private=True)
         return f"D{user}"
 
-    def upload(self, name, data):
+    def upload(self, name, data, **more):
         """A file to pass as `files=[…]`."""
         id = f"F{len(self.files)}"
         self.files[id] = {"id": id, "name": name, "size": len(data), "url_private": f"{self.origin}/files/{id}"}, data
+        self.files[id][0].update(more)
         return dict(self.files[id][0])
 
     # What people do
@@ -249,7 +250,9 @@ class FakeSlack:
         if not (is_bot and "files:read" in self.scopes):
             return web.Response(text="<h1>Sign in</h1>", content_type="text/html")
         found = self.files.get(request.match_info["id"])
-        return web.Response(body=found[1]) if found else web.Response(status=404)
+        if not found:
+            return web.Response(status=404)
+        return web.Response(body=found[1], content_type="text/html" if found[0].get("filetype") == "quip" else None)
 
     async def _api(self, request):
         method, arguments = request.match_info["method"], dict(await request.post())

@@ -2,8 +2,9 @@
 
 import pytest
 
-from bot.model.card_events import CardChanged
-from bot.model.cards import CardRef, Person
+from bot.model.card_events import CardChanged, Reacted, Unsaid
+from bot.model.cards import Attachment, CardRef, Person
+from bot.model.links import Allow
 from tests.fakes.agents import Act, answers
 from tests.stories.story import ANN, BOB, GUEST, LIN, MEI
 
@@ -140,3 +141,66 @@ def test_carrying_on_after_a_card_was_reopened_repeats_the_waiting_ask_once(stor
     assert story.steps() == []
     story.say(card, "好的")
     assert story.drafts()
+
+
+def picture(story, name):
+    story.chat.files[name] = b"png"
+    return [Attachment(name, name)]
+
+
+def test_pictures_from_the_minute_before_a_card_are_in_its_first_prompt(story):
+    story.open("", attachments=picture(story, "old.png"))
+    story.wait(61)
+    story.open("CAPTION", attachments=picture(story, "mine.png"))
+    deleted = story.open("DELETED", attachments=picture(story, "deleted.png"))
+    story.happen(Unsaid(card=deleted, id=deleted.id))
+    story.open("", ANN, attachments=picture(story, "hers.png"))
+    story.open("CHATTER")
+    story.open()
+    [turn] = story.turns()
+    words = ("CAPTION", "mine.png", "old.png", "DELETED", "deleted.png", "hers.png", "CHATTER")
+    assert [word for word in words if word in turn.prompt] == ["CAPTION", "mine.png"]
+    assert story.overview().title == "对账单页加个导出"
+
+
+def test_a_workflows_call_gets_one_hint_and_opens_nothing(story):
+    workflow = Person("chat", "B1", "form", "bot")
+    card = story.open(by=workflow)
+    story.say(card, "@reqbot again", workflow)
+    [hint] = story.posts(card)
+    assert "工作流" in hint.text
+    assert story.turns() == []
+
+
+def test_what_was_not_read_is_said_on_the_card_to_members_only(story):
+    card = story.open(unread=["document"])
+    story.say(card, "听听", unread=["audio", "file"])
+    story.say(card, "看看", GUEST, unread=["message"])
+    first, second = [post.text for post in story.posts(card) if "读不了" in post.text]
+    assert "在线文档" in first and "语音、文件" in second
+
+
+@pytest.mark.parametrize("has_times", [False, True])
+def test_a_thumb_counts_again_once_taken_back_and_not_when_merely_repeated(story, has_times):
+    ask = story.last(story.open())
+
+    def thumb(removed=False):
+        at = story.chat.stamp()[1] if has_times else None
+        return Reacted(service="chat", post=ask.id, author=ANN, name="+1", at=at, removed=removed)
+
+    first = thumb()
+    story.happen(first, first)
+    story.happen(Reacted(service="chat", post=ask.id, author=ANN, name="+1"))
+    assert len(story.journal("consent")) == 1
+    story.happen(thumb(removed=True))
+    story.happen(thumb())
+    story.happen(first)
+    assert len(story.journal("consent")) == 2
+
+
+def test_someone_who_was_let_in_can_be_shut_out_again(story):
+    story.say(story.open(), "*allow @bob", LIN, mentions=[BOB])
+    story.run(story.bot.submit(Allow(allowed=False), to=f"person/{BOB.key}"))
+    card = story.open(by=BOB)
+    assert "*allow" in story.last(card).text
+    assert len(story.turns()) == 1
