@@ -8,7 +8,6 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from adapters.gitlab.settings import GitLabSettings
-from bot.ports.errors import RateLimited
 from bot.support.forges.client import ForgeClient, ForgeError
 from bot.support.http import seconds_to_wait
 
@@ -26,7 +25,6 @@ class Api:
         self._client, self._host = client, client.host
         self._threads = ThreadPoolExecutor(8, "gitlab")
         self._connection: tuple[GitLabSettings, Gitlab] | None = None
-        self._limited_until = 0.0
 
     @property
     def settings(self) -> GitLabSettings:
@@ -34,9 +32,7 @@ class Api:
         return settings
 
     async def call(self, work: Callable[["Gitlab"], _T]) -> _T:
-        if (wait := self._limited_until - self._host.now()) > 0:
-            raise RateLimited(wait)
-        self._client.calls += 1
+        self._client.count_call()
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work)
 
     async def download(self, path: str, size: int, *, tail: bool = False) -> bytes:
@@ -106,10 +102,8 @@ class Api:
         if date := response.headers.get("Date"):
             self._client.clock_lead = parsedate_to_datetime(date).timestamp() - self._host.now()
         if response.status_code == 429:
-            wait = seconds_to_wait(response.headers.get("Retry-After"), 60)
-            self._limited_until = self._host.now() + wait
             response.close()
-            raise RateLimited(wait)
+            raise self._client.limited(seconds_to_wait(response.headers.get("Retry-After"), 60))
 
 
 def _refusal(status: int, said: object) -> ForgeError:

@@ -16,7 +16,7 @@ from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.model.settings import Repo
 from bot.ports.errors import Gone
 from bot.ports.plugin import Host
-from bot.support.forges.client import ForgeClient, ignoring, seconds
+from bot.support.forges.client import MOST_JOBS, ForgeClient, ignoring, job_log, seconds
 from bot.support.forges.records import (
     SAME_MOMENT,
     Comment,
@@ -32,8 +32,6 @@ from bot.support.forges.records import (
     User,
 )
 from bot.support.notes import Note
-from bot.support.secrets import mask
-from bot.text.terminal import without_codes
 
 if TYPE_CHECKING:
     from gitlab.base import RESTObject
@@ -47,10 +45,9 @@ _TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot(?:\d*|_\w+)|service_account
 _UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{10,32})/([^\s/)\"'<>?#]+)")
 _TITLE_EDIT = re.compile(r"(?:<p>)?changed (?:the )?title(?: from (.*))?", re.DOTALL)
 _DIFF_MARKUP = re.compile(r"<[^>]*>|\{-|-\}|\\")
-_LOG_NOISE = re.compile(r"section_(?:start|end):\d+:\S+\r|[\r\0]")
+_LOG_SECTION = re.compile(rb"section_(?:start|end):\d+:\S+\r")
 _RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running", "scheduled")
 _MERGE_UNCHECKED = ("unchecked", "checking", "preparing")
-_MOST_JOBS = 5
 _DEEPEST_CHILD_PIPELINE = 2
 
 
@@ -59,6 +56,7 @@ class GitLabClient(ForgeClient):
     # Defusing can make a text four times as long, and a note holds a million characters.
     comment_characters = 200_000
     description_bytes = 1_000_000
+    draft_calls = 3
     project_ids, list_cursors, issue_cursors = PROJECT_IDS, LIST_CURSORS, ISSUE_CURSORS
 
     def __init__(self, host: Host) -> None:
@@ -159,7 +157,7 @@ class GitLabClient(ForgeClient):
     async def add_reaction(self, ref: Ref, comment: int | None, name: str) -> None:
         await self.call(ref.project, lambda it: _item(it, ref, comment).awardemojis.create({"name": name}))
 
-    def attachments(self, ref: Ref, text: str) -> list[Attachment]:
+    async def attachments(self, ref: Ref, comment: int | None, text: str) -> list[Attachment]:
         """Only this project's own: the bot's token must not fetch what the writer could not."""
         found = []
         for owner, secret, written in _UPLOAD.findall(text):
@@ -209,6 +207,24 @@ class GitLabClient(ForgeClient):
     async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]:
         return await self._failed_jobs(pipeline.raw)
 
+    async def preview(self, request: Request) -> str:
+        if not (pipeline := request.raw.get("head_pipeline")):
+            return ""
+        query: Json = {"status": "success", "order_by": "updated_at", "sort": "desc", "per_page": 20, "get_all": False}
+        for row in await self.call(request.ref.project, lambda it: it.deployments.list(**query)):
+            url = row.environment.get("external_url")
+            # A merged-results pipeline deploys its own merge commit.
+            if (
+                url
+                and row.sha in (request.commit, pipeline["sha"])
+                and await self._ran_on_newest_commit(request, row.attributes)
+            ):
+                return str(url)
+        return ""
+
+    async def upload(self, project: int, name: str, data: bytes) -> str:
+        return str((await self.call(project, lambda it: it.upload(name, filedata=data)))["url"])
+
     async def call(self, project: int, work: Callable[["GitLabProject"], Any]) -> Any:
         return await self.api.call(lambda gitlab: work(gitlab.projects.get(project, lazy=True)))
 
@@ -247,21 +263,20 @@ class GitLabClient(ForgeClient):
             is_own = child and child["project_id"] == pipeline["project_id"]
             inner = await self._failed_jobs(child, depth + 1) if child and is_own else []
             found += inner or [FailedJob(trigger["name"], trigger.get("failure_reason") or "")]
-        return found[:_MOST_JOBS]
+        return found[:MOST_JOBS]
 
     async def _failed(self, pipeline: Json, kind: str) -> list[Json]:
         jobs = []
         with ignoring(404):
             project, id = pipeline["project_id"], pipeline["id"]
             jobs = await self.all(project, lambda it: getattr(it.pipelines.get(id, lazy=True), kind))
-        return [job for job in jobs if job["status"] == "failed" and not job["allow_failure"]][:_MOST_JOBS]
+        return [job for job in jobs if job["status"] == "failed" and not job["allow_failure"]][:MOST_JOBS]
 
     async def _log_tail(self, project: int, job: Json) -> str:
         log = b""
         with ignoring(403, 404):
             log = await self.api.download(f"/projects/{project}/jobs/{job['id']}/trace", OUTPUT_TAIL_BYTES, tail=True)
-        text = mask(_LOG_NOISE.sub("", without_codes(log.decode(errors="replace"))))
-        return text.strip() or job.get("failure_reason", "")
+        return job_log(_LOG_SECTION.sub(b"", log)) or job.get("failure_reason", "")
 
 
 def _item(project: "GitLabProject", ref: Ref, note: int | None = None) -> Any:

@@ -6,5 +6,5 @@ MANIFEST = Manifest(
     name="mr_command",
     factory="adapters.mr_command.adapter:MergeRequestCommands",
     always=True,
-    optional_secrets=("GITLAB_TOKEN",),
+    optional_secrets=("GITLAB_TOKEN", "GITHUB_TOKEN"),
 )

@@ -48,7 +48,7 @@ class MergeRequestCommands(Adapter):
     def _examine(self, repo: Repo) -> Finding:
         subject, templates = f"merge requests ({repo.name})", repo.merge_request
         if not commands.create_template(self._host, repo):
-            cure = "set gitlab_project and a [gitlab] section, or merge_request.create"
+            cure = "set gitlab_project and [gitlab], github_repo and [github], or merge_request.create"
             return Finding(subject, True, "branches are pushed, but no draft is opened", cure, warning=True)
         for name, template in templates:
             if template and not programs.find(template[0], repo.path):
@@ -61,4 +61,6 @@ class MergeRequestCommands(Adapter):
         if not has_api and not templates.state:
             text = "a merge is not noticed, so *accept completes a requirement"
             return Finding(subject, True, text, "add merge_request.state", warning=True)
-        return Finding(subject, True, f"opened with {templates.create[0] if templates.create else 'python-gitlab'}")
+        return Finding(
+            subject, True, f"opened with {templates.create[0] if templates.create else 'the built-in command'}"
+        )

@@ -3,6 +3,7 @@
 import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import cast
 from urllib.parse import urlsplit
@@ -15,12 +16,18 @@ from bot.ports.plugin import Host
 from bot.support import forge_text, programs
 from bot.support.secrets import mask
 
-PYTHON_GITLAB = [
+_PYTHON_GITLAB = [
     *(sys.executable, "-P", "-m", "gitlab", "--output=json", "--fields=web_url", "--timeout=20", "--skip-login"),
     *("project-merge-request", "create", "--project-id={project}", "--source-branch={branch}"),
     *("--target-branch={target}", "--title=Draft: {title}", "--description=@{description_file}"),
 ]
+_GITHUB = [
+    *(sys.executable, "-P", "-m", "adapters.github.open_draft", "--repo={project}", "--head={branch}"),
+    *("--base={target}", "--title={title}", "--body-file={description_file}"),
+]
+_DEFAULTS = {"gitlab": _PYTHON_GITLAB, "github": _GITHUB}
 DEADLINE = 60
+_GITHUB_BYTES = 60_000
 _ARGUMENT_BYTES = 100_000
 """Linux refuses an argument of 128 KB."""
 _OUTPUT_BYTES = 4 * 1024**2
@@ -39,26 +46,29 @@ class CommandFailed(Exception):
 
 def service_of(settings: Settings, repo: Repo) -> str:
     """The forge whose API serves the repository, if one is set up."""
-    return "gitlab" if repo.gitlab_project and "gitlab" in settings.sections else ""
+    service = "github" if repo.github_repo else "gitlab" if repo.gitlab_project else ""
+    return service if service in settings.sections else ""
 
 
 def create_template(host: Host, repo: Repo, needs_token: bool = False) -> list[str]:
     """Empty where the repository has no way to open a draft. `reqbot new` runs without the secrets that it lacks."""
     service = service_of(host.settings, repo)
     is_usable = service and (host.secret(f"{service.upper()}_TOKEN") or not needs_token)
-    return repo.merge_request.create or (PYTHON_GITLAB if is_usable else [])
+    return repo.merge_request.create or (_DEFAULTS[service] if is_usable else [])
 
 
 async def run(host: Host, template: list[str], draft: Draft, project: str = "") -> programs.Finished:
     """In the user's own clone: tools such as glab need a checkout, and no agent works in this one."""
     repo = host.settings.repo(draft.repo)
+    size, links = (_GITHUB_BYTES, [draft.card_url]) if repo.github_repo else (forge_text.DESCRIPTION_BYTES, None)
+    description = partial(forge_text.description, draft.description, draft.token, own_links=links)
     # Some programs read a value that starts with @ or - as a file name or an option.
-    argument = re.sub(r"\A(?=[@-])", "\n", forge_text.description(draft.description, draft.token, _ARGUMENT_BYTES))
+    argument = re.sub(r"\A(?=[@-])", "\n", description(min(size, _ARGUMENT_BYTES)))
     with tempfile.TemporaryDirectory(prefix="reqbot-") as folder:
         file = Path(folder, "description.md")
-        file.write_text(forge_text.description(draft.description, draft.token), "utf-8")
+        file.write_text(description(size), "utf-8")
         values = {
-            "project": project or repo.gitlab_project,
+            "project": project or repo.gitlab_project or repo.github_repo,
             "repo": repo.name,
             "branch": draft.branch,
             "target": draft.target,
@@ -70,7 +80,7 @@ async def run(host: Host, template: list[str], draft: Draft, project: str = "") 
         }
         arguments = fill(template, values)
         return await programs.run(
-            arguments, deadline=DEADLINE, cwd=repo.path, env=_environment(host), keep=_OUTPUT_BYTES
+            arguments, deadline=DEADLINE, cwd=repo.path, env=_environment(host, repo), keep=_OUTPUT_BYTES
         )
 
 
@@ -101,7 +111,26 @@ def url_in(output: str, only_requests: bool = False) -> str:
     return urls[-1] if urls else ""
 
 
-def _environment(host: Host) -> dict[str, str]:
+def _environment(host: Host, repo: Repo) -> dict[str, str]:
+    """A repository that names its forge gets no other's token."""
+    github = {} if repo.gitlab_project else _github_environment(host)
+    return github | ({} if repo.github_repo else _gitlab_environment(host))
+
+
+def _github_environment(host: Host) -> dict[str, str]:
+    """Under the names that gh reads. It sends GH_TOKEN to github.com, so Enterprise Server's has another name."""
+    token = host.secret("GITHUB_TOKEN")
+    if not (github := host.settings.sections.get("github")):
+        return {"GITHUB_TOKEN": token} if token else {}
+    hostname = urlsplit(github.web_url).netloc
+    name = "GH_TOKEN" if hostname == "github.com" or hostname.endswith(".ghe.com") else "GH_ENTERPRISE_TOKEN"
+    variables = {"GH_TOKEN": "", name: token, "GH_HOST": hostname, "GITHUB_API_URL": github.url}
+    return (
+        variables | {"GH_NO_UPDATE_NOTIFIER": "1"} | ({"SSL_CERT_FILE": str(github.ca_file)} if github.ca_file else {})
+    )
+
+
+def _gitlab_environment(host: Host) -> dict[str, str]:
     """The token, and where GitLab is, under the names that python-gitlab and glab read."""
     token = host.secret("GITLAB_TOKEN")
     if not (gitlab := host.settings.sections.get("gitlab")):

@@ -15,7 +15,7 @@ from bot.support.notes import Note
 from bot.support.programs import Finished
 
 _BRANCH_UNSEEN = re.compile(
-    r"source.branch\W.{0,80}does not exist|head (?:sha can't be blank|ref must be a branch)", re.I
+    r"source.branch\W.{0,80}does not exist|head (?:sha can't be blank|ref must be a branch)|field\W+head\W", re.I
 )
 _EXISTS = re.compile(r"(?:merge|pull) request.{0,300}already exists", re.I)
 _NO_DRAFTS = re.compile(r"draft pull requests are not supported", re.I)

@@ -1,7 +1,7 @@
 """Markdown on its way to a forge, where outside text could run an action, ping people or close an issue."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 from markdown_it import MarkdownIt
@@ -17,9 +17,11 @@ _JOINER = "\u2060"
 
 _UNWANTED = dict.fromkeys((0, ord("\r"), 0xE002, 0xE003))
 _AT = r"(?<![A-Za-z0-9])(?:@|&(?:#0*64|#[xX]0*40|commat);)(?=\S)"
+_NUMBERED_PAGE = r"/(?:issues|pull|discussions)/"
+_NUMBER = rf"(?:(?<!&)#|&(?:#0*35|#[xX]0*23|num);|(?i:\bGH-|{_NUMBERED_PAGE}))(?=\d|&#)"
 _RISK = re.compile(
     r"(?P<link>https?://[\w.:-]+/[\w/.~%+=&?#@-]*)"
-    rf"|(?P<at>{_AT})"
+    rf"|(?P<at>{_AT})|(?P<number>{_NUMBER})"
     r"|(?<!\\)(?:\\\\)*<(?=[A-Za-z/!?])(?!https?://[^\s<>]*>)",
     re.ASCII,
 )
@@ -35,9 +37,12 @@ _DRAFT_PREFIX = re.compile(r"^(?:(?:draft:|\[draft]|\(draft\))\s*)+", re.IGNOREC
 _MARKER = re.compile(r"<!-- reqbot:(\w+) -->\s*\Z")
 
 
-def defused(markdown: str) -> str:
-    """The same to a reader, but only the bot's own mentions have any effect. Apply it last, and once."""
-    text = _outside_code_escaped(markdown.translate(_UNWANTED).strip("\n").rstrip())
+def defused(markdown: str, own_links: Collection[str] | None = None) -> str:
+    """The same to a reader, but only the bot's own mentions have any effect. Apply it last, and once.
+
+    With `own_links`, nothing but those links makes a cross-reference to an issue or a pull request.
+    """
+    text = _outside_code_escaped(markdown.translate(_UNWANTED).strip("\n").rstrip(), own_links)
     # Forges and their versions disagree on where code ends, so what could do real harm is broken in code too.
     text = _EVERYONE.sub(f"@{_JOINER}", text).replace("<!-- reqbot", f"<!-- {_JOINER}reqbot")
     text = MENTION.sub(_mention, _with_line_breaks(text))
@@ -45,9 +50,11 @@ def defused(markdown: str) -> str:
     return re.sub(r"\A\s*/", f"{_JOINER}/", text).replace("\n/", "\n /")
 
 
-def description(markdown: str, token: str = "", size: int = DESCRIPTION_BYTES) -> str:
+def description(
+    markdown: str, token: str = "", size: int = DESCRIPTION_BYTES, own_links: Collection[str] | None = None
+) -> str:
     """For a merge request, whose words can also close issues. The token is hidden at its end."""
-    text = cut(_CLOSING.sub(rf"\g<0>{_JOINER}", defused(markdown)), size)
+    text = cut(_CLOSING.sub(rf"\g<0>{_JOINER}", defused(markdown, own_links)), size)
     return _with_marker(text, token) if token else text
 
 
@@ -63,7 +70,7 @@ def draft_prefix(title: str) -> str:
 def title(text: str, prefix: str = "Draft: ") -> str:
     """One line that leaves room for the prefix, and that no program takes for an option or a file name."""
     line = _DRAFT_PREFIX.sub("", " ".join(MENTION.sub(r"\1", text).translate(_UNWANTED).split()))
-    line = re.sub(_AT, rf"\g<0>{_JOINER}", _CLOSING.sub(rf"\g<0>{_JOINER}", line))
+    line = re.sub(f"{_AT}|{_NUMBER}", rf"\g<0>{_JOINER}", _CLOSING.sub(rf"\g<0>{_JOINER}", line))
     line = _JOINER + line if line.startswith(("@", "-")) else line
     room = TITLE_LIMIT - len(prefix)
     return line if len(line) <= room else f"{line[: room - 1]}…"
@@ -75,9 +82,9 @@ def cut(text: str, size: int) -> str:
     return data.decode() if len(data) <= size else data[: size - 3].decode(errors="ignore") + "…"
 
 
-def marked(markdown: str, marker: str) -> str:
+def marked(markdown: str, marker: str, own_links: Collection[str] | None = None) -> str:
     """Defused, with a hidden marker by which to find it again."""
-    return _with_marker(defused(markdown), marker)
+    return _with_marker(defused(markdown, own_links), marker)
 
 
 def _with_marker(text: str, marker: str) -> str:
@@ -102,7 +109,7 @@ def _tokens(text: str) -> Iterator[Token]:
         yield from token.children or [token]
 
 
-def _outside_code_escaped(text: str) -> str:
+def _outside_code_escaped(text: str, own_links: Collection[str] | None) -> str:
     """Each risky spot is numbered and the text parsed, to learn which of them are in code and can stay as they are."""
     numbered = _RISK.sub(lambda risk: f"{risk[0]}\ue002{risk.start()}\ue003", text)
     code = "".join(token.content for token in _tokens(numbered) if token.type in ("fence", "code_block", "code_inline"))
@@ -112,7 +119,13 @@ def _outside_code_escaped(text: str) -> str:
         if risk.start() in sheltered:
             return risk[0]
         if risk["link"]:
-            return risk[0].replace("@", "%40")
+            link = risk[0].replace("@", "%40")
+            if own_links is None or link.rstrip(".") in own_links:
+                return link
+            # A browser still follows it, but the forge no longer sees a number.
+            return re.sub(rf"({_NUMBERED_PAGE})(\d)", r"\1%3\2", link, flags=re.IGNORECASE)
+        if risk["number"]:
+            return risk[0] if own_links is None else risk[0] + _JOINER
         return risk[0] + _JOINER if risk["at"] else f"{risk[0][:-1]}&lt;"
 
     return _RISK.sub(escaped, text)

@@ -69,13 +69,20 @@ _W = TypeVar("_W", bound=Watch)
 
 
 class Schedule:
-    def __init__(self) -> None:
-        self._spent_until = 0.0
+    def __init__(self, first_read_cost: int = 1) -> None:
+        self._first_read_cost = first_read_cost
+        self._spent_until = self._started_at = 0.0
 
     def due(self, watches: list[_W], now: float, poll: float) -> list[_W]:
         """Active items take turns with the latest of the rest, so that neither kind is starved."""
-        late = sorted(watches, key=lambda watch: watch.lateness(now, poll), reverse=True)
-        late = [watch for watch in late if watch.lateness(now, poll) >= 1]
+        self._started_at = self._started_at or now
+        # After a start nothing has been read. Those items must not all come before one that has just fallen due.
+        unread = 2 + (now - self._started_at) / Watch.longest_wait
+
+        def lateness(watch: _W) -> float:
+            return watch.lateness(now, poll) if watch.read_at or watch.is_active(now) else unread
+
+        late = sorted((w for w in watches if lateness(w) >= 1), key=lambda w: (lateness(w), w.active_at), reverse=True)
         active = sorted((w for w in late if w.is_active(now)), key=lambda w: (w.changed, w.active_at), reverse=True)
         self._spent_until = max(self._spent_until, now - max(poll, _BURST_SECONDS))
         affordable = [watch for watch in late if watch.is_active(now) or self._afford(watch, now)]
@@ -84,5 +91,7 @@ class Schedule:
     def _afford(self, quiet: Watch, now: float) -> bool:
         if self._spent_until >= now:
             return False
-        self._spent_until += quiet.calls * MINUTE / _QUIET_CALLS_A_MINUTE
+        self._spent_until += (
+            quiet.calls * (1 if quiet.read_at else self._first_read_cost) * MINUTE / _QUIET_CALLS_A_MINUTE
+        )
         return True

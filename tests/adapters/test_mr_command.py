@@ -19,7 +19,7 @@ from bot.model.overview import OpenDraftView
 from bot.ports.cards import mention
 from bot.ports.errors import NotYet, Refused
 from bot.ports.forge import Draft
-from tests.adapters.gitlab_world import world
+from tests.adapters.forge_world import world
 from tests.fakes.gitlab import PROJECT
 from tests.fakes.host import FakeHost, until
 

@@ -5,26 +5,16 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
+from tests.fakes.forge import Answer, the
+
 _LIMITS = {"title": 255, "body": 1_000_000, "description": 1024**2}
-_EQUAL = ("source_branch", "target_branch", "username")
-
-
-class Answer(Exception):
-    def __init__(self, status, message, headers=None):
-        self.response = web.json_response({"message": message}, status=status, headers=headers)
+_EQUAL = ("source_branch", "target_branch", "username", "status")
 
 
 def _shown(value):
     if isinstance(value, list):
         return [_shown(each) for each in value]
     return {key: _shown(each) for key, each in value.items() if key[0] != "_"} if isinstance(value, dict) else value
-
-
-def _the(rows, key, value):
-    for row in rows:
-        if str(row[key]) == str(value) and not row.get("_deleted"):
-            return row
-    raise Answer(404, "404 Not found")
 
 
 class Routes:
@@ -79,7 +69,7 @@ class Routes:
             case "GET", ["users"]:
                 return list(lab.users.values())
             case "GET", ["users", id]:
-                user = _the(lab.users.values(), "id", id)
+                user = the(lab.users.values(), "id", id)
                 return user | {"bot": user["_bot"]}
             case "GET", ["version"]:
                 return {"version": lab.version}
@@ -101,7 +91,13 @@ class Routes:
                 return project
             case "GET", ["members", "all", id]:
                 members = [lab.users[name] | {"access_level": level} for name, level in project["_members"].items()]
-                return _the([each for each in members if each["username"] not in project["_hidden"]], "id", id)
+                return the([each for each in members if each["username"] not in project["_hidden"]], "id", id)
+            case "GET", ["deployments"]:
+                return project["_deployments"]
+            case "POST", ["uploads"]:
+                file = fields["file"]
+                markdown = lab.upload(file.filename, file.file.read(), project["path_with_namespace"])
+                return {"markdown": markdown, "url": markdown.partition("(")[2][:-1], "alt": "", "full_path": ""}
             case "GET", ["push_rule"]:
                 return project["_push_rule"] or b"null"
             case "GET", ["uploads", secret, name]:
@@ -112,12 +108,14 @@ class Routes:
                 jobs = [job for job in project["_jobs"] if str(job["_of"]) == id]
                 return [job for job in jobs if ("downstream_pipeline" in job) == (kind == "bridges")]
             case "GET", ["jobs", id, "trace"]:
-                return _the(project["_jobs"], "id", id)["_log"].encode()
+                return the(project["_jobs"], "id", id)["_log"].encode()
             case "GET", ["repository", "commits", sha]:
                 return {"id": sha, "parent_ids": project["_parents"][sha]}
             case "GET", ["repository", "branches", name]:
                 return {"name": name}
             case "GET", ["issues" | "merge_requests" as kind]:
+                for request in project[f"_{kind}"] if "source_branch" in self.request.query else ():
+                    lab.head_of(request)
                 return project[f"_{kind}"]
             case "POST", ["issues"]:
                 description, path = lab.from_bot(fields["description"]), project["path_with_namespace"]
@@ -127,17 +125,17 @@ class Routes:
             case "POST", ["merge_requests"]:
                 return self._open_request(project)
             case _, ["issues" | "merge_requests" as kind, iid, *rest]:
-                return self._on_item(_the(project[f"_{kind}"], "iid", iid), rest)
+                return self._on_item(the(project[f"_{kind}"], "iid", iid), rest)
         return None
 
     def _on_item(self, item, parts):
         lab, fields, notes = self.lab, self.fields, item["_notes"]
         threads = {}
-        for note in notes:
+        for note in (note for note in notes if not note.get("_deleted")):
             threads.setdefault(note["_thread"], {"id": note["_thread"], "notes": []})["notes"].append(note)
         match self.request.method, parts:
             case "GET", []:
-                return item
+                return item | {"sha": lab.head_of(item)} if "sha" in item else item
             case "PUT", [] if item["_kind"] == "merge_request" and set(fields) <= {
                 "title",
                 "description",
@@ -149,7 +147,7 @@ class Routes:
                     lab.edit(self.user, item, description=lab.from_bot(fields["description"]))
                 if "reviewer_ids" in fields:
                     # As on the Free plan, only the first is taken.
-                    item["reviewers"] = [_the(lab.users.values(), "id", id) for id in fields["reviewer_ids"][:1]]
+                    item["reviewers"] = [the(lab.users.values(), "id", id) for id in fields["reviewer_ids"][:1]]
                 return item
             case "GET", ["resource_label_events"]:
                 return item["_label_events"]
@@ -158,12 +156,12 @@ class Routes:
             case "POST", ["notes"]:
                 return lab.say(self.user, item, lab.from_bot(fields["body"]))
             case "PUT", ["notes", id]:
-                if (note := _the(notes, "id", id))["author"]["username"] != self.user:
+                if (note := the(notes, "id", id))["author"]["username"] != self.user:
                     raise Answer(403, "403 Forbidden")
                 lab.reword(note, lab.from_bot(fields["body"]))
                 return note
             case method, ["award_emoji"] | ["notes", _, "award_emoji"]:
-                target = _the(notes, "id", parts[1]) if parts[1:] else item
+                target = the(notes, "id", parts[1]) if parts[1:] else item
                 if method == "GET":
                     return target["_awards"]
                 if any((a["user"]["username"], a["name"]) == (self.user, fields["name"]) for a in target["_awards"]):
@@ -172,9 +170,9 @@ class Routes:
             case "GET", ["discussions"]:
                 return list(threads.values())
             case "GET", ["discussions", id]:
-                return _the(threads.values(), "id", id)
+                return the(threads.values(), "id", id)
             case "POST", ["discussions", id, "notes"]:
-                first = _the(threads.values(), "id", id)["notes"][0]
+                first = the(threads.values(), "id", id)["notes"][0]
                 return lab.say(self.user, item, lab.from_bot(fields["body"]), reply_to=first)
         return None
 

@@ -6,29 +6,36 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from math import inf
 
 import structlog
 
-from bot.model.durations import MINUTE
+from bot.model.durations import DAY, MINUTE
+from bot.model.problem import Problem
+from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
-from bot.ports.plugin import Adapter
+from bot.ports.plugin import Adapter, Finding, Probe
+from bot.support.forges import doctor
 from bot.support.forges.cards import IssueCards
 from bot.support.forges.client import ForgeClient, ForgeError
 from bot.support.forges.drafts import DraftCursor, ForgeDrafts
 from bot.support.forges.issue_reader import NEW_CARDS_WAIT, IssueReader
 from bot.support.forges.poller import Poller
-from bot.support.forges.records import Ref
+from bot.support.forges.records import Ref, number_in
 
 _MOST_WAITING = 200
+_WARN_BEFORE = 14 * DAY
 _log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
 class WebhookSubject:
-    """An issue by its number, or a draft by its branch."""
+    """An issue by its number, or a draft by its number or its branch."""
 
     project: int
     issue: int = 0
+    request: int = 0
     branch: str = ""
 
 
@@ -38,6 +45,8 @@ class ForgeAdapter(Adapter, ABC):
         self.poller = Poller(client, self._reader, self._drafts)
         self._waiting: dict[WebhookSubject, None] = {}
         self._arrived = asyncio.Event()
+        self._problems: list[Problem] = []
+        self._good_until = 0.0
         super().__init__(cards={client.service: IssueCards(client, self._reader)}, forge=self._drafts)
 
     @abstractmethod
@@ -46,6 +55,27 @@ class ForgeAdapter(Adapter, ABC):
 
     @abstractmethod
     def subject_of(self, payload: object) -> WebhookSubject | None: ...
+
+    @abstractmethod
+    async def token_expiry(self) -> str:
+        """Try the token. Returns the day on which it expires, if that is known."""
+
+    @abstractmethod
+    async def examine_repo(self, repo: Repo, project: int) -> list[Finding]:
+        """What is particular to this forge, in a project that the bot's user may work in."""
+
+    async def examine_token(self) -> list[Finding]:
+        return [await doctor.examine_user(self._client)]
+
+    async def examine(self) -> list[Finding]:
+        service = self._client.service
+        try:
+            return await self.examine_token() + await doctor.examine_repos(self._client, self.examine_repo)
+        except (ForgeError, RateLimited) as error:
+            return [Finding(service, False, str(error), f"check {service}.url and {service.upper()}_TOKEN")]
+
+    def probes(self) -> list[Probe]:
+        return [Probe(self._client.service, self._probe)]
 
     async def poll(self) -> None:
         clock = asyncio.get_running_loop().time
@@ -80,6 +110,24 @@ class ForgeAdapter(Adapter, ABC):
                 except (ForgeError, RateLimited) as error:
                     _log.info("what a webhook named is left to polling", error=str(error))
 
+    async def _probe(self) -> list[Problem]:
+        """A good answer is believed for a few polls, so that frequent self-checks do not use up the call budget."""
+        client, now = self._client, self._client.host.now()
+        if now >= self._good_until:
+            try:
+                day = await self.token_expiry()
+                ends = datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp() if day else inf
+                cure = f"{client.service}.cure.token"
+                notice = Problem("token_expiry", client.title, f"expires on {day}", until=ends, cure=cure)
+                self._problems = [notice] if ends - now < _WARN_BEFORE else []
+                self._good_until = now + min(4 * client.poll_seconds, MINUTE)
+            except RateLimited:
+                pass
+            except ForgeError as error:
+                notices = [problem for problem in self._problems if problem.kind == "token_expiry"]
+                self._problems = [*notices, client.problem(error)]
+        return self._problems
+
     def _enqueue(self, subject: WebhookSubject) -> None:
         if len(self._waiting) < _MOST_WAITING:
             self._waiting[subject] = None
@@ -100,5 +148,7 @@ class ForgeAdapter(Adapter, ABC):
                 asyncio.get_running_loop().call_later(NEW_CARDS_WAIT, self._enqueue, subject)
         elif places:
             for view in await client.host.open_drafts():
-                if view.branch == subject.branch and view.repo in places:
+                if view.repo in places and (
+                    view.branch == subject.branch or subject.request == number_in(view.url) > 0
+                ):
                     await self._drafts.catch_up(view, DraftCursor())

@@ -40,7 +40,7 @@ class IssueCards:
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
         if post.purpose != "ask" and (comment := comment_in(id)):
-            body = forge_text.marked(_parts(self._client, post)[-1], post.marker)
+            body = await _body(self._client, _parts(self._client, post)[-1], post.marker)
             async with self._client.gone_if_deleted(ref := Ref.of(card)):
                 await self._client.edit_comment(ref, comment, body)
 
@@ -60,7 +60,7 @@ class IssueCards:
     async def make_card(self, beside: CardRef, title: str, post: Outgoing, confidential: bool) -> Posted | None:
         client, project = self._client, Ref.of(beside).project
         title = _TAG + forge_text.title(untagged(title), _TAG)
-        body = forge_text.marked(_parts(client, post)[0], post.marker)
+        body = await _body(client, _parts(client, post)[0], post.marker)
         with ignoring(403, 404):
             earlier = await client.own_issues(project) if post.again else []
             made = next((issue for issue in earlier if forge_text.marker_of(issue.description) == post.marker), None)
@@ -80,9 +80,7 @@ async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussio
     markers = [f"{post.marker}_{number}" if number else post.marker for number in range(len(parts))]
 
     async def send(number: int) -> Comment:
-        # Parsing a long text takes seconds.
-        body = await asyncio.to_thread(forge_text.marked, parts[number], markers[number])
-        return await client.add_comment(ref, body, discussion)
+        return await client.add_comment(ref, await _body(client, parts[number], markers[number]), discussion)
 
     async def find_sent() -> dict[int, Comment]:
         # The day allows for any difference between the two clocks.
@@ -91,6 +89,11 @@ async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussio
         return {number: own[marker] for number, marker in enumerate(markers) if marker in own}
 
     return await client.poster.post(post.marker, len(parts), send, find_sent, post.again)
+
+
+async def _body(client: ForgeClient, markdown: str, marker: str) -> str:
+    # Parsing a long text takes seconds.
+    return await asyncio.to_thread(forge_text.marked, markdown, marker, await client.own_links(markdown))
 
 
 def _parts(client: ForgeClient, post: Outgoing) -> list[str]:

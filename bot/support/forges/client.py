@@ -11,7 +11,7 @@ from bot.model.drafts import FailedJob
 from bot.model.durations import MINUTE
 from bot.model.problem import Problem
 from bot.model.settings import Repo
-from bot.ports.errors import Gone, words_of
+from bot.ports.errors import Gone, RateLimited, words_of
 from bot.ports.plugin import Host
 from bot.support.forges.records import (
     Comment,
@@ -28,8 +28,11 @@ from bot.support.forges.records import (
 )
 from bot.support.notes import Note
 from bot.support.posting import PartPoster
+from bot.support.secrets import mask
 from bot.text.commands import BOT
+from bot.text.terminal import without_codes
 
+MOST_JOBS = 5
 _MOST_MENTIONS = 5
 _MENTION = re.compile(r"(?<![\w/])@((?:\\?_|[A-Za-z0-9])(?:\\?_|[A-Za-z0-9.-])*(?<![.]))", re.ASCII)
 _ESCAPED_PREFIX = re.compile(rf"\A(\s*(?:{BOT}\s+)?)\\([*!])")
@@ -62,6 +65,10 @@ def seconds(timestamp: str | None) -> float:
     return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
 
 
+def job_log(data: bytes) -> str:
+    return mask(re.sub(r"[\r\0]", "", without_codes(data.decode(errors="replace")))).strip()
+
+
 class ForgeClient(ABC):
     """A call that fails raises ForgeError, with 404 for what is not there, or RateLimited."""
 
@@ -73,6 +80,12 @@ class ForgeClient(ABC):
     comment_characters: int
     """The most that is put in one comment, before it is defused."""
     description_bytes: int
+    draft_calls: int
+    """What reading a draft costs when nothing is new."""
+    first_read_cost = 1
+    """How many times as much the first read of a quiet item counts against the budget."""
+    reactions_move_comments = True
+    """Whether a reaction moves its comment's `updated_at`."""
     project_ids: Note[int]
     list_cursors: Note[float]
     issue_cursors: Note[IssueCursor]
@@ -82,6 +95,7 @@ class ForgeClient(ABC):
         self.calls = 0
         self.clock_lead = 0.0
         self.poster = PartPoster[Comment]()
+        self._limited_until = 0.0
         self._me: User | None = None
         self._project_ids: dict[str, int] = {}
         self.projects: dict[int, Project] = {}
@@ -104,9 +118,6 @@ class ForgeClient(ABC):
 
     @abstractmethod
     async def fetch_role(self, project: int, user: User) -> int: ...
-
-    @abstractmethod
-    async def is_bot(self, user: User) -> bool: ...
 
     @abstractmethod
     async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[int, float]]:
@@ -135,7 +146,7 @@ class ForgeClient(ABC):
 
     @abstractmethod
     async def comments(self, ref: Ref, since: float) -> list[Comment]:
-        """Those written or changed since then, oldest first."""
+        """At least those written or changed since then, oldest first."""
 
     @abstractmethod
     async def add_comment(self, ref: Ref, body: str, discussion: str) -> Comment: ...
@@ -150,7 +161,7 @@ class ForgeClient(ABC):
     async def add_reaction(self, ref: Ref, comment: int | None, name: str) -> None: ...
 
     @abstractmethod
-    def attachments(self, ref: Ref, text: str) -> list[Attachment]: ...
+    async def attachments(self, ref: Ref, comment: int | None, text: str) -> list[Attachment]: ...
 
     @abstractmethod
     async def download(self, attachment: Attachment, size: int) -> bytes:
@@ -179,6 +190,35 @@ class ForgeClient(ABC):
 
     @abstractmethod
     async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]: ...
+
+    @abstractmethod
+    async def preview(self, request: Request) -> str:
+        """The address of a deployment of its newest commit, or nothing."""
+
+    async def upload(self, project: int, name: str, data: bytes) -> str:
+        """The address under which the project's Markdown shows this picture; nothing where the forge takes none."""
+        return ""
+
+    async def is_bot(self, user: User) -> bool:
+        return user.is_bot
+
+    async def name_for_command(self, place: str) -> str:
+        """What a command has to call the project, also after a rename."""
+        return str(await self.project_id(place))
+
+    async def own_links(self, text: str) -> set[str] | None:
+        """The links to issues and requests that stay cross-references in this text; None leaves all as they are."""
+        return None
+
+    def count_call(self) -> None:
+        """Before each call. Raises RateLimited until the wait that the forge asked for has passed."""
+        if (wait := self._limited_until - self.host.now()) > 0:
+            raise RateLimited(wait)
+        self.calls += 1
+
+    def limited(self, seconds: float) -> RateLimited:
+        self._limited_until = self.host.now() + seconds
+        return RateLimited(seconds)
 
     @property
     def poll_seconds(self) -> float:

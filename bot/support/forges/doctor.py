@@ -12,8 +12,8 @@ from bot.support.forges.client import ForgeClient, HiddenProject, ignoring
 from bot.support.forges.records import Project, Role
 
 
-async def examine_user(client: ForgeClient, variable: str) -> Finding:
-    login = (await client.me()).login
+async def examine_user(client: ForgeClient) -> Finding:
+    login, variable = (await client.me()).login, f"{client.service.upper()}_TOKEN"
     if login.lower() in map(str.lower, _accounts(client)):
         text = f"it belongs to @{login}, whose own issues and comments the bot will not hear"
         return Finding(variable, True, text, "give the bot a user of its own", warning=True)

@@ -1,9 +1,18 @@
 """The Forge port: finding a draft, writing on it, and reading what has happened to it."""
 
+import re
 from dataclasses import dataclass, field
 
 from bot.model.cards import Person
-from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, DraftPushed, PipelineEnded
+from bot.model.drafts import (
+    DraftChanged,
+    DraftComment,
+    DraftConflicts,
+    DraftDeployed,
+    DraftEvent,
+    DraftPushed,
+    PipelineEnded,
+)
 from bot.model.outcomes import Drafted
 from bot.model.overview import OpenDraftView
 from bot.ports.cards import MENTION, Outgoing, mention
@@ -11,8 +20,10 @@ from bot.ports.errors import Gone
 from bot.ports.forge import Draft
 from bot.support import forge_text
 from bot.support.forges.cards import write_comment
-from bot.support.forges.client import ForgeClient, ForgeError
+from bot.support.forges.client import ForgeClient, ForgeError, ignoring
 from bot.support.forges.records import Comment, Ref, Request, Role, number_in
+
+_WEB_ADDRESS = re.compile(r"https?://[\w.:/~%+=&?#-]+", re.ASCII)
 
 
 @dataclass
@@ -22,6 +33,8 @@ class DraftCursor:
     ref: Ref | None = None
     comments: set[int] = field(default_factory=set)
     pipeline: tuple[str, bool] | None = None
+    previewed: str = ""
+    """The commit whose deployment was reported."""
     running: bool = False
     """A pipeline is under way, and no listing will show its end."""
 
@@ -34,7 +47,7 @@ class ForgeDrafts:
         return repo in self._client.places
 
     async def project_id(self, repo: str) -> str:
-        return str(await self._client.project_id(self._client.places[repo]))
+        return await self._client.name_for_command(self._client.places[repo])
 
     async def find(self, draft: Draft) -> Drafted | None:
         request = await self._request_for(draft)
@@ -50,7 +63,11 @@ class ForgeDrafts:
         client = self._client
         if not (request := await self._request_for(draft)):
             return
-        wanted = {"description": forge_text.description(draft.description, draft.token, client.description_bytes)}
+        links = await client.own_links(draft.description)
+        links = None if links is None else links | {draft.card_url}
+        wanted = {
+            "description": forge_text.description(draft.description, draft.token, client.description_bytes, links)
+        }
         if draft.confidential:
             wanted["title"] = forge_text.draft_prefix(request.title) + forge_text.title(draft.title)
         if changes := {key: text for key, text in wanted.items() if text != getattr(request, key)}:
@@ -100,13 +117,18 @@ class ForgeDrafts:
                 jobs=[] if pipeline.passed else await client.failed_jobs(request, pipeline),
             )
             events.append(ended)
+        previewed = cursor.previewed
+        with ignoring(403, 404):
+            if previewed != request.commit and _WEB_ADDRESS.fullmatch(url := await client.preview(request)):
+                previewed = request.commit
+                events.append(DraftDeployed(requirement=view.requirement, repo=view.repo, commit=previewed, url=url))
         if request.conflicts:
             commit, target = request.commit, request.target
             events.append(DraftConflicts(requirement=view.requirement, repo=view.repo, commit=commit, target=target))
         if events:
             await self._host.submit(*events)
         cursor.comments = {comment.id for comments in discussions.values() for comment in comments}
-        cursor.pipeline, cursor.running = reported, bool(pipeline and pipeline.running)
+        cursor.pipeline, cursor.previewed, cursor.running = reported, previewed, bool(pipeline and pipeline.running)
 
     async def _locate(self, view: OpenDraftView) -> Ref:
         draft = Draft(view.requirement, view.repo, view.branch, view.target, view.url, pushed=view.pushed)

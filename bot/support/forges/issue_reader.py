@@ -11,13 +11,15 @@ from bot.model.overview import Overview
 from bot.ports.errors import Gone
 from bot.support.forges import new_cards
 from bot.support.forges.client import ForgeClient, ignoring
-from bot.support.forges.records import Comment, Issue, IssueCursor, Ref, TextVersion, comment_in
+from bot.support.forges.records import NO_REACTIONS, Comment, Issue, IssueCursor, Ref, TextVersion, comment_in
 from bot.support.pacing import NEW_CARDS_A_POLL
 
 NEW_CARDS_WAIT = 5
 """Seconds until the next few new cards may be taken, however long `poll` is."""
 _OVERLAP = 60
 """A comment can become visible after one with a later time."""
+_FEW_COMMENTS = 50
+"""So many fit in one page with the bot's own, so listing them all costs no more, and shows which were deleted."""
 _TICKED = re.compile(r"(?m)^([\s>]*(?:[-*+]|\d+[.)]) +)\[[xX~]]")
 
 
@@ -78,7 +80,8 @@ class IssueReader:
         if overview and issue and _state_differs(overview, issue):
             # The listing may be older than what `read` has told the requirement since.
             issue = await client.issue(ref)
-        comments = await client.comments(ref, cursor.notes_at - _OVERLAP if overview else 0)
+        reads_all = not overview or len(cursor.notes) < _FEW_COMMENTS
+        comments = await client.comments(ref, 0 if reads_all else cursor.notes_at - _OVERLAP)
         is_new = not overview and not cursor.text
         if not overview:
             openings = await new_cards.openings(client, ref, issue, comments) if issue and issue.is_marked else []
@@ -92,6 +95,7 @@ class IssueReader:
                 return is_new
         events = [*await self._edits(ref, issue, cursor), *await self._replies(ref, comments, cursor)]
         if overview:
+            events += await self._deletions(ref, comments, cursor) if reads_all else []
             events += await self._new_reactions(ref, overview.ask_posts, comments, cursor)
             events = _with_state(events, overview, issue)
         if events:
@@ -124,7 +128,7 @@ class IssueReader:
             text=text,
             at=edit.at if edit else issue.updated_at,
             edit=cursor.text.edit,
-            attachments=self._client.attachments(ref, text),
+            attachments=await self._client.attachments(ref, None, text),
         )
         return [said]
 
@@ -141,11 +145,18 @@ class IssueReader:
                 events.append(await self._said(ref, comment, now.edit))
         return events
 
+    async def _deletions(self, ref: Ref, comments: list[Comment], cursor: IssueCursor) -> list[CardEvent]:
+        if missing := cursor.notes.keys() - {comment.id for comment in comments}:
+            # A comment can also be missed because it moved to another page during the listing.
+            missing -= {comment.id for comment in await self._client.comments(ref, 0)}
+        cursor.notes = {id: version for id, version in cursor.notes.items() if id not in missing}
+        return [Unsaid(card=self._client.card(ref), id=ref.post_id(id)) for id in sorted(missing)]
+
     async def _before_first_read(self, ref: Ref, comment: Comment) -> TextVersion | None:
         """What a comment must have been before the bot first listed it; None if it is as it was written."""
         if not comment.may_be_edited:
             return None
-        reactions = await self._client.reactions(ref, comment.id)
+        reactions = await self._client.reactions(ref, comment.id) if self._client.reactions_move_comments else []
         if not any(abs(reaction.at - comment.updated_at) < 1 for reaction in reactions):
             return TextVersion("")
         # The bot's receipt shows that `read` has handed it on, perhaps as an edit, which must not come again as new.
@@ -162,7 +173,7 @@ class IssueReader:
             text=text,
             at=comment.updated_at if edit else comment.created_at,
             edit=edit,
-            attachments=client.attachments(ref, text),
+            attachments=await client.attachments(ref, comment.id, text),
             mentions=await client.mentioned(ref.project, text),
         )
 
@@ -174,7 +185,7 @@ class IssueReader:
         cursor.asks = {post: versions.get(post, listed.get(post, "")) for post in posts}
         cursor.reactions = [reaction for reaction in cursor.reactions if reaction.post in posts]
         for post, version in cursor.asks.items():
-            if version != listed.get(post):
+            if version != listed.get(post, NO_REACTIONS):
                 events += await self._reactions(ref, post, cursor)
         return events
 

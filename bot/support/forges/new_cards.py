@@ -38,7 +38,7 @@ async def openings(client: ForgeClient, ref: Ref, issue: Issue, comments: list[C
             at=created,
             title=untagged(issue.title) or issue.title,
             url=issue.url,
-            attachments=client.attachments(ref, text),
+            attachments=await client.attachments(ref, None, text),
             confidential=issue.confidential,
             sponsor=None if sponsor.key == author.key else sponsor,
         )

@@ -34,7 +34,6 @@ class _Card(Watch):
 class _Draft(Watch):
     place: str
     view: OpenDraftView
-    calls: int = 2
     cursor: DraftCursor = field(default_factory=DraftCursor)
 
 
@@ -43,7 +42,7 @@ class Poller:
         self._client, self._host, self._reader, self._forge = client, client.host, reader, forge
         self._cards: dict[str, _Card] = {}
         self._drafts: dict[tuple[str, str], _Draft] = {}
-        self._schedule = Schedule()
+        self._schedule = Schedule(client.first_read_cost)
         self._cursors: dict[int, ListCursor] = {}
 
     async def poll(self) -> None:
@@ -84,7 +83,7 @@ class Poller:
             if place := self._client.place_of_draft(view.repo, view.url):
                 draft = before.get((view.requirement, view.repo))
                 if not draft or draft.view != view:
-                    draft = _Draft(place=place, view=view, active_at=self._host.now())
+                    draft = _Draft(place=place, view=view, calls=self._client.draft_calls, active_at=self._host.now())
                 draft.longest_wait = _BUSY_DRAFT if draft.cursor.running else _QUIET_DRAFT
                 self._drafts[view.requirement, view.repo] = draft
 
@@ -138,7 +137,7 @@ class Poller:
         """Never past a card that is still to be read, so that a restart lists it again."""
         for project, cursor in self._cursors.items():
             unread = (card.unread_since for card in self._cards.values() if card.ref.project == project)
-            at = min([cursor.after, *filter(None, unread)])
+            at = min([cursor.after, *(since - 1 for since in unread if since)])
             if at - cursor.saved > MINUTE:
                 await self._client.list_cursors.set(self._host.store, at, project)
                 cursor.saved = at

@@ -15,6 +15,7 @@ from bot.text.cards import has_tag
 
 Json = dict[str, Any]
 LABEL = "ai"
+NO_REACTIONS = "none"
 SAME_MOMENT = 0.25
 """The two timestamps of something that was never changed can differ by this many seconds."""
 
@@ -66,6 +67,7 @@ class User:
     id: int
     login: str
     name: str
+    is_bot: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +127,7 @@ class Comment:
     updated_at: float
     may_be_edited: bool = False
     reactions_version: str = ""
-    """Changes whenever its reactions may have."""
+    """Changes whenever its reactions may have. NO_REACTIONS where the forge says that none is a thumb."""
     file: str = ""
     line: int | None = None
     resolved: bool = False

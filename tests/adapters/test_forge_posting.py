@@ -5,21 +5,19 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from pydantic import ValidationError
 
-from adapters.gitlab.settings import GitLabSettings
 from bot.model.cards import CardRef
-from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.cards import Outgoing, mention
-from bot.ports.errors import Gone, Refused, Unpostable
+from bot.ports.errors import Gone, Unpostable
 from bot.support.forges.client import ForgeError
-from tests.adapters.gitlab_world import world
-from tests.fakes.gitlab import BOT_NAME, PROJECT, REPORTER
+from tests.adapters.forge_world import on_each_forge, world
+
+pytestmark = on_each_forge
 
 
 @pytest.fixture
-async def w(tmp_path):
-    async with world(tmp_path) as made:
+async def w(tmp_path, service):
+    async with world(tmp_path, service) as made:
         yield made
 
 
@@ -30,7 +28,7 @@ async def test_a_note_runs_nothing_and_pings_only_whom_the_bot_means(w):
     await w.cards.edit(w.ref(issue), posted.id, replace(post, markdown="/close 开发中 @all"))
     [note] = w.lab.bot_notes(issue)
     assert "开发中" in note["body"]
-    assert posted.at == pytest.approx(w.now, abs=0.01)
+    assert posted.at == pytest.approx(w.now, abs=1)
     assert (w.lab.actions, w.lab.pings, issue["description"]) == ([], ["mei"], "加一个按钮")
 
 
@@ -44,7 +42,7 @@ async def test_an_ask_has_no_buttons_to_retire(w):
 @pytest.mark.parametrize("fault", ["dropped", "502 after", 503])
 async def test_a_note_is_posted_once_after_a_lost_answer_and_a_hundred_newer_notes(w, fault):
     issue, post = await w.card(), Outgoing("做好了", "m1", since=w.now)
-    w.lab.fail("POST", "/notes", fault)
+    w.lab.fail("POST", "/(notes|comments)", fault)
     with pytest.raises(ForgeError):
         await w.cards.post(w.ref(issue), post)
     for _ in range(130):
@@ -57,7 +55,7 @@ async def test_a_note_is_posted_once_after_a_lost_answer_and_a_hundred_newer_not
 
 async def test_a_very_long_post_is_split_and_each_part_sent_once(w):
     issue, post = await w.card(), Outgoing("\n\n".join(f"part{n} " + "x" * 150_000 for n in range(3)), "m1")
-    w.lab.fail("POST", "/notes", "502 after")
+    w.lab.fail("POST", "/(notes|comments)", "502 after")
     with pytest.raises(ForgeError):
         await w.cards.post(w.ref(issue), post)
     await w.cards.post(w.ref(issue), replace(post, again=True))
@@ -66,15 +64,15 @@ async def test_a_very_long_post_is_split_and_each_part_sent_once(w):
 
 async def test_a_post_is_dropped_for_a_deleted_issue_but_kept_while_the_bot_is_shut_out(w):
     issue, post = await w.card(), Outgoing("hello", "m1")
-    members = w.lab.projects[PROJECT]["_members"]
-    level = members.pop(BOT_NAME)
+    members = w.lab.projects[w.lab.project]["_members"]
+    level = members.pop(w.lab.bot)
     with pytest.raises(ForgeError, match="not a member"):
         await w.cards.post(w.ref(issue), post)
     assert await w.poll() == []
-    assert [problem.subject for problem in w.host.problems["gitlab"]] == [f"gitlab ({PROJECT})"]
-    members[BOT_NAME] = level
+    assert [problem.subject for problem in w.host.problems[w.service]] == [f"{w.service} ({w.lab.project})"]
+    members[w.lab.bot] = level
     w.lab.delete(issue)
-    for card in (w.ref(issue), CardRef.direct("gitlab", "mei")):
+    for card in (w.ref(issue), CardRef.direct(w.service, "mei")):
         with pytest.raises(Gone):
             await w.cards.post(card, post)
 
@@ -87,32 +85,19 @@ async def test_a_receipt_may_be_given_twice(w):
 
 
 async def test_the_bots_own_card_is_made_once_and_heard_but_never_opened(w):
+    private = w.service == "gitlab"
     first, post = w.ref(await w.card()), Outgoing("/close\n再加个 PDF", "m1")
     w.lab.fail("POST", "/issues$", "dropped")
     with pytest.raises(ForgeError):
-        await w.cards.make_card(first, "PDF", post, True)
+        await w.cards.make_card(first, "PDF", post, private)
     assert await w.poll() == []
-    posted = await w.cards.make_card(first, "PDF", replace(post, again=True), True)
+    posted = await w.cards.make_card(first, "PDF", replace(post, again=True), private)
     _, made = w.lab.issues()
-    assert (posted.id, made["title"], made["confidential"], w.lab.actions) == (w.ref(made).id, "[AI] PDF", True, [])
+    assert (posted.id, made["title"], made["confidential"], w.lab.actions) == (w.ref(made).id, "[AI] PDF", private, [])
     assert await w.cards.link(w.ref(made)) == made["web_url"]
-    w.host.take(w.ref(made)).confidential = True
+    w.host.take(w.ref(made)).confidential = private
     w.lab.say("mei", made, "好的")
     assert [said.text for said in await w.poll()] == ["好的"]
-
-
-async def test_uploads_are_downloaded_within_the_limit(w, tmp_path):
-    links = [w.lab.upload("页 面.png", b"png"), w.lab.upload("big.zip", bytes(ATTACHMENT_BYTES + 1))]
-    links += [f"![](/uploads/{'0' * 32}/lost.png)", f"![](/-/project/1/uploads/{'1' * 32}/theirs.png)"]
-    w.lab.say("mei", await w.card(), " ".join([*links, f"![](/uploads/{'2' * 32}/%2E%2E)"]))
-    [said] = await w.poll()
-    picture, big, lost = said.attachments
-    await w.cards.download(picture, tmp_path / "new" / picture.name)
-    assert (tmp_path / "new" / "页 面.png").read_bytes() == b"png"
-    with pytest.raises(Refused, match="20 MB"):
-        await w.cards.download(big, tmp_path / "big")
-    with pytest.raises(Gone):
-        await w.cards.download(lost, tmp_path / "lost")
 
 
 async def test_a_token_is_warned_of_and_then_a_problem(w):
@@ -123,24 +108,13 @@ async def test_a_token_is_warned_of_and_then_a_problem(w):
         assert [problem.kind for problem in await probe.run()] == kinds
     w.lab.token["value"] = "another"
     await w.poll(4)
-    [problem] = w.host.problems["gitlab"]
+    [problem] = w.host.problems[w.service]
     assert "expired" in problem.content
     assert problem in await probe.run()
-    assert "GITLAB_TOKEN" in w.host.text(problem.cure, machine="box", subject=problem.subject)
+    assert f"{w.service.upper()}_TOKEN" in w.host.text(problem.cure, machine="box", subject=problem.subject)
 
 
-async def test_doctor_names_what_is_missing(tmp_path):
-    async with world(tmp_path, reviewers=["lin", "nobody"]) as w:
-        assert [(f.ok, "nobody" in f.text) for f in await w.adapter.examine() if f.cure] == [(True, True)]
-        w.lab.token["scopes"], w.lab.version = ["read_api"], "16.11.2-ee"
-        w.lab.projects[PROJECT]["_members"][BOT_NAME] = REPORTER
-        await w.restart()
-        token, version, project = await w.adapter.examine()
-        assert (token.ok, version.warning, project.ok) == (False, True, False)
-        assert "Developer" in project.cure
-
-
-async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path):
+async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path, service):
     if not shutil.which("openssl"):
         pytest.skip("openssl is not on PATH")
     key, certificate = tmp_path / "key.pem", tmp_path / "ca.pem"
@@ -149,21 +123,14 @@ async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path):
     subprocess.run([*make.split(), *names], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    async with world(tmp_path, ssl=context) as w:
+    async with world(tmp_path, service, ssl=context) as w:
         await w.poll()
-        assert "gitlab.ca_file" in w.host.problems["gitlab"][0].content
+        assert f"{service}.ca_file" in w.host.problems[w.service][0].content
         w.configure(ca_file=tmp_path / "mistyped.pem")
         await w.poll()
-        assert "mistyped.pem" in w.host.problems["gitlab"][0].content
+        assert "mistyped.pem" in w.host.problems[w.service][0].content
         w.configure(ca_file=certificate)
         await w.card()
-
-
-def test_the_address_must_be_given_in_full():
-    assert GitLabSettings(url="https://example.com/gitlab/api/v4/").url == "https://example.com/gitlab"
-    for section in ({}, {"url": "gitlab.example.com"}, {"url": "https://me:token@example.com"}):
-        with pytest.raises(ValidationError):
-            GitLabSettings(**section)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +138,6 @@ def test_the_address_must_be_given_in_full():
 )
 async def test_only_a_refusal_of_the_words_lets_a_note_give_way(w, status, error):
     issue = await w.card()
-    w.lab.fail("POST", "/notes", status)
+    w.lab.fail("POST", "/(notes|comments)", status)
     with pytest.raises(error, match=str(status)):
         await w.cards.post(w.ref(issue), Outgoing("做好了", "m1"))

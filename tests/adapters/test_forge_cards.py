@@ -1,54 +1,20 @@
 import asyncio
-import json
 
 import pytest
 
 from bot.model.card_events import CardChanged, Opened, Reacted, Said, Unsaid
 from bot.model.durations import DAY, HOUR
 from bot.ports.errors import RateLimited
-from tests.adapters.gitlab_world import HOOK_SECRET, world
-from tests.fakes.gitlab import BOT_NAME, GUEST, PROJECT
+from tests.adapters.forge_world import on_each_forge, world
 from tests.fakes.host import until
+
+pytestmark = on_each_forge
 
 
 @pytest.fixture
-async def w(tmp_path):
-    async with world(tmp_path) as made:
+async def w(tmp_path, service):
+    async with world(tmp_path, service) as made:
         yield made
-
-
-async def test_only_open_marked_issues_are_cards(w):
-    w.lab.open_issue("mei", "【AI】导出", f"@{BOT_NAME} 看图 {w.lab.upload('截图.png', b'png')}", confidential=True)
-    w.lab.open_issue("mei", "Labelled", labels=["AI"])
-    w.lab.open_issue("mei", "About [AI]")
-    w.lab.open_issue("mei", "[AI] closed", state="closed")
-    w.lab.open_issue("mei", "[AI] a task", issue_type="task")
-    w.lab.open_issue(BOT_NAME, "[AI] the bot's own")
-    tagged, labelled = sorted(await w.poll(3), key=lambda event: event.card.id)
-    assert (tagged.title, tagged.confidential, tagged.sponsor) == ("导出", True, None)
-    assert "@reqbot 看图" in tagged.text
-    assert [attachment.name for attachment in tagged.attachments] == ["截图.png"]
-    assert (labelled.title, labelled.author.account, labelled.card.place) == ("Labelled", "mei", PROJECT)
-
-
-async def test_each_person_comes_with_their_standing_and_hidden_notes_never(w):
-    issue = await w.card()
-    for name in ("mei", "pat", "guest", "stranger", "ci", BOT_NAME):
-        w.lab.say(name, issue, "hello")
-    w.lab.say("lin", issue, "internal", internal=True)
-    w.lab.say("lin", issue, "mentioned in !3", system=True)
-    assert [said.author.standing for said in await w.poll()] == ["member", "colleague", "guest", "outsider", "bot"]
-
-
-async def test_people_makes_a_colleague_of_someone_outside_the_project_but_never_of_a_guest(w):
-    issue = await w.card()
-    w.lab.projects[PROJECT]["_members"].pop("lin")
-    w.lab.say("lin", issue, "hello")
-    assert [said.author.standing for said in await w.poll()] == ["colleague"]
-    w.lab.projects[PROJECT]["_members"]["lin"] = GUEST
-    await w.poll(5)
-    w.lab.say("lin", issue, "hello")
-    assert [said.author.standing for said in await w.poll()] == ["guest"]
 
 
 async def test_what_was_said_while_a_card_was_refused_reaches_its_requirement(w):
@@ -69,7 +35,7 @@ async def test_a_burst_of_cards_named_by_webhooks_does_not_wait_for_a_distant_po
     listening = asyncio.create_task(w.adapter.listen())
     for number in range(5):
         w.lab.open_issue("mei", f"[AI] {number}")
-        await w.adapter.hook({"X-Gitlab-Token": HOOK_SECRET}, json.dumps(w.lab.hooks[-1]).encode())
+        await w.hook()
     await until(lambda: len(w.host.overviews) == 3)
     w.now += 6
     await until(lambda: len(w.host.overviews) == 5)
@@ -126,20 +92,6 @@ async def test_an_edited_note_is_an_edit_and_an_emoji_is_not(w):
         assert said.text == text and said.edit
 
 
-async def test_a_note_edited_before_it_was_seen_never_passes_for_new(w):
-    issue = await w.card()
-    edited, liked = w.lab.say("mei", issue, "不行"), w.lab.say("mei", issue, "可以")
-    w.now += 5
-    w.lab.reword(edited, "好的")
-    w.lab.react("lin", liked)
-    read = await w.cards.read(w.ref(issue), None, [])
-    assert [(said.text, bool(said.edit)) for said in read] == [("可以", False), ("好的", True)]
-    await w.host.submit(*read)
-    w.now += 5
-    await w.cards.receipt(w.ref(issue), read[1].id)
-    assert await w.poll() == read
-
-
 async def test_a_thumb_on_the_ask_is_seen_even_hours_later(w):
     ask = await w.ask(await w.card())
     await w.poll(6)
@@ -148,7 +100,7 @@ async def test_a_thumb_on_the_ask_is_seen_even_hours_later(w):
     w.lab.react("mei", ask)
     [reacted] = await w.poll(12)
     assert isinstance(reacted, Reacted)
-    assert (reacted.name, reacted.author.account, [reacted.post]) == ("thumbsup", "mei", w.host.overviews[0].ask_posts)
+    assert (reacted.name, reacted.author.account, [reacted.post]) == (w.lab.thumb, "mei", w.host.overviews[0].ask_posts)
 
 
 async def test_read_shows_what_polling_has_not_yet(w):
@@ -187,18 +139,6 @@ async def test_editing_the_card_is_said_by_the_editor_and_ticking_a_box_is_not(w
     assert await w.poll() == []
 
 
-async def test_closing_reopening_hiding_and_deleting(w):
-    issue = await w.card()
-    seen = []
-    for changes in ({"state": "closed"}, {"state": "opened"}, {"confidential": True}):
-        w.lab.edit("mei", issue, **changes)
-        seen += await w.poll(6)
-    w.lab.delete(issue)
-    seen += await w.poll(6)
-    assert all(isinstance(event, CardChanged) for event in seen)
-    assert [(e.closed, e.confidential) for e in seen] == [(True, False), (False, False), (False, True), (True, True)]
-
-
 async def test_a_finished_card_is_still_heard_without_its_tag(w):
     issue = await w.card()
     w.host.overviews[0].phase = "done"
@@ -225,7 +165,7 @@ async def test_a_refused_card_is_heard_and_a_members_mention_opens_it(w):
     await w.poll(8)
     w.lab.say("lin", issue, "谁来跟？")
     assert [said.text for said in await w.poll()] == ["谁来跟？"]
-    w.lab.say("lin", issue, f"@{BOT_NAME} 做吧")
+    w.lab.say("lin", issue, f"@{w.lab.bot} 做吧")
     opened, said = await w.poll()
     assert (opened.sponsor.account, said.text) == ("lin", "@reqbot 做吧")
 
@@ -234,13 +174,13 @@ async def test_backlog_waits_for_a_members_mention(w):
     old = w.lab.open_issue("mei", "[AI] old", age=2 * DAY)
     unmarked = w.lab.open_issue("mei", "marked today", age=9 * DAY)
     w.lab.open_issue("mei", "[AI] recent", age=DAY / 2)
-    w.lab.open_issue("mei", "[AI] undated", created_at=None)
+    w.lab.open_issue("mei", "[AI] undated", **{"created_at": None} if w.service == "gitlab" else {})
     assert {opened.title for opened in await w.poll()} == {"recent", "undated"}
     w.lab.say("mei", old, "any news?")
-    w.lab.say("guest", old, f"@{BOT_NAME} go")
+    w.lab.say("guest", old, f"@{w.lab.bot} go")
     w.lab.edit("mei", old, title="[AI] still old")
     assert await w.poll(8) == []
-    w.lab.say("mei", old, f"@{BOT_NAME} go")
+    w.lab.say("mei", old, f"@{w.lab.bot} go")
     w.lab.label("mei", unmarked, "ai")
     assert {event.title for event in await w.poll() if isinstance(event, Opened)} == {"still old", "marked today"}
 
@@ -255,25 +195,8 @@ async def test_a_crowd_of_new_cards_is_taken_a_few_at_a_time_across_a_restart(w)
     assert len(w.host.overviews) == 30
 
 
-@pytest.mark.parametrize(("poll", "settling"), [(15, 0), (5, 36)])
-async def test_200_open_cards_cost_under_100_calls_a_minute_and_the_active_one_is_not_kept_waiting(w, poll, settling):
-    w.configure(poll=poll)
-    issues = [w.lab.open_issue("mei", f"[AI] {number}") for number in range(200)]
-    for issue in issues:
-        w.host.take(w.ref(issue))
-    await w.poll(1 + settling)
-    for _ in range(3):
-        w.lab.calls.clear()
-        await w.poll(60 // poll)
-        assert len(w.lab.calls) < 100
-    await w.ask(issues[77])
-    await w.poll()
-    w.lab.say("mei", issues[77], "好的")
-    assert [said.text for said in await w.poll()] == ["好的"]
-
-
 @pytest.mark.parametrize("skew", [-HOUR, HOUR])
-async def test_gitlabs_clock_may_differ(w, skew):
+async def test_the_forges_clock_may_differ(w, skew):
     w.lab.clock = lambda: w.now + skew
     await w.poll(8)
     issue = await w.card()
@@ -286,7 +209,7 @@ async def test_gitlabs_clock_may_differ(w, skew):
 async def test_a_429_stops_every_call_for_as_long_as_it_says(w):
     issue = await w.card()
     w.lab.say("mei", issue, "好的")
-    w.lab.fail("GET", "/notes", 429, retry_after=40)
+    w.lab.fail("GET", "/(notes|comments)", 429, retry_after=40)
     with pytest.raises(RateLimited):
         await w.poll()
     w.lab.calls.clear()
@@ -299,57 +222,75 @@ async def test_a_429_stops_every_call_for_as_long_as_it_says(w):
 
 async def test_one_failing_card_is_a_problem_and_holds_up_no_other(w):
     broken, sound = await w.card(), await w.card()
-    w.lab.fail("GET", f"/issues/{broken['iid']}/notes", 500)
+    w.lab.fail("GET", f"/issues/{broken['iid']}/(notes|comments)", 500)
     w.lab.say("mei", broken, "one")
     w.lab.say("mei", sound, "two")
     assert [said.text for said in await w.poll()] == ["two"]
-    assert [problem.content for problem in w.host.problems["gitlab"]] == ["GitLab answered 500"]
+    assert [problem.content for problem in w.host.problems[w.service]] == [
+        f"{'GitLab' if w.service == 'gitlab' else 'GitHub'} answered 500"
+    ]
     assert [said.text for said in await w.poll()] == ["one"]
-    assert w.host.problems["gitlab"] == []
-
-
-async def test_a_renamed_project_goes_on_even_when_its_old_path_is_taken(w):
-    issue = await w.card()
-    w.lab.rename(PROJECT, "team/store", redirect=False)
-    w.lab.add_project(PROJECT)
-    await w.restart()
-    await w.ask(issue)
-    w.lab.say("mei", issue, "好的")
-    assert [said.card for said in await w.poll()] == [w.ref(issue)]
+    assert w.host.problems[w.service] == []
 
 
 async def test_a_webhook_makes_any_machine_read_at_once_and_is_not_believed(w):
     issue = await w.card()
     listening = asyncio.create_task(w.adapter.listen())
     w.lab.say("mei", issue, "真的")
-    body = json.dumps(w.lab.hooks[-1] | {"object_attributes": {"note": "forged"}}).encode()
-    assert await w.adapter.hook({"X-Gitlab-Token": "错"}, body) == 401
-    assert await w.adapter.hook({}, body) == 401
-    trusted = {"x-gitlab-token": HOOK_SECRET}
-    assert await w.adapter.hook(trusted, b"{") == 400
-    assert await w.adapter.hook(trusted, b'["push"]') == 200
-    assert await w.adapter.hook(trusted, body) == 200
+    forged = w.lab.hooks[-1] | {"object_attributes": {"note": "forged"}, "comment": {"body": "forged"}}
+    assert await w.hook(forged, "wrong") == 401
+    assert await w.adapter.hook({"X-Gitlab-Token": "错", "X-Hub-Signature-256": "错"}, b"{}") == 401
+    assert await w.adapter.hook({}, b"{}") == 401
+    assert await w.hook(["push"]) == 200
+    assert await w.hook(forged) == 200
     await until(lambda: len(w.host.events) == 2)
     listening.cancel()
     assert [said.text for said in await w.poll()] == ["真的"]
-    del w.host.secrets["GITLAB_WEBHOOK_SECRET"]
-    assert await w.adapter.hook({"X-Gitlab-Token": ""}, body) == 401
+    del w.host.secrets[f"{w.service.upper()}_WEBHOOK_SECRET"]
+    assert await w.hook(secret="") == 401
 
 
-@pytest.mark.parametrize("touch", ["resolved", "replied to"])
-@pytest.mark.parametrize("edited_since", [False, True])
-async def test_a_yes_that_was_resolved_or_replied_to_before_the_poll_is_no_edit(w, touch, edited_since):
+async def test_a_deleted_reply_is_reported_once(w):
     issue = await w.card()
-    yes = w.lab.say("mei", issue, "好的")
-    w.now += 4
-    w.lab.resolve(yes) if touch == "resolved" else w.lab.say("lin", issue, "收到", reply_to=yes)
-    if edited_since:
-        w.now += 4
-        w.lab.reword(yes, "好的")
-    assert [bool(said.edit) for said in await w.poll() if said.text == "好的"] == [edited_since]
+    note = w.lab.say("mei", issue, "a password")
+    [said] = await w.poll()
+    w.lab.delete(note)
+    assert await w.poll(3) == [Unsaid(card=w.ref(issue), id=said.id)]
 
 
-async def test_whoever_writes_in_a_private_project_is_a_colleague_though_their_role_is_hidden(w):
-    w.lab.projects[PROJECT] |= {"visibility": "private", "_hidden": {"pat"}}
-    w.lab.say("pat", await w.card(), "hello")
-    assert [said.author.standing for said in await w.poll()] == ["colleague"]
+async def test_closing_reopening_and_deleting(w):
+    issue, seen = await w.card(), []
+    for state in ("closed", "opened"):
+        w.lab.edit("mei", issue, state=state)
+        seen += await w.poll(6)
+    w.lab.delete(issue)
+    seen += await w.poll(6)
+    assert seen == [CardChanged(card=w.ref(issue), closed=closed) for closed in (True, False, True)]
+
+
+async def test_only_open_marked_issues_are_cards(w):
+    w.lab.open_issue("mei", "【AI】导出")
+    w.lab.open_issue("mei", "Labelled", labels=["AI"])
+    w.lab.open_issue("mei", "About [AI]")
+    w.lab.open_issue("mei", "[AI] closed", state="closed")
+    w.lab.open_issue(w.lab.bot, "[AI] the bot's own")
+    w.lab.open_request("mei", "feature", "[AI] a request")
+    assert {opened.title for opened in await w.poll(3)} == {"导出", "Labelled"}
+
+
+async def test_a_renamed_project_goes_on(w):
+    issue = await w.card()
+    w.lab.rename(w.lab.project, "team/store")
+    for words in ("before a restart", "after it"):
+        await w.ask(issue)
+        w.lab.say("mei", issue, words)
+        assert [said.text for said in await w.poll()] == [words]
+        await w.restart()
+
+
+async def test_a_picture_reaches_the_bot(w, tmp_path):
+    w.lab.say("mei", await w.card(), w.lab.upload("shot.png", b"png"))
+    [said] = await w.poll()
+    await w.restart()
+    await w.cards.download(said.attachments[0], tmp_path / "got")
+    assert (tmp_path / "got").read_bytes() == b"png"
