@@ -5,7 +5,7 @@ import gc
 
 import click
 
-from benchmarks import commands, delivery, growth, replies
+from benchmarks import commands, delivery, growth, replies, upgrade
 from benchmarks.bench import QUICK, Sizes
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "rate": replies.beside_bolt,
     "growth": growth.with_many_finished,
     "delivery": delivery.card_to_draft,
+    "upgrade": upgrade.from_format_1,
     "commands": commands.command_line,
 }
 

@@ -1,12 +1,15 @@
 """One batch as the arguments of the commit script."""
 
 import math
+from itertools import groupby
 
 import msgspec
 
 from bot.ports.store import Batch
 
 WAKES_KEPT = 100
+_ROWS_A_PUSH = 1000
+"""Lua can pass only so many arguments."""
 _FIRST_VALUE = 4
 """In the script's ARGV, after the prefix, the opening and the plan."""
 
@@ -31,12 +34,16 @@ def arguments(batch: Batch) -> list[str | bytes]:
         }
         for record in batch.records
     ]
+    rows = []
+    for (log, _), group in groupby(enumerate(batch.rows), lambda each: (each[1][0], each[0] // _ROWS_A_PUSH)):
+        indexes = [index(body) for _, (_, body) in group]
+        rows.append((log, indexes[0], indexes[-1]))
     plan = {
         "fences": {name: str(number) for name, number in batch.fences.items()},
         "read": {key: str(version) for key, version in batch.read.items()},
         "records": records,
         "seen": batch.seen,
-        "rows": [(log, index(body)) for log, body in batch.rows],
+        "rows": rows,
         "rewritten": [(log, str(line), index(body)) for log, line, body in batch.rewritten],
         "jobs": [(runner, index(body)) for runner, body in batch.jobs],
         "done": batch.done,

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections.abc import MutableMapping
 from datetime import datetime
 from functools import cache, lru_cache, partial
 from importlib.resources import files
@@ -24,6 +25,7 @@ Parts = list[str | dict[str, Any]]
 
 _SHORT = 1000
 _MENTION_MARKS = {0xE000: None, 0xE001: None}
+_MARKS_IN_JSON = re.compile("\ue000|\ue001".encode())
 _MARKUP = re.compile(r"[\\`*_\[\]<>~&|]|^[#+=-]|(?<=^\d)[.)](?= )")
 
 
@@ -70,7 +72,9 @@ def _cached_parts(same: _Same, encoded: bytes) -> Parts:
 def _rendered_parts(templates: jinja2.Environment, message: Message, /, **more: Any) -> Parts:
     people: dict[str, dict[str, Any]] = {}
     given = {"service": "any", "_mentioned": people, **_unmarked(more)}
-    text = templates.get_template(message.key).render(_unmarked(message.values), **given).strip()
+    has_marks = _MARKS_IN_JSON.search(msgspec.json.encode(message.values))
+    values = _unmarked(message.values) if has_marks else message.values
+    text = templates.get_template(message.key).render(values, **given).strip()
     return [people[piece] if index % 2 else piece for index, piece in enumerate(MENTION.split(text))]
 
 
@@ -96,8 +100,14 @@ def environment(language: str) -> jinja2.Environment:
     )
 
 
+class _Environment(jinja2.Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """A plain dictionary, since jinja's ChainMap is slow to walk and is walked each time a template is entered."""
+        return {**self.globals, **(d or {})}
+
+
 def new_environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
-    made = jinja2.Environment(
+    made = _Environment(
         loader=loader,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -141,7 +151,9 @@ def _say(context: Context, key: str | dict[str, Any], /, **values: Any) -> str:
         key, values = key["key"], key["values"] | values
     if parts := values.get(FROZEN):
         return "".join(part if isinstance(part, str) else _at(context, part) for part in parts)
-    return context.environment.get_template(str(key)).render(context.get_all() | values).strip()
+    # `render` would copy all the values three more times, which is most of what a short message costs.
+    template = context.environment.get_template(str(key))
+    return "".join(template.root_render_func(template.new_context(context.get_all() | values, shared=True))).strip()
 
 
 def _plain(text: str, length: int = 0) -> str:

@@ -2,15 +2,11 @@
 
 import asyncio
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
 import pytest
-from redis import Redis
 
-from adapters.redis.store import open_store as open_redis
 from bot.app import export_file, machine, plugins, queries, stores
 from bot.app.errors import Mistake
 from bot.model.dump import Entry, LogRow, OutboxJob, StoredNote, StoredRecord
@@ -19,52 +15,15 @@ from bot.ports.store import FORMAT, Batch, Fenced, StoreError
 from bot.support.rendering import render
 from bot.upgrades import Converter
 from tests.fakes.redis_server import RedisServer
-from tests.process.sample import SAMPLES
 from tests.upgrades.checks import faults
+from tests.upgrades.old_stores import SAMPLE, write_redis, write_sqlite
 
 ENTRIES = Path(__file__).with_name("format-1-entries.jsonl")
 """Taken from the stories of the release that wrote format 1, so that every field has a value somewhere."""
-SAMPLE = list(export_file.read((SAMPLES / "format-1.jsonl").read_bytes().splitlines())[1])
-TABLES = """
-PRAGMA journal_mode = WAL;
-CREATE TABLE records (id INTEGER PRIMARY KEY, key TEXT UNIQUE, version, due, tags, brief, search, body);
-CREATE TABLE seen (key, at);
-CREATE TABLE logs (log, line, body);
-CREATE TABLE jobs (position INTEGER PRIMARY KEY AUTOINCREMENT, runner, body);
-CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, body);
-CREATE TABLE notes (key, expires, value);
-PRAGMA user_version = 1;
-"""
 
 
 def settings_for(folder, **more):
     return Settings.model_validate({"data_dir": folder, "machine": "box", **more})
-
-
-def write_sqlite(folder, entries):
-    (folder / "store").mkdir()
-    with closing(sqlite3.connect(folder / "store/reqbot.db")) as db, db:
-        db.executescript(TABLES)
-        for line, entry in enumerate(entries):
-            row = msgspec.to_builtins(entry)
-            table = {"record": "records", "row": "logs", "job": "jobs", "waiting": "inbox", "note": "notes"}.get(
-                row.pop("type"), "seen"
-            )
-            row |= {name: row[name].encode() for name in ("body", "brief", "value") if name in row}
-            row |= {"tags": json.dumps(row["tags"])} if "tags" in row else {"line": line} if "log" in row else {}
-            row |= {"expires": row.pop("expires_at")} if table == "notes" else {}
-            row.pop("expires_at", None), row.pop("number", None)
-            db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-
-
-async def write_redis(server, entries):
-    """Returns a store that stands for a process of the old release."""
-    with Redis.from_url(server.url) as client:
-        client.set("reqbot:format", 1)
-        old = await open_redis(server.url, server.folder, lambda _: "")
-        await old.load(entries)
-        client.set("reqbot:format", 1)
-    return old
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -76,7 +35,7 @@ async def old_store(request, tmp_path):
         return settings_for(tmp_path)
 
     async def in_redis(entries):
-        await (await write_redis(server, entries)).close()
+        await (await write_redis(server.url, server.folder, entries)).close()
         return settings_for(tmp_path, store=server.url)
 
     if request.param == "sqlite":
@@ -174,7 +133,7 @@ async def test_the_store_is_not_upgraded_under_a_serve_on_this_machine(old_store
 
 async def test_on_redis_only_serve_upgrades_under_old_machines_which_then_cannot_write(tmp_path):
     with RedisServer(tmp_path / "redis") as server:
-        old = await write_redis(server, SAMPLE)
+        old = await write_redis(server.url, server.folder, SAMPLE)
         number = await old.lease("leader", "old", 60)
         machines = [settings_for(tmp_path / name, store=server.url) for name in ("one", "two")]
         with pytest.raises(Mistake, match="restart `reqbot serve`"):

@@ -65,9 +65,9 @@ for _, row in ipairs(plan.rewritten) do
   redis.pcall('LSET', prefix .. 'log:' .. row[1], row[2], ARGV[row[3]])
   touch('log:' .. row[1])
 end
-for _, row in ipairs(plan.rows) do
-  redis.call('RPUSH', prefix .. 'log:' .. row[1], ARGV[row[2]])
-  touch('log:' .. row[1])
+for _, rows in ipairs(plan.rows) do
+  redis.call('RPUSH', prefix .. 'log:' .. rows[1], unpack(ARGV, rows[2], rows[3]))
+  touch('log:' .. rows[1])
 end
 for _, job in ipairs(plan.jobs) do
   redis.call('XADD', prefix .. 'outbox:' .. job[1], '*', 'body', ARGV[job[2]])
