@@ -1,4 +1,4 @@
-"""Runs a repository's `check` command, and tells the branch's failures from the target's."""
+"""Runs a repository's `check` command on a commit, and tells the branch's failures from the target's."""
 
 import asyncio
 import re
@@ -8,43 +8,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from adapters.git.commands import Clone
-from adapters.git.folders import Scratch
-from adapters.git.mirror import Mirror
+from adapters.git.notes import Note
+from adapters.git.repository import SetupFailed
 from adapters.git.worktree import Worktree
-from adapters.git.worktree_setup import set_up
 from bot.model.checkouts import Checkout, CheckResult
-from bot.model.settings import Repo, Settings
-from bot.ports.errors import Refused
 from bot.support.programs import Finished
 from bot.support.secrets import mask
 from bot.text.terminal import without_codes
-
-
-async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
-    repo, tree = worktree.repo, worktree.tree
-    if not repo.check or (ours := await tree.run(repo.check)).ok:
-        return CheckResult("passed")
-    async with target_checkout(tree.settings, repo, worktree.mirror, worktree.scratch, checkout.target) as target:
-        try:
-            await set_up(target, repo)
-        except Refused:
-            return CheckResult("failed", mask(ours.output))
-        theirs = await target.run(repo.check)
-    alike = await asyncio.to_thread(fails_alike, ours, tree.path, theirs, target.path)
-    return CheckResult("target_fails_too" if alike else "failed", mask(ours.output))
-
-
-@asynccontextmanager
-async def target_checkout(
-    settings: Settings, repo: Repo, mirror: Mirror, scratch: Scratch, named: str = ""
-) -> AsyncIterator[Clone]:
-    """A checkout of the target as last fetched."""
-    fetched = await mirror.latest(repo)
-    target = fetched.target(named)
-    async with scratch.folder() as folder:
-        await mirror.check_out(fetched, folder / repo.name, target, target)
-        yield Clone(settings, folder / repo.name, mirror.path)
-
 
 _VARYING = re.compile(
     r"""
@@ -63,6 +33,42 @@ _VARYING = re.compile(
 )
 _PROGRESS = re.compile(r"(?:\S+ )?[.sFExX]*\.[.sFExX]*(?: +\[ *\d+%\])?|[sFExX]+|\S+ [sFExX]+ +\[ *\d+%\]")
 _SUCCESS = re.compile(r"^(?:ok|PASS|--- PASS|=== RUN)\b|\bPASSED\b|\.\.\. ok$|^[✓✔√]")
+
+
+async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
+    repository, command = worktree.repository, worktree.repository.settings.check
+    if not command:
+        return CheckResult("passed")
+    try:
+        async with checkout_of_head(worktree, checkout) as branch:
+            ours = await branch.run(command)
+            # A worker runs `check` too. What it leaves there, such as coverage.xml, is no work to keep.
+            left = await branch.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+            worktree.notes[Note.CHECK_OUTPUT] = left.text
+    except SetupFailed as failure:
+        # If it fails on the target too, the fault is the machine's and not the commit's, and this raises.
+        async with repository.clean_checkout(checkout.target, reuse=False):
+            return CheckResult("failed", str(failure))
+    if ours.ok:
+        return CheckResult("passed")
+    try:
+        async with repository.clean_checkout(checkout.target) as target:
+            theirs = await target.run(command)
+    except SetupFailed:
+        return CheckResult("failed", mask(ours.output))
+    alike = await asyncio.to_thread(fails_alike, ours, branch.path, theirs, target.path)
+    return CheckResult("target_fails_too" if alike else "failed", mask(ours.output))
+
+
+@asynccontextmanager
+async def checkout_of_head(worktree: Worktree, checkout: Checkout) -> AsyncIterator[Clone]:
+    """A clean one, so that a file that was never committed cannot make anything pass."""
+    if not await worktree.has_commit(checkout.head):
+        raise SetupFailed("The worktree no longer has this commit. Make the change again, and commit it.")
+    async with worktree.repository.clean_checkout(
+        checkout.target, worktree=worktree.clone, commit=checkout.head, branch=checkout.branch
+    ) as clone:
+        yield clone
 
 
 def fails_alike(branch: Finished, branch_folder: Path, target: Finished, target_folder: Path) -> bool:

@@ -8,34 +8,49 @@ from bot.model.limits import FILE_BYTES
 from bot.support.secrets import mask
 
 _MAX_ITEMS = 300
-_DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
+_DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
 
-async def inspect(tree: Clone, checkout: Checkout, with_patch: bool = False) -> Evidence:
-    if not tree.path.exists():
-        return Evidence(checkout.repo, head="")
-    branch, target = f"refs/heads/{checkout.branch}", f"refs/remotes/origin/{checkout.target}"
-    commits, changed = await asyncio.gather(_commits(tree, branch, target), uncommitted(tree))
-    unmerged = [ref for ref in checkout.unmerged if not await tree.is_in(f"refs/remotes/{ref}", branch)]
-    if not commits:
-        return Evidence(checkout.repo, await tree.commit_of(branch), uncommitted=changed, unmerged=unmerged)
-    head = commits[-1].sha
-    names = await tree.git(*_DIFF, "--name-only", "--no-renames", "-z", f"{target}...{head}", "--")
-    files = list(fields(required(names, "list the changed files"))[:_MAX_ITEMS])
-    patch = required(await tree.git(*_DIFF, f"{target}...{head}", "--"), "show the changes").text if with_patch else ""
-    return Evidence(checkout.repo, head, commits, files, changed, mask(patch[:FILE_BYTES]), unmerged)
-
-
-async def uncommitted(tree: Clone) -> list[str]:
-    # An agent may be at work, and must not find the index locked.
-    status = await tree.git("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-unormal")
-    return [entry[3:] for entry in fields(required(status, "read the worktree"))[:_MAX_ITEMS]]
-
-
-async def _commits(tree: Clone, branch: str, target: str) -> list[Commit]:
-    log = await tree.git(
-        *("log", "-z", "--format=%H %<(200,trunc)%s", "--no-show-signature", "--encoding=UTF-8", "--topo-order"),
-        *(f"--max-count={_MAX_ITEMS}", "--reverse", "--ignore-missing", branch, f"^{target}", "--"),
+async def inspect(clone: Clone, checkout: Checkout, tip: str, with_patch: bool = False) -> Evidence:
+    """`tip` is the ref or commit that counts as the end of the branch."""
+    target = f"refs/remotes/origin/{checkout.target}"
+    commits, changed, ids = await asyncio.gather(
+        _commits(clone, checkout, tip, target), uncommitted(clone), clone.git("rev-parse", tip, f"{tip}^{{tree}}")
     )
-    lines = (entry.partition(" ") for entry in fields(required(log, "list the commits")))
-    return [Commit(sha, subject.strip()) for sha, _, subject in lines]
+    head, tree = ids.text.split() if ids.ok else ("", "")
+    unmerged = [ref for ref in checkout.unmerged if not await clone.is_in(f"refs/remotes/{ref}", tip)]
+    found = Evidence(checkout.repo, head, commits, uncommitted=changed[:_MAX_ITEMS], unmerged=unmerged, tree=tree)
+    if commits:
+        names = await clone.git(*_DIFF, "--name-only", "--no-renames", "-z", f"{target}...{head}", "--")
+        found.files = list(fields(required(names, "list the changed files"))[:_MAX_ITEMS])
+    if commits and with_patch:
+        patch = required(await clone.git(*_DIFF, f"{target}...{head}", "--"), "show the changes")
+        found.patch = mask(patch.text[:FILE_BYTES])
+    return found
+
+
+async def uncommitted(clone: Clone) -> list[str]:
+    # An agent may be at work, and must not find the index locked.
+    options = ("--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=none")
+    status = await clone.git("--no-optional-locks", "status", *options)
+    return [entry[3:] for entry in fields(required(status, "read the worktree"))]
+
+
+async def _commits(clone: Clone, checkout: Checkout, tip: str, target: str) -> list[Commit]:
+    log = await clone.git(
+        *("log", "-z", "--format=%H %<(200,trunc)%s", "--no-show-signature", "--encoding=UTF-8", "--topo-order"),
+        *(f"--max-count={_MAX_ITEMS}", "--reverse", "--ignore-missing", tip, f"^{target}", "--"),
+    )
+    lines = [entry.partition(" ") for entry in fields(required(log, "list the commits"))]
+    by_people = await _by_people(clone, checkout, target)
+    return [Commit(sha, mask(subject.strip()), sha in by_people) for sha, _, subject in lines]
+
+
+async def _by_people(clone: Clone, checkout: Checkout, target: str) -> set[str]:
+    """Those that reached the remote's branch after the bot's last push, and those known from before it."""
+    known = {commit.sha for commit in checkout.evidence.commits if commit.by_person} if checkout.evidence else set()
+    if not checkout.pushed:
+        return known
+    branch = f"refs/remotes/origin/{checkout.branch}"
+    listed = await clone.git("rev-list", "--ignore-missing", branch, "--not", checkout.pushed, target, "--")
+    return known | set(listed.text.split())

@@ -8,12 +8,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from bot.ports.errors import Refused
+
 
 class Scratch:
     """Things are made here and then renamed into place. Whatever is here at a start was left by a crash."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._deletions: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def folder(self) -> AsyncIterator[Path]:
@@ -22,12 +25,19 @@ class Scratch:
         try:
             yield made
         finally:
-            await asyncio.to_thread(delete, made)
+            # Deleting a large checkout takes a second, which nobody should wait for.
+            deletion = asyncio.create_task(asyncio.to_thread(delete, made))
+            self._deletions.add(deletion)
+            deletion.add_done_callback(self._deletions.discard)
 
     async def discard(self, path: Path) -> None:
         async with self.folder() as trash:
             with suppress(FileNotFoundError):
                 path.rename(trash / "old")
+
+    async def finish(self) -> None:
+        """Wait until what was thrown away is gone."""
+        await asyncio.gather(*self._deletions)
 
     async def clear(self) -> None:
         await asyncio.to_thread(delete, self._folder)
@@ -36,6 +46,13 @@ class Scratch:
 def move_into_place(made: Path, place: Path) -> None:
     place.parent.mkdir(parents=True, exist_ok=True)
     made.rename(place)
+
+
+def inside(checkout: Path, name: Path) -> Path:
+    """The bot writes with the user's rights, so a link in the repository must not lead it elsewhere."""
+    if not (checkout / name).parent.resolve().is_relative_to(checkout.parent.resolve() / checkout.name):
+        raise Refused(f"cannot write {name}: in the repository, {name.parent} is a link that leads out of it")
+    return checkout / name
 
 
 def delete(folder: Path) -> None:

@@ -1,14 +1,18 @@
 """The bot's copy of a remote. Checkouts borrow its objects, so none is ever deleted. It holds no URL or credential."""
 
 import asyncio
+import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.git.commands import NETWORK_SECONDS, REMOTE, Origin, git, required
+from adapters.git.commands import fields, git, required
 from adapters.git.folders import Scratch, move_into_place, remove_locks
+from adapters.git.origin import NETWORK_SECONDS, REMOTE, Origin, config_entries
 from bot.model.settings import Repo
 from bot.ports.errors import Refused
+from bot.support.programs import Finished
 
 _SETTINGS = """\
 [gc]
@@ -17,10 +21,8 @@ _SETTINGS = """\
 [receive]
 \thideRefs = refs
 """
-_FETCH = (
-    *("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules", REMOTE),
-    *("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
-)
+_FETCH = ("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules", REMOTE)
+_EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _CHECKOUT_SETTINGS = {
     "remote.origin.pushurl": "/dev/null/only-reqbot-pushes",
     "commit.gpgsign": "false",
@@ -39,8 +41,9 @@ class Fetched:
     default: str
     """The repository's `target`, or else the remote's default branch."""
 
-    def target(self, named: str = "") -> str:
-        target = named or self.default
+    def target(self, wanted: str = "", *, exactly: bool = False) -> str:
+        """The default stands in for a branch that is gone, as after a rename or a corrected setting."""
+        target = wanted if wanted and (exactly or wanted in self.heads) else self.default
         if target in self.heads:
             return target
         if not self.heads:
@@ -53,66 +56,107 @@ class Mirror:
     def __init__(self, path: Path, scratch: Scratch) -> None:
         self.path, self._scratch = path, scratch
         self._lock = asyncio.Lock()
-        self._begun = 0
+        self._fetches_begun = 0
         self._latest: tuple[int, Repo, Fetched] | None = None
+        self._submodules: dict[str, Mirror] = {}
+
+    async def git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
+        return await git(f"--git-dir={self.path}", *arguments, stdin=stdin)
 
     async def fetch(self, repo: Repo) -> Fetched:
         """Callers that wait together share the next fetch."""
-        begun_before = self._begun
+        begun_before = self._fetches_begun
         async with self._lock:
             if not (self._latest and self._latest[0] > begun_before and self._latest[1] == repo):
-                self._begun += 1
-                self._latest = self._begun, repo, await self._fetch(repo)
+                self._fetches_begun += 1
+                self._latest = self._fetches_begun, repo, await self._fetch(repo)
             return self._latest[2]
 
     async def latest(self, repo: Repo) -> Fetched:
         return self._latest[2] if self._latest and self._latest[1] == repo else await self.fetch(repo)
 
-    async def check_out(self, fetched: Fetched, folder: Path, start: str, branch: str) -> None:
-        """Make a new clone with `branch` at the remote's branch `start`."""
-        settings = [f"--config={key}={value}" for key, value in (_CHECKOUT_SETTINGS | fetched.origin.identity).items()]
-        cloned = await git("clone", "--quiet", "--shared", "--no-checkout", "--template=", *settings, self.path, folder)
-        required(cloned, "clone the mirror")
-        switched = await git("-C", folder, "checkout", "--quiet", "--no-track", "-B", branch, fetched.heads[start])
-        required(switched, f"check out {start}")
+    def of_submodule(self, origin: Origin) -> "Mirror":
+        name = hashlib.sha256(origin.get("remote.origin.url").encode()).hexdigest()[:16]
+        return self._submodules.setdefault(name, Mirror(self.path / "modules" / f"{name}.git", self._scratch))
+
+    async def fetch_commit(self, origin: Origin, commit: str) -> Finished:
+        """All branches, and that commit if the remote has it on none. Returns how fetching the branches went."""
+        async with self._lock:
+            await self._create(origin)
+            done = await self._download(origin)
+            if done.ok and not await self.has(commit):
+                await origin.git(self.path, *_FETCH, f"{commit}:refs/pinned/{commit}")
+            return done
+
+    async def has(self, commit: str) -> bool:
+        return (await self.git("cat-file", "-e", f"{commit}^{{commit}}")).ok
+
+    async def is_in(self, commit: str, history: str) -> bool:
+        return commit == history or (await self.git("merge-base", "--is-ancestor", commit, history)).ok
+
+    async def config_file(self, commit: str, name: str) -> list[tuple[str, str]]:
+        """The entries of a file such as .gitmodules; none if it is missing."""
+        return config_entries(await self.git("config", "-z", "--list", f"--blob={commit}:{name}"))
+
+    async def read_file(self, commit: str, paths: Sequence[str]) -> bytes:
+        """The first of these regular files that the commit has, in any letter case. Empty if it has none."""
+        listed = await self.git("ls-tree", "-r", "-z", commit)
+        entries = (entry.partition("\t") for entry in fields(required(listed, "list the files")))
+        blobs = {path.lower(): header.split()[2] for header, _, path in entries if header.startswith("100")}
+        blob = next(filter(None, (blobs.get(path.lower()) for path in paths)), "")
+        return required(await self.git("cat-file", "blob", blob), "read a file").stdout if blob else b""
+
+    def clone_arguments(self, origin: Origin, folder: Path) -> list[str | Path]:
+        settings = [f"--config={key}={value}" for key, value in (_CHECKOUT_SETTINGS | origin.identity).items()]
+        return ["clone", "--quiet", "--shared", "--no-checkout", "--template=", *settings, self.path, folder]
 
     async def repack(self) -> None:
         """Every large fetch adds a pack, and many packs slow git down."""
         async with self._lock:
             if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
-                required(await git(f"--git-dir={self.path}", "repack", "-adq", "--keep-unreachable"), "repack")
+                required(await self.git("repack", "-adq", "--keep-unreachable"), "repack")
 
     async def _fetch(self, repo: Repo) -> Fetched:
         origin = await Origin.of(repo.path)
-        if not self.path.exists():
-            await self._create(origin)
-        _, default = await asyncio.gather(self._download(origin), self._default(repo, origin))
-        listed = await git(
-            f"--git-dir={self.path}", "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"
-        )
+        await self._create(origin)
+        downloaded, default = await asyncio.gather(self._download(origin), self._default(repo, origin))
+        required(downloaded, f"fetch from the origin of {origin.clone}")
+        listed = await self.git("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")
         heads = dict(line.split(" ") for line in required(listed, "list branches").text.split("\n")[:-1])
         # A remote that was made with `git init --bare` may point at a branch that nobody ever pushed.
         return Fetched(origin, heads, default or next((name for name in ("main", "master") if name in heads), ""))
 
-    async def _download(self, origin: Origin) -> None:
+    async def _download(self, origin: Origin) -> Finished:
         deadline = NETWORK_SECONDS if self._latest else _FIRST_FETCH_SECONDS
-        done = await origin.git(self.path, *_FETCH, deadline=deadline)
+        done = await origin.git(self.path, *_FETCH, *_EVERYTHING, deadline=deadline)
         if not done.ok and remove_locks(self.path):
-            done = await origin.git(self.path, *_FETCH, deadline=deadline)
-        required(done, f"fetch from the origin of {origin.clone}")
+            done = await origin.git(self.path, *_FETCH, *_EVERYTHING, deadline=deadline)
+        return done
 
     async def _default(self, repo: Repo, origin: Origin) -> str:
         if repo.target:
             return repo.target
         listed = await origin.git(self.path, "ls-remote", "--symref", REMOTE, "HEAD")
-        required(listed, f"reach the origin of {origin.clone}")
+        required(listed, f"fetch from the origin of {origin.clone}")
         return found[1] if (found := re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed.text, re.MULTILINE)) else ""
 
     async def _create(self, origin: Origin) -> None:
-        hashes = f"--object-format={dict(origin.settings).get('extensions.objectformat', 'sha1')}"
+        if self.path.exists():
+            return
+        hashes = f"--object-format={origin.get('extensions.objectformat') or 'sha1'}"
         async with self._scratch.folder() as folder:
             made = folder / "mirror"
             required(await git("init", "--bare", "--template=", "-b", "reqbot", hashes, made), "make the mirror")
             with (made / "config").open("a") as config:
                 config.write(_SETTINGS)
             move_into_place(made, self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a checkout gets its submodules and LFS content."""
+
+    mirror: Mirror
+    origin: Origin
+    commit: str
+    """The target's. The bot fetches with its own credentials, so only addresses in this commit are used."""

@@ -3,7 +3,6 @@
 Every agent can read the mirror, so commits that the guard may yet stop are kept out of it.
 """
 
-import shlex
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,30 +15,35 @@ from bot.support.programs import Finished
 class Quarantine:
     mirror: Path
     objects: Path
+    """Also holds the new LFS content, under lfs/."""
 
     @property
     def env(self) -> dict[str, str]:
-        return {"GIT_OBJECT_DIRECTORY": str(self.objects)}
+        return {"GIT_OBJECT_DIRECTORY": str(self.objects), "GIT_INDEX_FILE": str(self.objects / "index")}
 
-    async def git(self, *arguments: str | Path, stdin: str = "") -> Finished:
+    async def git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
         return await git(f"--git-dir={self.mirror}", *arguments, env=self.env, stdin=stdin)
 
-    async def fetch_from(self, tree: Clone, commit: str) -> None:
-        """The sending side runs with the agent's rights, and each object that it sends is checked."""
+    async def fetch_from(self, worktree: Clone, commit: str) -> None:
         (self.objects / "info").mkdir()
         (self.objects / "info/alternates").write_text(f"{self.mirror / 'objects'}\n")
-        sender = shlex.join(tree.git_command("-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack"))
-        fetched = await self.git(
-            *("-c", "fetch.fsckObjects=true", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"),
-            *("--no-recurse-submodules", f"--upload-pack={sender}", tree.path / ".git", commit),
-        )
-        required(fetched, "take the reviewed commit from the worktree")
+        required(await self.git(*worktree.fetch_arguments(commit)), "take the reviewed commit from the worktree")
+
+    async def is_in(self, commit: str, history: str) -> bool:
+        return (await self.git("merge-base", "--is-ancestor", commit, history)).ok
+
+    async def commits(self, *revisions: str) -> list[str]:
+        """Parents first."""
+        listed = await self.git("rev-list", "--ignore-missing", "--topo-order", "--reverse", *revisions, "--")
+        return required(listed, "list the outgoing commits").text.split()
 
     async def contents(self, names: Sequence[str]) -> AsyncIterator[tuple[str, bytes | None]]:
         """Each object by its name, with None for one that is too large to hold in memory."""
         if not names:
             return
-        read = required(await self.git("cat-file", "--batch", stdin="\n".join(names) + "\n"), "read the commits")
+        read = required(
+            await self.git("cat-file", "--batch", stdin="\n".join([*names, ""]).encode()), "read the commits"
+        )
         if not read.cut:
             position = 0
             for name in names:

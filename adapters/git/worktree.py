@@ -2,154 +2,299 @@
 
 import asyncio
 import itertools
-from collections.abc import Collection
+import logging
+import os
+import re
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters.git import evidence
-from adapters.git.commands import Clone, required
-from adapters.git.folders import Scratch, move_into_place, remove_locks
-from adapters.git.mirror import Fetched, Mirror
-from adapters.git.worktree_setup import set_up
+from adapters.git import evidence, submodules
+from adapters.git.commands import Clone, GitError, required
+from adapters.git.folders import move_into_place, remove_locks
+from adapters.git.mirror import Fetched
+from adapters.git.notes import Note, Notes
+from adapters.git.repository import Repository
 from bot.model.checkouts import Checkout, Evidence
 from bot.model.outcomes import Prepared
-from bot.model.settings import Repo
-from bot.ports.errors import Refused
-from bot.support.files import write_whole
+from bot.support import layout
+
+_log = logging.getLogger(__name__)
+_IN_PROGRESS = {"merge": ".git/MERGE_HEAD", "rebase": ".git/rebase-merge"}
 
 
 @dataclass(frozen=True, slots=True)
 class Worktree:
-    repo: Repo
-    tree: Clone
-    mirror: Mirror
-    scratch: Scratch
-    notes: Path
-    """A folder out of agents' reach, that records which steps are done."""
+    requirement: str
+    repository: Repository
+    clone: Clone
+    notes: Notes
+    has_own_draft: Callable[[Checkout], Awaitable[bool]]
+    """Whether the forge has an open draft from that branch with the checkout's token."""
+
+    @property
+    def exists(self) -> bool:
+        git_dir = self.clone.path / ".git"
+        return (git_dir / "HEAD").is_file() and not self.clone.path.is_symlink() and not git_dir.is_symlink()
 
     async def prepare(self, checkout: Checkout) -> Prepared:
-        fetched = await self.mirror.fetch(self.repo)
-        checkout = replace(checkout, target=fetched.target(checkout.target))
-        is_new = not self.tree.path.exists()
-        checkout = await (self._create if is_new else self._resume)(checkout, fetched)
-        await self._set_up_once(checkout.branch)
-        if is_new and checkout.branch not in fetched.heads and not self.repo.setup:
-            untouched = Evidence(checkout.repo, fetched.heads[checkout.target])
-            return Prepared(branch=checkout.branch, target=checkout.target, evidence=untouched)
-        wanted = [checkout.branch] if checkout.branch in fetched.heads else []
-        if wanted and checkout.pushed == await self.tree.commit_of("HEAD") != fetched.heads[checkout.branch]:
-            # People may have rebased the branch or dropped a commit, and merging would bring the old ones back.
-            # Where uncommitted work is in the way this fails, and the worker is left to merge.
-            await self.tree.git("reset", "--quiet", "--keep", f"refs/remotes/origin/{checkout.branch}")
-        wanted += [checkout.target] if checkout.merge_target else []
+        fetched = await self.repository.fetch()
+        target = fetched.target(checkout.target, exactly=checkout.target_is_named)
+        checkout, source = replace(checkout, target=target), self.repository.source(fetched, target)
+        await self._clear_the_way(checkout, source.commit)
+        checkout.branch = await self.branch_name(checkout, fetched)
+        if is_new := not self.exists:
+            await self._create(checkout, fetched)
+        else:
+            checkout.branch = await self._resume(checkout, fetched)
+        on_remote = fetched.heads.get(checkout.branch, "")
+        wanted = [checkout.branch] if on_remote else []
+        wanted += [target] if checkout.merge_target else []
         unmerged = [f"origin/{name}" for name in wanted if not await self._merge(name)]
+        self.notes[Note.TARGET], self.notes[Note.TARGET_COMMIT] = target, source.commit
+        self.notes[Note.REMOTE_COMMIT] = on_remote
+        await self.repository.add_content(self.clone, source, *filter(None, [on_remote]), refetch=is_new)
+        await self._set_up_once(is_new, "" if on_remote else source.commit)
+        found, has_target = await asyncio.gather(self.inspect(checkout), self._has(target))
         return Prepared(
-            branch=checkout.branch,
-            target=checkout.target,
-            evidence=await evidence.inspect(self.tree, checkout),
-            target_moved=not await self._has(checkout.target),
-            unmerged=unmerged,
+            branch=checkout.branch, target=target, evidence=found, target_moved=not has_target, unmerged=unmerged
         )
+
+    async def begin_turn(self, is_review: bool) -> None:
+        if not self.exists or Note.UNFINISHED in self.notes:
+            if not (branch := self.notes[Note.BRANCH]):
+                return
+            target, token, pushed = (self.notes[each] for each in (Note.TARGET, Note.TOKEN, Note.REMOTE_COMMIT))
+            await self.prepare(Checkout(self.repository.name, branch, target, token=token, pushed=pushed))
+        remove_locks(self.clone.path / ".git")
+        await self.repository.mask_copied_values()
+        await self._drop_reviewers_commits()
+        if is_review:
+            self.notes[Note.BRANCH] = branch = self.notes[Note.BRANCH] or await self._current_branch()
+            self.notes[Note.BEFORE_REVIEW] = await self.clone.commit_of(f"refs/heads/{branch}")
+
+    async def inspect(self, checkout: Checkout, with_patch: bool = False) -> Evidence:
+        if not self.exists:
+            return Evidence(checkout.repo, head="")
+        tip = self.notes[Note.BEFORE_REVIEW] or f"refs/heads/{self.notes[Note.BRANCH] or checkout.branch}"
+        return await evidence.inspect(self.clone, checkout, tip, with_patch)
+
+    async def has_commit(self, commit: str) -> bool:
+        return self.exists and bool(await self.clone.commit_of(f"{commit}^{{commit}}"))
+
+    async def branch_name(self, checkout: Checkout, fetched: Fetched) -> str:
+        """The requirement's own branch if the remote has it, or else a name that is free there."""
+        if checkout.pushed:
+            return checkout.branch
+        *taken, free = _names_until_free(checkout.branch, fetched.heads)
+        own_commits = self.notes[Note.PUSHING].split()[2:] + [checkout.head] * checkout.changed
+        for name, commit in itertools.product(taken, own_commits):
+            if name in fetched.heads and await self.repository.mirror.is_in(commit, fetched.heads[name]):
+                return name
+        # After a restore from a backup, only the draft knows that the branch is this requirement's.
+        has_id = re.compile(rf"{re.escape(self.requirement)}(?!\d)").search
+        for name in filter(has_id, fetched.heads if checkout.token else ()):
+            if await self.has_own_draft(replace(checkout, branch=name)):
+                return name
+        return free
+
+    async def record_push(self, checkout: Checkout, branch: str, commit: str) -> None:
+        """Make the local branch the one that the remote now has. `commit` has the same files as the head."""
+        await self._drop_reviewers_commits()
+        await self._rename(self.notes[Note.BRANCH] or checkout.branch, branch)
+        if commit != checkout.head:
+            await self.clone.git("update-ref", f"refs/heads/{branch}", commit, checkout.head)
+        await self.clone.git("update-ref", f"refs/remotes/origin/{branch}", commit)
+        self.notes[Note.REMOTE_COMMIT] = commit
 
     async def remove(self, checkout: Checkout) -> None:
-        if self.tree.path.exists() and await self._holds_unpushed_work(checkout):
-            return
-        await self.scratch.discard(self.tree.path)
-        await self.scratch.discard(self.notes)
+        if not self.clone.path.exists() or not await self._holds_work(checkout):
+            await self.repository.scratch.discard(self.clone.path)
+            await self.repository.scratch.discard(self.notes.folder)
 
-    async def _create(self, checkout: Checkout, fetched: Fetched) -> Checkout:
-        branch = _free_name(checkout, fetched, local=())
-        (self.notes / "furnished").unlink(missing_ok=True)
-        async with self.scratch.folder() as folder:
-            await self.mirror.check_out(fetched, folder / "new", _start(checkout, branch, fetched), branch)
-            move_into_place(folder / "new", self.tree.path)
-        return replace(checkout, branch=branch)
+    async def _clear_the_way(self, checkout: Checkout, target_commit: str) -> None:
+        """Remove a worktree that cannot or need not be continued. Work in it is moved, never deleted."""
+        token, scratch, path = self.notes[Note.TOKEN], self.repository.scratch, self.clone.path
+        # Ids start again in an emptied store, so the folder may be an earlier requirement's.
+        is_foreign = bool(checkout.token) and (token != checkout.token if token else not checkout.evidence)
+        if os.path.lexists(path) and (is_foreign or not self.exists):
+            if await self._holds_work(replace(checkout, pushed="")):
+                kept = layout.kept_worktrees(self.clone.settings) / f"{self.requirement}-{time.time_ns()}" / path.name
+                move_into_place(path, kept)
+                _log.warning("moved %s to %s, since it is no longer this requirement's clone", path, kept)
+            await scratch.discard(path)
+        if is_foreign:
+            await scratch.discard(self.notes.folder)
+        elif self.exists and await self._is_stale(checkout, target_commit) and not await self._holds_work(checkout):
+            await scratch.discard(path)
+        self.notes[Note.TOKEN] = checkout.token or token
 
-    async def _resume(self, checkout: Checkout, fetched: Fetched) -> Checkout:
-        git_dir = self.tree.path / ".git"
-        if self.tree.path.is_symlink() or git_dir.is_symlink() or not git_dir.is_dir():
-            raise Refused(f"{self.tree.path} is no longer a git clone; move it away, and a new one is made")
-        remove_locks(git_dir)
-        if (self.notes / "merging").exists():
-            await self._undo_merge()
-        refreshed = await self.tree.git(
-            *("fetch", "--quiet", "--prune", "--no-recurse-submodules", "--no-write-fetch-head"),
-            *(self.mirror.path, "+refs/heads/*:refs/remotes/origin/*"),
-        )
-        required(refreshed, "update the worktree")
-        listed = await self.tree.git("for-each-ref", "--format=%(HEAD)%(refname:strip=2)", "refs/heads")
-        is_current = {line[1:]: line[0] == "*" for line in required(listed, "list branches").text.split("\n")[:-1]}
-        branch = _free_name(checkout, fetched, local=is_current)
-        if not is_current.get(branch):
-            await self._stash(detached=not any(is_current.values()))
-            start = f"refs/remotes/origin/{_start(checkout, branch, fetched)}"
-            where = [branch] if branch in is_current else ["--no-track", "-b", branch, start]
-            required(await self.tree.git("checkout", "--quiet", *where, "--"), f"switch to {branch}")
-        return replace(checkout, branch=branch)
+    async def _is_stale(self, checkout: Checkout, target_commit: str) -> bool:
+        """A new one would be prepared differently, as when the target moved while the summary waited for its yes."""
+        if Note.UNFINISHED in self.notes:
+            return True
+        if checkout.pushed or Note.SETUP_KEY not in self.notes:
+            return False
+        now = target_commit, await self.repository.setup_key()
+        return now != (self.notes[Note.TARGET_COMMIT], self.notes[Note.SETUP_KEY])
 
-    async def _stash(self, detached: bool) -> None:
-        """Keep what belongs to the branch that is being left: changes in the stash, loose commits on a branch."""
-        if detached:
-            head = await self.tree.commit_of("HEAD")
-            required(await self.tree.git("branch", "--force", f"kept/{head[:12]}"), "keep loose commits")
+    async def _create(self, checkout: Checkout, fetched: Fetched) -> None:
+        for note in (Note.SET_UP, Note.MERGING, Note.BEFORE_REVIEW, Note.TARGET_COMMIT, Note.REMOTE_COMMIT):
+            del self.notes[note]
+        self.notes[Note.UNFINISHED], self.notes[Note.BRANCH] = "", checkout.branch
+        start = fetched.heads[_start(checkout, fetched)]
+        await self.repository.check_out(fetched, self.clone.path, start, checkout.branch)
+
+    async def _resume(self, checkout: Checkout, fetched: Fetched) -> str:
+        """Returns the branch's name."""
+        remove_locks(self.clone.path / ".git")
+        await self._undo_merge()
+        await self._drop_reviewers_commits()
+        await self.clone.update_from(self.repository.mirror.path)
+        await self._switch(checkout, fetched)
+        branch = checkout.branch
+        # Commits that people took off the remote must not come back with ours, and neither must an old target's.
+        if branch in fetched.heads:
+            await self._rebase_if_dropped(self.notes[Note.REMOTE_COMMIT] or checkout.pushed, fetched.heads[branch])
+        if not checkout.pushed:
+            moved = await self._rebase_if_dropped(self.notes[Note.TARGET_COMMIT], fetched.heads[checkout.target])
+            if moved and branch in fetched.heads:
+                # The bot never forces a push, so the new history needs a new branch.
+                branch = list(_names_until_free(branch, fetched.heads))[-1]
+                del self.notes[Note.PUSHING]
+                await self._rename(checkout.branch, branch)
+        return branch
+
+    async def _switch(self, checkout: Checkout, fetched: Fetched) -> None:
+        """To the checkout's branch. Work on a branch of another name comes along, unless the checkout is a new one."""
+        branch, previous = checkout.branch, self.notes[Note.BRANCH]
+        tip = await self.clone.commit_of(f"refs/heads/{previous}") if previous not in ("", branch) else ""
+        if tip and (checkout.evidence or tip == self.notes[Note.TARGET_COMMIT]):
+            await self._rename(previous, branch)
+        if (current := await self._current_branch()) != branch:
+            if not current:
+                await self._keep_on_a_branch("HEAD")
+            await self._stash()
+            where = [branch]
+            if not await self.clone.commit_of(f"refs/heads/{branch}"):
+                where = ["--no-track", "-b", branch, f"refs/remotes/origin/{_start(checkout, fetched)}"]
+                for note in (Note.SET_UP, Note.TARGET_COMMIT, Note.REMOTE_COMMIT):
+                    del self.notes[note]
+            required(await self.clone.git("checkout", "--quiet", *where, "--"), f"switch to {branch}")
+        self.notes[Note.BRANCH] = branch
+
+    async def _current_branch(self) -> str:
+        return (await self.clone.git("branch", "--show-current")).text.strip()
+
+    async def _rename(self, old: str, new: str) -> None:
+        if old != new:
+            # If this fails, the new name exists already, as after a restart.
+            await self.clone.git("branch", "--move", old, new)
+        self.notes[Note.BRANCH] = new
+
+    async def _drop_reviewers_commits(self) -> None:
+        """A reviewer only reads. What it committed was never checked, so it is no part of the work."""
+        branch, reviewed = self.notes[Note.BRANCH], self.notes[Note.BEFORE_REVIEW]
+        if reviewed and (tip := await self.clone.commit_of(f"refs/heads/{branch}")) != reviewed:
+            if tip:
+                await self._keep_on_a_branch(tip)
+            reset = ("checkout", "--quiet", "-B", branch, reviewed, "--")
+            if not (await self.clone.git(*reset)).ok:
+                await self._stash()
+                required(await self.clone.git(*reset), "set a reviewer's commits aside")
+        del self.notes[Note.BEFORE_REVIEW]
+
+    async def _keep_on_a_branch(self, ref: str) -> None:
+        commit = await self.clone.commit_of(ref)
+        required(await self.clone.git("branch", "--force", f"kept/{commit[:12]}", commit), "keep loose commits")
+
+    async def _stash(self) -> None:
         # A merge or rebase that was left half way has conflicts in the index, and those cannot be stashed.
-        required(await self.tree.git("add", "--all"), "keep uncommitted work")
-        required(await self.tree.git("stash", "push", "--quiet"), "keep uncommitted work")
+        required(await self.clone.git("add", "--all"), "keep uncommitted work")
+        required(await self.clone.git("stash", "push", "--quiet"), "keep uncommitted work")
 
-    async def _set_up_once(self, branch: str) -> None:
-        note = self.notes / "furnished"
-        if (self.repo.copy_files or self.repo.setup) and not (note.exists() and note.read_text() == branch):
-            await set_up(self.tree, self.repo)
-            write_whole(note, branch.encode())
+    async def _set_up_once(self, is_new: bool, target_commit: str) -> None:
+        if Note.SET_UP in self.notes and not is_new:
+            return
+        key = await self.repository.setup_key()
+        await (self.repository.set_up_new(self.clone, target_commit) if is_new else self.repository.set_up(self.clone))
+        self.notes[Note.SETUP_KEY], self.notes[Note.SET_UP] = key, ""
+        del self.notes[Note.UNFINISHED]
+
+    async def _rebase_if_dropped(self, old_tip: str, new_tip: str) -> bool:
+        """If the branch stands on commits of `old_tip` that `new_tip` lacks, move its own commits to `new_tip`.
+
+        After a conflict it stays as it was, and the push guard names the dropped commits.
+        """
+        if old_tip in ("", new_tip) or self._is_merging:
+            return False
+        base = (await self.clone.git("merge-base", "HEAD", old_tip)).text.strip()
+        if not base or await self.clone.is_in(base, new_tip):
+            return False
+        return await self._all_or_nothing("rebase", "--autostash", "--onto", new_tip, base)
 
     async def _merge(self, name: str) -> bool:
         if await self._has(name):
             return True
-        if (self.tree.path / ".git/MERGE_HEAD").exists():
-            # A worker began this one, and what it has resolved so far is work.
-            return False
-        write_whole(self.notes / "merging", b"")
-        merged = await self.tree.git("merge", "--quiet", "--no-edit", "--ff", "--no-gpg-sign", f"origin/{name}")
+        # If a worker began a merge, what it has resolved so far is work.
+        return not self._is_merging and await self._all_or_nothing("merge", "--no-edit", "--ff", f"origin/{name}")
+
+    async def _all_or_nothing(self, command: str, *arguments: str) -> bool:
+        self.notes[Note.MERGING] = ""
+        done = await self.clone.git(command, "--quiet", "--no-gpg-sign", *arguments)
         await self._undo_merge()
-        return merged.ok
+        return done.ok
 
     async def _undo_merge(self) -> None:
-        if (self.tree.path / ".git/MERGE_HEAD").exists():
-            required(await self.tree.git("merge", "--abort"), "undo a merge")
-        (self.notes / "merging").unlink()
+        """The bot's own merge or rebase, if it stopped half way."""
+        for command, marker in _IN_PROGRESS.items() if Note.MERGING in self.notes else ():
+            if (self.clone.path / marker).exists():
+                required(await self.clone.git(command, "--abort"), f"undo a {command}")
+        del self.notes[Note.MERGING]
+
+    @property
+    def _is_merging(self) -> bool:
+        return (self.clone.path / _IN_PROGRESS["merge"]).exists()
 
     async def _has(self, name: str) -> bool:
-        return await self.tree.is_in(f"refs/remotes/origin/{name}", "HEAD")
+        return await self.clone.is_in(f"refs/remotes/origin/{name}", "HEAD")
 
-    async def _holds_unpushed_work(self, checkout: Checkout) -> bool:
-        """Also true when git cannot tell."""
-        commits = await self.tree.git(
+    async def _holds_work(self, checkout: Checkout) -> bool:
+        """Whether deleting it would lose anything. Also true when git cannot tell."""
+        if Note.UNFINISHED in self.notes:
+            return False
+        if not self.exists:
+            return self.clone.path.is_symlink() or not self.clone.path.is_dir() or any(self.clone.path.iterdir())
+        commits = await self.clone.git(
             *("rev-list", "--max-count=1", "--ignore-missing", "--branches", "HEAD", "refs/stash"),
             *("--not", "--remotes=origin", *filter(None, [checkout.pushed]), "--"),
         )
-        if not commits.ok or commits.stdout:
+        if not commits.ok or commits.stdout or await submodules.hold_own_commits(self.clone):
             return True
-        loose = [self.tree.path / name for name in await evidence.uncommitted(self.tree)]
-        return bool(loose) and not await asyncio.to_thread(self._are_from_setup, loose)
-
-    def _are_from_setup(self, paths: list[Path]) -> bool:
-        """Nothing has touched them since it ran. A path that is gone cannot show that."""
         try:
-            furnished = (self.notes / "furnished").stat().st_mtime_ns
-            return all(each.lstat().st_ctime_ns <= furnished for path in paths for each in (path, *path.rglob("*")))
-        except OSError:
-            return False
+            loose = set(await evidence.uncommitted(self.clone)) - set(self.notes[Note.CHECK_OUTPUT].split("\0"))
+            return bool(loose) and not await asyncio.to_thread(self._are_from_setup, loose)
+        except (GitError, OSError):
+            return True
+
+    def _are_from_setup(self, names: Collection[str]) -> bool:
+        """Nothing has touched them since it ran. Raises OSError for a file that is gone."""
+        done_at, paths = self.notes.written_at(Note.SET_UP), [self.clone.path / name for name in names]
+        return all(each.lstat().st_ctime_ns <= done_at for path in paths for each in (path, *path.rglob("*")))
 
 
-def _free_name(checkout: Checkout, fetched: Fetched, local: Collection[str]) -> str:
-    """A branch of this name that the bot did not push is somebody else's."""
-    if checkout.pushed:
-        return checkout.branch
-    names = itertools.chain([checkout.branch], (f"{checkout.branch}-{number}" for number in itertools.count(2)))
-    return next(name for name in names if name in local or name not in fetched.heads)
+def _names_until_free(wanted: str, heads: Collection[str]) -> Iterator[str]:
+    """The names to try in turn, ending with the first that the remote could take as a new branch."""
+    # Git keeps branches as files, so a branch `req` leaves no room for `req/R1`.
+    if any(wanted.startswith(f"{head}/") for head in heads):
+        wanted = wanted.replace("/", "-")
+    for number in itertools.count(1):
+        yield (name := wanted if number == 1 else f"{wanted}-{number}")
+        if not any(head == name or head.startswith(f"{name}/") for head in heads):
+            return
 
 
-def _start(checkout: Checkout, branch: str, fetched: Fetched) -> str:
-    return branch if branch in fetched.heads else checkout.target
+def _start(checkout: Checkout, fetched: Fetched) -> str:
+    return checkout.branch if checkout.branch in fetched.heads else checkout.target

@@ -7,6 +7,9 @@ from bot.model.outcomes import Checked
 
 
 async def prepare(attempt: Attempt, effect: Prepare) -> list[Event]:
+    if effect.early:
+        attempt.bot.vcs.prepare_early(effect.requirement, effect.checkout)
+        return []
     return [await attempt.bot.vcs.prepare(effect.requirement, effect.checkout)]
 
 

@@ -10,6 +10,16 @@ def worktrees(settings: Settings, requirement: str) -> Path:
     return settings.data_dir / "work" / requirement
 
 
+def kept_worktrees(settings: Settings) -> Path:
+    """Worktrees that were in a new one's way and may hold work. Only a person deletes them."""
+    return settings.data_dir / "kept"
+
+
+def git_state(settings: Settings) -> Path:
+    """The git adapter's notes, caches and throwaway checkouts. Out of agents' reach."""
+    return settings.data_dir / "git"
+
+
 def talk_checkouts(settings: Settings, requirement: str) -> Path:
     return settings.data_dir / "talk" / requirement
 

@@ -45,7 +45,8 @@ class Work:
         await self.inspect()
         pushed = await self.vcs.push("R1", self.checkout)
         if pushed.outcome == "pushed":
-            self.checkout.pushed = self.checkout.head
+            self.checkout.pushed = self.checkout.evidence.head = pushed.commit
+            self.checkout.branch, self.checkout.target = pushed.branch, pushed.target
         return pushed
 
 

@@ -25,8 +25,10 @@ async def test_only_a_failure_that_the_target_lacks_is_the_branchs(tmp_path, on_
     work = Work(tmp_path, {"old.txt": on_target}, setup=["touch", "ready"], check=CHECK)
     await work.prepare()
     commit(work.tree, {"new.txt": on_branch})
+    await work.inspect()
     result = await work.vcs.check("R1", work.checkout)
     assert (result.outcome, "broken" in result.output) == (outcome, outcome != "passed")
+    await work.vcs.close()
     assert not list((tmp_path / "data/git/scratch").iterdir())
 
 
@@ -64,7 +66,7 @@ async def test_doctor_try_outs_in_the_sandbox_and_changes_nothing(tmp_path):
     (work.repo.clone / ".env").write_text("A=1")
     before = contents(tmp_path)
     findings = await work.vcs.examine()
-    assert [finding.ok for finding in findings] == [True] * 5
+    assert [finding.ok for finding in findings] == [True] * 6
     assert contents(tmp_path) == before
     assert not (tmp_path / "data").exists()
 
@@ -72,7 +74,7 @@ async def test_doctor_try_outs_in_the_sandbox_and_changes_nothing(tmp_path):
 async def test_doctor_names_what_is_wrong(tmp_path):
     work = Work(tmp_path, {"old.txt": "broken"}, copy=["old.txt"], setup=["touch", "ready"], check=CHECK)
     git(work.repo.clone, "config", "remote.origin.receivepack", "echo read-only key >&2; false")
-    _, push, copy, _, check = await work.vcs.examine()
+    _, push, _, copy, _, check = await work.vcs.examine()
     assert (push.ok, "read-only key" in push.text, "git push" in push.cure) == (False, True, True)
     assert (copy.warning, "git tracks" in copy.text) == (True, True)
     assert (check.ok, "old.txt:broken" in check.text) == (False, True)

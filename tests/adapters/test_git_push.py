@@ -124,8 +124,8 @@ async def test_exactly_the_reviewed_commit_is_pushed(work, home):  # noqa: F811
 async def test_a_refused_push_says_why_and_works_later(work):
     commit(work.tree, {"a.txt": "a"})
     work.repo.refuse_pushes("frozen for the release")
-    with pytest.raises(GitError, match="frozen for the release"):
-        await work.push()
+    refused = await work.push()
+    assert (refused.outcome, refused.curable, "frozen for the release" in refused.reason) == ("refused", False, True)
     work.repo.accept_pushes()
     assert (await work.push()).outcome == "pushed"
 

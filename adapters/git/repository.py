@@ -1,0 +1,184 @@
+"""One repository on this machine: its mirror, and the checkouts that are made from it."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from adapters.git import copy_files, lfs, submodules
+from adapters.git.commands import Clone, GitError, git, required
+from adapters.git.folders import Scratch, move_into_place
+from adapters.git.mirror import Fetched, Mirror, Source
+from adapters.git.setup_cache import SetupCache
+from bot.model.settings import Repo, Settings
+from bot.ports.errors import Refused
+from bot.support import layout
+from bot.support.secrets import mask
+
+_SPARES = 2
+"""A card takes one checkout for its conversation and one for its worktree, in quick succession."""
+_LARGE_INDEX_BYTES = 400_000
+"""About 5,000 files. A smaller checkout is made too quickly for a spare one to matter."""
+
+
+class SetupFailed(Refused):
+    pass
+
+
+class Repository:
+    def __init__(
+        self,
+        name: str,
+        settings: Callable[[], Settings],
+        hidden: Mapping[Path, Path] | None = None,
+        spares: int = _SPARES,
+    ) -> None:
+        """`hidden` maps folders to those that stand in for them in the sandbox."""
+        self.name, self._settings, self._hidden = name, settings, hidden or {}
+        own, self._mirrors = layout.git_state(settings()), layout.mirrors(settings())
+        self.scratch = Scratch(own / "scratch")
+        # A folder keeps the access rights of where it was made, and agents may write checkouts but not mirrors.
+        self.mirror = Mirror(self._mirrors / f"{name}.git", Scratch(self._mirrors / "scratch"))
+        self._setup_cache = SetupCache(own / "setups" / name, self.scratch)
+        self._spares = own / "spares" / name
+        self._spares_wanted = spares
+        self._making_spare: asyncio.Task[None] | None = None
+
+    @property
+    def settings(self) -> Repo:
+        return self._settings().repo(self.name)
+
+    async def fetch(self) -> Fetched:
+        return await self.mirror.fetch(self.settings)
+
+    async def latest(self) -> Fetched:
+        return await self.mirror.latest(self.settings)
+
+    async def close(self) -> None:
+        if self._making_spare:
+            self._making_spare.cancel()
+            await asyncio.wait([self._making_spare])
+        await self.scratch.finish()
+
+    def clone_at(self, path: Path) -> Clone:
+        return Clone(self._settings(), path, self._mirrors, self._hidden)
+
+    def source(self, fetched: Fetched, target: str) -> Source:
+        return Source(self.mirror, fetched.origin, fetched.heads[target])
+
+    async def check_out(
+        self, fetched: Fetched, place: Path, commit: str, branch: str, worktree: Clone | None = None
+    ) -> Clone:
+        """A new clone, which appears whole or not at all. The commit is the mirror's, or else the worktree's."""
+        async with self.scratch.folder() as folder:
+            made = folder / "new"
+            if await self._take_spare(made):
+                await self.clone_at(made).update_from(self.mirror.path)
+            else:
+                required(await git(*self.mirror.clone_arguments(fetched.origin, made)), "clone the mirror")
+            if worktree:
+                required(await git("-C", made, *worktree.fetch_arguments(commit)), "take the commit from the worktree")
+            required(await git("-C", made, "checkout", "--quiet", "--no-track", "-B", branch, commit), "check out")
+            if (made / ".git/index").stat().st_size > _LARGE_INDEX_BYTES:
+                self._make_spares(fetched)
+            move_into_place(made, place)
+        return self.clone_at(place)
+
+    async def add_content(self, clone: Clone, source: Source, *commits: str, refetch: bool = False) -> list[str]:
+        """LFS files and submodules. Returns the submodules whose remote lacks the linked commit."""
+        await lfs.check_out(clone, source, source.commit, *commits)
+        return await submodules.check_out(clone, source, refetch=refetch)
+
+    @asynccontextmanager
+    async def clean_checkout(
+        self, target: str, *, worktree: Clone | None = None, commit: str = "", branch: str = "", reuse: bool = True
+    ) -> AsyncIterator[Clone]:
+        """A throwaway checkout after `copy` and `setup`: of a worktree's commit, or else of the target."""
+        fetched = await self.latest()
+        target = fetched.target(target)
+        source = self.source(fetched, target)
+        async with self.scratch.folder() as folder:
+            clone = await self.check_out(
+                fetched, folder / self.name, commit or source.commit, branch or target, worktree
+            )
+            missing = await self.add_content(clone, source, *filter(None, [fetched.heads.get(branch)]))
+            if worktree and missing:
+                raise SetupFailed(submodules.unpublished(missing[0]))
+            if worktree:
+                await lfs.check_out_unpushed(clone, worktree)
+            await (self.set_up_new(clone, "" if worktree else source.commit) if reuse else self.set_up(clone))
+            yield clone
+
+    async def setup_key(self) -> str:
+        """It changes when a checkout would have to be prepared differently."""
+        repo = self.settings
+        files = await asyncio.to_thread(copy_files.fingerprint, repo) if repo.copy_files else ""
+        return hashlib.sha256(repr((repo.setup, files, self._settings().sandbox)).encode()).hexdigest()
+
+    async def set_up(self, clone: Clone) -> None:
+        """Copy the `copy` files, and run `setup`."""
+        repo = self.settings
+        if repo.copy_files:
+            await self.mask_copied_values()
+            copy_files.exclude_from_commits(clone.path, repo)
+            await asyncio.to_thread(copy_files.copy_into, clone.path, repo)
+        if repo.setup and not (done := await clone.run(repo.setup)).ok:
+            raise SetupFailed(mask(f"the `setup` command of {repo.name} failed: {done.output}"))
+
+    async def set_up_new(self, clone: Clone, target_commit: str) -> None:
+        """Likewise for a checkout in which nothing has run, starting from what `setup` left on the target.
+
+        `target_commit` is empty unless the checkout is of the target.
+        """
+        repo = self.settings
+        if not repo.setup:
+            return await self.set_up(clone)
+        key = await self.setup_key()
+        if snapshot := await self._setup_cache.restore(clone, key, only_of=target_commit):
+            if target_commit and snapshot.is_complete:
+                await self.mask_copied_values()
+                return copy_files.exclude_from_commits(clone.path, repo)
+            with suppress(SetupFailed):
+                return await self.set_up(clone)
+            # Not every `setup` can run on top of its own results.
+            required(await clone.git("clean", "-qffdx"), "clean a checkout")
+            required(await clone.git("reset", "--quiet", "--hard"), "clean a checkout")
+        await self.set_up(clone)
+        if target_commit and not snapshot:
+            # The copy only saves time, so files that cannot be copied stop nothing.
+            with suppress(GitError, OSError):
+                await self._setup_cache.save(clone, key, target_commit, repo.copy_files)
+        return None
+
+    async def mask_copied_values(self) -> None:
+        if self.settings.copy_files:
+            await asyncio.to_thread(copy_files.mask_values, self.settings)
+
+    async def _take_spare(self, place: Path) -> bool:
+        if self._making_spare and not self._spare_folders():
+            await asyncio.wait([self._making_spare])
+        if spares := self._spare_folders():
+            spares[0].rename(place)
+        return bool(spares)
+
+    def _spare_folders(self) -> list[Path]:
+        return list(self._spares.glob("*"))
+
+    def _make_spares(self, fetched: Fetched) -> None:
+        """Writing a large checkout takes a second or more, so the next ones are written while nobody waits."""
+        is_busy = self._making_spare and not self._making_spare.done()
+        if not is_busy and len(self._spare_folders()) < self._spares_wanted and fetched.default in fetched.heads:
+            self._making_spare = asyncio.create_task(self._make_spare(fetched))
+
+    async def _make_spare(self, fetched: Fetched) -> None:
+        with suppress(GitError, OSError):
+            async with self.scratch.folder() as folder:
+                made = folder / "new"
+                required(await git(*self.mirror.clone_arguments(fetched.origin, made)), "clone the mirror")
+                commit = fetched.heads[fetched.default]
+                required(await git("-C", made, "checkout", "--quiet", "--detach", commit), "check out")
+                move_into_place(made, self._spares / secrets.token_hex(8))
+            self._making_spare = None
+            self._make_spares(fetched)
