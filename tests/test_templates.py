@@ -166,7 +166,7 @@ def test_the_samples_reach_every_template_and_take_every_branch_both_ways(langua
 
 
 @in_each_language
-@pytest.mark.parametrize("topic", ["demo", "feishu", "forge", "gitlab", "paseo", "terminal", "tracker"])
+@pytest.mark.parametrize("topic", ["demo", "feishu", "forge", "github", "gitlab", "paseo", "terminal", "tracker"])
 def test_the_small_topics_render(language, topic):
     """Alerts and pages are rendered by their own tests."""
     for key in keys_of(topic):

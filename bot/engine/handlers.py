@@ -32,6 +32,7 @@ HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] =
     effects.ReleaseAgent: turn_effects.release,
     trials.TryAgent: turn_effects.trial,
     effects.SyncOrder: order_effects.write_order,
+    effects.ReadReport: order_effects.read_report,
     effects.Inspect: order_effects.inspect,
     effects.CleanUp: git_effects.clean_up,
     effects.Prepare: git_effects.prepare,

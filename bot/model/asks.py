@@ -95,6 +95,10 @@ class AskPost(Struct):
     id: str = ""
     at: float | None = None
     """By the service's clock."""
+    head: Message | None = None
+    """All of it above the last line, which asks."""
+    settled: bool = False
+    """Its last line now records the answer."""
 
 
 class Ask(Struct):
@@ -111,6 +115,8 @@ class Ask(Struct):
     questions: list[Question] = []
     open_question: bool = False
     """The conversation's last reply ended in a question."""
+    replies: list[str] = []
+    """What those who decide have written while its questions were open."""
     posts: list[AskPost] = []
     line: int = 0
     """Where in the thread it was last posted in full."""
@@ -193,6 +199,7 @@ class Approvals(Struct):
     consents: list[Consent] = []
     confirmations: list[Confirmation] = []
     told_once: list[str] = []
+    former_requesters: list[Person] = []
     retiring: list[AskPost] = []
     """Posts whose ask ended while they were on their way. Their buttons go when they land."""
     shelved: Ask | None = None

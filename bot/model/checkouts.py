@@ -44,6 +44,8 @@ class Checkout(Struct):
     """Empty for the remote's default branch, until the worktree is prepared."""
     target_is_named: bool = False
     """The summary named the target, so no other branch may stand in for it."""
+    wanted: tuple[str, str] | None = None
+    """The branch and the target as the settings named them. Those in use differ where a name was taken."""
     token: str = ""
     """Random, and made with the card. It tells this requirement's worktree, branch and draft from any other's."""
     ready: bool = False

@@ -50,6 +50,8 @@ class Edit(CardEffect, kw_only=True):
     message: Message
     purpose: Purpose = "status"
     buttons: list[Button] = []
+    pictures: list[Picture] = []
+    """Those that it has and is to keep."""
     hints: dict[str, Any] = {}
 
     @property
@@ -195,6 +197,16 @@ class SyncOrder(RequirementEffect, kw_only=True):
     """Outcome: OrderFiled."""
 
     order: Order
+
+
+class ReadReport(RequirementEffect, kw_only=True):
+    """Outcome: ReportRead."""
+
+    order: Order
+
+    @property
+    def lane(self) -> str:
+        return f"report {self.requirement}"
 
 
 class Inspect(RequirementEffect, kw_only=True):

@@ -5,6 +5,7 @@ from msgspec import Struct
 from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person
 from bot.model.events import Event
+from bot.model.relations import Origin
 
 
 class Reaction(Struct):
@@ -73,14 +74,6 @@ class Counter(Struct):
     """Tells this store's turns and orders from those of an earlier one with the same requirement ids."""
 
 
-class Origin(Struct):
-    """The requirement from whose card another was opened."""
-
-    id: str
-    url: str
-    urgent: bool = False
-
-
 class Begin(Event, kw_only=True):
     """Sent to the counter, which numbers it and passes it to the new requirement."""
 
@@ -89,11 +82,3 @@ class Begin(Event, kw_only=True):
     origin: Origin | None = None
     id: str = ""
     salt: str = ""
-
-
-class Branched(Event, kw_only=True):
-    """Sent to a requirement by one that was opened from its card."""
-
-    id: str
-    url: str
-    urgent: bool

@@ -80,6 +80,10 @@ class OrderFiled(Outcome, kw_only=True):
     order: OrderFile
 
 
+class ReportRead(Outcome, kw_only=True):
+    order: OrderFile | None
+
+
 class Inspected(Outcome, kw_only=True):
     evidence: list[Evidence]
     order: OrderFile
@@ -127,6 +131,8 @@ class GaveUp(Outcome, kw_only=True):
     error: str
     attempts: int
     """More than one means that it was retried."""
+    away: bool = False
+    """The remote only does not answer, so the effect goes on trying."""
 
 
 class Retried(Outcome):

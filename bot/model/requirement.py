@@ -9,11 +9,13 @@ from bot.model.asks import Approvals, Ask
 from bot.model.cards import Attachment, CardRef, Message, Person
 from bot.model.checkouts import Checkout
 from bot.model.drafts import FailedJob
-from bot.model.events import Event
-from bot.model.links import Origin
 from bot.model.overview import RecoveryKind, StopKind
+from bot.model.pictures import Picture
+from bot.model.relations import Relations
+from bot.model.results import Part
 from bot.model.schedule import Granted, Hold, Lane
 from bot.model.stages import Phase
+from bot.model.walkthroughs import CriterionEvidence
 from bot.model.work import Conversation, Step, Work
 
 
@@ -26,6 +28,10 @@ class Line(Struct):
     id: str = ""
     edited: bool = False
     message: Message | None = None
+    attachments: list[Attachment] = []
+    pictures: list[Picture] = []
+    cause: str = ""
+    """For the bot's message: the id of the reply or the click that it answers."""
 
 
 class Entry(Struct):
@@ -34,6 +40,8 @@ class Entry(Struct):
     at: float
     kind: str
     detail: dict[str, Any] = {}
+    cause: str = ""
+    """The id of the reply or the click that led to it."""
 
 
 class Participant(Struct):
@@ -41,6 +49,8 @@ class Participant(Struct):
 
     first: float
     last: float
+    only_looked: bool = False
+    """All that they wrote was `*status` or the like."""
 
 
 class StatusLine(Struct):
@@ -54,6 +64,11 @@ class Thread(Struct):
     participants: dict[str, Participant] = {}
     attachments: list[Attachment] = []
     status: StatusLine | None = None
+    note: Message | None = None
+    """What was last merely noted. The status line shows it until the phase changes."""
+    note_phase: Phase = "clarify"
+    shared: bool = False
+    """People were talking here before it became a card, and go on doing so."""
     active_at: float = 0
     dormant: bool = False
     """Nothing is awaited and the card has long been quiet, so it is heard but no longer watched."""
@@ -69,6 +84,11 @@ class Summary(Struct):
     repos: list[str] = []
     target: str = ""
     start_at: float | None = None
+    parts: list[Part] = []
+    keeps_plan: bool = False
+    """The plan that was made for an earlier version still serves."""
+    changes: list[str] = []
+    """How it differs from the version that was last confirmed, in the conversation's words."""
 
 
 class Slot(Struct):
@@ -98,6 +118,8 @@ class Placement(Struct):
 class GitJob(Struct):
     ticket: str
     repo: str
+    effect: str = ""
+    """The name of its class."""
 
 
 class FollowUp(Struct):
@@ -118,6 +140,8 @@ class FollowUp(Struct):
     taken: bool = False
     """A fix has it."""
     answer: str = ""
+    reviewer: Person | None = None
+    """The author, if they are a reviewer or an approver."""
 
 
 class Delivery(Struct):
@@ -127,6 +151,28 @@ class Delivery(Struct):
     follow_up_at: float | None = None
     count: int = 0
     """How often the work was put up for acceptance."""
+    early: list[Checkout] = []
+    """Worktrees that were prepared while the summary waited for its yes."""
+    early_machine: str = ""
+    checked: str = ""
+    verified: str = ""
+    reviewed: str = ""
+    """These three are the `Requirement.revision` that each stage last passed on."""
+    evidence: list[CriterionEvidence] = []
+    """A row for each criterion, on the latest verified commit."""
+    refusals: list[bool] = []
+    """The remote's refusals of this push that went to a worker: for each, whether it was of a known kind."""
+    change: Literal["none", "internal", "visible"] = "visible"
+    """What has changed since the last delivery. `internal`: only what developers asked for, and not the interface."""
+    told: list[str] = []
+    """The verdicts that the requester has been given."""
+    shown_pictures: list[str] = []
+    accepted: bool = False
+    persons_pushes: dict[str, str] = {}
+    """By repository: a commit that a person put on top of what the bot delivered."""
+    told_of_pushes: bool = False
+    previews: dict[str, tuple[str, str]] = {}
+    """By repository: a commit, and where the forge has deployed it."""
 
     @property
     def deliverable(self) -> list[Checkout]:
@@ -142,33 +188,6 @@ class Delivery(Struct):
         return [each.draft_url for each in self.checkouts if each.draft_state == "opened"]
 
 
-class Hotfix(Event, kw_only=True):
-    """Sent by an urgent requirement to the one that it interrupted, as its work moves."""
-
-    id: str
-    ended: Literal["", "done", "cancelled"] = ""
-    files: dict[str, list[str]] = {}
-    patch: str = ""
-
-
-class NewCard(Struct):
-    text: str
-    requester: Person
-    urgent: bool
-
-
-class Relations(Struct):
-    """What ties it to other requirements."""
-
-    origin: Origin | None = None
-    new_cards: dict[str, NewCard] = {}
-    """Those being opened from this one, by ticket."""
-    hotfix: Hotfix | None = None
-    """The urgent work that it is paused for."""
-    default_targets: dict[str, str] = {}
-    """By repository. Known for urgent work only."""
-
-
 class History(Struct):
     moved_at: float = 0
     """When it last made progress."""
@@ -182,7 +201,8 @@ class History(Struct):
 
 class Requirement(Struct, kw_only=True):
     id: str
-    salt: str
+    token: str = ""
+    """Random. It marks the requirement's own branch and draft, which no other store's requirement may adopt."""
     title: str
     card: CardRef
     requester: Person
@@ -191,7 +211,8 @@ class Requirement(Struct, kw_only=True):
     confidential: bool = False
     closed: bool = False
     phase: Phase = "clarify"
-    tickets: int = 0
+    slug: str = ""
+    """For the branch's name."""
     due: float | None = None
 
     thread: Thread = field(default_factory=Thread)
@@ -232,7 +253,29 @@ class Requirement(Struct, kw_only=True):
 
     @property
     def stop_kind(self) -> StopKind | None:
-        return "paused" if self.work.pause else next((a.stop for a in reversed(self.approvals.asks) if a.stop), None)
+        if self.work.pause:
+            return "taken_over" if self.work.pause.takeover else "paused"
+        return next((ask.stop for ask in reversed(self.approvals.asks) if ask.stop), None)
+
+    @property
+    def awaited(self) -> list[Person]:
+        """Whom it waits for."""
+        pause = self.work.pause
+        if pause and pause.takeover:
+            return [pause.takeover.by]
+        return self.ask.audience if self.ask else [self.requester] if pause else []
+
+    @property
+    def serial(self) -> int:
+        """Names what is being asked now, by an ask or by a question in the conversation's reply; 0 for nothing."""
+        question = self.conversation.question_serial if self.conversation.open_question else 0
+        return max(self.ask.serial if self.ask else 0, question)
+
+    @property
+    def revision(self) -> str:
+        """Names the files on its branches, as built for this version of the summary. Rewording a commit keeps it."""
+        trees = (each.evidence.tree or each.head for each in self.checkouts if each.evidence and each.changed)
+        return " ".join([str(self.summary.version), *trees])
 
     def step(self, lane: Lane) -> Step | None:
         return self.conversation.step if lane == "talk" else self.work.step

@@ -9,7 +9,9 @@ from bot.model.cards import Attachment, Person
 from bot.model.effects import TurnRef
 from bot.model.order import Order, OrderStatus
 from bot.model.overview import RecoveryKind
+from bot.model.pictures import Picture
 from bot.model.schedule import Lane
+from bot.model.walkthroughs import Mockup, Walkthrough
 
 Why = Literal["first", "remind", "redo", "retry", "carry_on", "resume", "renew", "addenda"]
 """Why a step needs its next turn."""
@@ -43,6 +45,8 @@ class Task(Struct):
     left: str = ""
     """That order's account of itself."""
     narrower: bool = False
+    refusal: str = ""
+    """The words with which the remote refused the push."""
 
 
 class Step(Struct):
@@ -97,7 +101,11 @@ class Conversation(Struct):
     in_turn: list[PendingReply] = []
     """Given to the agent, and kept until it has answered."""
     open_question: bool = False
-    """It asked something while no ask was open."""
+    """It asked something that is not part of an ask."""
+    questions: list[Question] = []
+    question_serial: int = 0
+    left_out: int = 0
+    """How many replies that were only context did not fit into the inbox."""
 
     @property
     def is_busy(self) -> bool:
@@ -127,6 +135,27 @@ class Plan(Struct):
     ui_change: bool = False
     doubts: str = ""
     """What its review still found when the rounds ran out."""
+    changes: str = ""
+    """How it differs from the last one that the requester saw."""
+    shown: str = ""
+    """That one."""
+    settled: bool = False
+    """It was reviewed, and confirmed if it changes the interface."""
+    mockups: list[Mockup] = []
+    """Still to be drawn."""
+    pictures: list[Picture] = []
+
+
+class Takeover(Struct):
+    """A person has the branch."""
+
+    by: Person
+    state: Literal["stopping", "pushing", "told"] = "stopping"
+    repo: str = ""
+    discussion: str = ""
+    """Where they asked for it, if that was on a draft."""
+    unpushed: dict[str, str] = {}
+    """By repository: why its commits could not be pushed."""
 
 
 class Pause(Struct):
@@ -135,6 +164,9 @@ class Pause(Struct):
     for_urgent: str = ""
     ticket: str = ""
     """Of the look at what the stopped worker left."""
+    takeover: Takeover | None = None
+    with_whole: bool = False
+    """It is a part, and the whole was paused."""
 
 
 class Work(Struct):
@@ -146,14 +178,31 @@ class Work(Struct):
     closeout: Closeout | None = None
     answers: list[Question] = []
     """The questions that are settled, each with its answer as `recommended`."""
+    remarks: list[str] = []
+    """What the requester wrote while questions were open. It outranks a recommendation."""
     instructions: list[Instruction] = []
+    summary: str = ""
+    """The text that is being worked on."""
+    earlier_summary: str = ""
+    """The one before it, for which the worktree may hold work."""
+    first_order: int = 0
+    """Orders before this one were for an earlier summary."""
     plan: Plan = field(default_factory=Plan)
     affects_files: list[str] = []
     rounds: int = 0
+    repairs: int = 0
+    """Fixes for a failed check or walkthrough, which spend no round."""
     self_answered: bool = False
     """The builder has just answered the reviewer's questions itself."""
     built: str = ""
-    """The builder's account of its latest build or fix."""
+    """The builder's account of the build and its fixes, for the requester."""
+    details: str = ""
+    """The same for developers."""
+    news: list[str] = []
+    """The accounts that the requester has not been given yet."""
+    walkthroughs: list[Walkthrough] = []
+    pictures: list[Picture] = []
+    """The workers' own."""
     reviewed: str = ""
     unfinished: str = ""
     unresolved: str = ""

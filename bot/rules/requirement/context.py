@@ -26,8 +26,8 @@ class Context:
     figures: dict[str, float] = field(default_factory=dict)
 
     def ticket(self) -> str:
-        self.r.tickets += 1
-        return f"{self.r.salt}-{self.r.id}-{self.r.tickets}"
+        """Names an effect, so that its outcome finds its way back. It is unique across restored backups too."""
+        return f"{self.r.id}-{self.change.random_token()}"
 
     def words(self, key: str, /, **values: Any) -> Message:
         return message(key, id=self.r.id, **values)

@@ -7,7 +7,7 @@ from bot.model.card_events import CardChanged, Clicked, Reacted, Said, Unsaid
 from bot.model.drafts import DraftEvent
 from bot.model.effects import FindLink
 from bot.model.events import Event
-from bot.model.links import Begin, Branched, HandOver
+from bot.model.links import Begin, HandOver
 from bot.model.outcomes import (
     CardMade,
     CardRead,
@@ -21,7 +21,8 @@ from bot.model.outcomes import (
     TurnFound,
     TurnStarted,
 )
-from bot.model.requirement import Hotfix, Relations, Requirement
+from bot.model.relations import Branched, Hotfix, Relations
+from bot.model.requirement import Requirement
 from bot.model.schedule import Granted, Held, MachineLost
 from bot.model.work import Step
 from bot.rules.change import Change
@@ -42,7 +43,7 @@ def begin(event: Begin, change: Change) -> Requirement:
     opened = event.opened
     r = Requirement(
         id=event.id,
-        salt=event.salt,
+        token=change.random_token(),
         title=title_of(opened.title or opened.text) or event.id,
         card=opened.card,
         requester=event.requester,

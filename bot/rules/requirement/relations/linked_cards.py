@@ -4,9 +4,9 @@ from bot.model import addresses
 from bot.model.card_events import Opened
 from bot.model.cards import Person
 from bot.model.effects import MakeCard
-from bot.model.links import Begin, Branched, Origin
+from bot.model.links import Begin
 from bot.model.outcomes import CardMade
-from bot.model.requirement import Hotfix, NewCard
+from bot.model.relations import Branched, Hotfix, NewCard, Origin
 from bot.rules.requirement.context import Context
 from bot.text.cards import title_of
 

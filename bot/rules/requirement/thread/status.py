@@ -96,6 +96,8 @@ def overview(r: Requirement) -> Overview:
         recoveries=r.history.recoveries,
         stops=r.history.stops,
         merge_requests=r.draft_urls,
+        parent=r.relations.parent,
+        after=r.relations.after,
         drafts=[
             OpenDraftView(r.id, each.repo, each.branch, each.target, each.draft_url, each.pushed)
             for each in r.checkouts

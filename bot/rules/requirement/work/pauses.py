@@ -2,7 +2,7 @@
 
 from bot.model import addresses
 from bot.model.cards import Person
-from bot.model.links import Branched
+from bot.model.relations import Branched
 from bot.model.requirement import Requirement
 from bot.model.schedule import Interruption
 from bot.model.work import Pause
