@@ -19,9 +19,13 @@ _UNWANTED = dict.fromkeys((0, ord("\r"), 0xE002, 0xE003))
 _AT = r"(?<![A-Za-z0-9])(?:@|&(?:#0*64|#[xX]0*40|commat);)(?=\S)"
 _NUMBERED_PAGE = r"/(?:issues|pull|discussions)/"
 _NUMBER = rf"(?:(?<!&)#|&(?:#0*35|#[xX]0*23|num);|(?i:\bGH-|{_NUMBERED_PAGE}))(?=\d|&#)"
+_SIGN = (
+    r"(?u:(?<=[\w)）])\*(?=[\w(（]))|(?<=[A-Za-z0-9])\*\*(?=[A-Za-z0-9])|(?<=/)\*\*?(?=/)|(?<![\w\\])__(?=\w{1,60}__)"
+)
+"""What Markdown would take for emphasis and drop, as in `1*2*3`, `2**10` and `__init__`."""
 _RISK = re.compile(
     r"(?P<link>https?://[\w.:-]+/[\w/.~%+=&?#@-]*)"
-    rf"|(?P<at>{_AT})|(?P<number>{_NUMBER})"
+    rf"|(?P<at>{_AT})|(?P<number>{_NUMBER})|(?P<sign>{_SIGN})"
     r"|(?<!\\)(?:\\\\)*<(?=[A-Za-z/!?])(?!https?://[^\s<>]*>)",
     re.ASCII,
 )
@@ -124,6 +128,8 @@ def _outside_code_escaped(text: str, own_links: Collection[str] | None) -> str:
                 return link
             # A browser still follows it, but the forge no longer sees a number.
             return re.sub(rf"({_NUMBERED_PAGE})(\d)", r"\1%3\2", link, flags=re.IGNORECASE)
+        if risk["sign"]:
+            return "".join(f"\\{sign}" for sign in risk[0])
         if risk["number"]:
             return risk[0] if own_links is None else risk[0] + _JOINER
         return risk[0] + _JOINER if risk["at"] else f"{risk[0][:-1]}&lt;"

@@ -131,3 +131,10 @@ def test_any_text_comes_out_harmless(text):
     assert pings(note) == []
     assert not re.search(r"(?m)^/", note.strip())
     assert forge_text.marker_of(note) == "m1"
+
+
+@pytest.mark.parametrize("text", ["单价*数量*折扣", "1*2*3", "(a+b)*(c+d)*e", "2**3**4", "__init__", "a/*/b/*/c"])
+def test_signs_in_a_formula_or_a_name_are_shown(text):
+    assert FORGE.render(forge_text.defused(f"{text} `{text}` **bold** *light*")) == (
+        f"<p>{text} <code>{text}</code> <strong>bold</strong> <em>light</em></p>\n"
+    )
