@@ -10,6 +10,7 @@ from bot.model.events import Event
 from bot.model.outcomes import Drafted
 from bot.ports.errors import Gone
 from bot.ports.forge import Draft
+from bot.support import request_template
 from bot.support.rendering import render
 from bot.support.secrets import mask
 
@@ -19,12 +20,16 @@ async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
     forge = bot.forge(checkout.repo)
     description = render(bot.settings, effect.description, forge.service if forge else "")
     requirement = await bot.requirement(effect.requirement)
+    confidential = bool(requirement and requirement.confidential)
+    if not confidential:
+        template = await bot.vcs.read_file(checkout.repo, checkout.target, request_template.PATHS)
+        description = request_template.appended(description, mask(template))
     draft = replace(
         _draft(effect),
         title=mask(effect.title),
         description=description,
         card_url=effect.card_url,
-        confidential=bool(requirement and requirement.confidential),
+        confidential=confidential,
     )
     if checkout.draft_state:
         drafted = Drafted(url=checkout.draft_url, state=checkout.draft_state, followed=checkout.followed)

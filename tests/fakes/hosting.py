@@ -56,6 +56,9 @@ class FakeVcs(Faulty):
     async def begin_turn(self, requirement, repo, is_review):
         pass
 
+    async def read_file(self, repo, branch, paths):
+        return self._scripted("read_file") or ""
+
     async def branches(self, repo):
         return ["main", "release/2.1"]
 
