@@ -39,11 +39,14 @@ class Web(Adapter):
     def port(self) -> int:
         return int(self._runner.addresses[0][1]) if self._runner else self.settings.port
 
-    async def login_link(self, person: Person) -> str:
+    async def link(self, requirement: str = "") -> str:
         settings = self.settings
         host = socket.gethostname() if settings.is_everywhere else settings.listen.rpartition(":")[0]
         port = self.port or await _PORT.get(self.bot.store, self.bot.settings.machine) or 0
-        return f"{settings.url or f'http://{host}:{port}'}/login/{await self.sessions.new_link_code(person)}"
+        return (settings.url or f"http://{host}:{port}") + (f"/r/{requirement}" if requirement else "/")
+
+    async def login_link(self, person: Person) -> str:
+        return f"{await self.link()}login/{await self.sessions.new_link_code(person)}"
 
     async def start(self) -> None:
         # No access log: a login link's path is a secret.
