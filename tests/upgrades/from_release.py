@@ -30,7 +30,10 @@ class Run:
             row = await self.bot.row(id)
             return row and row["phase"] == phase and stop in (None, row["stop_kind"])
 
-        await until(is_there)
+        try:
+            await until(is_there, 30)
+        except TimeoutError:
+            raise AssertionError(f"not in {phase}: {await self.bot.row(id)}") from None
 
     async def open(self, text="加个导出"):
         id = f"R{len(self.cards) + 1}"
