@@ -54,7 +54,7 @@ outcome of their own, such as a post whose words are refused."""
 _DISPENSABLE = Edit | Receipt | FindLink | TellDraft | ReleaseAgent | CleanUp
 """No work waits for these, so they are dropped after failing for a day."""
 DELIVERIES = Push | OpenDraft | ReadDraft
-"""These stop for a person when they keep failing."""
+"""These stop for a person when they keep failing. Unless they were refused they go on trying, which ends that stop."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,9 +88,11 @@ class Failure:
 
     def gave_up(self, settings: Settings) -> GaveUp | None:
         patience = max(sum(settings.recovery.retry_after), _BRANCH_LAG if isinstance(self.error, NotYet) else 0)
-        is_spent = isinstance(self.error, Refused) or (self.attempts >= _FEWEST_ATTEMPTS and self.seconds >= patience)
-        is_delivery = isinstance(self.effect, DELIVERIES)
-        return GaveUp(error=self.text, attempts=self.attempts) if is_delivery and is_spent else None
+        is_refused = isinstance(self.error, Refused | Gone)
+        is_spent = is_refused or (self.attempts >= _FEWEST_ATTEMPTS and self.seconds >= patience)
+        if not (is_spent and isinstance(self.effect, DELIVERIES)):
+            return None
+        return GaveUp(error=self.text, attempts=self.attempts, away=not is_refused)
 
     @property
     def problem(self) -> Problem | None:

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from bot.engine import card_effects, draft_effects, git_effects, order_effects, turn_effects
+from bot.engine import browser_effects, card_effects, draft_effects, git_effects, order_effects, turn_effects
 from bot.engine.attempt import Attempt
 from bot.model import draft_reads, effects, trials
-from bot.model.browser_effects import BrowserEffect
+from bot.model.browser_effects import BrowserEffect, RenderMockups, Verify
 from bot.model.effects import Effect
 from bot.model.events import Event
 from bot.model.outcomes import Outcome
@@ -37,6 +37,8 @@ HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] =
     effects.CleanUp: git_effects.clean_up,
     effects.Prepare: git_effects.prepare,
     effects.Check: git_effects.check,
+    Verify: browser_effects.verify,
+    RenderMockups: browser_effects.render_mockups,
     effects.Push: git_effects.push,
     effects.OpenDraft: draft_effects.open_draft,
     draft_reads.ReadDraft: draft_effects.read_draft,

@@ -14,7 +14,7 @@ from bot.model.events import Event
 from bot.model.links import Link
 from bot.model.overview import OpenDraftView, Overview
 from bot.model.problem import Problem
-from bot.model.requirement import Requirement
+from bot.model.requirement import Line, Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.ports.agents import Runtime
@@ -87,6 +87,10 @@ class Bot:
         found = await self.store.read(addresses.requirement(id))
         return decode(found[1], Requirement) if found else None
 
+    async def reply_ids(self, requirement: str) -> list[str]:
+        lines = (decode(row, Line) for row in await self.store.rows(addresses.thread(requirement)))
+        return list(dict.fromkeys(line.id for line in lines if line.id and line.author and line.text))
+
     async def schedule(self) -> Schedule:
         found = await self.store.read(addresses.SCHEDULER)
         return decode(found[1], Schedule) if found else Schedule()
@@ -123,11 +127,7 @@ class Bot:
 
     @property
     def browser(self) -> Browser | None:
-        return next(filter(None, (getattr(adapter, "browser", None) for adapter in self.adapters.values())), None)
-
-    def port(self, name: str) -> Any:
-        """The one adapter's `vcs`, `drafts`, `orders` or `console`; None if there is none."""
-        return next(filter(None, (getattr(adapter, name) for adapter in self.adapters.values())), None)
+        return next((adapter.browser for adapter in self.adapters.values() if adapter.browser), None)
 
 
 def _required(name: str, offered: Iterable[T | None]) -> T:

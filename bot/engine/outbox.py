@@ -158,7 +158,10 @@ class Outbox:
             log.warning("an effect was dropped", effect=type(effect).__name__, error=failure.text)
             return handlers.addressed(attempt, effect, [Posted(refused=True)] if isinstance(effect, Notify) else [])
         if gave_up := failure.gave_up(self._bot.settings):
-            return handlers.addressed(attempt, effect, [gave_up])
+            events = handlers.addressed(attempt, effect, [gave_up])
+            if not gave_up.away:
+                return events
+            await self._submit(events, [], once=f"away {attempt.job.id}")
         if failure.attempts == 1 and isinstance(effect, DELIVERIES) and not isinstance(failure.error, NotYet):
             await self._submit(handlers.addressed(attempt, effect, [Retried()]), [])
         if failure.problem:

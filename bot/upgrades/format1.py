@@ -2,23 +2,26 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from importlib.resources import files
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import jinja2
 import msgspec
 
 from bot.model.cards import Message
-from bot.model.dump import Entry, LogRow, OutboxJob, StoredNote, StoredRecord
+from bot.model.dump import Entry, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord
 from bot.model.settings import Settings
 from bot.support import rendering
 
 Json = dict[str, Any]
 
 _HAS_ASK = re.compile(r'"asks":\[\{|"shelved":\{')
+_REACTED = re.compile(r"reacted:(\w+:[^:]+):([^:]+):(.+)")
 _PARTS: dict[str, tuple[str, dict[str, str]]] = {
     "thread": ("lines attachments status active_at dormant public_until", {"participants": "voices"}),
     "conversation": ("inbox open_question", {"step": "talk", "in_turn": "hearing"}),
@@ -60,8 +63,9 @@ class Step:
         sources = json.loads(files(__package__).joinpath("format1_templates.json").read_bytes())
         self._templates = rendering.new_environment(jinja2.DictLoader(sources["all"] | sources[settings.language]))
         self._rendered = lru_cache(maxsize=256)(self._render)
-        self.put_off: list[StoredRecord] = []
-        """Requirements with an ask are converted last, since an ask now knows its line in the thread."""
+        self._spool = SpooledTemporaryFile(1024**2)  # noqa: SIM115
+        """Records that need something from the threads or the dedupe keys, which may come after them."""
+        self._reactions: dict[str, Json] = defaultdict(dict)
         self._ask_lines: dict[str, int] = {}
         self._last_row = "", 0
         self._records: dict[str, Callable[[Json], None]] = {
@@ -74,9 +78,11 @@ class Step:
         match entry:
             case LogRow() if entry.log.startswith("thread/"):
                 self._line(entry)
-            case StoredRecord() if entry.key.startswith("requirement/") and _HAS_ASK.search(entry.body):
-                self.put_off.append(entry)
+            case StoredRecord() if entry.key.startswith("link/") or _HAS_ASK.search(entry.body):
+                self._spool.write(msgspec.json.encode(entry) + b"\n")
                 return None
+            case SeenKey() if found := _REACTED.fullmatch(entry.key):
+                self._reactions[f"link/{found[1]}"][f"{found[2]} {found[3]}"] = {"at": entry.at, "is_given": True}
             case StoredRecord() if change := self._records.get(entry.key.partition("/")[0]):
                 entry.body = _changed(entry.body, change)
             case OutboxJob():
@@ -87,8 +93,16 @@ class Step:
                 return _note(entry)
         return entry
 
+    def put_off(self) -> Iterator[StoredRecord]:
+        with self._spool:
+            self._spool.seek(0)
+            yield from map(msgspec.json.Decoder(StoredRecord).decode, self._spool)
+
     def finish(self, record: StoredRecord) -> Entry:
-        record.body = _changed(record.body, self._requirement)
+        if record.key.startswith("requirement/"):
+            record.body = _changed(record.body, self._requirement)
+        elif reactions := self._reactions.get(record.key):
+            record.body = _changed(record.body, lambda link: link.update(reactions=reactions))
         return record
 
     def _line(self, row: LogRow) -> None:

@@ -34,7 +34,7 @@ class FakeHost:
         self.secrets = secrets or {}
         self.store, self.adapters = Notes(), {}
         self.events, self.overviews, self.drafts, self.problems = [], [], [], {}
-        self.refusal = None
+        self.replies, self.refusal = {}, None
         self._seen = set()
 
     def now(self):
@@ -59,6 +59,9 @@ class FakeHost:
 
     async def requirement_of(self, card):
         return next((o for o in self.overviews if o.card.key == card.key), None)
+
+    async def reply_ids(self, requirement):
+        return self.replies.get(requirement, [])
 
     async def open_drafts(self):
         return self.drafts

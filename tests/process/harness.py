@@ -174,6 +174,7 @@ class World:
             self.gitlab = await stack.enter_async_context(gitlab.FakeGitLab())
             self.redis = stack.enter_context(RedisServer(self.folder / "redis")) if self._store == "redis" else None
             self.repo = Repository(self.folder / "repos", files={"README.md": "A shop.\n"})
+            self.gitlab.origin = self.repo.origin
             self.agent = Agent(self.folder / "agent")
             self._stack = stack.pop_all()
         return self

@@ -114,7 +114,9 @@ class Run:
         world.gitlab._faults.clear()
         world.repo.accept_pushes()
         self.gate.unlink()
+        await until(lambda: not world.slack.sockets)
         await old.start()
+        await until(lambda: world.slack.sockets)  # Slack keeps no click for later
         for held in list(world.agent.folder.glob("hold-*")):
             held.unlink()
         for id, row in before.items():

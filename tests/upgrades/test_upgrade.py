@@ -9,7 +9,7 @@ import pytest
 
 from bot.app import export_file, machine, plugins, queries, stores
 from bot.app.errors import Mistake
-from bot.model.dump import Entry, LogRow, OutboxJob, StoredNote, StoredRecord
+from bot.model.dump import Entry, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord
 from bot.model.settings import Settings
 from bot.ports.store import FORMAT, Batch, Fenced, StoreError
 from bot.support.rendering import render
@@ -74,6 +74,15 @@ def test_cursors_are_carried_over(tmp_path, key, value, new_key, new_value):
     [note] = Converter(1, settings_for(tmp_path)).convert([StoredNote(key, value, 99.0)])
 
     assert (note.key, json.loads(note.value), note.expires_at) == (new_key, new_value, 99)
+
+
+def test_a_reaction_that_was_judged_is_not_taken_for_a_new_one(tmp_path):
+    link = StoredRecord("link/slack:C1/1.5", 1, '{"to":"requirement/R1"}', None, {}, "", "")
+    reacted = SeenKey("reacted:slack:C1/1.5:U1:+1::skin-tone-2", 7)
+
+    _, link = Converter(1, settings_for(tmp_path)).convert([link, reacted])
+
+    assert json.loads(link.body)["reactions"] == {"U1 +1::skin-tone-2": {"at": 7, "is_given": True}}
 
 
 async def test_a_store_is_upgraded_once_and_its_backup_holds_what_was_there(old_store):
