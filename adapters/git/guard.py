@@ -72,10 +72,12 @@ class Outgoing:
             secrets[blob] = {blob.encode()} if data is None else await asyncio.to_thread(scanner.found_in, data)
             if id := lfs.pointer_id(data or b""):
                 lfs_ids[blob] = id
-        new = await lfs.copy_from(worktree, set(lfs_ids.values()), quarantine.objects)
+        new = await lfs.copy_from(worktree, set(lfs_ids.values()), quarantine.lfs_git_dir)
         for blob, id in lfs_ids.items():
             if id in new:
-                secrets[blob] |= await asyncio.to_thread(_scan_file, scanner, lfs.content_path(quarantine.objects, id))
+                secrets[blob] |= await asyncio.to_thread(
+                    _scan_file, scanner, lfs.content_path(quarantine.lfs_git_dir, id)
+                )
         return cls(commits, changes, lfs_ids, new, secrets)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.git.commands import LFS_FILTER, Clone, has_lfs, required
+from adapters.git.commands import LFS_FILTER, Clone, git, has_lfs, required
 from adapters.git.mirror import Source
 from adapters.git.origin import REMOTE, Origin
 from adapters.git.refusals import require_transferred
@@ -65,9 +65,11 @@ async def copy_from(worktree: Clone, ids: Collection[str], git_dir: Path) -> set
 
 
 async def upload(source: Source, git_dir: Path, ids: Collection[str]) -> Finished:
+    """From a folder that `copy_from` has filled."""
+    # Not with `lfs.storage`: for a remote on this machine, git-lfs would take that for the remote's folder too.
+    required(await git("init", "--quiet", "--bare", "--template=", git_dir), "prepare the LFS upload")
     origin = await _with_lfsconfig(source)
-    push = ("-c", f"lfs.storage={git_dir / 'lfs'}", "lfs", "push", "--object-id", REMOTE, *ids)
-    return await origin.git(source.mirror.path, *push, deadline=_TRANSFER_SECONDS)
+    return await origin.git(git_dir, "lfs", "push", "--object-id", REMOTE, *ids, deadline=_TRANSFER_SECONDS)
 
 
 async def _with_lfsconfig(source: Source) -> Origin:

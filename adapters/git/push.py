@@ -128,7 +128,7 @@ class _Push:
             paths = [path for path, _ in plain]
             return f"These belong in Git LFS but were committed whole. Add them again with LFS on: {', '.join(paths)}"
         if outgoing.new_lfs_ids:
-            done = await lfs.upload(self.source, self.quarantine.objects, outgoing.new_lfs_ids)
+            done = await lfs.upload(self.source, self.quarantine.lfs_git_dir, outgoing.new_lfs_ids)
             require_transferred(
                 done, "upload the LFS content", f"Make `git lfs push` work in {self.source.origin.clone}"
             )

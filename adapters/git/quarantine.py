@@ -15,7 +15,11 @@ from bot.support.programs import Finished
 class Quarantine:
     mirror: Path
     objects: Path
-    """Also holds the new LFS content, under lfs/."""
+
+    @property
+    def lfs_git_dir(self) -> Path:
+        """Holds the new LFS content."""
+        return self.objects / "lfs.git"
 
     @property
     def env(self) -> dict[str, str]:
