@@ -3,7 +3,8 @@
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap git openssh-client procps \
+    && apt-get install -y --no-install-recommends bubblewrap git git-lfs openssh-client procps \
+        chromium-headless-shell fonts-wqy-microhei \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml README.md /tmp/source/
@@ -12,7 +13,7 @@ COPY adapters /tmp/source/adapters
 COPY templates /tmp/source/templates
 # An environment of its own, off PATH, so that a repository's `python` is not the bot's.
 RUN python -m venv /opt/reqbot \
-    && /opt/reqbot/bin/pip install --no-cache-dir "/tmp/source[feishu]" \
+    && /opt/reqbot/bin/pip install --no-cache-dir "/tmp/source[browser,feishu]" \
     && ln -s /opt/reqbot/bin/reqbot /usr/local/bin/reqbot \
     && rm -rf /tmp/source \
     && useradd --uid 10001 --create-home --home-dir /var/lib/reqbot reqbot

@@ -15,6 +15,7 @@ from bot.ports.errors import Refused
 from bot.support import sandbox_tools
 from bot.support.sandbox_mounts import Mounts
 from bot.support.secrets import mask
+from bot.support.signing_keys import signing_key_files
 
 WITHOUT_IT = (
     "`sandbox = false` in reqbot.toml runs agents, setup and check with all the rights of the bot's user: "
@@ -156,7 +157,9 @@ def _credentials(settings: Settings, home: Path) -> Iterator[str | Path]:
         else:
             yield file
     for repo in settings.repos:
-        yield from _git_folders(repo.path)
+        yield from (git_folders := list(_git_folders(repo.path)))
+        own_settings = (folder / "config" for folder in git_folders)
+        yield from signing_key_files(repo.path, [*sandbox_tools.git_settings_files(home), *own_settings])
 
 
 def _git_folders(clone: Path) -> Iterator[Path]:
