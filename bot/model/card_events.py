@@ -6,6 +6,8 @@ An adapter hands on everyone but the bot itself, with their standing, and may re
 
 from typing import Literal
 
+from msgspec import Struct
+
 from bot.model import addresses
 from bot.model.cards import Action, Attachment, CardRef, Person
 from bot.model.events import Event
@@ -46,6 +48,8 @@ class Opened(Written, kw_only=True):
     confidential: bool = False
     sponsor: Person | None = None
     """Whose edit, label or mention turned the card on, when that was not its author."""
+    discussion: "Discussion | None" = None
+    """Set by the bot, for a card that a mention opened inside other people's thread."""
 
     @property
     def address(self) -> str:
@@ -91,6 +95,15 @@ class Said(Written, kw_only=True):
     @property
     def written_at(self) -> float | None:
         return self.at
+
+
+class Discussion(Struct):
+    message: str
+    """The id of the mention. The card's own id is that of the thread's first message."""
+    earlier: list[Said]
+    """What members wrote before it, oldest first."""
+    left_out: int
+    """How many other messages there were: by people who are no members, or beyond the limit."""
 
 
 class Unsaid(Event, kw_only=True):

@@ -28,6 +28,10 @@ class Link(Struct):
     """Someone called the bot in this thread, which is no card, and was told how to open one."""
     reactions: dict[str, Reaction] = {}
     """On this post, by account and emoji. They tell a repeated event from a reaction that was given again."""
+    opening: list[Said] = []
+    """While the thread is read: the mention that opens a card in it, and the replies since."""
+    opened_at: float = 0
+    """The time of that mention. Earlier replies came with the card."""
     held_by: str = ""
     """The address of the account that holds this message for a card that may follow it."""
 
@@ -57,10 +61,17 @@ class HandOver(Event, kw_only=True):
     by: Person
 
 
+class MentionedInThread(Event, kw_only=True):
+    """Sent to the link of a thread that has no card."""
+
+    said: Said
+    author: Person
+
+
 class CheckMembership(Event, kw_only=True):
     """Sent to an account: settle whether its owner is a member, and pass the event on."""
 
-    event: Opened | Said | Reacted | Clicked | HandOver
+    event: Opened | Said | Reacted | Clicked | HandOver | MentionedInThread
     to: str = ""
 
 
@@ -70,8 +81,6 @@ class Allow(Event, kw_only=True):
 
 class Counter(Struct):
     last: int = 0
-    salt: str = ""
-    """Tells this store's turns and orders from those of an earlier one with the same requirement ids."""
 
 
 class Begin(Event, kw_only=True):
@@ -81,4 +90,3 @@ class Begin(Event, kw_only=True):
     requester: Person
     origin: Origin | None = None
     id: str = ""
-    salt: str = ""

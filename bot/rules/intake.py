@@ -1,15 +1,26 @@
 """From a card to its requirement: whose it is, who may speak, and which messages open a new one."""
 
-import hashlib
-
 from msgspec.structs import replace
 
 from bot.model import addresses, limits
 from bot.model.card_events import Clicked, Opened, Reacted, Said, Unsaid, Written
 from bot.model.cards import CardRef, Person, message
+from bot.model.discussions import DiscussionRead, ReadDiscussion
 from bot.model.events import Event
-from bot.model.links import Account, Allow, Begin, CheckMembership, Counter, HandOver, Link, LinkTo, Reaction
-from bot.rules import authority, global_commands
+from bot.model.links import (
+    Account,
+    Allow,
+    Begin,
+    CheckMembership,
+    Counter,
+    HandOver,
+    Link,
+    LinkTo,
+    MentionedInThread,
+    Reaction,
+)
+from bot.model.settings import Settings
+from bot.rules import authority, discussions, global_commands
 from bot.rules.change import Change
 from bot.text.cards import mentions_bot, untagged
 from bot.text.commands import nearest_command, read_command
@@ -17,16 +28,20 @@ from bot.text.replies import read_reply
 
 _JOIN_SECONDS = 60
 _MOST_HELD = 10
-Authored = Opened | Said | Reacted | Clicked | HandOver
+Authored = Opened | Said | Reacted | Clicked | HandOver | MentionedInThread
 
 
 def apply_to_link(link: Link, event: Event, change: Change) -> None:
     match event:
+        case LinkTo() if link.to and event.joined:
+            pass  # its thread has become a card of its own
         case LinkTo():
             again, link.again = link.again, None
             link.to, link.joined, link.refused = event.to, event.joined, None
-            if again and link.to:
-                forward(again, link.to, change)
+            if link.to:
+                for said in filter(None, [again, *link.opening]):
+                    forward(said, link.to, change)
+                link.opening = []
         case Opened() if not link.to:
             _check_opener(link, event, change)
         case Opened():
@@ -40,20 +55,28 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
         case Reacted() if link.to:
             if _note_reaction(link, event, change.now) or event.removed:
                 forward(event, link.to, change)
+        case Said(at=float(at)) if at <= link.opened_at:
+            pass  # it came with the card
         case Said() | Clicked() if link.to:
             forward(event, link.to, change)
+        case DiscussionRead():
+            _open_in_thread(link, event, change)
+        case MentionedInThread():
+            _read_thread(link, event, change)
         case _ if link.to:
             change.send(link.to, event)
         case Said(author=Person() as author) if event.card.recipient:
             change.send(addresses.person(author.key), event)
         case Unsaid():
             _forget_deleted(link, event, change)
+        case Said() if link.opening:
+            link.opening.append(event)
         case Said() if link.refused:
             _reply_to_refused(link, link.refused, event, change)
+        case Said():
+            _reply_without_a_card(link, event, change)
         case _:
             change.unknown_card = True
-            if isinstance(event, Said) and event.author and not event.edit and mentions_bot(event.text):
-                _hint(link, event.card, event.author, change)
 
 
 def forward(event: Authored, to: str, change: Change) -> None:
@@ -80,23 +103,20 @@ def apply_to_account(account: Account, event: Event, change: Change) -> None:
             if person := _admit(account, opened.sponsor or opened.author, opened.card, change, tell=opened.tagged):
                 _open_or_join(account, opened, person, change)
         case CheckMembership(event=inner) if inner.author:
-            card = inner.card if isinstance(inner, Said | Clicked) else None
+            written = inner.said if isinstance(inner, MentionedInThread) else inner
+            card = written.card if isinstance(written, Said | Clicked) else None
             is_aside = isinstance(inner, Said) and read_reply(inner.text, change.settings.words).kind == "aside"
             person = _admit(account, inner.author, card, change, tell=not is_aside)
             _deliver(replace(inner, author=person or inner.author), event.to, change)
 
 
-apply_to_visitor = apply_to_account
-
-
 def apply_to_counter(counter: Counter, event: Event, change: Change) -> None:
     if isinstance(event, Begin):
         card = event.opened.card
-        counter.salt = counter.salt or hashlib.sha256(f"{card.key} {change.now}".encode()).hexdigest()[:8]
         counter.last += 1
         id = f"R{counter.last}"
         change.send(addresses.link(card.service, card.id), LinkTo(to=addresses.requirement(id)))
-        change.send(addresses.requirement(id), replace(event, id=id, salt=counter.salt))
+        change.send(addresses.requirement(id), replace(event, id=id))
 
 
 def _check_opener(link: Link, opened: Opened, change: Change) -> None:
@@ -110,6 +130,38 @@ def _check_opener(link: Link, opened: Opened, change: Change) -> None:
     if not opened.tagged and not opened.is_words_only:
         link.held_by = addresses.person(opener.key)
     change.send(addresses.person(opener.key), CheckMembership(event=opened))
+
+
+def _reply_without_a_card(link: Link, said: Said, change: Change) -> None:
+    author, card, settings = said.author, said.card, change.settings
+    is_mention = author is not None and said.id != card.id and mentions_bot(said.text)
+    takes_cards = card.service in settings.chats and settings.repos_for(card)
+    if author and is_mention and takes_cards and author.standing != "bot":
+        mentioned = MentionedInThread(said=said, author=author)
+        change.send(addresses.person(author.key), CheckMembership(event=mentioned, to=said.address))
+        return
+    change.unknown_card = True
+    if author and is_mention and not said.edit:
+        _hint(link, card, author, change)
+
+
+def _read_thread(link: Link, event: MentionedInThread, change: Change) -> None:
+    opened = discussions.as_card(event.said, event.author)
+    if authority.is_member(change.settings, event.author) and not _is_answered(opened, event.author, change):
+        link.opening = [replace(event.said, author=event.author)]
+        change.do(ReadDiscussion(card=opened.card, mention=event.said.id))
+
+
+def _open_in_thread(link: Link, event: DiscussionRead, change: Change) -> None:
+    if not link.opening or not (author := link.opening[0].author):
+        return
+    mention = link.opening.pop(0)
+    opened = discussions.with_discussion(
+        discussions.as_card(mention, author), mention.id, event.messages, change.settings
+    )
+    link.opened_at = opened.at
+    _say_unread(opened, author, change)
+    change.send(addresses.COUNTER, Begin(opened=opened, requester=author))
 
 
 def _hint(link: Link, card: CardRef, caller: Person, change: Change) -> None:
@@ -138,6 +190,7 @@ def _forget_deleted(link: Link, deleted: Unsaid, change: Change) -> None:
         link.refused = None
     if link.again and deleted.id == link.again.id:
         link.again = None
+    link.opening = [each for each in link.opening if each.id != deleted.id and link.opening[0].id != deleted.id]
     if link.held_by:
         change.send(link.held_by, deleted)
 
@@ -153,35 +206,46 @@ def _say_unread(written: Opened | Said, author: Person, change: Change) -> None:
         change.post(written.card, message("intake.unread", person=author, kinds=sorted(set(written.unread))))
 
 
-def _admit(account: Account, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
-    if person.standing != "colleague":
-        return person if authority.is_member(change.settings, person) else None
-    if account.allowed or authority.is_member(change.settings, person):
+def as_member(settings: Settings, account: Account, person: Person) -> Person | None:
+    """None for someone who is no member."""
+    if person.standing == "colleague" and (account.allowed or authority.is_member(settings, person)):
         return replace(person, standing="member")
-    if tell and card and not account.told:
+    return person if authority.is_member(settings, person) else None
+
+
+def _admit(account: Account, person: Person, card: CardRef | None, change: Change, tell: bool) -> Person | None:
+    member = as_member(change.settings, account, person)
+    if not member and person.standing == "colleague" and tell and card and not account.told:
         account.told = True
         who = authority.doorkeepers(change.settings)
         change.post(card, message("outside.not_a_member", person=person, who=who))
-    return None
+    return member
 
 
 def _open_or_join(account: Account, opened: Opened, person: Person, change: Change) -> None:
     account.held = [each for each in account.held if 0 <= opened.at - each.at <= _JOIN_SECONDS]
-    is_chat = opened.card.service in change.settings.chats
-    may_be_consent_or_command = is_chat and (opened.is_words_only or read_command(opened.text))
-    if may_be_consent_or_command and global_commands.handle_top_level(opened, person, change):
+    if _is_answered(opened, person, change):
         change.send(opened.address, LinkTo())
     elif not opened.tagged:
         _join_or_hold(account, opened, person, change)
-    elif refusal := _refusal(opened, change):
-        change.post(opened.card, message(refusal, person=person, limit=limits.CARD_CHARACTERS))
-        change.send(opened.address, LinkTo())
     else:
         account.last_card, account.last_card_at = opened.card, opened.at
         opened = _with_held(account, opened, change)
         _say_unread(opened, person, change)
         requester = opened.author if authority.is_member(change.settings, opened.author) else person
         change.send(addresses.COUNTER, Begin(opened=opened, requester=requester))
+
+
+def _is_answered(opened: Opened, person: Person, change: Change) -> bool:
+    """Answers a message that opens no card: a yes, a command, or a card that cannot be taken."""
+    may_be_consent_or_command = opened.is_words_only or read_command(opened.text)
+    is_chat = opened.card.service in change.settings.chats
+    if is_chat and may_be_consent_or_command and global_commands.handle_top_level(opened, person, change):
+        return True
+    if opened.tagged and (refusal := _refusal(opened, change)):
+        change.post(opened.card, message(refusal, person=person, limit=limits.CARD_CHARACTERS))
+        return True
+    return False
 
 
 def _join_or_hold(account: Account, opened: Opened, person: Person, change: Change) -> None:
@@ -234,4 +298,4 @@ def _reply_to_refused(link: Link, refused: Opened, said: Said, change: Change) -
         link.again = said
         change.send(addresses.person(opener.key), CheckMembership(event=refused))
     else:
-        change.unknown_card = True
+        _reply_without_a_card(link, said, change)
