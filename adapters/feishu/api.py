@@ -3,8 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import aiohttp
 
 from adapters.feishu import scopes
 from adapters.feishu.errors import (
@@ -75,6 +78,25 @@ class Api:
             if not page.get("has_more"):
                 return
             query["page_token"] = page["page_token"]
+
+    @asynccontextmanager
+    async def transfer(
+        self, method: str, path: str, form: aiohttp.FormData | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """For files. The SDK would read all of one, up to 100 MB, before its size is known."""
+        address, headers = f"{self.domain}/open-apis/{path}", {"Authorization": f"Bearer {await self.token()}"}
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=120, sock_read=30), trust_env=True) as session,
+            session.request(method, address, headers=headers, data=form) as answer,
+        ):
+            try:
+                if answer.status != 200:
+                    checked(answer.status, answer.headers, await answer.read())
+            except FeishuError as error:
+                if error.code in TOKEN_LAPSED:
+                    self._tokens.forget(self.app_id)
+                raise
+            yield answer
 
     async def token(self) -> str:
         return await self._tokens.get(self.app_id)

@@ -20,11 +20,12 @@ from bot.model.card_events import CardEvent, Said, Unsaid
 from bot.model.cards import Attachment, CardRef
 from bot.model.durations import MINUTE
 from bot.model.outcomes import Posted
+from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing
 from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
 from bot.support.http import require_attachment_fits, save_attachment
-from bot.support.posting import PartPoster
+from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _RECEIPT = "Get"
 _KEY_HOLDS = 50 * MINUTE
@@ -45,26 +46,24 @@ class FeishuCards:
         footnote = await self._footnote(card, post)
 
         async def send(number: int) -> Message:
-            ending = (post.buttons, footnote) if number == len(parts) - 1 else ([], "")
-            content = partial(markup.content, card, keys[number], *ending)
+            content = partial(markup.content, card, keys[number], post if number == len(parts) - 1 else None, footnote)
             return from_history(await _write(partial(self._send, card, keys[number]), content, parts[number]))
 
         must_look = post.again and self._host.now() - post.since > _KEY_HOLDS
         find_sent = partial(self._find_sent, card, keys, post.since)
-        last = await self._poster.post(post.marker, len(parts), send, find_sent, must_look)
+        sent = await self._poster.post_all(post.marker, len(parts), send, find_sent, must_look)
         # An alert about the store has to get out while the store is down.
         with suppress(Exception):
-            await self._note(card, post, last)
-        return Posted(id=last.id, at=last.at)
+            await remember_parts(self._host.store, SERVICE, [each.id for each in sent])
+            await self._note(card, post, sent[-1])
+        return Posted(id=sent[-1].id, at=sent[-1].at)
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        parts = await _parts(post)
-        key = markup.key_of(post.marker, len(parts) - 1)
-        await _write(
-            lambda content: self._api.call("PATCH", f"im/v1/messages/{id}", {"content": content}),
-            partial(markup.content, card, key, post.buttons, ""),
-            parts[-1],
-        )
+        footnote = await self._footnote(card, post) if post.buttons else ""
+        for number, (each, parts) in enumerate(await plan_edit(self._host.store, SERVICE, id, await _parts(post))):
+            key = markup.key_of(post.marker, number)
+            content = partial(markup.content, card, key, post if each == id else None, footnote)
+            await _write(partial(self._patch, each), content, "\n\n".join(parts))
 
     async def receipt(self, card: CardRef, id: str) -> None:
         await self._api.call("POST", f"im/v1/messages/{id}/reactions", {"reaction_type": {"emoji_type": _RECEIPT}})
@@ -100,17 +99,22 @@ class FeishuCards:
         return None if beside.recipient else await self.post(CardRef(SERVICE, beside.place), post)
 
     async def download(self, attachment: Attachment, to: Path) -> None:
-        """The SDK would read all of a file, up to 100 MB, before its size is known."""
         message, kind, key = (quote(part, safe="") for part in attachment.ref.split("/", 2))
-        address = f"{self._api.domain}/open-apis/im/v1/messages/{message}/resources/{key}?type={kind}"
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=120, sock_read=30), trust_env=True) as session,
-            session.get(address, headers={"Authorization": f"Bearer {await self._api.token()}"}) as answer,
-        ):
-            if answer.status != 200:
-                checked(answer.status, answer.headers, await answer.read())
+        async with self._api.transfer("GET", f"im/v1/messages/{message}/resources/{key}?type={kind}") as answer:
             require_attachment_fits(attachment.name, answer.content_length)
             await save_attachment(attachment.name, answer.content.iter_any(), to)
+
+    async def upload(self, card: CardRef, picture: Picture, data: bytes) -> str:
+        form = aiohttp.FormData({"image_type": "message"})
+        form.add_field("image", data, filename=picture.id, content_type=picture.media_type)
+        async with self._api.transfer("POST", "im/v1/images", form) as answer:
+            return str(checked(answer.status, answer.headers, await answer.read())["data"]["image_key"])
+
+    async def discussion(self, card: CardRef, reply: str) -> list[Said]:
+        return await self._history.discussion(card, reply)
+
+    async def _patch(self, id: str, content: str) -> Json:
+        return await self._api.call("PATCH", f"im/v1/messages/{id}", {"content": content})
 
     async def _footnote(self, card: CardRef, post: Outgoing) -> str:
         if post.purpose != "ask" or await self._history.can_read(card):

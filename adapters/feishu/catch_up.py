@@ -81,7 +81,8 @@ class FeishuCatchUp(CatchUp):
         messages = [each for each in await self._history.chat(channel, since) if each.at >= since] if can_read else []
         for message in messages:
             events = await self._history.events([message], is_direct)
-            if message.thread and any(isinstance(event, Opened) and event.tagged for event in events):
+            # Its thread is a card's, or becomes one if someone has mentioned the bot there.
+            if message.thread and any(isinstance(event, Opened) for event in events):
                 events += await self._history.events(await self._history.thread(message), is_direct)
             if events:
                 await self.host.submit(*events)

@@ -3,7 +3,7 @@
 from adapters.feishu.api import Api
 from adapters.feishu.errors import FAILURES, FeishuError
 from adapters.feishu.incoming import Account
-from adapters.feishu.scopes import HEAR_ALL
+from adapters.feishu.scopes import HEAR_ALL, UPLOAD
 from adapters.feishu.settings import SERVICE
 from bot.model.settings import Settings
 from bot.ports.plugin import Finding
@@ -33,7 +33,7 @@ async def _scopes(api: Api) -> list[Finding]:
     except FAILURES as error:
         return [_failed("feishu scopes", error)]
     findings = []
-    if needed := [scope for scope in missing if scope != HEAR_ALL]:
+    if needed := [scope for scope in missing if scope not in (HEAR_ALL, UPLOAD)]:
         findings.append(Finding("feishu scopes", False, f"the app lacks {', '.join(needed)}", _grant(api, needed)))
     if HEAR_ALL in missing:
         text = (
@@ -41,6 +41,9 @@ async def _scopes(api: Api) -> list[Finding]:
             "each ask tells people to mention it"
         )
         findings.append(Finding("feishu replies", True, text, _grant(api, [HEAR_ALL]), warning=True))
+    if UPLOAD in missing:
+        text = f"without {UPLOAD}, posts have no pictures"
+        findings.append(Finding("feishu pictures", True, text, _grant(api, [UPLOAD]), warning=True))
     return findings or [Finding("feishu scopes", True, "the app has all that it uses")]
 
 

@@ -6,13 +6,14 @@ from adapters.feishu.api import Api
 from adapters.feishu.errors import FeishuGone
 from adapters.feishu.events import Events
 from adapters.feishu.incoming import Message, from_history
-from bot.model.card_events import CardEvent, Opened
+from bot.model.card_events import CardEvent, Opened, Said
 from bot.model.cards import CardRef
 from bot.model.durations import DAY
 from bot.support.notes import Note
 
 CHAT_OF = Note("feishu/chat", str, expires=400 * DAY)
 """The chat of an ask, which an app that hears only mentions cannot look up; or the direct chat with an account."""
+_MOST_QUOTED = 10
 _AS_SENT = {"card_msg_content_type": "user_card_content"}
 """Otherwise a card reads only as a request to upgrade the client."""
 
@@ -56,6 +57,18 @@ class History:
         news = {message.id: message for message in messages if message.changed_at >= since}
         events = await self.events(list(news.values()), bool(card.recipient))
         return [event for event in events if not isinstance(event, Opened)]
+
+    async def discussion(self, card: CardRef, reply: str) -> list[Said]:
+        root, me = await self.message(card.id), await self._api.me()
+        messages = {each.id: each for each in [root, *await self.thread(root)]}
+        # A chain of quotations is in no thread, so it is followed backwards.
+        for _ in range(_MOST_QUOTED):
+            if not reply or reply in messages:
+                break
+            messages[reply] = await self.message(reply)
+            reply = messages[reply].parent
+        written = [each for each in messages.values() if not (each.is_recalled or me.has_id(each.sender.id))]
+        return [await self._events.said(card, each) for each in sorted(written, key=lambda each: each.at)]
 
     async def events(self, messages: list[Message], is_direct: bool) -> list[CardEvent]:
         ordered = sorted(messages, key=lambda message: message.at)

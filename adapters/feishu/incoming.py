@@ -46,6 +46,8 @@ class Message:
     is_recalled: bool = False
     position: str = ""
     """In its chat, for a link."""
+    parent: str = ""
+    """The message that it quotes, which may be a later one than `root`."""
 
 
 def seconds(stamp: str | int) -> float:
@@ -86,6 +88,7 @@ def from_history(item: Json) -> Message:
         changed_at=seconds(item["update_time" if is_edited or is_recalled else "create_time"]),
         is_edited=is_edited,
         is_recalled=is_recalled,
+        parent=item.get("parent_id") or "",
         position=str(item.get("message_position") or ""),
     )
 

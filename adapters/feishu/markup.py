@@ -6,11 +6,10 @@ Its rich text is written afresh from the parsed Markdown, so no tag of outside t
 import hashlib
 import json
 import re
-from collections.abc import Sequence
 
 from adapters.feishu.errors import Json
 from bot.model.cards import Button, CardRef
-from bot.ports.cards import MENTION
+from bot.ports.cards import MENTION, Outgoing, Uploaded
 from bot.support.markdown import Writer, leaves, tree
 from bot.support.splitting import split
 
@@ -28,13 +27,23 @@ def key_of(marker: str, part: int) -> str:
     return "p" + hashlib.sha256(f"{marker} {part}".encode()).hexdigest()[:19]
 
 
-def content(card: CardRef, key: str, buttons: Sequence[Button], footnote: str, markdown: str, pings: bool) -> str:
+def content(card: CardRef, key: str, post: Outgoing | None, footnote: str, markdown: str, pings: bool) -> str:
+    """One message. `post` is given for the last one, which has its pictures and buttons."""
+    buttons = post.buttons if post else []
     elements: list[Json] = [{"tag": "markdown", "element_id": key, "content": render(markdown, pings)}]
-    if footnote:
+    if post and footnote:
         elements.append({"tag": "markdown", "content": render(footnote), "text_size": "notation"})
+    elements += [_image(picture) for picture in post.pictures] if post else []
     elements += [_button(card, button) for button in buttons]
     config = {"update_multi": True, "enable_forward": not buttons, "summary": {"content": preview(markdown)}}
     return json.dumps({"schema": "2.0", "config": config, "body": {"elements": elements}}, ensure_ascii=False)
+
+
+def _image(picture: Uploaded) -> Json:
+    """By default Feishu would crop it to its centre."""
+    caption = {"tag": "plain_text", "content": picture.caption.replace("<", "＜")}
+    image = {"tag": "img", "img_key": picture.handle, "alt": caption, "scale_type": "fit_horizontal"}
+    return image | {"title": caption} if picture.caption else image
 
 
 def _button(card: CardRef, button: Button) -> Json:

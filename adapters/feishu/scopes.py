@@ -3,6 +3,9 @@
 HEAR_ALL = "im:message.group_msg"
 """Without it the bot hears in a group only what mentions it, and cannot read a group's history."""
 
+UPLOAD = "im:resource"
+"""Without it, posts have no pictures."""
+
 _WIDER = {
     "im:message:send_as_bot": ("im:message",),
     "im:message:readonly": ("im:message",),
@@ -13,6 +16,7 @@ _WIDER = {
     "im:chat:read": ("im:chat", "im:chat:readonly"),
     "im:chat.members:read": ("im:chat", "im:chat:readonly"),
     "tenant:tenant:readonly": (),
+    UPLOAD: (f"{UPLOAD}:upload",),
     HEAR_ALL: (f"{HEAR_ALL}:readonly",),
 }
 SCOPES = tuple(_WIDER)

@@ -31,7 +31,7 @@ class SlackAdapter(Adapter):
         self._catch_up = SlackCatchUp(host, api, events, self._cursors)
         self._listeners = Listeners(host, api, events, self._cursors, self._catch_up.note_gap)
         self._reconnector = Reconnector("Slack")
-        super().__init__(cards={SERVICE: SlackCards(api, events, self._cursors)})
+        super().__init__(cards={SERVICE: SlackCards(host, api, events, self._cursors)})
 
     async def start(self) -> None:
         with suppress(TimeoutError):

@@ -35,6 +35,9 @@ _CURES = {
     "channel_not_found": "check the id {channel}, and invite the bot there with /invite @reqbot",
     "is_archived": "unarchive {channel}, or take it out of the settings",
     "restricted_action": "let the bot post in {channel}",
+    "file_type_not_allowed": "ask a workspace owner to allow PNG and JPEG files",
+    "file_uploads_disabled": "ask a workspace owner to allow uploads",
+    "storage_limit_reached": "free some of the workspace's file storage",
     "missing_scope": "give the app the scopes of deploy/slack-manifest.yaml, and install it again",
 }
 

@@ -1,25 +1,24 @@
 """What the bot does in Slack."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
-import aiohttp
-
-from adapters.slack import mrkdwn
+from adapters.slack import files, mrkdwn
 from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackError, SlackGone
 from adapters.slack.events import Events
-from adapters.slack.incoming import address_of, id_of, parts_of
+from adapters.slack.incoming import id_of, is_written, parts_of
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardEvent, Unsaid
+from bot.model.card_events import CardEvent, Said, Unsaid
 from bot.model.cards import Attachment, Button, CardRef, Person
 from bot.model.outcomes import Posted
-from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, Refused, Unpostable
+from bot.model.pictures import Picture
+from bot.ports.cards import Outgoing, Uploaded
+from bot.ports.errors import Gone, Unpostable
+from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
-from bot.support.http import require_attachment_fits, save_attachment
-from bot.support.posting import PartPoster
+from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _METADATA_TYPE = "reqbot_post"
 _RECEIPT = "eyes"
@@ -29,13 +28,11 @@ _TEXT_BYTES = 4000
 _LABEL_CHARACTERS = 75
 _CLOCK_TOLERANCE = 600
 _TICK = 1e-6
-_FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
-_DOWNLOAD_DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 
 
 class SlackCards:
-    def __init__(self, api: Api, events: Events, cursors: Cursors) -> None:
-        self._api, self._events, self._cursors = api, events, cursors
+    def __init__(self, host: Host, api: Api, events: Events, cursors: Cursors) -> None:
+        self._host, self._api, self._events, self._cursors = host, api, events, cursors
         self._directs: dict[str, str] = {}
         self._poster = PartPoster[str]()
 
@@ -44,18 +41,20 @@ class SlackCards:
         parts = await mrkdwn.parts(post.markdown)
 
         async def send(number: int) -> str:
-            body = _content(parts[number], post.buttons if number == len(parts) - 1 else [])
+            body = _content(parts[number : number + 1], post if number == len(parts) - 1 else None)
             mark = {"event_type": _METADATA_TYPE, "event_payload": {"marker": post.marker, "part": number + 1}}
             return await self._send(channel, root, body | {"metadata": mark})
 
         find_sent = partial(self._find_sent, channel, root, post)
-        ts = await self._poster.post(post.marker, len(parts), send, find_sent, post.again)
-        return Posted(id=id_of(channel, ts), at=float(ts))
+        sent = await self._poster.post_all(post.marker, len(parts), send, find_sent, post.again)
+        await remember_parts(self._host.store, SERVICE, [id_of(channel, ts) for ts in sent])
+        return Posted(id=id_of(channel, sent[-1]), at=float(sent[-1]))
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        channel, ts = parts_of(id)
-        content = _content((await mrkdwn.parts(post.markdown))[-1], post.buttons)
-        await self._write("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
+        for each, parts in await plan_edit(self._host.store, SERVICE, id, await mrkdwn.parts(post.markdown)):
+            channel, ts = parts_of(each)
+            content = _content(parts, post if each == id else None)
+            await self._write("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
 
     async def receipt(self, card: CardRef, id: str) -> None:
         channel, ts = parts_of(id)
@@ -93,26 +92,15 @@ class SlackCards:
         return None if beside.recipient else await self.post(CardRef(SERVICE, beside.place), post)
 
     async def download(self, attachment: Attachment, to: Path) -> None:
-        api, name, address = self._api, attachment.name, attachment.ref
-        require_attachment_fits(name, attachment.size)
-        if address.isalnum():
-            address = address_of((await api.get("files.info", file=address))["file"])
-        if not is_slack_address(address, api.url):
-            raise Refused(f"{name} is kept outside Slack")
-        # aiohttp drops the token when a redirect leads to another host.
-        token = {"Authorization": f"Bearer {api.bot_token}"}
-        async with api.session.get(address, headers=token, proxy=api.sdk.proxy, timeout=_DOWNLOAD_DEADLINE) as response:
-            if response.status in (404, 410):
-                raise Gone(f"{name} was deleted")
-            # Where the bot may not read a file, Slack sends it to a sign-in page and calls that success.
-            is_page = response.ok and response.content_type == "text/html"
-            is_expected = name.endswith((".html", ".htm")) and is_slack_address(str(response.url), api.url)
-            if response.status in (401, 403) or (is_page and not is_expected):
-                cure = "" if "files:read" in ((await api.sign_in()).scopes or ()) else "; the app needs files:read"
-                raise Refused(f"Slack does not let the bot read {name}{cure}")
-            if not response.ok:
-                raise ConnectionError(f"Slack answered the download of {name} with HTTP {response.status}")
-            await save_attachment(name, response.content.iter_any(), to)
+        await files.download(self._api, attachment, to)
+
+    async def upload(self, card: CardRef, picture: Picture, data: bytes) -> str:
+        return await files.upload(self._api, picture, data)
+
+    async def discussion(self, card: CardRef, reply: str) -> list[Said]:
+        me, channel = await self._api.me(), parts_of(card.id)[0]
+        written = [each for each in await self._events.thread(card.id) if is_written(each) and not me.wrote(each)]
+        return [await self._events.said(channel, each) for each in written]
 
     async def person(self, account: str) -> Person:
         return await self._events.users.get(account)
@@ -160,21 +148,22 @@ class SlackCards:
         return found
 
 
-def is_slack_address(address: str, api_url: str) -> bool:
-    """Whoever shares a remote file chooses its address, and must not be sent the token."""
-    found, own = urlsplit(address), urlsplit(api_url)
-    allowed = {(own.scheme, own.hostname), *(("https", host) for host in _FILE_HOSTS)}
-    return (found.scheme, found.hostname) in allowed and "@" not in found.netloc
-
-
-def _content(text: str, buttons: list[Button]) -> Json:
+def _content(parts: Sequence[str], post: Outgoing | None) -> Json:
+    """One message. `post` is given for the last one, which has its pictures and buttons."""
+    text = "\n\n".join(parts)
     data = text.encode(errors="replace")
-    if not buttons and len(data) <= _TEXT_BYTES:
+    extras = [_image(picture) for picture in post.pictures] if post else []
+    if post and post.buttons:
+        extras.append({"type": "actions", "elements": [_button(button) for button in post.buttons]})
+    if not extras and len(data) <= _TEXT_BYTES:
         return {"text": text}
-    blocks: list[Json] = [{"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}]
-    if buttons:
-        blocks.append({"type": "actions", "elements": [_button(button) for button in buttons]})
-    return {"text": text if len(data) <= _TEXT_BYTES else _preview(data), "blocks": blocks}
+    sections = [{"type": "section", "text": {"type": "mrkdwn", "text": part, "verbatim": True}} for part in parts]
+    return {"text": text if len(data) <= _TEXT_BYTES else _preview(data), "blocks": [*sections, *extras]}
+
+
+def _image(picture: Uploaded) -> Json:
+    block: Json = {"type": "image", "slack_file": {"id": picture.handle}, "alt_text": picture.caption.strip() or "🖼"}
+    return block | {"title": {"type": "plain_text", "text": picture.caption}} if picture.caption.strip() else block
 
 
 def _preview(data: bytes) -> str:

@@ -14,7 +14,7 @@ from bot.ports.plugin import Host
 from bot.support.catch_up import CatchUp, Priority
 from bot.support.cursors import Cursors
 from bot.support.pacing import between_reads
-from bot.text.cards import is_tagged
+from bot.text.cards import is_tagged, mentions_bot
 
 _SHARE = {Priority.CHANGED_IN_GAP: 45, Priority.AFTER_GAP: 30, Priority.CHANGED: 20, Priority.ROUTINE: 10}
 """A thread's read waits while so many were made in the last minute, live ones included. Slack allows at least 50."""
@@ -100,13 +100,16 @@ class SlackCatchUp(CatchUp):
         elif float(message["ts"]) > since and await self._events.is_heard(channel, message):
             events.append(await self._events.opened(channel, message))
         latest, newest = float(message.get("latest_reply", 0)), 0.0
-        is_ours = is_direct or me.wrote(message) or is_tagged(text_for(me.user, message))
-        if latest > since and (is_ours or await self.host.requirement_of(card)):
-            read_to = max(since, await self.cursors.thread(card.id))
-            if latest > read_to:
-                messages = await self._events.thread(card.id, _SHARE[Priority.CHANGED_IN_GAP])
-                events += await self._events.in_thread(card, messages[1:], read_to, [])
-                newest = max(map(changed_at, messages))
+        if latest > since and latest > (read_to := max(since, await self.cursors.thread(card.id))):
+            is_ours = is_direct or me.wrote(message) or is_tagged(text_for(me.user, message))
+            is_ours = is_ours or bool(await self.host.requirement_of(card))
+            if is_ours or channel in self.host.settings.card_places(SERVICE):
+                share = _SHARE[Priority.CHANGED_IN_GAP if is_ours else Priority.AFTER_GAP]
+                replies = (await self._events.thread(card.id, share))[1:]
+                newest = max(map(changed_at, replies), default=0)
+                # Any thread becomes a card when someone mentions the bot in it.
+                if is_ours or any(mentions_bot(text_for(me.user, each)) for each in replies):
+                    events += await self._events.in_thread(card, replies, read_to, [])
         if events:
             await self.host.submit(*events)
         if newest:

@@ -31,6 +31,8 @@ def _scopes(me: Identity) -> Finding:
         return Finding("slack scopes", True, "Slack did not say which scopes the app has", warning=True)
     if missing := [scope for scope in scopes() if scope not in me.scopes]:
         cure = "add them under OAuth & Permissions in the app's settings, and install the app again"
+        if missing == ["files:write"]:
+            return Finding("slack scopes", True, "without files:write, posts have no pictures", cure, warning=True)
         return Finding("slack scopes", False, f"the app lacks {', '.join(missing)}", cure)
     return Finding("slack scopes", True, f"the app has all that it uses in {me.workspace}")
 

@@ -16,6 +16,7 @@ oauth_config:
       - channels:read     # whether the bot is in a channel; picking one by name
       - chat:write
       - files:read        # screenshots and files on a card
+      - files:write       # mock-ups, and pictures of the finished work
       - groups:history    # cards and replies in private channels
       - groups:read
       - im:history        # commands in direct messages

@@ -1,24 +1,31 @@
 """Carries out what the rules want said or read on a card."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from bot.engine.attempt import Attempt
+from bot.engine.card_pictures import with_link, with_pictures
 from bot.engine.codec import decode
 from bot.engine.housekeeping import KEPT_FOR
-from bot.model import tags
-from bot.model.card_events import CardChanged, Reacted
+from bot.model import addresses, tags
+from bot.model.card_events import CardChanged, Reacted, Said
 from bot.model.cards import LOCAL, Button, CardRef, Message, message
+from bot.model.discussions import DiscussionRead, ReadDiscussion
 from bot.model.durations import DAY
 from bot.model.effects import Edit, FindLink, MakeCard, Notify, Post, PostLogin, PostWaiting, ReadCard, Receipt
 from bot.model.events import Event
+from bot.model.links import Account
 from bot.model.outcomes import CardMade, CardRead, LinkFound, Posted
 from bot.model.overview import Overview
-from bot.ports.cards import Outgoing
+from bot.ports.cards import Outgoing, ReadsDiscussions
 from bot.ports.errors import Gone, Refused, Unpostable
 from bot.support.rendering import render
 
+T = TypeVar("T")
 _MOST_LISTED = 30
 _REFUSED_FOR = 10
 """Seconds after which a post gives way to those that wait behind it."""
@@ -26,37 +33,25 @@ _REFUSED_FOR = 10
 
 async def post(attempt: Attempt, effect: Post) -> list[Event]:
     bot, card = attempt.bot, effect.card
-    outgoing = Outgoing(
-        render(bot.settings, effect.message, card.service),
-        attempt.job.id,
-        effect.purpose,
-        [Button(button.action, button.serial, bot.text(button.label)) for button in effect.buttons],
-        effect.hints,
-        attempt.again,
-        attempt.job.at,
-    )
     try:
-        return [replace(await bot.cards(card.service).post(card, outgoing), late=attempt.again)]
+        posted = await _write(attempt, effect, partial(bot.cards(card.service).post, card))
     except Gone:
         return [Posted()]
     except Unpostable as error:
-        if bot.now() - attempt.job.at < _REFUSED_FOR:
+        if _may_pass(attempt):
             raise
         words = render(bot.settings, message("unpostable", reason=str(error)), card.service)
-        with suppress(Gone):
-            await bot.cards(card.service).post(
-                card, Outgoing(words, f"{outgoing.marker}x", again=True, since=outgoing.since)
-            )
+        with suppress(Gone, Unpostable):
+            notice = Outgoing(words, f"{attempt.job.id}x", again=True, since=attempt.job.at)
+            await bot.cards(card.service).post(card, notice)
         return [Posted(refused=True)]
+    return [replace(posted, late=attempt.again)]
 
 
 async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
     bot, card = attempt.bot, effect.card
-    outgoing = Outgoing(
-        render(bot.settings, effect.message, card.service), attempt.job.id, effect.purpose, [], effect.hints
-    )
     with suppress(Gone, Unpostable):
-        await bot.cards(card.service).edit(card, effect.post, outgoing)
+        await _write(attempt, effect, partial(bot.cards(card.service).edit, card, effect.post))
     return []
 
 
@@ -80,6 +75,24 @@ async def read_card(attempt: Attempt, effect: ReadCard) -> list[Event]:
     return [*events, CardRead(reactions=[each for each in events if isinstance(each, Reacted) and not each.removed])]
 
 
+async def read_discussion(attempt: Attempt, effect: ReadDiscussion) -> list[Event]:
+    bot, card = attempt.bot, effect.card
+    cards = bot.cards(card.service)
+    try:
+        if isinstance(cards, ReadsDiscussions):
+            messages = await cards.discussion(card, effect.mention)
+        else:
+            messages = [each for each in await cards.read(card, None, []) if isinstance(each, Said)]
+    except (Gone, Refused):
+        return [DiscussionRead(card=card, messages=None)]
+    for said in messages:
+        if said.author and said.author.standing == "colleague":
+            account = await bot.store.read(addresses.person(said.author.key))
+            if account and decode(account[1], Account).allowed:
+                said.author = replace(said.author, standing="member")
+    return [DiscussionRead(card=card, messages=messages)]
+
+
 async def find_link(attempt: Attempt, effect: FindLink) -> list[Event]:
     try:
         return [LinkFound(url=await attempt.bot.cards(effect.card.service).link(effect.card))]
@@ -90,9 +103,10 @@ async def find_link(attempt: Attempt, effect: FindLink) -> list[Event]:
 async def make_card(attempt: Attempt, effect: MakeCard) -> list[Event]:
     bot, beside, job = attempt.bot, effect.card, attempt.job
     outgoing = Outgoing(render(bot.settings, effect.message, beside.service), job.id, again=attempt.again, since=job.at)
-    made = await bot.cards(beside.service).make_card(beside, effect.title, outgoing, effect.confidential)
-    if made:
-        return [CardMade(card=CardRef(beside.service, beside.place, made.id), at=made.at or bot.now())]
+    # Where the service will not take the card, it opens in the console, so that the thread's later posts go on.
+    with suppress(Gone, Refused):
+        if made := await bot.cards(beside.service).make_card(beside, effect.title, outgoing, effect.confidential):
+            return [CardMade(card=CardRef(beside.service, beside.place, made.id), at=made.at or bot.now())]
     repos = bot.settings.repos_for(beside)
     return [CardMade(card=CardRef(LOCAL, repos[0].name if repos else "", job.id), at=bot.now())]
 
@@ -127,6 +141,25 @@ async def notify(attempt: Attempt, effect: Notify) -> list[Event]:
         if notifier and (sender := adapter.senders.get(notifier.kind)):
             await sender.send(notifier, effect.notice, render(bot.settings, effect.notice.message), attempt.job.id)
     return [Posted()]
+
+
+async def _write(attempt: Attempt, effect: Post | Edit, write: Callable[[Outgoing], Awaitable[T]]) -> T:
+    bot, job = attempt.bot, attempt.job
+    buttons = [Button(button.action, button.serial, bot.text(button.label)) for button in effect.buttons]
+    text = render(bot.settings, effect.message, effect.card.service)
+    words = Outgoing(text, job.id, effect.purpose, buttons, effect.hints, attempt.again, job.at)
+    whole = await with_pictures(attempt, effect.card, words, effect.pictures)
+    try:
+        return await write(whole)
+    except Unpostable:
+        if not whole.pictures or (isinstance(effect, Post) and _may_pass(attempt)):
+            raise
+        # It may be a picture that the service will not take.
+        return await write(await with_link(attempt, words, "missing"))
+
+
+def _may_pass(attempt: Attempt) -> bool:
+    return attempt.bot.now() - attempt.job.at < _REFUSED_FOR
 
 
 async def _say(attempt: Attempt, card: CardRef, words: Message) -> None:

@@ -8,6 +8,7 @@ LOCAL = "local"
 """The service of the terminal and the console. Its cards live in the store alone."""
 NAMED = "people"
 """The service of a person known only by a name in the `people` setting."""
+_BLOB = "blob:"
 
 Standing = Literal["operator", "member", "colleague", "guest", "outsider", "bot"]
 Purpose = Literal["status", "ask", "answer", "note"]
@@ -58,6 +59,16 @@ class Attachment(Struct, frozen=True):
     ref: str
     """All that the service's adapter needs to download it later, on any machine. Never a secret."""
     size: int | None = None
+
+    @classmethod
+    def stored(cls, name: str, key: str, size: int) -> Self:
+        """A file that is a blob in the bot's own store, such as one sent from the console."""
+        return cls(name, f"{_BLOB}{key}", size)
+
+    @property
+    def blob(self) -> str:
+        """Its key in the store; empty for a file that a service keeps."""
+        return self.ref.removeprefix(_BLOB) if self.ref.startswith(_BLOB) else ""
 
 
 class Message(Struct):

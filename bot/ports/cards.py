@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from bot.model.card_events import CardEvent
+from bot.model.card_events import CardEvent, Said
 from bot.model.cards import Attachment, Button, CardRef, Person, Purpose
 from bot.model.outcomes import Posted
+from bot.model.pictures import Picture
 
 MENTION = re.compile("\ue000([^\ue000\ue001]*)\ue001")
 """The bot's own mention of an account in this service. Outside text cannot hold one, and nothing else may ping."""
@@ -15,6 +16,14 @@ MENTION = re.compile("\ue000([^\ue000\ue001]*)\ue001")
 
 def mention(account: str) -> str:
     return f"\ue000{account}\ue001"
+
+
+@dataclass(frozen=True, slots=True)
+class Uploaded:
+    handle: str
+    """What `ShowsPictures.upload` returned."""
+    caption: str
+    """Plain outside text. It may be empty."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +42,8 @@ class Outgoing:
     """An earlier attempt may have got through: look for the marker first."""
     since: float = 0
     """When it was first wanted, by the bot's clock: how far back to look, give or take the clocks' difference."""
+    pictures: list[Uploaded] = field(default_factory=list)
+    """They follow the last part's text, ahead of the buttons. Only a service that `ShowsPictures` gets any."""
 
 
 class Cards(Protocol):
@@ -41,7 +52,7 @@ class Cards(Protocol):
         dropped. Returns the id and the service's time of the last part, which has the buttons."""
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        """Rewrite a post with the last part of this text. For an ask that only retires its buttons."""
+        """Rewrite a post, known by its last part's id, with this whole text, these buttons and these pictures."""
 
     async def receipt(self, card: CardRef, id: str) -> None:
         """Show that a card or a reply has been taken."""
@@ -60,10 +71,28 @@ class Cards(Protocol):
         """Raises Refused above the size limit, and Gone for a file that was deleted."""
 
 
+# A Cards port may also have the methods below.
+
+
+@runtime_checkable
+class ShowsPictures(Protocol):
+    """Without it, a post links to its pictures in the console."""
+
+    async def upload(self, card: CardRef, picture: Picture, data: bytes) -> str:
+        """Send a picture to the service without showing it, and return a handle with which a post in that place can
+        show it. It may be called twice. Raises Refused where the bot may not upload."""
+
+
+@runtime_checkable
+class ReadsDiscussions(Protocol):
+    """Without it, a card that is opened inside a thread gets the thread's replies but not its first message."""
+
+    async def discussion(self, card: CardRef, reply: str) -> list[Said]:
+        """All that people wrote in a thread that is no card yet, its first message too, and what `reply` quotes."""
+
+
 @runtime_checkable
 class KnowsPeople(Protocol):
-    """A Cards port may have this too."""
-
     async def person(self, account: str) -> Person:
         """With the standing that a direct message from that account would have now: `outsider` once it is
         deactivated. The answer may be a few minutes old."""

@@ -79,6 +79,9 @@ class Finding:
 class Console(Protocol):
     async def login_link(self, person: Person) -> str: ...
 
+    async def link(self, requirement: str = "") -> str:
+        """The address of a requirement's page, or of the first page. It logs nobody in."""
+
 
 @dataclass
 class Adapter:

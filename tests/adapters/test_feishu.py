@@ -19,13 +19,14 @@ from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said, U
 from bot.model.cards import Button, CardRef, Person
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.overview import Overview
-from bot.ports.cards import Outgoing, mention
+from bot.model.pictures import Picture
+from bot.ports.cards import Outgoing, Uploaded, mention
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
 from bot.support import catch_up, connection, lookups
 from bot.support.directory import Channel, channels_named, people_named
 from bot.support.pacing import woken
 from bot.text.replies import consent_emoji, read_reply
-from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, FakeFeishu
+from tests.fakes.feishu import BOT, HEAR_ALL, REACT, SECRETS, UPLOAD, FakeFeishu
 from tests.fakes.host import FakeHost, until
 
 YES = [Button("confirm", 3, "确认"), Button("deny", 3, "不要")]
@@ -620,6 +621,30 @@ async def test_forwarded_history_is_quoted_and_what_cannot_be_read_is_named(rig,
     forwarded, *_ = said = await rig.heard(Said)
     assert forwarded.text.startswith("> 合计不对\n")
     assert [each.unread for each in said] == [["file"], ["document"], ["audio"]]
+
+
+async def test_a_picture_is_shown_whole_and_needs_its_scope(rig, feishu):
+    root, card = rig.card()
+    pictures = [Uploaded(await rig.cards.upload(card, Picture("a.png", "mockup"), b"png"), "导出")]
+    posted = await rig.cards.post(card, Outgoing("可以吗", "m1", "ask", YES, pictures=pictures))
+    await rig.cards.edit(card, posted.id, Outgoing("改了", "m2", "ask", YES[:1], pictures=pictures))
+    [ask] = feishu.bot_posts(root)
+    assert (ask.text, feishu.pictures(ask), len(ask.buttons)) == ("改了", [b"png"], 1)
+    feishu.scopes.remove(UPLOAD)
+    with pytest.raises(Refused, match="scopes"):
+        await rig.cards.upload(card, Picture("a.png", "mockup"), b"png")
+    await rig.stop()
+    [warning] = [finding for finding in await rig.adapter.examine() if finding.warning or not finding.ok]
+    assert warning.ok and UPLOAD in warning.cure
+
+
+async def test_a_discussion_has_what_the_mention_quotes(rig, feishu):
+    file = feishu.say("oc_shop", "ou_lin", {"file_key": feishu.upload(b"1"), "file_name": "样例.xlsx"}, "file")
+    feishu.reply(file, "ou_bo", "话题里")
+    call = feishu.quote(feishu.quote(file, "ou_lin", "照这个"), "ou_mei", "@reqbot 做一下")
+    found = await rig.cards.discussion(CardRef("feishu", "oc_shop", file.id), call.id)
+    assert [each.text for each in found] == ["", "话题里", "照这个", "@reqbot 做一下"]
+    assert found[0].attachments[0].name == "样例.xlsx"
 
 
 # The monthly quota

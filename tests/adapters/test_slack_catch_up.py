@@ -56,18 +56,19 @@ async def test_what_was_done_on_an_open_card_meanwhile_comes_in_one_call(rig):
     assert [(each.post, each.name) for each in calls[0] if isinstance(each, Reacted)] == [(id_of(ask), "+1")]
 
 
-async def test_finished_cards_alerts_and_direct_messages_are_caught_up_too(rig):
+async def test_finished_cards_alerts_mentions_and_direct_messages_are_caught_up_too(rig):
     done, talk = rig.slack.say("C1", "UMEI", "done long ago"), rig.slack.say("C1", "UMEI", "lunch?")
+    report = rig.slack.say("C1", "UMEI", "it is broken")
     rig.requirement(done, phase="done")
     await rig.cards().post(CardRef.direct("slack", "ULIN"), Outgoing("down", "m1"))
     await ran_once(rig)
     rig.slack.reply(done, "UMEI", "one more thing")
     rig.slack.reply(talk, "ULIN", "noodles")
+    rig.slack.reply(report, "ULIN", "<@UBOT> fix it")
     rig.slack.reply(rig.slack.say("C9", "UBOT", "down"), "ULIN", "*ack")
     rig.slack.say("DULIN", "ULIN", "*queue")
     await rig.start()
-    await until(lambda: sorted(rig.texts()) == ["*ack", "*queue", "one more thing"])
-    assert talk["ts"] not in [call["ts"] for call in rig.slack.called("conversations.replies")]
+    await until(lambda: sorted(rig.texts()) == ["*ack", "*queue", "@reqbot fix it", "one more thing"])
 
 
 @pytest.mark.parametrize("has_replies", [False, True])

@@ -2,10 +2,11 @@ import time
 
 import pytest
 
-from adapters.slack.cards import is_slack_address
+from adapters.slack.files import is_slack_address
 from bot.model.card_events import Reacted, Said
 from bot.model.cards import Attachment, Button, CardRef
-from bot.ports.cards import Outgoing
+from bot.model.pictures import Picture
+from bot.ports.cards import Outgoing, Uploaded
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
 from tests.adapters.slack_rig import id_of, ref, rig_fixture  # noqa: F401
 from tests.fakes.slack import buttons, shown
@@ -149,3 +150,34 @@ async def test_words_that_slack_will_not_take_are_told_from_a_passing_fault(rig)
     rig.slack.fail("chat.postMessage", "invalid_blocks")
     with pytest.raises(Unpostable, match="invalid_blocks"):
         await rig.cards().post(CardRef("slack", "C1"), Outgoing("hello", "m1"))
+
+
+async def test_a_picture_shows_above_the_buttons_and_stays_through_an_edit(rig, card):
+    cards = rig.cards()
+    pictures = [Uploaded(await cards.upload(ref(card), Picture("a.png", "mockup"), b"png"), "<!here>")]
+    assert rig.slack.bot_posts("C1") == []
+    posted = await cards.post(ref(card), Outgoing("OK?", "m1", "ask", CONFIRM, pictures=pictures))
+    [ask] = rig.slack.bot_posts(card)
+    assert [block["type"] for block in ask["blocks"]] == ["section", "image", "actions"]
+    await cards.edit(ref(card), posted.id, Outgoing("Confirmed", "m2", pictures=pictures))
+    assert (shown(ask), rig.slack.pictures(ask), buttons(ask)) == ("Confirmed", [b"png"], [])
+    rig.slack.scopes.remove("files:write")
+    with pytest.raises(Refused, match="scopes"):
+        await cards.upload(ref(card), Picture("a.png", "mockup"), b"png")
+
+
+@pytest.mark.parametrize(("before", "after"), [(25, 35), (70, 35), (35, 70), (70, 1)])
+async def test_an_edit_shows_each_line_once_however_the_parts_fall(rig, card, before, after):
+    posted = await rig.cards().post(ref(card), Outgoing("\n".join(LINES[:before]), "m1", "ask", CONFIRM))
+    lines = [f"改 {number} {'字' * 100}" for number in range(after)]
+    await rig.cards().edit(ref(card), posted.id, Outgoing("\n".join(lines), "m2", "ask", CONFIRM))
+    parts = rig.slack.bot_posts(card)
+    assert [line for part in parts for line in shown(part).split("\n") if line not in ("", "…")] == lines
+    assert [bool(buttons(part)) for part in parts] == [False] * (len(parts) - 1) + [True]
+
+
+async def test_a_discussion_has_the_first_message_and_nothing_by_the_bot(rig, card):
+    rig.slack.reply(card, "UBOT", "hint")
+    mention = rig.slack.reply(card, "ULIN", "<@UBOT> do it")
+    found = await rig.cards().discussion(ref(card), id_of(mention))
+    assert [(each.id, each.text) for each in found] == [(id_of(card), "[AI] one"), (id_of(mention), "@reqbot do it")]

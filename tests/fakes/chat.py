@@ -23,6 +23,8 @@ class BotPost:
     buttons: list
     pinged: list
     first_buttons: list = field(default_factory=list)
+    pictures: list = field(default_factory=list)
+    """The ids of those that it shows."""
 
 
 class FakeChat:
@@ -32,6 +34,8 @@ class FakeChat:
         self.faults = []
         """For the next posts: "refuse", "lose the answer", or seconds to delay the answer."""
         self.down = False
+        self.upload_fault = None
+        """An exception that each upload raises."""
         self.banned = None
         """A word that the service takes in no post."""
 
@@ -53,6 +57,7 @@ class FakeChat:
         id, at = self.stamp()
         text, pinged = MENTION.sub(r"@\1", post.markdown), MENTION.findall(post.markdown)
         self.posts.append(BotPost(card, id, at, text, post.marker, post.purpose, post.buttons, pinged, post.buttons))
+        self.posts[-1].pictures = [each.handle for each in post.pictures]
         if fault == "lose the answer":
             raise ConnectionError("connection dropped")
         await asyncio.sleep(fault)
@@ -61,7 +66,8 @@ class FakeChat:
     async def edit(self, card, id, post):
         self._require_up()
         [found] = [each for each in self.posts if each.id == id]
-        found.text, found.buttons = MENTION.sub(r"@\1", post.markdown), []
+        found.text, found.buttons = MENTION.sub(r"@\1", post.markdown), post.buttons
+        found.pictures = [each.handle for each in post.pictures]
 
     async def receipt(self, card, id):
         self._require_up()
@@ -88,6 +94,12 @@ class FakeChat:
         if len(self.files[attachment.ref]) > ATTACHMENT_BYTES:
             raise Refused(f"{attachment.name} is larger than 20 MB")
         to.write_bytes(self.files[attachment.ref])
+
+    async def upload(self, card, picture, data):
+        self._require_up()
+        if self.upload_fault:
+            raise self.upload_fault
+        return picture.id
 
     def _require_up(self):
         if self.down:

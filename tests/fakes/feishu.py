@@ -22,6 +22,7 @@ SECRETS = {"FEISHU_APP_ID": APP_ID, "FEISHU_APP_SECRET": APP_SECRET}
 HEAR_ALL = "im:message.group_msg"
 SEND, READ, REACTIONS = "im:message:send_as_bot", "im:message:readonly", "im:message.reactions:read"
 REACT, CHATS, MEMBERS = "im:message.reactions:write_only", "im:chat:read", "im:chat.members:read"
+UPLOAD = "im:resource"
 _HEARING = {HEAR_ALL, "im:message.p2p_msg:readonly", "im:message.group_at_msg:readonly"}
 _FRAME_BYTES = 8192
 
@@ -44,6 +45,7 @@ class Message:
     mentions: list = field(default_factory=list)
     updated: int = 0
     recalled: bool = False
+    parent: "Message | None" = None
     reactions: list = field(default_factory=list)
 
     @property
@@ -73,7 +75,7 @@ class Delivery:
 
 class FakeFeishu:
     def __init__(self):
-        self.scopes = {SEND, READ, REACTIONS, REACT, CHATS, MEMBERS, "tenant:tenant:readonly", *_HEARING}
+        self.scopes = {SEND, READ, REACTIONS, REACT, CHATS, MEMBERS, "tenant:tenant:readonly", UPLOAD, *_HEARING}
         self.users, self.chats, self.messages, self.files = {}, {}, {}, {}
         self.deliveries, self.calls, self.sockets, self.tokens = [], [], [], set()
         self.ahead, self.page_size, self.pings, self.connections = 0, 50, 0, 0
@@ -121,9 +123,10 @@ class FakeFeishu:
         self.files[key := f"{kind}_v3_{next(self._ids):08}"] = data
         return key
 
-    def say(self, chat, user, text, kind="text", root=None, in_thread=False):
+    def say(self, chat, user, text, kind="text", root=None, in_thread=False, parent=None):
         """`text` mentions by `@ou_mei`, and the bot by `@reqbot`. For other kinds it is the content."""
         message = self._add(chat, user, kind, {}, root, in_thread)
+        message.parent = parent
         self._write(message, text)
         if HEAR_ALL in self.scopes or BOT in message.mentions or self.chats[chat]["mode"] == "p2p":
             self.event("im.message.receive_v1", self._as_event(message))
@@ -133,7 +136,7 @@ class FakeFeishu:
         return self.say(card.chat, user, text, kind, card.root or card, in_thread=True)
 
     def quote(self, message, user, text):
-        return self.say(message.chat, user, text, root=message.root or message)
+        return self.say(message.chat, user, text, root=message.root or message, parent=message)
 
     def edit(self, message, text, tell=False):
         """Not every app can subscribe to edits."""
@@ -183,6 +186,11 @@ class FakeFeishu:
         """Under a message, or at the top level of the chat with this id."""
         posts = [each for each in self.messages.values() if each.sender == BOT]
         return [each for each in posts if (each.root or each.chat) == where]
+
+    def pictures(self, message):
+        images = [each for each in message.content["body"]["elements"] if each["tag"] == "img"]
+        assert all(each["scale_type"] == "fit_horizontal" for each in images)
+        return [self.files[each["img_key"]] for each in images]
 
     def called(self, name):
         return self.calls.count(name)
@@ -236,7 +244,7 @@ class FakeFeishu:
         found = {"message_id": message.id, "chat_id": message.chat, "create_time": str(message.created)}
         found["update_time"] = str(message.updated or message.created)
         if message.root:
-            found |= {"root_id": message.root.id, "parent_id": message.root.id}
+            found |= {"root_id": message.root.id, "parent_id": (message.parent or message.root).id}
         return found | ({"thread_id": message.thread} if message.thread else {})
 
     def _mentions(self, message, spelled):
@@ -306,7 +314,8 @@ class FakeFeishu:
         ids = [each["element_id"] for each in elements if "element_id" in each]
         if card["schema"] != "2.0" or not all(re.fullmatch(r"[A-Za-z]\w{0,19}", id) for id in ids):
             raise No(230099, "Failed to create card content, ext=ErrCode: 200621; ErrMsg: parse card json err")
-        if re.search(r"!\[[^\]]*\]\(", post.markup):
+        has_bad_key = any(each["img_key"] not in self.files for each in elements if each["tag"] == "img")
+        if has_bad_key or re.search(r"!\[[^\]]*\]\(", post.markup):
             raise No(230099, "Failed to create card content, ext=ErrCode: 200570; ErrMsg: invalid image keys")
         if len(re.findall(r"(?m)^[|:\- ]*-\s*\|[|:\- ]*$", post.markup)) > 4:
             raise No(230099, "Failed to create card content, ext=ErrCode: 11310; ErrMsg: card table number over limit")
@@ -344,7 +353,8 @@ class FakeFeishu:
                 if scope is not None and not self.has_quota:
                     raise No(99991403, "This month's API call quota has been exceeded", 429)
                 self._admit(request, scope)
-                answer = getattr(self, f"_do_{name}")(request, await request.json() if request.can_read_body else {})
+                body = await (request.post() if name == "image" else request.json()) if request.can_read_body else {}
+                answer = getattr(self, f"_do_{name}")(request, body)
             except No as no:
                 return web.json_response({"code": no.code, "msg": no.words}, status=no.status, headers=headers)
             if fault == "dropped":
@@ -357,7 +367,7 @@ class FakeFeishu:
         return handle
 
     def _admit(self, request, scope):
-        if request.can_read_body and request.content_type != "application/json":
+        if request.can_read_body and request.content_type not in ("application/json", "multipart/form-data"):
             raise No(9499, "Bad Request")
         if scope is not None and request.headers.get("Authorization", "").removeprefix("Bearer ") not in self.tokens:
             raise No(99991663, "Invalid access token for authorization.")
@@ -457,6 +467,11 @@ class FakeFeishu:
         ]
         return self._page(request, found)
 
+    def _do_image(self, request, body):
+        if body["image_type"] != "message":
+            raise No(234001, "Invalid request param.")
+        return {"image_key": self.upload(body["image"].file.read(), "img")}
+
     def _do_resource(self, request, body):
         key = request.match_info["key"]
         if key not in self.files or key not in json.dumps(self._message(request).content):
@@ -515,6 +530,7 @@ _ROUTES = [
     ("GET", "/open-apis/im/v1/chats", "chats", CHATS),
     ("GET", "/open-apis/im/v1/chats/{id}", "chat", CHATS),
     ("GET", "/open-apis/im/v1/chats/{id}/members", "members", MEMBERS),
+    ("POST", "/open-apis/im/v1/images", "image", UPLOAD),
     ("POST", _MESSAGES, "send", SEND),
     ("GET", _MESSAGES, "history", READ),
     ("GET", _MESSAGES + "/{id}", "message", READ),

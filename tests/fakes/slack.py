@@ -33,12 +33,15 @@ _NEEDS = {
     "conversations.list": "channels:read",
     "conversations.open": "im:write",
     "files.info": "files:read",
+    "files.getUploadURLExternal": "files:write",
+    "files.completeUploadExternal": "files:write",
     "reactions.add": "reactions:write",
     "reactions.get": "reactions:read",
     "users.info": "users:read",
     "users.list": "users:read",
 }
 _TAKES_JSON = {"chat.postMessage", "chat.update", "chat.delete", "conversations.open", "reactions.add"}
+_TAKES_JSON |= {"files.completeUploadExternal"}
 
 
 class No(Exception):
@@ -65,7 +68,7 @@ def buttons(message):
 class FakeSlack:
     def __init__(self, page_size=200, clock_ahead=0):
         self.page_size, self.clock_ahead, self.scopes = page_size, clock_ahead, set(scopes())
-        self.users, self.channels, self.files = {}, {}, {}
+        self.users, self.channels, self.files, self._uploads = {}, {}, {}, {}
         self.history = defaultdict(list)
         self.calls, self.envelopes, self.sockets = [], [], []
         self.silent = False
@@ -83,6 +86,7 @@ class FakeSlack:
         app.router.add_post("/api/{method}", self._api)
         app.router.add_get("/socket", self._socket)
         app.router.add_get("/files/{id}", self._file)
+        app.router.add_post("/upload/{id}", self._upload)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -185,6 +189,9 @@ class FakeSlack:
             return [message for message in self.history[where] if message["user"] == BOT]
         return [post for post in self.bot_posts(where["channel"]) if post.get("thread_ts") == where["ts"] != post["ts"]]
 
+    def pictures(self, message):
+        return [self.files[each["slack_file"]["id"]][1] for each in message.get("blocks", ()) if "slack_file" in each]
+
     def called(self, method):
         return [arguments for name, arguments in self.calls if name == method]
 
@@ -254,6 +261,13 @@ class FakeSlack:
             return web.Response(status=404)
         return web.Response(body=found[1], content_type="text/html" if found[0].get("filetype") == "quip" else None)
 
+    async def _upload(self, request):
+        file, data = self._uploads[request.match_info["id"]], await request.read()
+        if len(data) != file["size"]:
+            return web.Response(status=400)
+        self.files[file["id"]] = file, data
+        return web.Response(text="OK")
+
     async def _api(self, request):
         method, arguments = request.match_info["method"], dict(await request.post())
         if request.content_type == "application/json" and method in _TAKES_JSON:
@@ -315,8 +329,12 @@ class FakeSlack:
         if not text:
             raise No("no_text")
         labels = [button["text"]["text"] for button in buttons({"blocks": blocks})]
-        if (blocks and len(shown({"text": text, "blocks": blocks})) > 3000) or any(len(each) > 75 for each in labels):
+        sections = [block["text"]["text"] for block in blocks if block["type"] == "section"]
+        if any(len(each) > 3000 for each in sections) or any(len(each) > 75 for each in labels):
             raise No("invalid_blocks")
+        for image in (block for block in blocks if block["type"] == "image"):
+            if not (image["alt_text"] and self._uploads.get(image["slack_file"]["id"], {}).get("mimetype")):
+                raise No("invalid_blocks")
         if len(text.encode()) > 4000:
             raise No("msg_too_long")
 
@@ -378,7 +396,21 @@ class FakeSlack:
     def _files_info(self, file):
         if file not in self.files:
             raise No("file_not_found")
-        return {"file": self.files[file][0]}
+        about = dict(self.files[file][0])
+        if about.get("title"):
+            self.files[file][0]["mimetype"] = "image/png"  # the scan is over by the next look
+        return {"file": about}
+
+    def _files_getUploadURLExternal(self, filename, length):
+        id = f"FUP{len(self._uploads)}"
+        self._uploads[id] = {"id": id, "name": filename, "size": int(length), "mimetype": ""}
+        return {"file_id": id, "upload_url": f"{self.origin}/upload/{id}"}
+
+    def _files_completeUploadExternal(self, files):
+        for file in files:
+            self._files_info(file["id"])
+            self.files[file["id"]][0]["title"] = file["title"]
+        return {}
 
     def _reactions_add(self, channel, timestamp, name):
         message = self._existing(channel, timestamp)
