@@ -140,7 +140,9 @@ class Api(GitHubAPI):
         with suppress(ValueError, TypeError, KeyError):
             words = str(json.loads(body)["message"])[:300]
         is_spent = headers.get("X-RateLimit-Remaining") == "0"
-        if status == 429 or (status == 403 and (is_spent or "Retry-After" in headers or "rate limit" in words.lower())):
+        is_limited = is_spent or "Retry-After" in headers or "rate limit" in words.lower()
+        # Comments that come too fast can also be refused as if their words were wrong.
+        if status == 429 or (status == 403 and is_limited) or (status == 422 and b"submitted too quickly" in body):
             reset_in = seconds_to_wait(headers.get("X-RateLimit-Reset"), 0) - int(self._client.now())
             return self._client.limited(
                 seconds_to_wait(headers.get("Retry-After"), max(reset_in, 1) if is_spent else 60)

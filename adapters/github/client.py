@@ -185,7 +185,7 @@ class GitHubClient(ForgeClient):
         project = await self.project_id(place)
         head = f"{self.projects[project].path.partition('/')[0]}:{branch}"
         rows = await self.api.all(f"{await self.path(project)}/pulls", head=head, state="all")
-        own = [row for row in rows if (row["head"]["repo"] or {}).get("id") == project and row["head"]["ref"] == branch]
+        own = [row for row in rows if (row["head"]["repo"] or {}).get("id") == project]
         return [_request(Ref(place, project, row["number"], is_request=True), row) for row in own]
 
     async def request(self, ref: Ref) -> Request:
@@ -318,6 +318,7 @@ def _request(ref: Ref, row: Json) -> Request:
         url=row["html_url"],
         state="merged" if row["merged_at"] else "opened" if row["state"] == "open" else "closed",
         title=row["title"],
+        branch=row["head"]["ref"],
         target=row["base"]["ref"],
         commit=row["head"]["sha"],
         description=row["body"] or "",

@@ -345,6 +345,7 @@ def _request(place: str, row: Json) -> Request:
         # `locked` is the moment while a merge runs, and that can still fail.
         state=row["state"] if row["state"] in ("merged", "closed") else "opened",
         title=row["title"],
+        branch=row["source_branch"],
         target=row["target_branch"],
         commit=row["sha"],
         description=row["description"] or "",

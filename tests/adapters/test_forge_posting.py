@@ -134,10 +134,11 @@ async def test_a_private_ca_is_named_as_the_cure_and_then_works(tmp_path, servic
 
 
 @pytest.mark.parametrize(
-    ("status", "error"), [(400, Unpostable), (413, Unpostable), (422, Unpostable), (403, ForgeError)]
+    ("status", "error"), [(400, Unpostable), (413, Unpostable), (422, Unpostable), (403, Refused), (500, ForgeError)]
 )
 async def test_only_a_refusal_of_the_words_lets_a_note_give_way(w, status, error):
     issue = await w.card()
     w.lab.fail("POST", "/(notes|comments)", status)
-    with pytest.raises(error, match=str(status)):
+    with pytest.raises(error, match=str(status)) as raised:
         await w.cards.post(w.ref(issue), Outgoing("做好了", "m1"))
+    assert raised.type is error

@@ -98,8 +98,9 @@ async def test_a_transferred_issue_is_closed(w):
     assert await w.poll() == [CardChanged(card=w.ref(issue), closed=True)]
 
 
-async def test_nothing_is_posted_in_another_repository_that_took_the_name(w):
+async def test_another_repository_that_took_the_name_is_not_mistaken_for_it(w):
     issue = await w.card()
+    w.open_draft()
     w.lab.rename(PROJECT, "team/store", redirect=False)
     w.lab.add_project(PROJECT)
     other = w.lab.open_issue("lin", "Unrelated")
@@ -107,6 +108,9 @@ async def test_nothing_is_posted_in_another_repository_that_took_the_name(w):
     with pytest.raises(Exception, match="shows no project"):
         await w.cards.post(w.ref(issue), Outgoing("hello", "m1"))
     assert w.lab.bot_notes(other) == []
+    w.lab.open_request("lin", "unrelated", state="merged")
+    assert await w.poll() == []
+    assert any("not the draft of R1" in problem.content for problem in w.host.problems["github"])
 
 
 async def test_outside_text_makes_no_cross_reference_but_the_bots_own_link_does(w):
@@ -131,6 +135,7 @@ async def test_a_file_that_github_does_not_hand_out_is_said_to_be_unread(w, tmp_
     ("status", "message", "headers", "seconds"),
     [
         (403, "API rate limit exceeded", {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": 900}, 900),
+        (422, "was submitted too quickly", {"X-RateLimit-Reset": 900}, 60),
         (429, "API rate limit exceeded", {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": 900}, 900),
         (403, "You have exceeded a secondary rate limit", {"Retry-After": "30", "X-RateLimit-Reset": 900}, 30),
         (403, "You have exceeded a secondary rate limit", {"X-RateLimit-Remaining": "9", "X-RateLimit-Reset": 900}, 60),

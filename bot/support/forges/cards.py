@@ -9,7 +9,7 @@ from bot.model.durations import DAY
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
-from bot.ports.errors import Gone, Unpostable
+from bot.ports.errors import Gone, Refused, Unpostable
 from bot.support import forge_text
 from bot.support.files import write_whole
 from bot.support.forges.client import ForgeClient, ForgeError, ignoring
@@ -30,12 +30,7 @@ class IssueCards:
         if not card.id:
             raise Gone(f"{self._client.title} has no direct messages, and no posts outside an issue")
         async with self._client.gone_if_deleted(ref := Ref.of(card)):
-            try:
-                comment = await write_comment(self._client, ref, post)
-            except ForgeError as error:
-                if error.status in (400, 413, 422):
-                    raise Unpostable(str(error)) from error
-                raise
+            comment = await write_comment(self._client, ref, post)
         return Posted(id=ref.post_id(comment.id), at=comment.created_at)
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
@@ -80,7 +75,13 @@ async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussio
     markers = [f"{post.marker}_{number}" if number else post.marker for number in range(len(parts))]
 
     async def send(number: int) -> Comment:
-        return await client.add_comment(ref, await _body(client, parts[number], markers[number]), discussion)
+        try:
+            return await client.add_comment(ref, await _body(client, parts[number], markers[number]), discussion)
+        except ForgeError as error:
+            # A locked discussion or an archived project answers 403 until a person opens it again.
+            if error.status in (400, 403, 413, 422):
+                raise (Refused if error.status == 403 else Unpostable)(str(error)) from error
+            raise
 
     async def find_sent() -> dict[int, Comment]:
         # The day allows for any difference between the two clocks.

@@ -31,7 +31,11 @@ async def examine_repos(client: ForgeClient, more: Callable[[Repo, int], Awaitab
         except HiddenProject as error:
             findings.append(Finding(subject, False, str(error), cure))
             continue
-        if await client.role(project.id, me) < Role.DEVELOPER:
+        role = 0
+        # GitHub tells roles only to someone who may push.
+        with ignoring(403):
+            role = await client.role(project.id, me)
+        if role < Role.DEVELOPER:
             findings.append(Finding(subject, False, "the bot's user may not open drafts", cure))
             continue
         findings.append(Finding(subject, True, "the bot's user may read issues and open drafts"))

@@ -1,6 +1,7 @@
 """The Forge port: finding a draft, writing on it, and reading what has happened to it."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from bot.model.cards import Person
@@ -87,13 +88,14 @@ class ForgeDrafts:
     async def catch_up(self, view: OpenDraftView, cursor: DraftCursor) -> None:
         client = self._client
         cursor.ref = cursor.ref or await self._locate(view)
-        try:
+        request = None
+        with suppress(Gone):
             async with client.gone_if_deleted(cursor.ref):
                 request = await client.request(cursor.ref)
-            state = request.state
-        except Gone:
-            state = "closed"
-        if state != "opened":
+        if request and request.branch != view.branch:
+            raise ForgeError(f"{request.url} is not the draft of {view.requirement}; has its project changed?")
+        if not request or request.state != "opened":
+            state = request.state if request else "closed"
             await self._host.submit(DraftChanged(requirement=view.requirement, repo=view.repo, state=state))
             return
 

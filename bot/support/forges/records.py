@@ -148,6 +148,7 @@ class Request:
     url: str
     state: DraftState
     title: str
+    branch: str
     target: str
     commit: str
     description: str
