@@ -8,7 +8,7 @@ import pytest
 
 from bot.model.cards import CardRef
 from bot.ports.cards import Outgoing, mention
-from bot.ports.errors import Gone, Unpostable
+from bot.ports.errors import Gone, Refused, Unpostable
 from bot.support.forges.client import ForgeError
 from tests.adapters.forge_world import on_each_forge, world
 

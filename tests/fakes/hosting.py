@@ -42,6 +42,7 @@ class FakeVcs(Faulty):
         self.trees, self.pushes, self.checks, self.removed = defaultdict(dict), [], [], []
         self.target_moved, self.conflicts, self.untouched = False, False, set()
         self.target_is_in, self.workers_merge = False, True
+        self.prepared_early = []
         self._shas = itertools.count(1)
 
     def commit(self, requirement, files):
@@ -58,6 +59,9 @@ class FakeVcs(Faulty):
 
     async def read_file(self, repo, branch, paths):
         return self._scripted("read_file") or ""
+
+    def prepare_early(self, requirement, checkout):
+        self.prepared_early.append((requirement, checkout.repo))
 
     async def branches(self, repo):
         return ["main", "release/2.1"]
