@@ -24,6 +24,8 @@ WITHOUT_USER_CONFIG = BASE_ENV | {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_
 """The user's own settings matter only for reaching the remote. Elsewhere they would change what git does and prints."""
 LFS_FILTER = {
     "filter.lfs.process": "git-lfs filter-process",
+    "filter.lfs.clean": "git-lfs clean -- %f",
+    "filter.lfs.smudge": "git-lfs smudge -- %f",
     "filter.lfs.required": "true",
     # A checkout cannot reach the remote. The bot fetches the content afterwards.
     "lfs.skipdownloaderrors": "true",

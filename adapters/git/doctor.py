@@ -75,7 +75,10 @@ async def _findings(repository: Repository) -> AsyncIterator[Finding]:
     async with repository.clean_checkout(target, reuse=False) as clone:
         if has_submodules:
             yield say(True, "its submodules can be checked out")
-        if uses_lfs and has_lfs():
+        if uses_lfs and has_lfs() and (lost := await lfs.without_content(clone)):
+            text = f"its origin has no LFS content for {len(lost)} files, such as {next(iter(lost.values()))}"
+            yield say(True, text, "Run `git lfs push --all origin` in a clone that has it", warning=True)
+        elif uses_lfs and has_lfs():
             yield say(True, "its LFS content can be fetched")
         if repo.setup:
             yield say(True, f"`setup` works on {target}")

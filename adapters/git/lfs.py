@@ -12,7 +12,7 @@ from pathlib import Path
 
 from adapters.git.commands import LFS_FILTER, Clone, git, has_lfs, required
 from adapters.git.mirror import Source
-from adapters.git.origin import REMOTE, Origin
+from adapters.git.origin import REMOTE
 from adapters.git.refusals import require_transferred
 from bot.support.programs import Finished
 
@@ -20,6 +20,7 @@ INSTALL_IT = "Install git-lfs (apt install git-lfs) for the bot's user"
 _POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\s")
 _POINTER_BYTES = 1024
 _LFSCONFIG_KEYS = re.compile(r"lfs\.(url|pushurl|fetchinclude|fetchexclude|.+\.access)|remote\.origin\.lfsurl")
+_HARMLESS = re.compile(r"^fetch: |^Fetching |missing object|Object does not exist|failed to fetch some objects")
 _TRANSFER_SECONDS = 3600
 
 
@@ -40,10 +41,11 @@ async def check_out(clone: Clone, source: Source, *commits: str) -> None:
     """Put content in the place of the pointers. `commits` are the remote's, of which the checkout may hold files."""
     if not has_lfs() or not await is_used(source, *commits):
         return
-    origin = await _with_lfsconfig(source)
-    fetched = await origin.git(source.mirror.path, "lfs", "fetch", REMOTE, *commits, deadline=_TRANSFER_SECONDS)
-    cure = f"Make `git lfs fetch` work in {origin.clone}, or leave those files out with `lfs.fetchexclude` there"
-    require_transferred(fetched, "fetch the LFS content", cure)
+    fetched = await _transfer(source, source.mirror.path, "fetch", REMOTE, *commits)
+    # Content that the remote has lost stays a pointer, as it would for anybody else.
+    if any(not _HARMLESS.search(line) for line in fetched.output.splitlines()):
+        cure = f"Make `git lfs fetch` work in {source.origin.clone}, or leave files out with `lfs.fetchexclude` there"
+        require_transferred(fetched, "fetch the LFS content", cure)
     for key, value in LFS_FILTER.items():
         required(await clone.git("config", key, value), "turn LFS on")
     required(await clone.git("lfs", "checkout"), "check the LFS content out")
@@ -53,10 +55,15 @@ async def check_out_unpushed(clone: Clone, worktree: Clone) -> None:
     """The content that only the worktree has so far. Nothing may have run in `clone` yet."""
     if not has_lfs() or not (worktree.path / ".git/lfs/objects").is_dir():
         return
-    listed = required(await clone.git("lfs", "ls-files", "--long"), "list the LFS files")
-    if missing := set(re.findall(r"(?m)^([0-9a-f]{64}) - ", listed.text)):
+    if missing := await without_content(clone):
         await copy_from(worktree, missing, clone.path / ".git")
         required(await clone.git("lfs", "checkout"), "check the LFS content out")
+
+
+async def without_content(clone: Clone) -> dict[str, str]:
+    """The files that are still pointers, by their content's id."""
+    listed = required(await clone.git("lfs", "ls-files", "--long"), "list the LFS files")
+    return dict(re.findall(r"(?m)^([0-9a-f]{64}) - (.*)", listed.text))
 
 
 async def copy_from(worktree: Clone, ids: Collection[str], git_dir: Path) -> set[str]:
@@ -66,16 +73,25 @@ async def copy_from(worktree: Clone, ids: Collection[str], git_dir: Path) -> set
 
 async def upload(source: Source, git_dir: Path, ids: Collection[str]) -> Finished:
     """From a folder that `copy_from` has filled."""
-    # Not with `lfs.storage`: for a remote on this machine, git-lfs would take that for the remote's folder too.
-    required(await git("init", "--quiet", "--bare", "--template=", git_dir), "prepare the LFS upload")
-    origin = await _with_lfsconfig(source)
-    return await origin.git(git_dir, "lfs", "push", "--object-id", REMOTE, *ids, deadline=_TRANSFER_SECONDS)
+    return await _transfer(source, git_dir, "push", "--object-id", REMOTE, *ids)
 
 
-async def _with_lfsconfig(source: Source) -> Origin:
+async def _transfer(source: Source, store: Path, *arguments: str) -> Finished:
+    """git-lfs writes addresses and its environment into the repository that it runs in, so that is a temporary one.
+
+    The setting `lfs.storage` would not do: a remote on this machine would take it for its own folder.
+    """
     entries = await source.mirror.config_file(source.commit, ".lfsconfig")
     allowed = [(key, value) for key, value in entries if _LFSCONFIG_KEYS.fullmatch(key)]
-    return replace(source.origin, settings=[*allowed, *source.origin.settings])
+    origin = replace(source.origin, settings=[*allowed, *source.origin.settings])
+    async with source.mirror.scratch.folder() as folder:
+        hashes = f"--object-format={'sha256' if len(source.commit) == 64 else 'sha1'}"
+        required(await git("init", "--quiet", "--bare", "--template=", hashes, folder), "prepare an LFS transfer")
+        (folder / "objects/info/alternates").write_text(f"{source.mirror.path / 'objects'}\n")
+        (store / "lfs/objects").mkdir(parents=True, exist_ok=True)
+        (folder / "lfs").mkdir()
+        (folder / "lfs/objects").symlink_to(store / "lfs/objects")
+        return await origin.git(folder, "lfs", *arguments, deadline=_TRANSFER_SECONDS)
 
 
 def _copy_verified(from_git_dir: Path, id: str, to_git_dir: Path) -> bool:

@@ -54,7 +54,7 @@ class Fetched:
 
 class Mirror:
     def __init__(self, path: Path, scratch: Scratch) -> None:
-        self.path, self._scratch = path, scratch
+        self.path, self.scratch = path, scratch
         self._lock = asyncio.Lock()
         self._fetches_begun = 0
         self._latest: tuple[int, Repo, Fetched] | None = None
@@ -77,7 +77,7 @@ class Mirror:
 
     def of_submodule(self, origin: Origin) -> "Mirror":
         name = hashlib.sha256(origin.get("remote.origin.url").encode()).hexdigest()[:16]
-        return self._submodules.setdefault(name, Mirror(self.path / "modules" / f"{name}.git", self._scratch))
+        return self._submodules.setdefault(name, Mirror(self.path / "modules" / f"{name}.git", self.scratch))
 
     async def fetch_commit(self, origin: Origin, commit: str) -> Finished:
         """All branches, and that commit if the remote has it on none. Returns how fetching the branches went."""
@@ -144,7 +144,7 @@ class Mirror:
         if self.path.exists():
             return
         hashes = f"--object-format={origin.get('extensions.objectformat') or 'sha1'}"
-        async with self._scratch.folder() as folder:
+        async with self.scratch.folder() as folder:
             made = folder / "mirror"
             required(await git("init", "--bare", "--template=", "-b", "reqbot", hashes, made), "make the mirror")
             with (made / "config").open("a") as config:

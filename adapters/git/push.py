@@ -13,12 +13,13 @@ from adapters.git.mirror import Fetched, Source
 from adapters.git.notes import Note
 from adapters.git.origin import REMOTE
 from adapters.git.quarantine import Quarantine
-from adapters.git.refusals import Refusal, read_refusal, require_transferred
+from adapters.git.refusals import Refusal, is_about_files, read_refusal, require_transferred
 from adapters.git.rewrite import copy_to_worktree, rewrite
 from adapters.git.worktree import Worktree
 from bot.model.checkouts import Checkout
 from bot.model.outcomes import Pushed
 from bot.ports.errors import Refused
+from bot.support.secrets import mask
 
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", REMOTE)
 _MAX_NAMED = 100
@@ -129,6 +130,8 @@ class _Push:
             return f"These belong in Git LFS but were committed whole. Add them again with LFS on: {', '.join(paths)}"
         if outgoing.new_lfs_ids:
             done = await lfs.upload(self.source, self.quarantine.lfs_git_dir, outgoing.new_lfs_ids)
+            if not done.ok and is_about_files(done):
+                return mask(done.output)
             require_transferred(
                 done, "upload the LFS content", f"Make `git lfs push` work in {self.source.origin.clone}"
             )

@@ -16,9 +16,11 @@ _AWAY = re.compile(
     r"|could not resolve|(failed|unable) to connect|connection (refused|reset|closed)|no such host|ran out of time",
     re.IGNORECASE,
 )
+_NAMES = re.compile(r"""(?<!\w)'.*'|".*"|(?<![\w./-])[\w.-]*/[\w./-]+""", re.ASCII)
+"""Quoted rules, branches and paths, which may hold any word."""
 _MESSAGE = re.compile(r"commit[ -](message|msg|title)|\bsubjects?\b|sign(ed)?-?off|提交(信息|说明)", re.IGNORECASE)
 _FILES = re.compile(
-    r"larger than|too (large|big)|file size|size limit|large files|maximum allowed size|(error|http):? 413"
+    r"larger than|too (large|big)|file size|size limit|large files|maximum allowed size|size must be|(error|http):? 413"
     r"|file ?(name|path|extension|type)|secrets? (detected|found)|contain secrets|文件",
     re.IGNORECASE,
 )
@@ -56,8 +58,7 @@ def read_refusal(push: Finished) -> Refusal:
     remote_lines = [line.removeprefix("remote:").strip() for line in errors.splitlines() if line.startswith("remote:")]
     said = "\n".join(filter(None, [*remote_lines, status[1]])) if status else push.output
     words = mask(said)[-4000:]
-    # A rule that is quoted in full, or a name in quotes, may hold any word.
-    text = re.sub(r"""(?<!\w)'.*'|".*\"""", "", said) if status else said
+    text = _NAMES.sub("", said) if status else said
     if not status and _NO_ACCESS.search(text):
         return Refusal("settings", words, _CREDENTIALS)
     if _MESSAGE.search(text) and status:
@@ -69,6 +70,11 @@ def read_refusal(push: Finished) -> Refusal:
     if _FILES.search(text):
         return Refusal("worker", words)
     return Refusal("unknown" if status else "time", words)
+
+
+def is_about_files(done: Finished) -> bool:
+    """Whether an LFS server refused a file for its size or name."""
+    return bool(_FILES.search(done.output))
 
 
 def require_transferred(done: Finished, doing: str, cure: str) -> None:

@@ -60,7 +60,7 @@ class Repository:
         if self._making_spare:
             self._making_spare.cancel()
             await asyncio.wait([self._making_spare])
-        await self.scratch.finish()
+        await asyncio.gather(self.scratch.finish(), self.mirror.scratch.finish())
 
     def clone_at(self, path: Path) -> Clone:
         return Clone(self._settings(), path, self._mirrors, self._hidden)

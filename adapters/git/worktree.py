@@ -135,7 +135,7 @@ class Worktree:
         """A new one would be prepared differently, as when the target moved while the summary waited for its yes."""
         if Note.UNFINISHED in self.notes:
             return True
-        if checkout.pushed or Note.SETUP_KEY not in self.notes:
+        if self.notes[Note.REMOTE_COMMIT] or Note.SETUP_KEY not in self.notes:
             return False
         now = target_commit, await self.repository.setup_key()
         return now != (self.notes[Note.TARGET_COMMIT], self.notes[Note.SETUP_KEY])

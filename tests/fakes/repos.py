@@ -83,3 +83,11 @@ class Repository:
 
     def accept_pushes(self):
         (self.origin / "hooks/pre-receive").unlink()
+
+    def require(self, test, saying):
+        """A push rule: the shell's `test` must hold for each new $commit on its $ref."""
+        self.refuse_pushes()
+        (self.origin / "hooks/pre-receive").write_text(
+            "#!/bin/sh\nwhile read old new ref; do for commit in $(git rev-list $new --not --all); do\n"
+            f'{test} || {{ echo "{saying}" >&2; exit 1; }}\ndone; done\n'
+        )
