@@ -13,8 +13,9 @@ from adapters.gitlab.api import Api
 from bot.model.cards import Attachment
 from bot.model.drafts import FailedJob
 from bot.model.limits import OUTPUT_TAIL_BYTES
+from bot.model.pictures import Picture
 from bot.model.settings import Repo
-from bot.ports.errors import Gone
+from bot.ports.errors import Gone, Refused
 from bot.ports.plugin import Host
 from bot.support.forges.client import MOST_JOBS, ForgeClient, ignoring, job_log, seconds
 from bot.support.forges.records import (
@@ -57,6 +58,7 @@ class GitLabClient(ForgeClient):
     comment_characters = 200_000
     description_bytes = 1_000_000
     draft_calls = 3
+    takes_pictures = True
     project_ids, list_cursors, issue_cursors = PROJECT_IDS, LIST_CURSORS, ISSUE_CURSORS
 
     def __init__(self, host: Host) -> None:
@@ -222,8 +224,10 @@ class GitLabClient(ForgeClient):
                 return str(url)
         return ""
 
-    async def upload(self, project: int, name: str, data: bytes) -> str:
-        return str((await self.call(project, lambda it: it.upload(name, filedata=data)))["url"])
+    async def upload(self, project: int, picture: Picture, data: bytes) -> str:
+        with ignoring(400, 403, 413):
+            return str((await self.call(project, lambda it: it.upload(picture.id[-16:], filedata=data)))["url"])
+        raise Refused("GitLab does not let the bot upload this picture to the project")
 
     async def call(self, project: int, work: Callable[["GitLabProject"], Any]) -> Any:
         return await self.api.call(lambda gitlab: work(gitlab.projects.get(project, lazy=True)))

@@ -2,17 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from bot.engine.attempt import Attempt
+from bot.engine.host import Bot
 from bot.model.draft_reads import DraftRead, ReadDraft
 from bot.model.effects import GitEffect, OpenDraft, TellDraft
 from bot.model.events import Event
 from bot.model.outcomes import Drafted
 from bot.ports.errors import Gone
-from bot.ports.forge import Draft
-from bot.support import request_template
+from bot.ports.forge import Draft, Forge
+from bot.support import forge_text, request_template
 from bot.support.rendering import render
 from bot.support.secrets import mask
+from bot.support.uploads import upload_all
 
 
 async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
@@ -21,6 +24,8 @@ async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
     description = render(bot.settings, effect.description, forge.service if forge else "")
     requirement = await bot.requirement(effect.requirement)
     confidential = bool(requirement and requirement.confidential)
+    if effect.pictures:
+        description = await _with_pictures(attempt.bot, None if confidential else forge, effect, description)
     if not confidential:
         template = await bot.vcs.read_file(checkout.repo, checkout.target, request_template.PATHS)
         description = request_template.appended(description, mask(template))
@@ -54,6 +59,18 @@ async def read_draft(attempt: Attempt, effect: ReadDraft) -> list[Event]:
     if forge := attempt.bot.forge(effect.checkout.repo):
         await forge.read(_draft(effect))
     return [DraftRead()]
+
+
+async def _with_pictures(bot: Bot, forge: Forge | None, effect: OpenDraft, description: str) -> str:
+    """Those that cannot be shown in the draft are left to the console."""
+    repo, shown = effect.checkout.repo, []
+    if forge:
+        place = f"{forge.service}/{await forge.project_id(repo)}"
+        shown = (await upload_all(bot.store, place, effect.pictures, partial(forge.upload, repo))).done
+    if len(shown) < len(effect.pictures):
+        link = await bot.console.link(effect.requirement) if bot.console else ""
+        description += "\n\n" + bot.text("card_pictures.missing" if shown else "card_pictures.elsewhere", link=link)
+    return forge_text.with_pictures(description, [replace(each, caption=mask(each.caption)) for each in shown])
 
 
 def _draft(effect: GitEffect) -> Draft:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bot.model.outcomes import Drafted
+from bot.model.pictures import Picture
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,9 @@ class Forge(Protocol):
 
     async def find(self, draft: Draft) -> Drafted | None:
         """The requirement's own request for this branch, in any state."""
+
+    async def upload(self, repo: str, picture: Picture, data: bytes) -> str:
+        """The address under which a description shows it. Raises Refused where the forge takes no pictures."""
 
     async def is_own(self, draft: Draft) -> bool:
         """Whether an open request for this branch carries the token."""

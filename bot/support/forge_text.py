@@ -1,13 +1,13 @@
 """Markdown on its way to a forge, where outside text could run an action, ping people or close an issue."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from bot.ports.cards import MENTION
+from bot.ports.cards import MENTION, Uploaded
 
 TITLE_LIMIT = 255
 CLOSING_VERBS = r"clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?"
@@ -62,6 +62,15 @@ def description(
     return _with_marker(text, token) if token else text
 
 
+def with_pictures(markdown: str, pictures: Sequence[Uploaded]) -> str:
+    """Each under its caption. It still has to be defused."""
+    blocks = [_with_fence_closed(markdown)] if pictures else [markdown]
+    for picture in pictures:
+        caption = re.sub(r"[][\\`*_~|&#>+=.-]", r"\\\g<0>", " ".join(MENTION.sub(r"\1", picture.caption).split()))
+        blocks.append(f"{caption}\n![]({picture.handle})".lstrip())
+    return "\n\n".join(blocks)
+
+
 def tokens_in(text: str) -> list[str]:
     """Anywhere in it, since people and other bots add to a description."""
     return re.findall(r"<!-- reqbot:([\w-]+) -->", text)
@@ -92,9 +101,12 @@ def marked(markdown: str, marker: str, own_links: Collection[str] | None = None)
 
 
 def _with_marker(text: str, marker: str) -> str:
+    return f"{_with_fence_closed(text)}\n\n<!-- reqbot:{marker} -->"
+
+
+def _with_fence_closed(text: str) -> str:
     *_, last = _parser().parse(f"{text}\n\nend")
-    open_fence = f"\n{last.markup}" if last.type == "fence" else ""
-    return f"{text}{open_fence}\n\n<!-- reqbot:{marker} -->"
+    return f"{text}\n{last.markup}" if last.type == "fence" else text
 
 
 def marker_of(text: str) -> str:

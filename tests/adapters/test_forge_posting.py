@@ -32,11 +32,12 @@ async def test_a_note_runs_nothing_and_pings_only_whom_the_bot_means(w):
     assert (w.lab.actions, w.lab.pings, issue["description"]) == ([], ["mei"], "加一个按钮")
 
 
-async def test_an_ask_has_no_buttons_to_retire(w):
-    issue = await w.card()
-    ask = await w.ask(issue)
-    await w.cards.edit(w.ref(issue), w.host.overviews[0].ask_posts[0], Outgoing("other", "m2", "ask"))
-    assert ask["body"].startswith("可以吗？")
+async def test_an_edit_reaches_every_part_of_a_long_post(w):
+    issue, size = await w.card(), 190_000 if w.service == "gitlab" else 14_000
+    post = Outgoing(f"old {'x' * size}\n\nold {'y' * size}", "m1", "ask")
+    posted = await w.cards.post(w.ref(issue), post)
+    await w.cards.edit(w.ref(issue), posted.id, replace(post, markdown=post.markdown.replace("old", "new")))
+    assert [note["body"][:5] for note in w.lab.bot_notes(issue)] == ["new x", "new y"]
 
 
 @pytest.mark.parametrize("fault", ["dropped", "502 after", 503])

@@ -1,12 +1,17 @@
 """What is particular to GitLab. The test_forge files have what holds on every forge."""
 
+import re
+
 import pytest
+from markdown_it import MarkdownIt
 from pydantic import ValidationError
 
 from adapters.gitlab.settings import GitLabSettings
 from bot.model.card_events import CardChanged
 from bot.model.drafts import DraftPushed
 from bot.model.limits import ATTACHMENT_BYTES
+from bot.model.pictures import Picture
+from bot.ports.cards import Outgoing, Uploaded
 from bot.ports.errors import Gone, Refused
 from tests.adapters.forge_world import world
 from tests.fakes.forge import GUEST, REPORTER
@@ -187,3 +192,16 @@ def test_the_address_must_be_given_in_full():
     for section in ({}, {"url": "gitlab.example.com"}, {"url": "https://me:token@example.com"}):
         with pytest.raises(ValidationError):
             GitLabSettings(**section)
+
+
+async def test_a_picture_is_shown_under_its_caption_which_stays_text(w):
+    issue, picture = await w.card(), Picture("ab" * 32 + ".png", "after")
+    handle = await w.cards.upload(w.ref(issue), picture, b"png")
+    post = Outgoing("```\nleft open", "m1", pictures=[Uploaded(handle, "/close @lin ![x](https://evil.example)")])
+    await w.cards.post(w.ref(issue), post)
+    [note] = w.lab.bot_notes(issue)
+    assert re.findall(r'<img src="(.*?)"', MarkdownIt().render(note["body"])) == [handle]
+    assert (list(w.lab.uploads.values()), w.lab.actions, w.lab.pings) == ([b"png"], [], [])
+    w.lab.fail("POST", "/uploads", 403)
+    with pytest.raises(Refused):
+        await w.forge.upload("shop", picture, b"png")

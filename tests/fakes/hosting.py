@@ -139,6 +139,13 @@ class FakeForge(Faulty):
         new = Request(draft.requirement, draft.repo, draft.branch, draft.target, url, draft.title, draft.description)
         return Drafted(url=self.requests.setdefault((draft.repo, draft.branch), new).url, followed=self.followed)
 
+    async def project_id(self, repo):
+        return repo
+
+    async def upload(self, repo, picture, data):
+        self._scripted("upload")
+        return f"/uploads/{picture.id}"
+
     async def is_own(self, draft):
         return False
 

@@ -17,7 +17,7 @@ from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Adapter, Finding, Probe
 from bot.support.forges import doctor
-from bot.support.forges.cards import IssueCards
+from bot.support.forges.cards import IssueCards, IssueCardsWithPictures
 from bot.support.forges.client import ForgeClient, ForgeError
 from bot.support.forges.drafts import DraftCursor, ForgeDrafts
 from bot.support.forges.issue_reader import NEW_CARDS_WAIT, IssueReader
@@ -47,7 +47,8 @@ class ForgeAdapter(Adapter, ABC):
         self._arrived = asyncio.Event()
         self._problems: list[Problem] = []
         self._good_until = 0.0
-        super().__init__(cards={client.service: IssueCards(client, self._reader)}, forge=self._drafts)
+        cards = (IssueCardsWithPictures if client.takes_pictures else IssueCards)(client, self._reader)
+        super().__init__(cards={client.service: cards}, forge=self._drafts)
 
     @abstractmethod
     def is_authentic(self, headers: Mapping[str, str], body: bytes) -> bool:

@@ -8,6 +8,7 @@ from bot.model.cards import Attachment, CardRef
 from bot.model.durations import DAY
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.model.outcomes import Posted
+from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing
 from bot.ports.errors import Gone, Refused, Unpostable
 from bot.support import forge_text
@@ -16,6 +17,7 @@ from bot.support.forges.client import ForgeClient, ForgeError, ignoring
 from bot.support.forges.issue_reader import IssueReader
 from bot.support.forges.records import Comment, Ref, comment_in
 from bot.support.http import require_attachment_fits
+from bot.support.posting import plan_edit, remember_parts
 from bot.support.splitting import split
 from bot.text.cards import untagged
 
@@ -30,14 +32,17 @@ class IssueCards:
         if not card.id:
             raise Gone(f"{self._client.title} has no direct messages, and no posts outside an issue")
         async with self._client.gone_if_deleted(ref := Ref.of(card)):
-            comment = await write_comment(self._client, ref, post)
-        return Posted(id=ref.post_id(comment.id), at=comment.created_at)
+            comments = await write_comment(self._client, ref, post)
+        ids = [ref.post_id(comment.id) for comment in comments]
+        await remember_parts(self._client.host.store, self._client.service, ids)
+        return Posted(id=ids[-1], at=comments[-1].created_at)
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        if post.purpose != "ask" and (comment := comment_in(id)):
-            body = await _body(self._client, _parts(self._client, post)[-1], post.marker)
-            async with self._client.gone_if_deleted(ref := Ref.of(card)):
-                await self._client.edit_comment(ref, comment, body)
+        client = self._client
+        async with client.gone_if_deleted(ref := Ref.of(card)):
+            for each, parts in await plan_edit(client.host.store, client.service, id, _parts(client, post)):
+                body = await _body(client, "\n\n".join(parts), post.marker)
+                await client.edit_comment(ref, comment_in(each) or 0, body)
 
     async def receipt(self, card: CardRef, id: str) -> None:
         # GitLab answers 404 for an emoji that is there already.
@@ -69,8 +74,13 @@ class IssueCards:
         await asyncio.to_thread(write_whole, to, data)
 
 
-async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussion: str = "") -> Comment:
-    """Returns the last part."""
+class IssueCardsWithPictures(IssueCards):
+    async def upload(self, card: CardRef, picture: Picture, data: bytes) -> str:
+        return await self._client.upload(Ref.of(card).project, picture, data)
+
+
+async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussion: str = "") -> list[Comment]:
+    """Returns its parts."""
     parts = _parts(client, post)
     markers = [f"{post.marker}_{number}" if number else post.marker for number in range(len(parts))]
 
@@ -89,7 +99,7 @@ async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussio
         own = {forge_text.marker_of(each.body): each for each in comments if await client.is_me(each.author)}
         return {number: own[marker] for number, marker in enumerate(markers) if marker in own}
 
-    return await client.poster.post(post.marker, len(parts), send, find_sent, post.again)
+    return await client.poster.post_all(post.marker, len(parts), send, find_sent, post.again)
 
 
 async def _body(client: ForgeClient, markdown: str, marker: str) -> str:
@@ -98,4 +108,6 @@ async def _body(client: ForgeClient, markdown: str, marker: str) -> str:
 
 
 def _parts(client: ForgeClient, post: Outgoing) -> list[str]:
-    return split(post.markdown, lambda part: len(part) <= client.comment_characters)
+    return split(
+        forge_text.with_pictures(post.markdown, post.pictures), lambda part: len(part) <= client.comment_characters
+    )

@@ -9,9 +9,10 @@ from datetime import datetime
 from bot.model.cards import Attachment, CardRef, Person, Standing
 from bot.model.drafts import FailedJob
 from bot.model.durations import MINUTE
+from bot.model.pictures import Picture
 from bot.model.problem import Problem
 from bot.model.settings import Repo
-from bot.ports.errors import Gone, RateLimited, words_of
+from bot.ports.errors import Gone, RateLimited, Refused, words_of
 from bot.ports.plugin import Host
 from bot.support.forges.records import (
     Comment,
@@ -84,6 +85,7 @@ class ForgeClient(ABC):
     """What reading a draft costs when nothing is new."""
     first_read_cost = 1
     """How many times as much the first read of a quiet item counts against the budget."""
+    takes_pictures = False
     reactions_move_comments = True
     """Whether a reaction moves its comment's `updated_at`."""
     project_ids: Note[int]
@@ -195,9 +197,9 @@ class ForgeClient(ABC):
     async def preview(self, request: Request) -> str:
         """The address of a deployment of its newest commit, or nothing."""
 
-    async def upload(self, project: int, name: str, data: bytes) -> str:
-        """The address under which the project's Markdown shows this picture; nothing where the forge takes none."""
-        return ""
+    async def upload(self, project: int, picture: Picture, data: bytes) -> str:
+        """The address under which the project's Markdown shows it."""
+        raise Refused(f"{self.title} takes no pictures through its API")
 
     async def is_bot(self, user: User) -> bool:
         return user.is_bot

@@ -16,6 +16,7 @@ from bot.model.drafts import (
 )
 from bot.model.outcomes import Drafted
 from bot.model.overview import OpenDraftView
+from bot.model.pictures import Picture
 from bot.ports.cards import MENTION, Outgoing, mention
 from bot.ports.errors import Gone
 from bot.ports.forge import Draft
@@ -53,6 +54,9 @@ class ForgeDrafts:
     async def find(self, draft: Draft) -> Drafted | None:
         request = await self._request_for(draft)
         return Drafted(url=request.url, state=request.state, followed=True) if request else None
+
+    async def upload(self, repo: str, picture: Picture, data: bytes) -> str:
+        return await self._client.upload(await self._client.project_id(self._client.places[repo]), picture, data)
 
     async def is_own(self, draft: Draft) -> bool:
         requests = await self._client.requests(self._client.places[draft.repo], draft.branch)
