@@ -13,6 +13,8 @@ PARTS = {
     "rate": replies.beside_bolt,
     "growth": growth.with_many_finished,
     "delivery": delivery.card_to_draft,
+    "start": delivery.yes_to_worker,
+    "disk": growth.disk_use,
     "upgrade": upgrade.from_format_1,
     "commands": commands.command_line,
 }

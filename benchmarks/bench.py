@@ -1,6 +1,7 @@
 """What the measurements share: a bot with instant agents, a full store, and the table of figures."""
 
 import asyncio
+import random
 import statistics
 import tempfile
 import time
@@ -14,14 +15,22 @@ from benchmarks.workspace import Json, Workspace
 from bot.app import plugins
 from bot.app.settings import load
 from bot.engine.codec import decode, encode
+from bot.engine.transaction import record_of
 from bot.model import addresses
 from bot.model.links import Counter, Link
 from bot.model.requirement import Requirement
 from bot.ports.store import Batch, Record
-from bot.rules import dispatch
 from tests.process.harness import Machine, World, until
 
 WEB_TOKEN = "benchmark-token-0123456789abcdef"
+_TITLE_WORDS = [
+    each.split()
+    for each in (
+        "对账单页 商品列表 订单详情 会员中心 购物车 後台報表 首页 checkout dashboard invoice",
+        "加个 去掉 改一下 支持 修复 优化 add remove rename support",
+        "导出按钮 搜索框 分页 筛选条件 优惠券 金额显示 权限 export filter coupon",
+    )
+]
 _AGENT = """#!/bin/sh
 date +%s.%N >> "$0.starts"
 case $REQBOT_STEP in
@@ -42,9 +51,13 @@ class Sizes:
     files: int = 50_000
     samples: int = 300
     idle_seconds: float = 60
+    setup_seconds: float = 30
+    played: int = 200
 
 
-QUICK = Sizes(open_cards=20, finished=300, events=1000, files=200, samples=10, idle_seconds=1)
+QUICK = Sizes(
+    open_cards=20, finished=300, events=1000, files=200, samples=10, idle_seconds=1, setup_seconds=1, played=4
+)
 
 
 def figure(store: str, what: str, value: float, unit: str, baseline: float | None = None, of: str = "") -> None:
@@ -100,7 +113,7 @@ class Bench:
         await self.world.confirm(card := self.world.card())
         await self.world.draft_on(card)
         self.world.reply(card, "*cancel")
-        await until(lambda: "取消" in self.world.posts(card)[-1])
+        await until(lambda: any("取消" in post for post in self.world.posts(card)))
 
     async def multiply(self, id: str, copies: int, *, with_threads: bool) -> list[Json]:
         """Store copies of a requirement while the bot is stopped: playing each through would take hours."""
@@ -108,7 +121,7 @@ class Bench:
         store, cards = await plugins.open_store(settings.store, settings.data_dir), []
         (_, model), (version, counted) = await store.read(addresses.requirement(id)), await store.read("counter")
         logs = {log: await store.rows(log(id)) for log in (addresses.thread, addresses.journal)}
-        counter, batch = decode(counted, Counter), Batch(now=time.time())
+        counter, batch, dice = decode(counted, Counter), Batch(now=time.time()), random.Random(1)
         for number in range(counter.last + 1, counter.last + 1 + copies):
             copy = decode(model.replace(f'"{id}"'.encode(), f'"R{number}"'.encode()), Requirement)
             ts = f"1.{number:06}"
@@ -117,10 +130,10 @@ class Bench:
                 ts = cards[-1]["ts"]
             copy.card = type(copy.card)("slack", "C1", f"C1/{ts}")
             address = addresses.requirement(copy.id)
-            copy.dormant, copy.due = copy.finished, None if copy.finished else copy.due
-            listing = dispatch.listing(address, copy, settings)
+            copy.thread.dormant, copy.due = copy.finished, None if copy.finished else copy.due
+            copy.title = " ".join(dice.choice(words) for words in _TITLE_WORDS)
             batch.records += [
-                Record(address, 1, encode(copy), copy.due, listing.tags, encode(listing.brief), listing.search),
+                record_of(address, 1, copy, encode(copy), settings),
                 Record(addresses.link("slack", copy.card.id), 1, encode(Link(address))),
             ]
             batch.rows += [(log(copy.id), row) for log, rows in logs.items() for row in rows[:3]]

@@ -32,6 +32,14 @@ async def with_many_open(store: str, sizes: Sizes) -> None:
         await b.start()
         await asyncio.sleep(3)
         many = [await b.reply_to_agent(random.choice(cards)) for _ in range(sizes.samples)]
+        firsts = [many[0]]
+        for _ in range(4):
+            await b.bot.stop()
+            await b.start()
+            await asyncio.sleep(3)
+            firsts.append(await b.reply_to_agent(random.choice(cards)))
+        usual = 1000 * statistics.median(many)
+        figure(store, "The first reply after a start", 1000 * statistics.median(firsts), "ms", usual, "a later one")
         for name, share in (("median", 0.5), ("p99", 0.99)):
             what = f"Reply to agent, {name}, {sizes.open_cards:,} open cards"
             figure(store, what, 1000 * percentile(many, share), "ms", 1000 * percentile(few, share), "with 10")

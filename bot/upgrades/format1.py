@@ -121,6 +121,8 @@ class Step:
             ask["line"] = self._ask_lines.get(f"thread/{r['id']}", r["lines"] - 1)
         for post in r["retiring"]:
             self._freeze(post, "message")
+        for checkout in r["checkouts"]:
+            checkout["target_is_named"] = bool(r["summary"]["target"])
         for order in r["orders"]:
             self._freeze(order, "brief")
         for step in filter(None, (r["talk"], r["work"])):
@@ -132,6 +134,7 @@ class Step:
         for consent in r["consents"]:
             consent["ticket"] = consent["reading"]
             _flags_to_state(consent, "card", "unread", reading="reading", card_was_read="read")
+        _taken(r, "salt", "tickets")  # tickets are random now
         r["plan"] = _taken(r, "ui_change", text="plan", version="plan_version", doubts="plan_doubts")
         for part, (names, renamed) in _PARTS.items():
             r[part] = _taken(r, *names.split(), **renamed)

@@ -4,6 +4,8 @@ import asyncio
 import signal
 from pathlib import Path
 
+import pytest
+
 from tests.process import invariants
 from tests.process.harness import SECRETS, World, is_alive, until
 
@@ -94,5 +96,31 @@ async def test_a_second_serve_is_refused_and_a_hanging_service_does_not_delay_a_
         await until(lambda: not bot.is_running, timeout=10)
         assert bot.process.returncode == 0
         assert "Traceback" not in bot.log
+        assert "加个导出".encode() in (bot.data_dir / "store/reqbot.db").read_bytes()
         while not hanging.empty():
             hanging.get_nowait()[1].close()
+
+
+async def test_a_stop_while_slack_is_frozen_leaves_everything_in_the_stores_own_file(tmp_path):
+    async with World(tmp_path) as world:
+        bot = await world.machine().start()
+        await world.ask_on(world.card())
+
+        bot.process.send_signal(signal.SIGTERM)
+        bot.process.wait(30)  # this blocks the loop that the fake Slack runs in
+
+        assert bot.process.returncode == 0
+        assert b"The summary of R1" in (bot.data_dir / "store/reqbot.db").read_bytes()
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+async def test_a_data_dir_that_cannot_be_written_is_one_plain_line(tmp_path, store):
+    async with World(tmp_path, store) as world:
+        bot = await world.machine().start()
+        await bot.stop()
+        bot.program = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", *[str(bot.data_dir)] * 2, *bot.program]
+
+        for command in (["serve"], ["new", "加个导出"]):
+            failed = await bot.cli(*command, check=False)
+            assert failed.returncode and "data_dir" in failed.stderr
+            assert len(failed.stderr.splitlines()) == 1, failed.stderr
