@@ -5,24 +5,19 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
-from adapters.command.exits import Chat, preset_exit
+from adapters.command.exits import preset_exit, with_current_usage
 from adapters.command.presets import Preset, all_presets, preset_of
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.effects import TurnRef
 from bot.model.problem import Problem
-from bot.model.settings import Agent
+from bot.model.settings import Agent, Settings
 from bot.ports.agents import Briefing, Provider
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host, Probe
-from bot.support import layout, programs, sandbox, turns
-from bot.support.agent_sandbox import require_store_out_of_reach, sandboxed, writable_folders
-from bot.support.launcher.output import write_atomically
+from bot.support import programs, sandbox, turns
+from bot.support.agent_sandbox import AgentSandbox, require_store_out_of_reach, writable_folders
 from bot.support.secrets import mask
-from bot.support.turns import LauncherPool, TurnFolder
-
-_CHAT = "chat.json"
+from bot.support.turns import Chat, LauncherPool, TurnFolder
 
 
 class CommandAdapter(Adapter):
@@ -83,9 +78,7 @@ class CommandRuntime:
             attempt = turns.attempt([programs.require(name, briefing.cwd), *options], briefing.prompt)
             job = turns.job(turn, briefing, folder, [attempt])
         else:
-            chat = _read_chat(self._agent_dir(turn))
-            job = self._preset_job(turn, briefing, chat.id)
-            _write_chat(folder.path, chat)
+            job = self._preset_job(turn, briefing, folder)
         await self._launchers.launch(job, folder)
 
     async def is_running(self, turn: TurnRef) -> bool:
@@ -97,9 +90,10 @@ class CommandRuntime:
         if not (preset := all_presets(self._host.settings).get(turn.agent.key.partition(":")[2])):
             return folder.exit()
         # It starts from the chat as it was when the turn began, so that waiting twice gives the same answer.
-        exit, chat = preset_exit(folder, preset, _read_chat(folder.path))
+        cli_folder = AgentSandbox(self._host.settings, preset, folder.agent_dir).folder
+        exit, chat = preset_exit(folder, preset, cli_folder, Chat.read(folder.path))
         if exit.how == "finished":
-            _write_chat(self._agent_dir(turn), chat)
+            chat.write(folder.agent_dir)
         return exit
 
     async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
@@ -116,55 +110,38 @@ class CommandRuntime:
 
     async def providers(self) -> list[Provider]:
         presets = all_presets(self._host.settings)
+        # What is installed is worth knowing even before the sandbox works.
+        unconfined = self._host.settings.model_copy(update={"sandbox": False})
         installed = [name for name, preset in presets.items() if programs.find(preset.command[0], Path("/"))]
-        return await asyncio.gather(*(_provider(name, presets[name]) for name in installed))
+        return await asyncio.gather(*(_provider(name, presets[name], unconfined) for name in installed))
 
-    def _preset_job(self, turn: TurnRef, briefing: Briefing, chat: str) -> turns.Job:
+    def _preset_job(self, turn: TurnRef, briefing: Briefing, folder: TurnFolder) -> turns.Job:
         require_store_out_of_reach(self._host)
-        settings, agent = self._host.settings, briefing.agent
-        preset = preset_of(settings, agent)
-        command = sandboxed(
-            settings,
-            preset,
-            [programs.require(preset.command[0], briefing.cwd), *preset.command[1:]],
-            agent_dir=self._agent_dir(turn),
-            cwd=briefing.cwd,
-            writable=writable_folders(briefing),
-            readable=briefing.readable,
-        )
-        attempts = [turns.attempt([*command, *preset.options(agent, "")], briefing.prompt)]
-        if chat and preset.resume:
-            resume = [*command, *preset.options(agent, chat)]
-            attempts.insert(0, turns.attempt(resume, briefing.follow_up, preset.lost_chat_pattern(chat)))
-        job = turns.job(turn, briefing, self._folder(turn), attempts)
-        job["environment"] |= preset.sandbox_environment if settings.sandbox else {}
-        job["events"], job["wrapped"] = preset.events, True
+        agent, writable = briefing.agent, writable_folders(briefing)
+        preset = preset_of(self._host.settings, agent)
+        box = AgentSandbox(self._host.settings, preset, folder.agent_dir)
+        program = [programs.require(preset.command[0], briefing.cwd), *preset.command[1:]]
+        command = box.command(program, briefing.cwd, writable, briefing.readable)
+        chat = with_current_usage(Chat.read(folder.agent_dir), preset, box.folder)
+        chat.write(folder.path)
+        attempts = [turns.attempt([*command, *preset.options(agent, "", writable)], briefing.prompt)]
+        if chat.id and preset.resume:
+            resume = [*command, *preset.options(agent, chat.id, writable)]
+            attempts.insert(0, turns.attempt(resume, briefing.follow_up, preset.lost_chat_pattern(chat.id)))
+        job = turns.job(turn, briefing, folder, attempts)
+        job["events"], job["interrupt"] = preset.events, preset.interrupt
+        job["done_event"], job["failure_event"] = preset.done_event, preset.failure_event
+        box.add_to(job)
         return job
 
     def _folder(self, turn: TurnRef) -> TurnFolder:
         return TurnFolder(self._host.settings, turn)
 
-    def _agent_dir(self, turn: TurnRef) -> Path:
-        return layout.turns(self._host.settings) / f"{turn.agent_id}.{turn.agent.key.partition(':')[2]}"
 
-
-async def _provider(name: str, preset: Preset) -> Provider:
+async def _provider(name: str, preset: Preset, settings: Settings) -> Provider:
     try:
-        logged_in = await preset.is_logged_in()
+        logged_in = await preset.is_logged_in(settings)
         note = f"not logged in; run `{preset.sign_in}`" if logged_in is False else ""
     except Refused as refusal:
         logged_in, note = False, str(refusal)
     return Provider(name, logged_in, modes=preset.modes, unattended_mode="", note=note)
-
-
-def _read_chat(folder: Path) -> Chat:
-    try:
-        return msgspec.json.decode((folder / _CHAT).read_bytes(), type=Chat)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return Chat()
-
-
-def _write_chat(folder: Path, chat: Chat) -> None:
-    """Not synced to disk: if a chat is forgotten, the next turn only starts a new one."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(str(folder / _CHAT), msgspec.json.encode(chat))

@@ -17,7 +17,7 @@ from bot.model.setting_types import Arguments, Section
 from bot.model.settings import Agent, Settings
 from bot.ports.errors import Refused
 from bot.support import programs
-from bot.support.agent_sandbox import CliHome, sandboxed
+from bot.support.agent_sandbox import AgentSandbox, CliHome, Pattern, known_homes
 
 _NO_SUCH_CHAT = (
     r'(?i:\b(no|unknown|resume)\b[^"]{0,20}\b(conversation|session|thread|rollout)\b'
@@ -25,14 +25,6 @@ _NO_SUCH_CHAT = (
 )
 """The CLIs reword this often."""
 _LOGIN_CHECK_SECONDS = 20
-
-
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"it is not a regular expression: {error}") from None
-    return text
 
 
 def _query(text: str) -> str:
@@ -43,7 +35,6 @@ def _query(text: str) -> str:
     return text
 
 
-Pattern = Annotated[str, AfterValidator(_pattern)]
 Query = Annotated[str, AfterValidator(_query)]
 
 
@@ -51,16 +42,21 @@ class Preset(CliHome):
     command: Annotated[Arguments, Field(min_length=1)]
     unattended: Arguments = []
     mode: Arguments = []
+    writable: Arguments = []
     modes: list[str] = []
     model: Arguments = []
     resume: Arguments = []
     last: Arguments = []
     lost_chat: Pattern = ""
+    done_event: dict[str, object] = {}
+    failure_event: dict[str, object] = {}
+    interrupt: bool = False
 
     events: list[str]
     chat: Query
     error: Query
     reset_at: Query = "`null`"
+    transcript: str = ""
     input_tokens: Query
     output_tokens: Query
     cost_usd: Query = "`[]`"
@@ -70,18 +66,21 @@ class Preset(CliHome):
     signed_out: Pattern = ""
     sign_in: str
     key_variable: str = ""
+    gateway: Pattern = ""
 
     @model_validator(mode="after")
     def _known_placeholders(self) -> Self:
         require_known(self.mode, ["mode"])
+        require_known(self.writable, ["folder"])
         require_known(self.model, ["model"])
         require_known(self.resume, ["chat"])
         return self
 
-    def options(self, agent: Agent, chat: str) -> list[str]:
+    def options(self, agent: Agent, chat: str, writable: list[Path]) -> list[str]:
         """The arguments after `command`."""
         return [
             *(fill(self.mode, {"mode": agent.mode}) if agent.mode else self.unattended),
+            *(each for path in writable if agent.mode for each in fill(self.writable, {"folder": str(path)})),
             *(fill(self.model, {"model": agent.model}) if agent.model else []),
             *(fill(self.resume, {"chat": chat}) if chat else []),
             *self.last,
@@ -90,7 +89,7 @@ class Preset(CliHome):
     def lost_chat_pattern(self, chat: str) -> str:
         return self.lost_chat.replace("{chat}", re.escape(chat)).replace("{no_such_chat}", _NO_SUCH_CHAT)
 
-    async def is_logged_in(self, sandboxed_by: Settings | None = None) -> bool | None:
+    async def is_logged_in(self, settings: Settings) -> bool | None:
         """Asks the CLI what it has stored; only a turn shows that the login still works. None where it cannot tell.
 
         Raises Refused if the program, or the sandbox that it is to run in, cannot run.
@@ -98,13 +97,14 @@ class Preset(CliHome):
         with tempfile.TemporaryDirectory(prefix="reqbot-login-", ignore_cleanup_errors=True) as name:
             (cwd := Path(name, "empty")).mkdir()
             arguments = [programs.require(self.command[0]), *self.login_check]
-            if sandboxed_by:
-                arguments = sandboxed(sandboxed_by, self, arguments, agent_dir=Path(name), cwd=cwd, writable=[cwd])
+            box = AgentSandbox(settings, self, Path(name))
+            arguments = box.command(arguments, cwd, writable=[cwd])
             if os.environ.get(self.key_variable):
                 return True
-            if not self.login_check:
+            if not self.login_check or self.find_in_settings(self.gateway):
                 return None
-            answer = await programs.run(arguments, deadline=_LOGIN_CHECK_SECONDS, cwd=cwd)
+            with box.logins_synced():
+                answer = await programs.run(arguments, deadline=_LOGIN_CHECK_SECONDS, cwd=cwd)
         if self.signed_out and re.search(self.signed_out, answer.output):
             return False
         if answer.status in (126, 127) or answer.stderr.startswith(b"bwrap:"):
@@ -123,6 +123,7 @@ class Presets(Section):
         if not isinstance(given, dict):
             return given
         defaults = tomllib.loads(files("adapters.command").joinpath("presets.toml").read_text("utf-8"))
+        defaults = {name: known_homes()[name] | keys for name, keys in defaults.items()}
         return defaults | {
             name: defaults.get(name, {}) | keys if isinstance(keys, dict) else keys for name, keys in given.items()
         }

@@ -91,6 +91,10 @@ class PaseoRuntime:
         return exits.transcript(await self._items(record, await self._client.state(record.agent)) or [])
 
     async def providers(self) -> list[Provider]:
+        settings = self._host.settings
+        runtimes = {agent.runtime for agent in settings.agents.by_role.values()}
+        if runtimes and "paseo" not in runtimes and not settings.sections.get("paseo"):
+            return []  # The team has chosen other agents, and whatever listens at the default address is not theirs.
         entries = await self._providers.entries()
         return await self._providers.describe([entry for entry in entries if entry.status != "unavailable"])
 

@@ -13,9 +13,8 @@ from bot.ports.plugin import Host
 from bot.support.secrets import mask
 
 ROLES = tuple(Agents.model_fields)
-ON_PATH = "command"
-"""The runtime that finds its agents on PATH. A daemon's agents are preferred to these."""
-_DEADLINE = 75
+ON_PATH = ("command", "acp")
+"""The runtimes that find their agents on PATH, the preferred first. A daemon's agents are preferred to both."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,19 +41,14 @@ class Inventory:
     unreachable: dict[str, str]
     """Why a runtime did not answer, by its name."""
 
-    found = property(lambda self: self.agents)
-    silent = property(lambda self: self.unreachable)
 
-
-async def discover(bot: Host) -> list[InstalledAgent]:
-    return (await inventory(bot)).agents
-
-
-async def inventory(bot: Host) -> Inventory:
+async def inventory(bot: Host, deadline: float = 75) -> Inventory:
     """Asks every runtime what it has installed. Makes no model call."""
-    names = sorted(bot.adapters, key=lambda name: name == ON_PATH)
+    names = sorted(bot.adapters, key=lambda name: ON_PATH.index(name) if name in ON_PATH else -1)
     runtimes = {name: runtime for name in names if (runtime := bot.adapters[name].runtime)}
-    answers = dict(zip(runtimes, await asyncio.gather(*map(_providers, runtimes.values())), strict=True))
+    answers = dict(
+        zip(runtimes, await asyncio.gather(*(_providers(each, deadline) for each in runtimes.values())), strict=True)
+    )
     return Inventory(
         [InstalledAgent(name, each) for name, answer in answers.items() if isinstance(answer, list) for each in answer],
         {name: answer for name, answer in answers.items() if isinstance(answer, str)},
@@ -104,12 +98,8 @@ def _warnings(agent: Agent, provider: Provider) -> list[str]:
     return warnings
 
 
-async def _providers(runtime: Runtime) -> list[Provider] | str:
+async def _providers(runtime: Runtime, deadline: float) -> list[Provider] | str:
     try:
-        return await asyncio.wait_for(runtime.providers(), _DEADLINE)
+        return await asyncio.wait_for(runtime.providers(), deadline)
     except Exception as error:
-        return mask(str(error)) or f"no answer within {_DEADLINE} s"
-
-
-Found = InstalledAgent
-survey = inventory
+        return mask(str(error)) or f"no answer within {deadline:g} s"

@@ -52,7 +52,7 @@ def api() -> None:
 def models() -> dict[str, Any]:
     """The agents on this machine, those in use, and those that `configure --auto` would take."""
     settings = choosing.settings_without_agents(Edit(config_path()))
-    installed = asyncio.run(choosing.find_agents(settings))
+    installed = asyncio.run(choosing.available_agents(settings))
     suggested = choosing.choose(installed, settings.agents)
     return {
         "providers": [
@@ -93,7 +93,7 @@ def set_agents(**options: str | None) -> dict[str, Any]:
     edit = Edit(config_path())
     agents.put_agents(edit, choices)
     settings = edit.settings()
-    warnings = agents.warnings_about(choices, asyncio.run(choosing.find_agents(settings)))
+    warnings = agents.warnings_about(choices, asyncio.run(choosing.available_agents(settings)))
     backup = edit.save()
     return {"agents": public(settings)["agents"], "backup": backup and str(backup), "warnings": warnings}
 

@@ -1,17 +1,18 @@
 """Starts agents' turns, waits for them, and gathers what they left."""
 
 import asyncio
+import json
 import shutil
 from contextlib import suppress
 from datetime import datetime
 
 from tzlocal import get_localzone
 
-from bot.engine import briefing
+from bot.engine import briefing, browser_effects
 from bot.engine.attempt import Attempt
 from bot.engine.host import Bot
 from bot.model import limits
-from bot.model.agents import AgentRequest, TurnExit
+from bot.model.agents import AgentRequest, TurnExit, Usage
 from bot.model.durations import MINUTE
 from bot.model.effects import AnswerTurn, AwaitTurn, ReleaseAgent, StartTurn, StopTurn, TurnRef
 from bot.model.events import Event
@@ -23,6 +24,7 @@ from bot.ports.errors import Refused, words_of
 from bot.support import layout
 from bot.support.files import read_regular
 from bot.support.secrets import mask, mask_json
+from bot.support.usage import usage
 from bot.text.errors import read_error
 from bot.text.results import InvalidResult, read_talk_result
 
@@ -61,6 +63,9 @@ async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
     ended = TurnEnded(exit=await runtime.wait(turn, asked), unwatched=unwatched)
     _read_error(bot, ended.exit)
     _read_result(bot, effect, ended)
+    ended.exit.usage = ended.exit.usage or _reported_usage(ended.result)
+    results = layout.results(bot.settings, turn.id)
+    ended.pictures, ended.refused_pictures = await browser_effects.collect_pictures(bot, results, ended.result)
     if effect.order:
         ended.order = await bot.orders.read(effect.order)
     else:
@@ -106,7 +111,7 @@ async def trial(attempt: Attempt, effect: TryAgent) -> list[Event]:
 
 
 async def _trial_turn(bot: Bot, turn: TurnRef, agent: Agent) -> TurnExit:
-    runtime, prompt = bot.runtime(agent.runtime), bot.text("trial.prompt")
+    runtime, prompt = bot.runtime(agent.runtime), bot.text("agents.trial")
     folder, result = layout.talk_checkouts(bot.settings, turn.id), briefing.result_file(bot.settings, turn.id)
     requests: list[AgentRequest | None] = []
 
@@ -149,6 +154,17 @@ def _read_result(bot: Bot, effect: AwaitTurn, ended: TurnEnded) -> None:
         pass
     except (OSError, ValueError) as error:
         ended.fault = f"it is not a plain UTF-8 file of at most 1 MB: {error}"
+
+
+def _reported_usage(result: str | None) -> Usage | None:
+    """An agent whose runtime reports no usage may state its own, also in a result that is otherwise invalid."""
+    with suppress(ValueError, TypeError, LookupError, RecursionError, AttributeError):
+        given = json.loads(result or "")["usage"]
+        used = usage(given.get("input_tokens"), given.get("output_tokens"), given.get("cost_usd"))
+        if used and given.get("cost_usd") == 0:
+            used.cost_usd = 0  # Whoever writes this has said that it is free.
+        return used
+    return None
 
 
 async def _unknown_target(bot: Bot, effect: AwaitTurn, text: str | None) -> str:

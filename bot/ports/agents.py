@@ -25,6 +25,8 @@ class Briefing:
     writable: list[Path]
     readable: list[Path]
     """With `writable`, all that the agent needs under the data folder."""
+    replay: Path | None = None
+    """The command with which a worker tries its own walkthroughs, for REQBOT_REPLAY."""
 
 
 @dataclass(frozen=True, slots=True)

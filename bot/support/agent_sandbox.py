@@ -1,17 +1,22 @@
-"""A coding CLI in the sandbox.
+"""A coding CLI in the sandbox, for every runtime that starts one.
 
-A CLI's folder holds settings and hooks that run when its owner next uses it, and the owner's own chats. So the agent
-gets a folder of its own in that place, with copies of the settings. Only the login file is the real one, because a
-token that is renewed in a copy would sign the owner out.
+A CLI's folder holds the owner's own chats, and settings and hooks that run when the owner next uses it. So the agent
+gets a folder of its own in that place, with copies of the settings. Only a renewed login goes back to the owner.
 """
 
+import json
 import os
-from collections.abc import Sequence
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from bot.model.setting_types import Section
 from bot.model.settings import Settings
@@ -19,7 +24,22 @@ from bot.ports.agents import Briefing
 from bot.ports.errors import Refused
 from bot.ports.plugin import Host
 from bot.support import sandbox
+from bot.support.launcher.logins import LoginCopy
 from bot.support.secrets import without_publishing_tokens
+from bot.support.turns import Job
+
+_OPENCODE_PLUGIN = Path(__file__).with_name("opencode_plugin.js")
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression: {error}") from None
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class CliHome(Section):
@@ -29,13 +49,28 @@ class CliHome(Section):
     logins: list[str] = []
     settings: list[str] = []
     variables: list[str] = []
+    named_variables: Pattern = ""
+    environment: dict[str, str] = {}
     sandbox_environment: dict[str, str] = {}
+    opencode_plugin: bool = False
 
     @property
     def path(self) -> Path:
         """The first choice of `folder` whose variables are set."""
         choices = [Path(os.path.expandvars(choice)).expanduser() for choice in self.folder]
         return next((choice for choice in choices if choice.is_absolute()), Path.home() / choices[-1])
+
+    def paths(self, names: list[str]) -> list[Path]:
+        return [self.path / Path(name).expanduser() for name in names]
+
+    def find_in_settings(self, pattern: str) -> list[Any]:
+        files = [path for path in self.paths(self.settings) if pattern and path.is_file()]
+        return [found for path in files for found in re.findall(pattern, path.read_text(errors="replace"))]
+
+
+@cache
+def known_homes() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name("cli_homes.toml").read_text("utf-8"))
 
 
 def require_store_out_of_reach(host: Host) -> None:
@@ -52,41 +87,81 @@ def writable_folders(briefing: Briefing) -> list[Path]:
     folders = [file.parent for file in (briefing.result, briefing.order) if file]
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
-    return [*folders, *(path for path in briefing.writable if path != briefing.order)]
+    return list(dict.fromkeys([*folders, *(path for path in briefing.writable if path != briefing.order)]))
 
 
-def sandboxed(
-    settings: Settings,
-    home: CliHome,
-    arguments: list[str],
-    *,
-    agent_dir: Path,
-    cwd: Path,
-    writable: Sequence[Path],
-    readable: Sequence[Path] = (),
-) -> list[str]:
-    """The arguments that run the CLI in the sandbox. This agent's chats and copies are kept in `agent_dir`."""
-    if not settings.sandbox:
-        return arguments
-    folder = home.path
-    replaced = {folder: agent_dir / "folder"}
-    replaced[folder].mkdir(mode=0o700, parents=True, exist_ok=True)
-    shown = []
-    for number, name in enumerate(home.settings):
-        if (path := folder / Path(name).expanduser()).is_file():
-            replaced[path] = copy = agent_dir / f"{number}-{path.name}"
-            copy.unlink(missing_ok=True)
-            copy.touch(0o600)
-            copy.write_bytes(without_publishing_tokens(path.read_bytes()))
-        else:
-            shown.append(path)
-    return sandbox.confine(
-        settings,
-        arguments,
-        cwd=cwd,
-        writable=writable,
-        readable=[*readable, *shown],
-        logins=[str(folder / Path(name).expanduser()) for name in home.logins],
-        variables=home.variables,
-        replaced=replaced,
-    )
+@dataclass(frozen=True, slots=True)
+class AgentSandbox:
+    """With `sandbox = false` it changes nothing, and the agent uses the owner's folder."""
+
+    settings: Settings
+    home: CliHome
+    agent_dir: Path
+    """Holds this agent's chats, and its copies of the owner's files."""
+
+    @property
+    def folder(self) -> Path:
+        """What the agent sees as the CLI's folder."""
+        return self.agent_dir / "folder" if self.settings.sandbox else self.home.path
+
+    def login_copies(self) -> list[tuple[str, str]]:
+        """A login that lies deeper is mounted instead, since the agent could swap a folder on its path for a link."""
+        copied = [path for path in self.home.paths(self.home.logins) if self._is_copied(path)]
+        return [(str(path.resolve()), str(self.folder / path.name)) for path in copied]
+
+    @contextmanager
+    def logins_synced(self) -> Iterator[None]:
+        """For a short run without a launcher."""
+        copies = [LoginCopy(*paths) for paths in self.login_copies()]
+        try:
+            yield
+        finally:
+            for copy in copies:
+                copy.sync()
+
+    def command(
+        self, arguments: list[str], cwd: Path, writable: Sequence[Path], readable: Sequence[Path] = ()
+    ) -> list[str]:
+        if not self.settings.sandbox:
+            return arguments
+        home, replaced = self.home, {self.home.path: self.folder}
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shown = [_OPENCODE_PLUGIN] if home.opencode_plugin else []
+        for number, path in enumerate(home.paths(home.settings)):
+            if path.is_file():
+                replaced[path] = copy = self.agent_dir / f"{number}-{path.name}"
+                copy.unlink(missing_ok=True)
+                copy.touch(0o600)
+                copy.write_bytes(without_publishing_tokens(path.read_bytes()))
+            else:
+                shown.append(path)
+        return sandbox.confine(
+            self.settings,
+            arguments,
+            cwd=cwd,
+            writable=writable,
+            readable=[*readable, *shown],
+            logins=[str(path) for path in home.paths(home.logins) if not self._is_copied(path)],
+            variables=[*home.variables, *map(str, home.find_in_settings(home.named_variables))],
+            replaced=replaced,
+        )
+
+    def add_to(self, job: Job) -> None:
+        """Adds the variables and the logins that the CLI needs."""
+        environment = self.home.environment | job["environment"]
+        if self.settings.sandbox:
+            environment |= self.home.sandbox_environment
+        if self.home.opencode_plugin:
+            environment["OPENCODE_CONFIG_CONTENT"] = _with_plugin(environment.get("OPENCODE_CONFIG_CONTENT") or "{}")
+        job["environment"], job["logins"], job["wrapped"] = environment, self.login_copies(), True
+
+    def _is_copied(self, login: Path) -> bool:
+        return self.settings.sandbox and login.parent == self.home.path and not login.is_dir()
+
+
+def _with_plugin(config: str) -> str:
+    try:
+        given = json.loads(config)
+        return json.dumps(given | {"plugin": [*given.get("plugin", []), _OPENCODE_PLUGIN.as_uri()]})
+    except (ValueError, TypeError, AttributeError):
+        raise Refused("OPENCODE_CONFIG_CONTENT has to be a JSON object, without comments") from None

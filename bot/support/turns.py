@@ -7,6 +7,7 @@ import asyncio
 import json
 import marshal
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -14,9 +15,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
-from bot.model.agents import TurnExit
+import msgspec
+from msgspec import Struct, field
+
+from bot.model.agents import TurnExit, Usage
 from bot.model.effects import TurnRef
 from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.model.settings import Settings
@@ -24,17 +28,18 @@ from bot.ports.agents import Briefing
 from bot.support import launcher, layout
 from bot.support.launcher import processes
 from bot.support.launcher.main import STOP_GRACE_SECONDS
+from bot.support.launcher.output import write_atomically
 from bot.support.pacing import woken
 from bot.support.secrets import mask
 
 _LAUNCHER = "import sys; sys.path.append(sys.argv[1]); from bot.support.launcher.main import main; main()"
-_TURN_VARIABLES = ("REQBOT_STEP", "REQBOT_RESULT", "REQBOT_ORDER", "REQBOT_AGENT", launcher.TURN_VARIABLE)
+_CHAT = "chat.json"
 _HAND_OVER_SECONDS = 20
 _REFILL_SECONDS = 0.05
 """The next launcher should not compete for the processor with the agent that has just started."""
 _RECHECK_SECONDS = 2
 """On macOS nothing signals that a launcher was killed, so the bot has to look."""
-_STOP_SECONDS = STOP_GRACE_SECONDS + 7
+_STOP_SECONDS = STOP_GRACE_SECONDS + 9
 
 
 class Attempt(TypedDict):
@@ -57,6 +62,14 @@ class Job(TypedDict):
     """The types of the JSON lines to keep."""
     wrapped: bool
     """The program runs under another, which reports a signal as the status 128+N."""
+    done_event: dict[str, object]
+    """An event with these fields ends the turn, once the result file is there."""
+    failure_event: dict[str, object]
+    """An event with these fields ends the turn."""
+    interrupt: bool
+    """A stop begins with SIGINT."""
+    logins: list[tuple[str, str]]
+    """Each real login file, with the agent's copy of it."""
 
 
 def attempt(arguments: list[str], prompt: str, lost: str = "") -> Attempt:
@@ -64,11 +77,16 @@ def attempt(arguments: list[str], prompt: str, lost: str = "") -> Attempt:
 
 
 def job(turn: TurnRef, briefing: Briefing, folder: "TurnFolder", attempts: list[Attempt]) -> Job:
-    environment = {name: value for name, value in os.environ.items() if name not in _TURN_VARIABLES}
-    values = (turn.step, briefing.result, briefing.order, turn.agent_id, folder.path)
-    environment |= {name: str(value) for name, value in zip(_TURN_VARIABLES, values, strict=True) if value}
-    # opencode takes its working folder from PWD.
-    environment["PWD"] = str(briefing.cwd)
+    variables = {
+        "REQBOT_STEP": turn.step,
+        "REQBOT_RESULT": briefing.result,
+        "REQBOT_ORDER": briefing.order,
+        "REQBOT_REPLAY": briefing.replay,
+        "REQBOT_AGENT": turn.agent_id,
+        launcher.TURN_VARIABLE: folder.path,
+        "PWD": briefing.cwd,  # opencode takes its working folder from this.
+    }
+    environment = {name: str(value) for name, value in (dict(os.environ) | variables).items() if value is not None}
     return {
         "folder": str(folder.path),
         "cwd": str(briefing.cwd),
@@ -77,7 +95,47 @@ def job(turn: TurnRef, briefing: Briefing, folder: "TurnFolder", attempts: list[
         "attempts": attempts,
         "events": [],
         "wrapped": False,
+        "done_event": {},
+        "failure_event": {},
+        "interrupt": False,
+        "logins": [],
     }
+
+
+def read_tail(path: Path, size: int) -> bytes:
+    """The end of a file that an agent writes, and may have swapped for a link or a pipe. Empty if it cannot be read."""
+    with suppress(OSError), os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read(size)
+    return b""
+
+
+def json_lines(data: bytes) -> list[Any]:
+    found = []
+    for line in data.splitlines():
+        with suppress(ValueError, RecursionError):
+            found.append(json.loads(line))
+    return found
+
+
+class Chat(Struct):
+    """A CLI's own conversation, which the agent's next turn resumes."""
+
+    id: str = ""
+    spent: Usage = field(default_factory=Usage)
+    """The running totals that the CLI last reported."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            return msgspec.json.decode((folder / _CHAT).read_bytes(), type=cls)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return cls()
+
+    def write(self, folder: Path) -> None:
+        """Not synced to disk: if a chat is forgotten, the next turn only starts a new one."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(str(folder / _CHAT), msgspec.json.encode(self))
 
 
 class LauncherPool:
@@ -142,6 +200,8 @@ class TurnFolder:
 
     def __init__(self, settings: Settings, turn: TurnRef) -> None:
         self.path = layout.turns(settings) / turn.id
+        self.agent_dir = layout.turns(settings) / f"{turn.agent_id}.{turn.agent.key.partition(':')[2]}"
+        """What all turns of this agent share."""
 
     def prepare(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -170,7 +230,7 @@ class TurnFolder:
     def output(self) -> str:
         return mask(self._read(launcher.OUTPUT).decode(errors="replace"))[-OUTPUT_TAIL_BYTES:].strip()
 
-    def exit(self) -> TurnExit:
+    def exit(self, prints_events: bool = False) -> TurnExit:
         """How the program ended, judging by its exit status alone."""
         status = self.status
         if self.cancelled:
@@ -180,15 +240,12 @@ class TurnFolder:
         if status < 0:
             return TurnExit("vanished", f"the program was ended by signal {-status}")
         if status:
-            return TurnExit("error", self.output() or f"the program exited with status {status}")
+            output = _without_events(self.output()) if prints_events else self.output()
+            return TurnExit("error", output or f"the program exited with status {status}")
         return TurnExit("finished")
 
     def events(self) -> list[Any]:
-        found = []
-        for line in self._read(launcher.EVENTS).splitlines():
-            with suppress(ValueError):
-                found.append(json.loads(line))
-        return found
+        return json_lines(self._read(launcher.EVENTS))
 
     async def ended(self) -> None:
         """Returns when the turn's processes are gone."""
@@ -244,3 +301,10 @@ class TurnFolder:
             return (self.path / name).read_bytes()
         except FileNotFoundError:
             return b""
+
+
+def _without_events(output: str) -> str:
+    """Events quote the repository and the agent's own words, which must not be read as the cause of a crash."""
+    lines = output.split("\n")
+    kept = [line for line in lines if not line.endswith("}") or not (line is lines[0] or line.startswith('{"'))]
+    return "\n".join(kept).strip() or next((line for line in lines[-1:] if re.match(r'\{"type":\s*"error"', line)), "")

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
@@ -39,6 +39,11 @@ def read_error(text: str, now: datetime, zone: tzinfo) -> ErrorReading:
     if reset_at and reset_at - now > _LONG_WAIT:
         kind = "quota"  # whatever the vendor calls it, retrying soon cannot help
     return ErrorReading(kind, reset_at)
+
+
+def error_kind(text: str) -> ErrorKind:
+    """For callers that need no reset time."""
+    return read_error(text, datetime.now(UTC), UTC).kind
 
 
 def is_notice(text: str) -> bool:

@@ -1,19 +1,24 @@
-"""The command adapter in a home folder of its own, for its tests."""
+"""The command or the ACP adapter in a home folder of its own."""
 
 import os
 import subprocess
+from datetime import UTC, datetime
 
+from adapters.acp.adapter import AcpAdapter
 from adapters.command.adapter import CommandAdapter
 from adapters.command.presets import Presets
 from bot.model.effects import TurnRef
-from bot.model.settings import Agent
+from bot.model.settings import Agent, Agents
 from bot.ports.agents import Briefing
 from bot.support import layout
+from bot.text.errors import read_error
 from tests.fakes.host import FakeHost
 
 
 class Rig:
-    def __init__(self, root):
+    def __init__(self, root, runtime="command", agent=None):
+        self._agent = {"runtime": runtime} | (agent or {})
+        self._adapter_type = {"command": CommandAdapter, "acp": AcpAdapter}[runtime]
         self.root, self.home, self.work = root, root / "home", root / "data/work/R1/shop"
         self.work.mkdir(parents=True, exist_ok=True)
         self.home.mkdir(exist_ok=True)
@@ -26,7 +31,7 @@ class Rig:
             monkeypatch.delenv(name)
         tools = self.root / "tools"
         tools.mkdir()
-        for name in ("bwrap", "cat", "env", "git", "head", "ls", "rm", "sh", "sleep", "touch"):
+        for name in ("bwrap", "cat", "env", "git", "grep", "head", "ln", "ls", "mv", "rm", "sh", "sleep", "touch"):
             for folder in ("/usr/local/bin", "/bin", "/usr/bin"):
                 if os.access(f"{folder}/{name}", os.X_OK) and not (tools / name).exists():
                     (tools / name).symlink_to(f"{folder}/{name}")
@@ -40,7 +45,7 @@ class Rig:
         if self.adapter:
             self.host.settings, self.host.secrets = host.settings, host.secrets
         else:
-            self.host, self.adapter = host, CommandAdapter(host)
+            self.host, self.adapter = host, self._adapter_type(host)
 
     @property
     def runtime(self):
@@ -48,10 +53,10 @@ class Rig:
 
     async def restart(self):
         await self.adapter.close()
-        self.adapter = CommandAdapter(self.host)
+        self.adapter = self._adapter_type(self.host)
 
     def turn(self, *, prompt="Do it", follow_up="Go on", step="clarify", order=None, agent_id="a-1", **agent):
-        agent = Agent(runtime="command", **agent)
+        agent = Agent(**self._agent | agent)
         turn = TurnRef(f"t-{len(self.turns)}", "R1", step, agent.ref, agent_id, "builder", "box")
         self.turns.append(turn)
         return turn, Briefing(agent, "R1", self.work, self.result(turn), order, prompt, follow_up, [self.work], [])
@@ -68,7 +73,18 @@ class Rig:
         return turn
 
     async def wait(self, turn):
-        return await self.runtime.wait(turn, None)
+        async def asked(request):
+            raise AssertionError(f"the agent asked: {request}")
+
+        return await self.runtime.wait(turn, asked)
+
+    async def problems(self, **agent):
+        """Of this agent, or else of the rig's own."""
+        self.host.settings = self.host.settings.model_copy(update={"agents": Agents(builder=self._agent | agent)})
+        return [problem for probe in self.adapter.probes() for problem in await probe.run()]
+
+    def reset_time(self, exit):
+        return exit.reset_at or read_error(exit.error, datetime.now(UTC), UTC).reset_at.timestamp()
 
     async def run(self, **options):
         return await self.wait(await self.start(**options))

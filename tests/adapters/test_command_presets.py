@@ -1,7 +1,6 @@
-"""The presets, against stand-ins for the CLIs, in the real sandbox."""
+"""The presets, against scripts that do what the real CLIs cannot be made to. tests/real_clis has the rest."""
 
-import shutil
-import subprocess
+import json
 
 import pytest
 from pydantic import ValidationError
@@ -16,7 +15,7 @@ from tests.fakes import agent_clis
 from tests.fakes.host import until
 
 needs_sandbox = pytest.mark.skipif(bool(sandbox.unavailable()), reason=str(sandbox.unavailable()))
-each_cli = pytest.mark.parametrize("provider", agent_clis.NAMES)
+GATE = "until [ -e gate ]; do sleep 0.01; done"
 
 
 @pytest.fixture
@@ -29,10 +28,6 @@ async def rig(tmp_path, monkeypatch):
     await made.close()
 
 
-def seen(rig):
-    return agent_clis.seen(rig.result(rig.turns[-1]))
-
-
 def agents(**builder):
     return {"builder": {"runtime": "command", **builder}}
 
@@ -41,135 +36,79 @@ async def problems(rig):
     return [problem for probe in rig.adapter.probes() for problem in await probe.run()]
 
 
+def installs(rig, provider, script):
+    (rig.home / ".local/bin" / provider).write_text(f"#!/bin/sh\n{script}\n")
+
+
 @needs_sandbox
-class TestTurns:
-    @each_cli
-    async def test_an_agent_goes_on_in_its_own_chat_and_each_turn_has_its_own_usage(self, rig, provider):
-        spent = TurnExit("finished", usage=Usage(100, 20, 0 if provider == "codex" else 0.5))
-        assert await rig.run(provider=provider, prompt="First\nfake: recover") == spent
-        await rig.restart()
-        turn = await rig.start(provider=provider, prompt="All of it", follow_up="Second")
-        assert await rig.wait(turn) == await rig.wait(turn) == spent
-        assert seen(rig)["chat"] == ["First\nfake: recover", "Second"]
-        await rig.run(provider=provider, prompt="Another's", agent_id="a-2")
-        assert seen(rig)["chat"] == ["Another's"]
+class TestInTheSandbox:
+    async def test_a_crash_is_told_without_what_the_agent_was_reading(self, rig):
+        installs(rig, "claude", """echo '{"type":"user","text":"429 rate limit"}'; echo panic: no cheese >&2; exit 1""")
+        assert await rig.run(provider="claude") == TurnExit("error", "panic: no cheese")
 
-    @pytest.mark.parametrize(("provider", "model"), [*((name, "") for name in agent_clis.NAMES), ("codex", "old")])
-    async def test_a_lost_chat_is_started_anew_in_the_same_turn(self, rig, provider, model):
-        await rig.run(provider=provider)
-        [chats] = rig.root.glob("data/turns/*/folder/chats")
-        shutil.rmtree(chats)
-        assert (await rig.run(provider=provider, model=model, prompt="All of it")).how == "finished"
-        await rig.run(provider=provider, follow_up="Third")
-        assert seen(rig)["chat"] == ["All of it", "Third"]
-
-    @each_cli
-    async def test_a_spent_quota_is_the_vendors_error_and_the_chat_is_kept(self, rig, provider):
-        await rig.run(provider=provider)
-        reset_at = agent_clis.RESETS_AT if provider == "claude" else None
-        ending = await rig.run(provider=provider, follow_up="fake: quota")
-        assert ending == TurnExit("error", agent_clis.FAILURES["quota"], reset_at)
-        ending = await rig.run(provider=provider, follow_up="fake: expired")
-        assert ending == TurnExit("error", agent_clis.FAILURES["expired"])
-        assert len(seen(rig)["chat"]) == 3
-
-    async def test_a_chat_whose_first_turn_failed_is_not_built_on(self, rig):
-        await rig.run(provider="claude", prompt="fake: quota")
-        await rig.run(provider="claude", prompt="All of it")
-        assert seen(rig)["chat"] == ["All of it"]
-
-    async def test_another_cli_does_not_get_the_first_ones_chat(self, rig):
-        await rig.run(provider="claude")
-        await rig.run(provider="codex", prompt="All of it")
-        assert seen(rig)["chat"] == ["All of it"]
-
-    @each_cli
-    async def test_a_crash_is_told_without_what_the_agent_was_reading(self, rig, provider):
-        assert await rig.run(provider=provider, prompt="fake: crash") == TurnExit("error", "panic: out of cheese")
-
-    async def test_a_signal_inside_the_sandbox_is_a_vanished_worker(self, rig):
-        ending = await rig.run(provider="codex", prompt="fake: killed")
+    async def test_a_signal_is_a_vanished_worker(self, rig):
+        installs(rig, "codex", "kill -9 $$")
+        ending = await rig.run(provider="codex")
         assert ending.how == "vanished" and "signal 9" in ending.error
-
-    async def test_stop_reaches_into_the_sandbox_and_starts_no_new_chat(self, rig):
-        await rig.run(provider="codex")
-        turn = await rig.start(provider="codex", follow_up="fake: hang")
-        await until(rig.result(turn).with_name("seen.json").exists)
-        await rig.runtime.stop(turn)
-        assert await rig.wait(turn) == TurnExit("cancelled")
-        assert not rig.result(turn).exists()
-
-    @pytest.mark.parametrize(
-        ("provider", "option", "mode"),
-        [
-            ("claude", "permission_mode", "acceptEdits"),
-            ("codex", "sandbox", "read-only"),
-            ("opencode", "agent", "plan"),
-        ],
-    )
-    async def test_model_and_mode_are_passed_on(self, rig, provider, option, mode):
-        await rig.run(provider=provider, model="big one", mode=mode)
-        assert (seen(rig)["options"]["model"], seen(rig)["options"][option]) == ("big one", mode)
-
-    async def test_a_worker_commits_and_renews_its_login_but_leaves_the_owners_folder_alone(self, rig, monkeypatch):
-        (rig.home / ".gitconfig").write_text("[user]\nname = Lin\nemail = lin@example.com\n")
-        (rig.home / ".claude/settings.json").write_text('{"theme": "dark", "token": "glpat-aaaaaaaaaaaaaaaaaaaa"}')
-        (rig.home / ".claude/history.jsonl").write_text("private")
-        (rig.root / "data/store.db").write_text("private")
-        monkeypatch.setenv("ANTHROPIC_API_KEY", "its-own")
-        monkeypatch.setenv("OPENAI_API_KEY", "private")
-        subprocess.run(["git", "init", "-q"], cwd=rig.work, check=True)
-        script = (
-            f"cd ~/.claude; env; cat settings.json history.jsonl ../.codex/auth.json {rig.root}/data/store.db;"
-            "echo hook > settings.json; echo hook > CLAUDE.md; echo renewed > .credentials.json"
-        )
-        assert (await rig.run(provider="claude", step="build", prompt=f"fake: run {script}")).how == "finished"
-        ran = seen(rig)["ran"]
-        assert "dark" in ran and "its-own" in ran
-        assert "=private" not in ran and "}private" not in ran and "glpat" not in ran and "first" not in ran
-        assert (rig.home / ".claude/.credentials.json").read_text() == "renewed\n"
-        assert "dark" in (rig.home / ".claude/settings.json").read_text()
-        assert not (rig.home / ".claude/CLAUDE.md").exists()
-        assert subprocess.check_output(["git", "log", "--format=%an"], cwd=rig.work) == b"Lin\n"
 
     async def test_a_worker_sees_an_addendum_that_comes_while_it_runs(self, rig):
         order = rig.root / "orders/T0001.md"
         write_whole(order, b"Brief")
-        script = f"touch ready; until [ -e gate ]; do sleep 0.01; done; echo ' Report' >> {order}"
-        turn = await rig.start(provider="codex", step="plan", order=order, prompt=f"fake: run {script}")
+        installs(rig, "codex", f"touch ready; {GATE}; echo ' Report' >> {order}")
+        turn = await rig.start(provider="codex", step="plan", order=order)
         await until((rig.work / "ready").exists)
         write_whole(order, b"Brief Addendum")
         (rig.work / "gate").touch()
         await rig.wait(turn)
         assert order.read_text() == "Brief Addendum Report\n"
 
-    @each_cli
-    async def test_a_missing_login_is_a_problem_that_holds_that_agent(self, rig, provider):
-        rig.configure(agents=agents(provider=provider))
-        assert await problems(rig) == []
-        (rig.home / agent_clis.LOGINS[provider]).unlink()
-        [problem] = await problems(rig)
-        assert (problem.kind, problem.subject) == ("login", f"{provider} (command)")
-        assert problem.blocks == f"command:{provider}" and "example.com" not in problem.content
+    async def test_a_renewed_login_goes_both_ways_while_the_turn_runs(self, rig):
+        login = rig.home / ".codex/auth.json"
+        renew = """echo '{"token": "agents"}' > new; mv new auth.json"""
+        installs(rig, "codex", f"cd ~/.codex; {renew}; until grep -q owners auth.json; do sleep 0.01; done")
+        turn = await rig.start(provider="codex")
+        await until(lambda: "agents" in login.read_text())
+        write_whole(login, b'{"token": "owners"}')
+        assert (await rig.wait(turn)).how == "finished"
 
-    async def test_an_api_key_counts_as_a_login(self, rig, monkeypatch):
-        rig.configure(agents=agents(provider="codex"))
-        (rig.home / agent_clis.LOGINS["codex"]).unlink()
-        monkeypatch.setenv("CODEX_API_KEY", "key")
-        assert await problems(rig) == []
+    @pytest.mark.parametrize(
+        "damage", ["rm auth.json", "echo '{' > auth.json", "rm auth.json; ln -s ~/other auth.json"]
+    )
+    async def test_a_damaged_copy_does_not_replace_the_login(self, rig, damage):
+        (rig.home / "other").write_text('{"token": "other"}')
+        installs(rig, "codex", f"cd ~/.codex; {damage}")
+        await rig.run(provider="codex")
+        installs(rig, "codex", "cat ~/.codex/auth.json; exit 1")
+        assert (await rig.run(provider="codex")).how == "error"
+        assert "first" in await rig.runtime.output(rig.turns[-1])
+        assert "first" in (rig.home / ".codex/auth.json").read_text() and "other" in (rig.home / "other").read_text()
+
+    async def test_a_logout_reaches_the_agents_next_turn(self, rig):
+        installs(rig, "codex", "test -e ~/.codex/auth.json")
+        assert (await rig.run(provider="codex")).how == "finished"
+        (rig.home / ".codex/auth.json").unlink()
+        assert (await rig.run(provider="codex")).how == "error"
 
 
 async def test_with_the_sandbox_off_claude_is_not_told_that_it_is_in_one(rig):
     rig.configure(sandbox=False)
-    await rig.run(provider="claude", mode="acceptEdits", prompt="fake: run env")
-    assert "IS_SANDBOX" not in seen(rig)["ran"]
-    assert (rig.home / ".claude/chats").is_dir()
+    installs(rig, "claude", 'test -z "$IS_SANDBOX"')
+    assert (await rig.run(provider="claude")).how == "finished"
+
+
+async def test_opencodes_plugin_joins_the_owners_settings(rig, monkeypatch):
+    rig.configure(sandbox=False)
+    monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", '{"model": "mine", "plugin": ["mine"]}')
+    installs(rig, "opencode", 'echo "$OPENCODE_CONFIG_CONTENT" > seen')
+    await rig.run(provider="opencode")
+    seen = json.loads((rig.work / "seen").read_text())
+    assert (seen["model"], seen["plugin"][0], len(seen["plugin"])) == ("mine", "mine", 2)
 
 
 def prints(rig, provider, fresh, resumed=""):
     """A CLI that prints these events and nothing more, and notes its arguments."""
     script = f"""echo "$*" >> ~/calls; case "$*" in *chat-1*) echo '{resumed or fresh}';; *) echo '{fresh}';; esac"""
-    (rig.home / ".local/bin" / provider).write_text(f"#!/bin/sh\n{script}\n")
+    installs(rig, provider, script)
     rig.configure(sandbox=False)
 
 
@@ -211,17 +150,33 @@ async def test_opencode_is_logged_in_when_it_lists_a_login(rig, listed, logged_i
     assert (await rig.runtime.providers())[-1].logged_in is logged_in
 
 
+async def test_an_older_claudes_usage_is_read_too(rig):
+    prints(rig, "claude", '{"type":"result","total_cost_usd":0.5,"usage":{"input_tokens":7,"output_tokens":2}}')
+    assert (await rig.run(provider="claude")).usage == Usage(7, 2, 0.5)
+
+
+async def test_a_chat_whose_first_turn_failed_is_not_built_on_nor_is_another_clis(rig):
+    prints(rig, "codex", '{"type":"thread.started","thread_id":"chat-1"}')
+    prints(rig, "claude", '{"type":"result","session_id":"chat-1","is_error":true}')
+    for provider in ("codex", "claude", "claude"):
+        await rig.run(provider=provider)
+    assert resumes(rig) == [False, False, False]
+
+
 async def test_a_changed_flag_is_one_line(rig):
+    installs(rig, "codex", 'echo "$*" > seen')
     rig.configure({"codex": {"unattended": ["--sandbox", "workspace-write"]}}, sandbox=False)
-    assert (await rig.run(provider="codex")).how == "finished"
-    assert seen(rig)["options"]["sandbox"] == "workspace-write"
+    await rig.run(provider="codex")
+    assert (rig.work / "seen").read_text().endswith("--sandbox workspace-write -\n")
 
 
 async def test_a_resume_option_that_is_rejected_costs_the_chat_but_not_the_turn(rig):
-    rig.configure({"opencode": {"resume": ["--no-longer", "{chat}"]}}, sandbox=False)
+    event = '{"type":"text","sessionID":"chat-1"}'
+    installs(rig, "opencode", f"""case "$*" in *--session*) exit 2;; esac; cat > seen; echo '{event}'""")
+    rig.configure(sandbox=False)
     await rig.run(provider="opencode")
     assert (await rig.run(provider="opencode", prompt="All of it")).how == "finished"
-    assert seen(rig)["chat"] == ["All of it"]
+    assert (rig.work / "seen").read_text() == "All of it"
 
 
 @pytest.mark.parametrize(

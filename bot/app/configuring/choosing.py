@@ -12,7 +12,7 @@ from bot.model.settings import Agent, Agents, Settings
 WHAT_TO_INSTALL = (
     "install one and log in: Claude Code (`npm install -g @anthropic-ai/claude-code`, `claude auth login`), "
     "Codex (`npm install -g @openai/codex`, `codex login`) or OpenCode (`npm install -g opencode-ai`, "
-    "`opencode auth login`); or start Paseo"
+    "`opencode auth login`); or an ACP agent such as Qwen Code; or start Paseo"
 )
 _PREFERRED = ("claude", "codex", "opencode")
 
@@ -32,6 +32,11 @@ def settings_without_agents(edit: Edit) -> Settings:
 
 
 async def find_agents(settings: Settings) -> Inventory:
+    """As if no agent had been chosen yet, so that a daemon which is not in use is looked for too."""
+    return await available_agents(settings.model_copy(update={"agents": Agents()}))
+
+
+async def available_agents(settings: Settings) -> Inventory:
     async with read_only_bot(settings) as bot:
         for manifest in plugins.wanted(settings):
             if manifest.runtime:
@@ -44,7 +49,7 @@ def choose(installed: Inventory, before: Agents) -> dict[str, Choice]:
     candidates = [each for each in installed.agents if not why_not_automatic(each)]
     if not candidates:
         return {}
-    builder, *others = sorted((each for each in candidates if each.runtime == candidates[0].runtime), key=_rank)
+    builder, *others = sorted((each for each in candidates if _where(each) == _where(candidates[0])), key=_rank)
     picks = [(builder, f"the first choice {_where(builder)}")]
     if not others:
         picks.append((builder, "it is the only vendor here, so it reviews its own work"))
@@ -105,12 +110,9 @@ def _is_spent(found: InstalledAgent) -> bool:
 
 
 def _where(found: InstalledAgent) -> str:
-    return "on PATH" if found.runtime == ON_PATH else f"on {found.runtime}"
+    return "on PATH" if found.runtime in ON_PATH else f"on {found.runtime}"
 
 
 def _state(found: InstalledAgent) -> str:
     login = "it is logged in" if found.provider.logged_in else "its login cannot be checked before its first turn"
     return f"{login}, but its quota is spent for now" if _is_spent(found) else login
-
-
-but_for_agents, look_around, passed_over = settings_without_agents, find_agents, skipped

@@ -9,6 +9,7 @@ import signal
 import time
 
 from bot.support.launcher import ALIVE, CANCELLED, PID, PROMPT, STATUS, processes
+from bot.support.launcher.logins import SYNC_SECONDS, LoginCopy
 from bot.support.launcher.output import OutputLog, write_atomically
 
 TYPE_CHECKING = False
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 STOP_GRACE_SECONDS = 3
 _ORPHAN_GRACE_SECONDS = 0.5
+_EXIT_SECONDS = 2
+"""How long a program that is about to exit gets to do so by itself."""
 _NOT_STARTED = 127
 _DRAIN_READS = 32
 
@@ -33,15 +36,17 @@ def main() -> None:
     if not _claim(folder):
         return
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Hanging up tells the bot that the turn has started.
-    status = -int(signal.SIGTERM)
+    status, logins = -int(signal.SIGTERM), [LoginCopy(real, copy) for real, copy in job["logins"]]
     for attempt in job["attempts"]:
         if os.path.exists(f"{folder}/{CANCELLED}"):
             break
         log = OutputLog(folder, job["events"], attempt["lost"])
-        status = _run(job, attempt, log, signals)
-        not_resumed = log.chat_is_lost or (status >= 0 and not log.printed_event)
+        status = _run(job, attempt, log, signals, logins)
+        not_resumed = log.chat_is_lost or (status >= 0 and not log.last_event)
         if not not_resumed or os.path.exists(job["result"]):
             break
+    for login in logins:
+        login.sync()
     write_atomically(f"{folder}/{STATUS}", b"%d\n" % status)
     os.write(alive, b".")  # macOS does not report that a named pipe was closed.
     os._exit(0)
@@ -70,28 +75,47 @@ def _claim(folder: str) -> bool:
     return True
 
 
-def _run(job: Job, attempt: Attempt, log: OutputLog, signals: int) -> int:
+def _run(job: Job, attempt: Attempt, log: OutputLog, signals: int, logins: list[LoginCopy]) -> int:
     try:
         pid, streams = _spawn(job, attempt)
     except (OSError, ValueError) as error:
         log.add(0, os.fsencode(f"cannot run {attempt['arguments'][0]}: {error}\n"))
         return _NOT_STARTED
-    status = None
-    while status is None and not log.chat_is_lost:
-        ready = select.select([signals, *streams], [], [])[0]
+    status, stopped, deadline = None, False, None
+    while status is None and not log.chat_is_lost and (deadline is None or time.monotonic() < deadline):
+        ready = select.select([signals, *streams], [], [], SYNC_SECONDS if logins or deadline else None)[0]
         _log_output(ready, streams, log)
+        for login in logins:
+            login.sync()
         if signals in ready:
-            got_sigterm = signal.SIGTERM in os.read(signals, 4096)
+            if signal.SIGTERM in os.read(signals, 4096) and not stopped:
+                stopped, deadline = True, time.monotonic() + _interrupt(job)
             status = _reap().get(pid)
-            if got_sigterm:
-                break
+        if not stopped:
+            deadline = (deadline or time.monotonic() + _EXIT_SECONDS) if _is_over(job, log) else None
     if _may_have_orphans():
-        processes.terminate(job["folder"], STOP_GRACE_SECONDS if status is None else _ORPHAN_GRACE_SECONDS, os.getpid())
+        grace = STOP_GRACE_SECONDS if status is None else _ORPHAN_GRACE_SECONDS
+        processes.terminate(job["folder"], grace, os.getpid())
     for _ in range(_DRAIN_READS):
         _log_output(select.select(streams, [], [], 0)[0], streams, log)
-    if status is None:
+    if stopped or (status is None and log.chat_is_lost):
         return -int(signal.SIGTERM)
+    if status is None:
+        return 0  # The launcher ended it after its last event, and the events say how it went.
     return 128 - status if job["wrapped"] and 128 < status < 128 + signal.NSIG else status
+
+
+def _is_over(job: Job, log: OutputLog) -> bool:
+    """A CLI may stay after its last event, for a server that it left in the background or to wait for its quota."""
+    return log.ends_with(job["failure_event"]) or (log.ends_with(job["done_event"]) and os.path.exists(job["result"]))
+
+
+def _interrupt(job: Job) -> float:
+    """Returns how long the program may take to report what it has used."""
+    if not job["interrupt"]:
+        return 0
+    processes.interrupt(job["folder"], os.getpid())
+    return _EXIT_SECONDS
 
 
 def _spawn(job: Job, attempt: Attempt) -> tuple[int, list[int]]:

@@ -19,13 +19,16 @@ class OutputLog:
     """`kinds` are the types of JSON event to keep, and `lost` matches a line that says the chat cannot be resumed."""
 
     def __init__(self, folder: str, kinds: list[str], lost: str) -> None:
-        self._output, self._events = (
-            _TailFile(f"{folder}/{OUTPUT}", _TAIL_BYTES),
-            _TailFile(f"{folder}/{EVENTS}", _EVENT_BYTES),
-        )
+        self._output = _TailFile(f"{folder}/{OUTPUT}", _TAIL_BYTES)
+        self._events = _TailFile(f"{folder}/{EVENTS}", _EVENT_BYTES)
         self._kinds, self._lost = kinds, lost
         self._partial_lines: dict[int, bytes] = {}
-        self.printed_event = self.chat_is_lost = False
+        self.last_event: dict[str, object] = {}
+        self.chat_is_lost = False
+
+    def ends_with(self, fields: dict[str, object]) -> bool:
+        """Whether the last event that was printed has these fields. With none it is never so."""
+        return bool(fields) and fields.items() <= self.last_event.items()
 
     def add(self, stream: int, data: bytes) -> None:
         """No data marks the stream's end."""
@@ -41,11 +44,11 @@ class OutputLog:
         import re
 
         try:
-            kind = json.loads(line)["type"]
+            kind = (event := json.loads(line))["type"]
         except (ValueError, LookupError, TypeError, RecursionError):
             pass
         else:
-            self.printed_event = True
+            self.last_event = event
             if kind not in self._kinds:
                 return
             self._events.add(line + b"\n")

@@ -21,6 +21,13 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def interrupt(folder: str, ancestor: int) -> None:
+    """Like Ctrl-C in a terminal."""
+    _signal_all(
+        signal.SIGINT, [pid for pid, *_, is_sandbox in _turn_processes(folder, ancestor, set()) if not is_sandbox]
+    )
+
+
 def terminate(folder: str, grace: float, ancestor: int | None = None) -> None:
     """Ask the turn's processes to end, and kill them after `grace` seconds. `ancestor`'s descendants count too."""
     started, asked, pause = time.monotonic(), False, 0.001

@@ -1,0 +1,135 @@
+"""Runs each turn as a client process (client.py) under a launcher, and checks that the agents can start."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from adapters.acp import exits
+from adapters.acp.checks import AgentChecks
+from adapters.acp.known_agents import COMMANDS, ERROR_LOGS, cli_name, command_of, home_of
+from adapters.acp.messages import CLIENT, POLL_SECONDS, Answer, Permissions, Task
+from bot.model.agents import AgentRequest, TurnExit
+from bot.model.effects import TurnRef
+from bot.model.problem import Problem
+from bot.model.settings import Agent
+from bot.ports.agents import Briefing, Provider
+from bot.ports.plugin import Adapter, Host, Probe
+from bot.support import programs, turns
+from bot.support.agent_sandbox import AgentSandbox, require_store_out_of_reach, writable_folders
+from bot.support.secrets import mask
+from bot.support.turns import Chat, LauncherPool, TurnFolder
+
+
+class AcpAdapter(Adapter):
+    def __init__(self, host: Host) -> None:
+        self._host, self._launchers = host, LauncherPool()
+        self._checks = AgentChecks(host)
+        super().__init__(runtime=AcpRuntime(host, self._launchers, self._checks))
+
+    async def start(self) -> None:
+        for agent in self._agents():
+            command_of(agent)
+            require_store_out_of_reach(self._host)
+
+    def probes(self) -> list[Probe]:
+        return [
+            Probe(f"agent {each.ref.label}", partial(self._problems, each), "runtime", each.ref.label, each.ref.key)
+            for each in self._agents()
+        ]
+
+    async def close(self) -> None:
+        self._launchers.close()
+        await self._checks.close()
+
+    def _agents(self) -> list[Agent]:
+        """Each once, whatever its roles and models."""
+        agents = self._host.settings.agents.by_role.values()
+        return list({agent.ref.key: agent for agent in agents if agent.runtime == "acp"}.values())
+
+    async def _problems(self, agent: Agent) -> list[Problem]:
+        ref, provider = agent.ref, await self._checks.describe(agent)
+        if not provider.note:
+            return []
+        return [Problem("login" if provider.logged_in is False else "runtime", ref.label, provider.note, ref.key)]
+
+
+class AcpRuntime:
+    def __init__(self, host: Host, launchers: LauncherPool, checks: AgentChecks) -> None:
+        self._host, self._launchers, self._checks = host, launchers, checks
+
+    async def start(self, turn: TurnRef, briefing: Briefing) -> None:
+        folder, agent = self._folder(turn), briefing.agent
+        if folder.started:
+            return
+        require_store_out_of_reach(self._host)
+        box = AgentSandbox(self._host.settings, home_of(self._host.settings, agent), folder.agent_dir)
+        program, *options = command_of(agent)
+        writable, chat = writable_folders(briefing), Chat.read(folder.agent_dir)
+        log = ERROR_LOGS.get(cli_name(agent))
+        task = Task(
+            box.command([programs.require(program, briefing.cwd), *options], briefing.cwd, writable, briefing.readable),
+            briefing.prompt.encode(errors="replace").decode(),
+            briefing.follow_up.encode(errors="replace").decode(),
+            chat=chat.id,
+            model=agent.model,
+            mode=agent.mode,
+            turn_folder=str(folder.path),
+            folders=[str(path) for path in (*writable, *briefing.readable) if path != briefing.cwd],
+            own_files=[str(path) for path in (briefing.result, briefing.order) if path],
+            error_log=log and (str(box.folder / log[0]), log[1]),
+        )
+        job = turns.job(turn, briefing, folder, [turns.attempt(CLIENT, msgspec.json.encode(task).decode())])
+        job["events"], job["failure_event"] = exits.EVENTS, {"type": "reqbot.error"}
+        box.add_to(job)
+        chat.write(folder.path)
+        await self._launchers.launch(job, folder)
+
+    async def is_running(self, turn: TurnRef) -> bool:
+        return self._folder(turn).running
+
+    async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
+        folder, reported = self._folder(turn), None
+        ended = asyncio.create_task(folder.ended())
+        try:
+            while not ended.done():
+                await asyncio.wait([ended], timeout=POLL_SECONDS)
+                request = None if ended.done() else Permissions(folder.path).open_request()
+                if request != reported:
+                    await asked(
+                        request and AgentRequest(request.id, request.kind, mask(request.title), mask(request.detail))
+                    )
+                    reported = request
+            await ended
+        finally:
+            ended.cancel()
+        # It starts from the chat as it was when the turn began, so that waiting twice gives the same answer.
+        before = Chat.read(folder.path)
+        exit, chat = exits.acp_exit(folder, before)
+        if chat != before:
+            chat.write(folder.agent_dir)
+        return exit
+
+    async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
+        permissions = Permissions(self._folder(turn).path)
+        if (waiting := permissions.open_request()) and waiting.id == request:
+            follow_up = "" if allow else self._host.text("agents.denied", title=waiting.title, reason=text)
+            permissions.answer(waiting, Answer(allow, follow_up))
+
+    async def stop(self, turn: TurnRef) -> None:
+        await self._folder(turn).stop()
+
+    async def release(self, turn: TurnRef) -> None:
+        """Nothing runs between turns."""
+
+    async def output(self, turn: TurnRef) -> str:
+        return self._folder(turn).output()
+
+    async def providers(self) -> list[Provider]:
+        installed = [name for name, command in COMMANDS.items() if programs.find(command[0], Path("/"))]
+        return await asyncio.gather(*(self._checks.describe(Agent(runtime="acp", provider=name)) for name in installed))
+
+    def _folder(self, turn: TurnRef) -> TurnFolder:
+        return TurnFolder(self._host.settings, turn)

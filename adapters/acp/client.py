@@ -1,0 +1,270 @@
+"""The process that talks ACP to one agent for one turn. It runs under the launcher, and outside the agent's sandbox.
+
+It offers the agent no files and no terminal, since whatever it did for the agent would escape the sandbox.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import re
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+import msgspec
+from acp import schema
+from acp.connection import StreamDirection, StreamEvent
+
+from adapters.acp.messages import ALLOW_ALL, POLL_SECONDS, UNATTENDED_MODES, Answer, Permissions, Task
+from bot.model.agents import AgentRequest
+from bot.support.turns import read_tail
+from bot.text.errors import error_kind
+
+_START_SECONDS = 120
+_EXIT_SECONDS = 2
+_LOG_SECONDS = 1
+_LOG_BYTES = 64 * 1024
+_MAX_TEXT = 4000
+_FILE_TOOLS = ("read", "edit")
+
+Session = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
+
+
+class TurnFailed(Exception):
+    pass
+
+
+def emit(kind: str, /, **fields: object) -> None:
+    print(json.dumps({"type": kind, **fields}, ensure_ascii=False), flush=True)
+
+
+class Client:
+    def __init__(self, task: Task, process: asyncio.subprocess.Process) -> None:
+        self._task, self._chat = task, ""
+        self._agent = acp.connect_to_agent(
+            cast(acp.Client, self), process.stdin, process.stdout, observers=[self._read]
+        )
+        self._asking = asyncio.Lock()
+        self._prompting = False
+        """Until then, updates only replay the chat's earlier turns."""
+        self._last_words = ""
+        self._updates = 0
+        self._follow_ups: list[str] = []
+        self._tool_calls: dict[str, dict[str, Any]] = {}
+
+    async def run(self) -> None:
+        task = self._task
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                session = await self._open_session()
+                if task.prompt:
+                    await self._configure(session)
+        except TimeoutError:
+            raise TurnFailed(f"the agent did not open an ACP session within {_START_SECONDS} s") from None
+        if task.prompt:
+            await self._prompt(task.follow_up if self._chat == task.chat else task.prompt)
+
+    async def session_update(self, **_: Any) -> None:
+        """`_read` has seen it, in order and with the fields that the library's models leave out."""
+
+    async def request_permission(
+        self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        # A request need only name its tool call, which earlier updates have described.
+        call = self._tool_calls.get(tool_call.tool_call_id, {}) | tool_call.model_dump(by_alias=True, exclude_none=True)
+        answer = Answer(True) if self._task.mode == ALLOW_ALL or self._is_own_file(call) else await self._ask(call)
+        if answer.follow_up:
+            self._follow_ups.append(answer.follow_up)
+            await self._agent.cancel(self._chat)
+        # Nobody has agreed to "always", so that is chosen only where there is no "once".
+        for kind in ("allow_once", "allow_always") if answer.allow else ("reject_once", "reject_always"):
+            if (option := next((each for each in options if each.kind == kind), None)) and not answer.follow_up:
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def _open_session(self) -> Session:
+        task = self._task
+        hello = await self._agent.initialize(acp.PROTOCOL_VERSION, schema.ClientCapabilities())
+        can = hello.agent_capabilities or schema.AgentCapabilities()
+        sessions = can.session_capabilities or schema.SessionCapabilities()
+        place: dict[str, Any] = {"cwd": str(Path.cwd()), "mcp_servers": []}
+        if sessions.additional_directories:
+            place["additional_directories"] = task.folders
+        session: Session | None = None
+        if task.chat and (sessions.resume or can.load_session):
+            resume = self._agent.resume_session if sessions.resume else self._agent.load_session
+            with suppress(acp.RequestError):  # The chat is lost, so a new one gets the prompt that stands alone.
+                session, self._chat = await resume(session_id=task.chat, **place), task.chat
+        if not self._chat:
+            session = created = await self._agent.new_session(**place)
+            self._chat, task.chat = created.session_id, ""
+        session = session or schema.LoadSessionResponse()
+        version = hello.agent_info.version if hello.agent_info else ""
+        models, modes = list(_choices(session, "model")), list(_choices(session, "mode"))
+        emit("acp.session", id=self._chat, version=version, models=models, modes=modes)
+        return session
+
+    async def _configure(self, session: Session) -> None:
+        task, modes = self._task, _choices(session, "mode")
+        unattended = next((mode for mode in UNATTENDED_MODES if mode in modes), "")
+        mode = unattended if task.mode in ("", ALLOW_ALL) else task.mode
+        if mode and mode not in modes:
+            raise TurnFailed(f"the agent has no mode {mode}; it offers {', '.join([*modes, ALLOW_ALL])}")
+        if mode and (option := _option(session, "mode")):
+            await self._agent.set_config_option(option.id, self._chat, modes[mode])
+        elif mode:
+            await self._agent.set_session_mode(self._chat, modes[mode])
+        if task.model and (option := _option(session, "model")):
+            await self._agent.set_config_option(
+                option.id, self._chat, _choices(session, "model").get(task.model, task.model)
+            )
+        elif task.model:
+            raise TurnFailed("the agent lets no model be chosen over ACP; name the model in its `command` instead")
+
+    async def _prompt(self, text: str) -> None:
+        self._prompting = True
+        watching = asyncio.create_task(self._watch_error_log())
+        while text:
+            prompting = asyncio.create_task(
+                self._agent.prompt(self._chat, [schema.TextContentBlock(type="text", text=text)])
+            )
+            await asyncio.wait([prompting, watching], return_when=asyncio.FIRST_COMPLETED)
+            if watching.done():
+                raise TurnFailed(watching.result())
+            text, self._follow_ups = "\n\n".join(self._follow_ups), []
+            # Some agents answer an interruption with an error.
+            with suppress(*([acp.RequestError] if text else [])):
+                if prompting.result().stop_reason == "refusal" and not text:
+                    raise TurnFailed("the model refused to go on")
+        emit("acp.done", last_words=self._last_words)
+
+    async def _ask(self, call: dict[str, Any]) -> Answer:
+        permissions = Permissions(Path(self._task.turn_folder))
+        request = AgentRequest(uuid.uuid4().hex, "permission", str(call.get("title", "?"))[:200], _detail(call))
+        async with self._asking:
+            permissions.ask(request)
+            while not (answer := permissions.answer_to(request)):
+                await asyncio.sleep(POLL_SECONDS)
+        return answer
+
+    def _is_own_file(self, call: dict[str, Any]) -> bool:
+        paths = {os.path.normpath(each["path"]) for each in call.get("locations") or []}
+        return call.get("kind") in _FILE_TOOLS and bool(paths) and paths <= set(self._task.own_files)
+
+    async def _watch_error_log(self) -> str:
+        """Returns an error that retrying cannot cure, once the agent has logged it twice and done nothing between."""
+        if not self._task.error_log:
+            await asyncio.Event().wait()
+        name, pattern = self._task.error_log or ("", "")
+        path = Path(name.replace("{chat}", self._chat))
+        updates, known = -1, set()
+        while True:
+            errors = {
+                line[0]: line[1] for line in re.finditer(pattern, read_tail(path, _LOG_BYTES).decode(errors="replace"))
+            }
+            if updates != self._updates:
+                updates, known = self._updates, set(errors)
+            lasting = [
+                text for line, text in errors.items() if line not in known and error_kind(text) in ("quota", "login")
+            ]
+            if len(lasting) > 1:
+                return lasting[-1]
+            await asyncio.sleep(_LOG_SECONDS)
+
+    def _read(self, event: StreamEvent) -> None:
+        if event.direction != StreamDirection.INCOMING or not self._prompting:
+            return
+        match event.message:
+            case {"method": "session/update", "params": {"update": dict(update)}}:
+                self._updates += 1
+                self._read_update(update)
+            case {"result": {"stopReason": _, "usage": dict(usage)}}:
+                emit("acp.prompt_usage", usage=usage)
+
+    def _read_update(self, update: dict[str, Any]) -> None:
+        match update:
+            case {"sessionUpdate": "token_usage", "usage": dict(usage)} | {"_meta": {"usage": dict(usage)}}:
+                emit("acp.call_usage", usage=usage)
+        match update:
+            case {"sessionUpdate": "usage_update"}:
+                emit("acp.totals", usage=update.get("cumulativeUsage"), cost=update.get("cost"))
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                self._last_words = (self._last_words + text)[-_MAX_TEXT:]
+            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(id)}:
+                call = self._tool_calls.pop(id, {}) | update
+                if call.get("status") in ("completed", "failed"):
+                    emit("acp.tool", after=self._last_words, title=call.get("title"), status=call["status"])
+                else:
+                    self._tool_calls[id] = call
+                self._last_words = "" if call.get("status") in ("completed", "failed") else self._last_words
+
+
+def _option(session: Session, category: str) -> schema.SessionConfigOptionSelect | None:
+    options = [each for each in session.config_options or [] if isinstance(each, schema.SessionConfigOptionSelect)]
+    return next((each for each in options if category in (each.category, each.id)), None)
+
+
+def _choices(session: Session, category: str) -> dict[str, str]:
+    """The values of the session's `mode` or `model` by the name that people give in the settings, the current first."""
+    if not (option := _option(session, category)):
+        modes = session.modes.available_modes if session.modes and category == "mode" else []
+        return {mode.id: mode.id for mode in modes}
+    groups = [each.options if isinstance(each, schema.SessionConfigSelectGroup) else [each] for each in option.options]
+    choices = sorted((each for group in groups for each in group), key=lambda each: each.value != option.current_value)
+    # Qwen Code's values read like `$runtime|openai|coder(openai)`.
+    return {each.value if re.fullmatch(r"[\w./:@\[\]-]+", each.value) else each.name: each.value for each in choices}
+
+
+def _detail(call: dict[str, Any]) -> str:
+    """What exactly would be allowed. The title is only the agent's word for it."""
+    match given := call.get("rawInput") or call.get("content") or call.get("locations"):
+        case {"command": str(text)}:
+            pass
+        case _:
+            text = json.dumps(given, ensure_ascii=False) if given else ""
+    return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
+
+
+def _error_text(error: acp.RequestError) -> str:
+    """Agents put the model's own error in the message, or in `data` under a message that says nothing."""
+    data = error.data if isinstance(error.data, dict) else {"details": error.data}
+    parts = [
+        re.sub(r"^Internal error:? ?", "", str(error)),
+        *(data.get(key) for key in ("details", "message", "error")),
+    ]
+    return ": ".join(dict.fromkeys(str(part) for part in parts if part)) or str(error)
+
+
+async def main() -> int:
+    task = msgspec.json.decode(sys.stdin.buffer.read(), type=Task)
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(*task.command, stdin=pipe, stdout=pipe)
+    client, hung_up = Client(task, process), False
+    try:
+        await client.run()
+    except acp.RequestError as error:
+        emit("reqbot.error", message=_error_text(error), code=error.code)
+    except (TurnFailed, ValueError) as error:
+        emit("reqbot.error", message=str(error))
+    except ConnectionError:
+        hung_up = True
+    # The agent gets a moment to save its chat. The launcher ends whatever is left.
+    assert process.stdin
+    process.stdin.close()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), _EXIT_SECONDS)
+    status = process.returncode or 1
+    return (128 - status if status < 0 else status) if hung_up else 0
+
+
+if __name__ == "__main__":
+    # The library logs each extension that it does not know, and a crash is explained by the end of the output.
+    logging.disable()
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    # Without the event loop's own clean-up, which would wait for an agent that does not exit.
+    os._exit(asyncio.new_event_loop().run_until_complete(main()))
