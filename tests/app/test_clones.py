@@ -23,13 +23,16 @@ KNOWN = "https://corp.test/git"
         ("git@corp.test:git/shop.git", KNOWN, False, Project(KNOWN, "git/shop")),
         ("git@gitlab.com:team/shop.git", KNOWN, True, None),
         ("git@code.corp.test:team/shop.git", "", False, Project("", "team/shop")),
-        ("git@github.com:gitlab/shop.git", "", True, None),
+        ("git@github.com:gitlab/shop.git", KNOWN, True, Project("https://api.github.com", "gitlab/shop", "github")),
+        ("https://github.corp.test/a/b", "", False, Project("https://github.corp.test/api/v3", "a/b", "github")),
+        ("github-work:team/shop.git", "", False, None),
+        ("git@gitee.com:team/shop.git", "", True, None),
         ("gitlab-work:team/shop.git", "", True, None),
         ("/srv/gitlab/team/shop.git", "", True, None),
         ("file:///srv/gitlab/shop.git", "", True, None),
     ],
 )
-def test_a_project_is_taken_only_from_a_remote_that_is_plausibly_gitlab(remote, known, has_ci, project):
+def test_a_project_is_taken_only_from_a_remote_that_is_plausibly_gitlab_or_github(remote, known, has_ci, project):
     assert project_of(remote, known, has_ci) == project
 
 
@@ -39,6 +42,13 @@ def test_a_project_is_taken_only_from_a_remote_that_is_plausibly_gitlab(remote, 
         ({"pnpm-lock.yaml": "", "package.json": '\ufeff{"scripts": {"build": "x"}}'}, "pnpm install", "pnpm run build"),
         ({"package.json": "{broken"}, "npm install", ""),
         ({"go.mod": "", "Makefile": "test: build\n"}, "go mod", "make test"),
+        ({"pyproject.toml": "[tool.pytest.ini_options]"}, "", "python3 -m pytest"),
+        ({"pyproject.toml": "pytest = [broken"}, "", "python3 -m pytest"),
+        (
+            {"pyproject.toml": '[project.optional-dependencies]\ntest = ["pytest"]'},
+            "sh -c",
+            ".venv/bin/python -m pytest",
+        ),
         ({"Makefile": "test := 1\n", ".env": "tracked"}, "", ""),
     ],
 )

@@ -97,6 +97,40 @@ async def test_a_host_that_may_be_no_gitlab_gives_its_project_and_is_not_given_t
     assert desk.table["repos"][0]["gitlab_project"] == "team/shop" and "gitlab" not in desk.table
 
 
+async def test_a_github_remote_is_recognised(desk, monkeypatch):
+    desk.log_in("claude")
+    clone_of(desk, monkeypatch, "git@github.com:team/shop.git")
+    assert "set GITHUB_TOKEN" in (await desk.run("configure", "--auto")).output
+    monkeypatch.setenv("GITHUB_TOKEN", "a-token-of-the-test")
+    assert "drafts open in team/shop on GitHub" in (await desk.run("configure", "--auto")).output
+    assert (desk.table["repos"][0]["github_repo"], desk.table["github"]) == ("team/shop", {})
+
+
+async def test_commands_are_proposed_but_a_key_that_was_emptied_stays_empty(desk, monkeypatch):
+    desk.log_in("claude")
+    package = '{"scripts": {"test": "vitest", "dev": "vite"}, "devDependencies": {"vite": "5"}}'
+    repo = Repository(desk.root, files={"package.json": package, "package-lock.json": ""})
+    (repo.clone / ".env").touch()
+    desk.write(f'[[repos]]\nname = "shop"\npath = "{repo.clone}"\nsetup = []')
+    monkeypatch.chdir(repo.clone)
+    await desk.run("configure", "--auto")
+    [entry] = desk.table["repos"]
+    assert (entry["setup"], entry["check"], entry["copy"]) == ([], ["npm", "run", "test"], [".env"])
+    assert list(entry["app"]) == ["command"]
+
+
+@pytest.mark.parametrize(
+    ("locale", "language"),
+    [("en_GB.UTF-8", "en"), ("zh_HK", "zh-TW"), ("zh_CN", "zh-CN"), ("C", None), ("de_DE", None)],
+)
+async def test_the_first_run_writes_the_language_that_the_locale_names(desk, monkeypatch, locale, language):
+    desk.log_in("claude")
+    for each in (locale, "en_US"):
+        monkeypatch.setenv("LC_ALL", each)
+        await desk.run("configure", "--auto")
+    assert desk.table.get("language") == language
+
+
 async def test_a_missing_sandbox_is_told_and_is_no_failure(desk, monkeypatch):
     desk.log_in("claude")
     monkeypatch.setattr(sandbox, "unavailable", lambda: "bubblewrap is not installed")

@@ -8,13 +8,13 @@ from bot.app.configuring import wizard
 from bot.app.configuring.dialog import Dialog
 from tests.app.desk import desk_fixture  # noqa: F401
 from tests.fakes import gitlab, slack
-from tests.fakes.repos import Repository
+from tests.fakes.repos import Repository, git
 
 
 class Lead(Dialog):
     def __init__(self, answers):
         self.answers = {key: [each] if isinstance(each, str) else each for key, each in answers.items()}
-        self.screen = ""
+        self.screen, self.questions = "", 0
 
     def say(self, text):
         self.screen += f"{text}\n"
@@ -23,6 +23,7 @@ class Lead(Dialog):
 
     def ask(self, question, default="", *, hidden=False):
         self.say(f"{question} [{default}]")
+        self.questions += 1
         assert self.screen.count(question) < 6, self.screen
         return next((left.pop(0) for key, left in self.answers.items() if key in question and left), default)
 
@@ -39,10 +40,11 @@ def shop(desk):
     return repo
 
 
-async def configure(desk, shop, answers):
+async def configure(desk, shop, answers, at_most=100):
     lead = Lead(answers)
     await asyncio.to_thread(wizard.configure, desk.config, shop.clone, lead)
     assert not any(lead.answers.values()), lead.screen
+    assert lead.questions <= at_most, lead.screen
     return lead.screen
 
 
@@ -56,7 +58,8 @@ async def test_slack_and_gitlab_are_set_up_by_name_and_doctor_agrees(desk, shop,
             "take cards": ["#nowhere", "sho"],
             "Which one": ["7", "2"],
             "for alerts": "#alerts",
-            "Set up GitLab": "y",
+            "Services": "Slack, gitlab",
+            "Change any": "y",
             "front page": ["gitlab.example.test", lab.url],
             "GITLAB_TOKEN": gitlab.TOKEN,
             "The project": gitlab.PROJECT,
@@ -81,11 +84,28 @@ async def test_slack_and_gitlab_are_set_up_by_name_and_doctor_agrees(desk, shop,
         assert "xoxb" not in desk.config.read_text() and gitlab.TOKEN not in desk.config.read_text()
 
         assert "needed no change" in await configure(desk, shop, {})
-        await configure(desk, shop, {"setup,": "-", "check,": "test -f .env && true"})
+        await configure(desk, shop, {"Change any": "y", "setup,": "-", "check,": "test -f .env && true"})
         result = await desk.run("doctor")
     assert desk.table["repos"][0]["check"] == ["sh", "-c", "test -f .env && true"]
     assert "the bot is in #shop-dev" in result.output and "may read issues" in result.output
     assert result.exit_code == 0 or "bubblewrap" in result.output, result.output
+
+
+async def test_slack_and_gitlab_take_at_most_eight_questions(desk, shop):
+    async with slack.FakeSlack() as workspace, gitlab.FakeGitLab() as lab:
+        desk.write(f'[slack]\napi_url = "{workspace.api_url}"')
+        git(shop.clone, "remote", "set-url", "origin", f"{lab.url}/{gitlab.PROJECT}.git")
+        answers = {"Services": "slack gitlab", "take cards": "#alerts", "front page": lab.url, "Approvers": "lin"}
+        screen = await configure(desk, shop, answers | slack.SECRETS | {"GITLAB_TOKEN": gitlab.TOKEN}, at_most=8)
+    table = desk.table
+    assert (table["repos"][0]["gitlab_project"], table["repos"][0]["reviewers"]) == (gitlab.PROJECT, ["lin"])
+    assert (table["people"], table["alerts"]) == ({"lin": {"slack": "ULIN", "gitlab": "lin"}}, {"on_call": ["lin"]})
+    assert "check: npm run test" in screen and "lin in GitLab" in screen
+
+
+async def test_with_no_agent_installed_a_command_of_ones_own_is_taken(desk):
+    await configure(desk, Repository(desk.root), {"The command": "my-agent --yes"})
+    assert desk.table["agents"] == {"builder": {"runtime": "command", "command": ["my-agent", "--yes"]}}
 
 
 async def test_feishu_chats_and_people_are_picked_by_their_chinese_names(desk, shop, monkeypatch):
@@ -95,8 +115,13 @@ async def test_feishu_chats_and_people_are_picked_by_their_chinese_names(desk, s
     for name, value in feishu.SECRETS.items():
         monkeypatch.setenv(name, value)
     async with feishu.FakeFeishu() as fake:
-        answers = {"Set up Feishu": "y", "Its address": fake.url, "take cards": "商城，全员群", "Approvers": "小美"}
-        screen = await configure(desk, shop, answers | {"Reviewers": "-"})
+        answers = {
+            "Services": ["lark", "feishu"],
+            "Its address": fake.url,
+            "take cards": "商城，全员群",
+            "Approvers": "小美",
+        }
+        screen = await configure(desk, shop, answers)
         result = await desk.run("doctor")
     assert desk.table["repos"][0]["feishu_chats"] == ["oc_shop", "oc_open"]
     assert desk.table["people"] == {"小美": {"feishu": "ou_mei"}}
@@ -104,8 +129,10 @@ async def test_feishu_chats_and_people_are_picked_by_their_chinese_names(desk, s
 
 
 async def test_without_tokens_ids_are_typed(desk, shop):
-    answers = {"Set up Slack": "y", "take cards": "C1, C2", "Approvers": "lin", "lin in Slack": "U02"}
-    await configure(desk, shop, answers | {"The builder": ["-", "2"], "language": ["cn", "en"]})
+    answers = {"Services": "slack", "take cards": "C1, C2", "Approvers": "lin", "lin in Slack": "U02"}
+    await configure(
+        desk, shop, answers | {"Change any": "y", "The builder": ["-", "2"], "language": ["cn", "en"], "Reviewers": "-"}
+    )
     table = desk.table
     assert (table["slack"], table["repos"][0]["slack_channels"]) == ({}, ["C1", "C2"])
     assert (table["people"], table["language"]) == ({"lin": {"slack": "U02"}}, "en")
@@ -114,7 +141,7 @@ async def test_without_tokens_ids_are_typed(desk, shop):
 
 async def test_enter_alone_gives_a_working_file_and_leaving_early_writes_nothing(desk, shop, monkeypatch):
     monkeypatch.chdir(shop.clone)
-    left = await desk.run("configure", input="1\n")
+    left = await desk.run("configure", input="\n")
     assert left.exit_code == 1 and "nothing was written" in left.output and "agents" not in desk.table
-    assert (await desk.run("configure", input="\n" * 20)).exit_code == 0
+    assert (await desk.run("configure", input="\n" * 2)).exit_code == 0
     assert desk.table["agents"]["reviewer"]["provider"] == "codex" and desk.table["repos"][0]["name"] == "shop"

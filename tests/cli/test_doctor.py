@@ -101,7 +101,7 @@ async def test_what_adapters_learn_is_not_stored_and_an_expiring_token_only_warn
     async with gitlab.FakeGitLab() as lab, FakePaseo() as paseo:
         lab.token["expires_at"] = lab.stamp(3 * 86400)[:10]
         top = f'gitlab.url = "{lab.url}"\nagents.builder = {{ runtime = "paseo", provider = "claude" }}'
-        desk.write(top + entry(Repository(desk.root), f'gitlab_project = "{gitlab.PROJECT}"'), paseo.url)
+        desk.write(top + entry(Repository(desk.root / "team/apps"), f'gitlab_project = "{gitlab.PROJECT}"'), paseo.url)
         result = await desk.run("doctor")
     assert result.exit_code == 0 and "warn   GitLab: expires" in result.output, result.output
     assert files_under(desk.data) == before and not paseo.agents

@@ -1,20 +1,47 @@
-"""`configure --auto`, and the steps that the wizard shares with it."""
+"""`configure --auto`: all that can be found without asking. The wizard starts from it too."""
 
+import os
+import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 from bot.app.agents import put_agents
 from bot.app.config_edit import Edit
 from bot.app.configuring import choosing, clones
+from bot.app.configuring.apps import propose_app
+from bot.app.configuring.proposals import propose
 from bot.app.errors import Mistake
 from bot.model.settings import DEFAULT_LISTEN
 from bot.support import sandbox, secrets
 
 Say = Callable[[str], None]
+_LANGUAGES = {r"zh[_-](TW|HK|MO|Hant)": "zh-TW", r"zh\b|zh_": "zh-CN", r"en\b|en_": "en"}
+_FORGES = {"gitlab": "GitLab", "github": "GitHub"}
 
 
 async def configure(path: Path, folder: Path, say: Say) -> None:
     edit = Edit(path)
+    choose_language(edit, say)
+    await choose_agents(edit, say)
+    try:
+        await add_repository(edit, await clones.clone_at(folder), say)
+    except Mistake as mistake:
+        if not edit.settings().repos:
+            say(f"No repository yet: {mistake}. Run `reqbot configure --auto` again inside a clone.")
+    finish(edit, say)
+
+
+def choose_language(edit: Edit, say: Say) -> None:
+    """Only on the first run: later, one person's locale must not change the language for the whole team."""
+    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    language = next((language for pattern, language in _LANGUAGES.items() if re.match(pattern, locale)), "")
+    if language and not edit.table.keys() & {"language", "agents"}:
+        edit.put(("language",), language)
+        say(f"language: {language}, as in your locale")
+
+
+async def choose_agents(edit: Edit, say: Say) -> None:
     before = choosing.settings_without_agents(edit)
     say("Looking for coding agents…")
     installed = await choosing.find_agents(before)
@@ -29,17 +56,30 @@ async def configure(path: Path, folder: Path, say: Say) -> None:
         instead = f" (it was {choosing.describe(was)})" if was and was != choice.agent else ""
         say(f"{role}: {choosing.describe(choice.agent)}{instead}\n  {choice.why}")
     put_agents(edit, {role: choice.agent for role, choice in choices.items()})
-    try:
-        await _add_repository(edit, await clones.clone_at(folder), say)
-    except Mistake as mistake:
-        if not before.repos:
-            say(f"No repository yet: {mistake}. Run `reqbot configure --auto` again inside a clone.")
-    finish(edit, say)
+
+
+async def add_repository(edit: Edit, clone: Path, say: Say) -> None:
+    """Keys that its entry has already stay as they are, empty ones too."""
+    if (index := clones.index_of(edit, clone)) is None:
+        index = clones.add(edit, clone)
+    say(f"repository: {edit.settings().repos[index].name} ({clone})")
+    proposal = await propose(clone)
+    for key, value in {"setup": proposal.setup, "check": proposal.check, "copy": proposal.copy}.items():
+        if value and key not in edit.table["repos"][index]:
+            edit.put(("repos", index, key), value)
+            say(f"  {key}: {shlex.join(value)}{' (agents can read these)' if key == 'copy' else ''}")
+    if "app" not in edit.table["repos"][index] and (app := propose_app(clone)):
+        edit.put(("repos", index, "app"), app)
+        say(f"  app, for pictures: {shlex.join(app['command'])}")
+    if "check" not in edit.table["repos"][index]:
+        say("  no test command was found; set `check` so that the bot runs your tests")
+    await _add_forge(edit, index, say)
 
 
 def finish(edit: Edit, say: Say) -> None:
     if "web" not in edit.table:
         edit.put(("web", "listen"), DEFAULT_LISTEN)
+        say("console: on, for this machine only; `reqbot console` opens it")
     is_changed, backup = edit.is_changed, edit.save()
     say(f"\nWrote {edit.path}" if is_changed else f"\n{edit.path} needed no change")
     if backup:
@@ -54,38 +94,28 @@ def finish(edit: Edit, say: Say) -> None:
     say('Next: `reqbot doctor`, then `reqbot new "…"` or `reqbot serve`.')
 
 
-async def fill_project(edit: Edit, index: int) -> clones.Project | None:
-    """Fills in a repository's GitLab project from its remote, unless it names one."""
+async def find_project(edit: Edit, index: int) -> clones.Project | None:
     settings = edit.settings()
-    repo, gitlab = settings.repos[index], settings.sections.get("gitlab")
-    project = await clones.gitlab_project(repo.path, gitlab.url if gitlab else "")
-    if project and not repo.gitlab_project:
-        edit.put(("repos", index, "gitlab_project"), project.path)
-    return project
+    urls = (section.url if (section := settings.sections.get(name)) else "" for name in _FORGES)
+    return await clones.project(settings.repos[index].path, *urls)
 
 
-async def _add_repository(edit: Edit, clone: Path, say: Say) -> None:
-    if (index := clones.index_of(edit, clone)) is None:
-        index = clones.add(edit, clone)
-    project = await fill_project(edit, index)
-    repo = edit.settings().repos[index]
-    say(f"repository: {repo.name} ({clone})")
+async def _add_forge(edit: Edit, index: int, say: Say) -> None:
+    project, repo = await find_project(edit, index), edit.settings().repos[index]
+    if project and not (repo.gitlab_project or repo.github_repo):
+        edit.put(("repos", index, project.key), project.path)
+    token = f"{project.service.upper()}_TOKEN" if project else ""
     # Without its token the section would stop `serve`, and every draft would fail.
-    if project and project.url and secrets.secret("GITLAB_TOKEN"):
-        edit.put(("gitlab", "url"), edit.table.get("gitlab", {}).get("url", project.url))
-    if repo.gitlab_project and (gitlab := edit.settings().sections.get("gitlab")):
-        say(f"  drafts open in {repo.gitlab_project} at {gitlab.url}")
-    elif project and not project.url and not repo.merge_request.create:
-        say(
-            f"  if its origin is a GitLab, its project is {repo.gitlab_project}. Work ends in a pushed branch for now; "
-            "for drafts, give GitLab's address to `reqbot configure`"
-        )
-    elif project and not repo.merge_request.create:
-        say(
-            f"  its GitLab project is {repo.gitlab_project} at {project.url}. Work ends in a pushed branch for now; "
-            "for drafts, set GITLAB_TOKEN and run this again"
-        )
-    elif not repo.merge_request.create:
-        say("  its origin is no GitLab that reqbot knows, so work ends in a pushed branch; `reqbot configure` asks")
-    if not repo.setup and not repo.check:
-        say("  it has no `setup` or `check` command; `reqbot configure` proposes them")
+    if project and project.url and secrets.secret(token) and project.service not in edit.table:
+        edit.put((project.service,), project.section)
+    repo = edit.settings().repos[index]
+    if service := next((name for name in _FORGES if repo.places.get(name) and name in edit.table), ""):
+        say(f"  drafts open in {repo.places[service][0]} on {_FORGES[service]}")
+    elif repo.merge_request.create:
+        say("  drafts open with your own `merge_request` command")
+    elif project and project.url:
+        say(f"  it is {project.path} on {_FORGES[project.service]}; for drafts, set {token}")
+    elif project:
+        say(f"  if its origin is a GitLab, it is {project.path} there; for drafts, give that GitLab's address")
+    else:
+        say("  its origin is no GitLab or GitHub that reqbot knows, so work ends in a pushed branch")

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from bot.app.config_edit import Edit
@@ -12,9 +13,8 @@ from bot.app.errors import Mistake
 from bot.support import programs
 
 _GIT_SECONDS = 20
-_OTHER_FORGES = re.compile(
-    r"github|gitee|gitea|gitcode|bitbucket|codeberg|codeup|coding\.net|azure|visualstudio|sr\.ht"
-)
+_GITHUB_API = "https://api.github.com"
+_OTHER_FORGES = re.compile(r"gitee|gitea|gitcode|bitbucket|codeberg|codeup|coding\.net|azure|visualstudio|sr\.ht")
 _SCP_FORM = re.compile(r"([^/:]+):(?!//)/?(.+)")
 
 
@@ -23,6 +23,17 @@ class Project:
     url: str
     """Empty where nothing shows that the host is a GitLab, so that it must not be sent the token."""
     path: str
+    service: Literal["gitlab", "github"] = "gitlab"
+
+    @property
+    def key(self) -> str:
+        """Its key under [[repos]]."""
+        return "github_repo" if self.service == "github" else "gitlab_project"
+
+    @property
+    def section(self) -> dict[str, str]:
+        """The service's settings."""
+        return {} if self.url == _GITHUB_API else {"url": self.url}
 
 
 async def git(folder: Path, *arguments: str) -> str:
@@ -52,31 +63,37 @@ def add(edit: Edit, clone: Path) -> int:
     return len(taken)
 
 
-async def gitlab_project(clone: Path, known_url: str) -> Project | None:
+async def project(clone: Path, gitlab_url: str, github_url: str) -> Project | None:
     """The address as written, or as git rewrites it: either may be an alias."""
     has_ci = (clone / ".gitlab-ci.yml").exists()
     remotes = [await git(clone, "remote", "get-url", "origin"), await git(clone, "config", "remote.origin.url")]
-    return next(filter(None, (project_of(remote, known_url, has_ci) for remote in remotes)), None)
+    return next(filter(None, (project_of(remote, gitlab_url, has_ci, github_url) for remote in remotes)), None)
 
 
-def project_of(remote: str, known_url: str, has_ci: bool) -> Project | None:
-    """Only where the remote may be GitLab, and is the one in the settings if they name one."""
+def project_of(remote: str, gitlab_url: str, has_ci: bool, github_url: str = "") -> Project | None:
+    """Only where the remote may be GitLab or GitHub, and is the one in the settings if they name one."""
     if scp := _SCP_FORM.fullmatch(remote):
         remote = f"ssh://{scp[1]}/{scp[2]}"
     try:
-        parts, known = urlsplit(remote), urlsplit(known_url)
+        parts, known, github = urlsplit(remote), urlsplit(gitlab_url), urlsplit(github_url)
     except ValueError:
         return None
     host, path = (parts.hostname or "").removeprefix("altssh."), unquote(parts.path).strip("/").removesuffix(".git")
     is_web = parts.scheme in ("http", "https")
     if not host or "/" not in path:
         return None
-    if known_url:
-        root = f"{known.path.strip('/')}/" if is_web else ""
-        return Project(known_url, path.removeprefix(root)) if host == known.hostname else None
     # Over ssh, a name with no dot is an alias from ssh's own settings, and says nothing of the web address.
-    if _OTHER_FORGES.search(host) or not (is_web or "." in host):
+    is_alias = not is_web and "." not in host
+    site = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_web else f"https://{host}"
+    if host == github.hostname:
+        return Project(github_url, path, "github")
+    if "github" in host and host != known.hostname:
+        # A name such as github.com-work is an alias too.
+        api = _GITHUB_API if re.fullmatch(r"((ssh|www)\.)?github\.com(-\w+)?", host) else f"{site}/api/v3"
+        return None if is_alias or github_url not in ("", api) or path.count("/") > 1 else Project(api, path, "github")
+    if gitlab_url:
+        root = f"{known.path.strip('/')}/" if is_web else ""
+        return Project(gitlab_url, path.removeprefix(root)) if host == known.hostname else None
+    if _OTHER_FORGES.search(host) or is_alias:
         return None
-    if not (has_ci or re.search(r"gitlab|jihulab", host)):
-        return Project("", path)
-    return Project(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if is_web else f"https://{host}", path)
+    return Project(site if has_ci or re.search(r"gitlab|jihulab", host) else "", path)

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from bot.app.config_edit import Edit, Keys
@@ -15,6 +16,9 @@ _MAX_LISTED = 20
 
 
 class Dialog(ABC):
+    asks_all = False
+    """Also about what has been found already."""
+
     @abstractmethod
     def say(self, text: str) -> None: ...
 
@@ -41,6 +45,14 @@ class Dialog(ABC):
     def fill(self, edit: Edit, keys: Keys, question: str, default: str, read: Callable[[str], Any] = str) -> None:
         """Asks until the settings are valid with the answer. An empty one removes the key."""
         self.ask_until_valid(question, default, lambda answer: put_valid(edit, keys, read(answer) or None))
+
+    def fill_missing(self, edit: Edit, keys: Keys, question: str, found: str, read: Callable[[str], Any] = str) -> None:
+        """Like `fill`, but it asks only if nothing was found."""
+        if found and not self.asks_all:
+            with suppress(Mistake):
+                put_valid(edit, keys, read(found))
+                return
+        self.fill(edit, keys, question, found, read)
 
     def one_of(self, typed: str, matches: Sequence[_T], label: Callable[[_T], str]) -> _T:
         """What was meant by something typed."""

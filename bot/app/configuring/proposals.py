@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +27,13 @@ _TOOLCHAINS = {
     "pom.xml": ("", "mvn -B test"),
     "gradlew": ("", "./gradlew test"),
     "Gemfile.lock": ("bundle install", "bundle exec rake test"),
-    "pytest.ini": ("", "python3 -m pytest"),
 }
 # Never a production file: agents read what is copied.
 _LOCAL_FILES = (".env", ".env.local", ".env.development", ".env.development.local", ".env.test", "local.properties")
+_PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt")
+_TEST_GROUPS = ("test", "tests", "testing", "dev")
+_SHELL_WORDS = {"&&", "||", "|", ";", ">", "2>&1"}
 _OWNER_FILES = ("CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS", ".github/CODEOWNERS")
 
 
@@ -42,12 +47,38 @@ class Proposal:
 
 async def propose(clone: Path) -> Proposal:
     known = (commands for name, commands in _TOOLCHAINS.items() if (clone / name).exists())
-    setup, check = _node(clone) or next(known, ("", ""))
+    setup, check = _node(clone) or next(known, None) or _python(clone)
     if target := re.search(r"(?m)^(test|check)\s*:(?!=)", _text(clone / "Makefile")):
         check = f"make {target[1]}"
     tracked = (await git(clone, "ls-files", "--", *_LOCAL_FILES)).splitlines()
     copy = [name for name in _LOCAL_FILES if (clone / name).is_file() and name not in tracked]
-    return Proposal(setup.split(), check.split(), copy, _owners(clone))
+    return Proposal(arguments(setup), arguments(check), copy, _owners(clone))
+
+
+def arguments(line: str) -> list[str]:
+    """Commands never pass through a shell, so one that needs it has to name it."""
+    words = shlex.split(line)
+    return ["sh", "-c", line] if _SHELL_WORDS & set(words) or (words and "=" in words[0]) else words
+
+
+def _python(clone: Path) -> tuple[str, str]:
+    """A project with no lock file. If it has anything to install, that goes into a virtual environment."""
+    texts = (_text(clone / name) for name in (*_PYTEST_SETTINGS, *_REQUIREMENTS))
+    if not ((clone / "pytest.ini").exists() or any("pytest" in text for text in texts)):
+        return "", ""
+    wanted = [part for name in _REQUIREMENTS if (clone / name).is_file() for part in ("-r", name)]
+    with suppress(ValueError, TypeError, AttributeError):
+        table = tomllib.loads(_text(clone / "pyproject.toml"))
+        project, groups = table.get("project", {}), table.get("dependency-groups", {})
+        extras = [name for name in _TEST_GROUPS if name in project.get("optional-dependencies", {})][:1]
+        if extras or project.get("dependencies") or (project and (clone / "src").is_dir()):
+            wanted += ["-e", f".[{extras[0]}]" if extras else "."]
+        group: list[object] = next((groups[name] for name in _TEST_GROUPS if name in groups), [])
+        wanted += [each for each in group if isinstance(each, str) and each != "pytest"]
+    if not wanted:
+        return "", "python3 -m pytest"
+    install = shlex.join([".venv/bin/pip", "install", "-q", "pytest", *wanted])
+    return f"python3 -m venv .venv && echo '*' > .venv/.gitignore && {install}", ".venv/bin/python -m pytest"
 
 
 def _node(clone: Path) -> tuple[str, str] | None:

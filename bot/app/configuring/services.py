@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from bot.app import plugins
 from bot.app.config_edit import Edit
+from bot.app.configuring import auto
 from bot.app.configuring.dialog import Dialog, put_valid, split_names
 from bot.app.errors import Mistake
 from bot.app.read_only import read_only_bot
@@ -51,38 +52,49 @@ class Service:
 
 def set_up(dialog: Dialog, edit: Edit, suggested: dict[str, dict[str, str]]) -> list[Service]:
     """Those that the person wants. `suggested` are the keys that the repositories suggest, by section."""
+    manifests = sorted(plugins.manifests().values(), key=lambda each: (each.name != "slack", not each.alert_key))
+    offered = {each.name: Service(each, resolve_name(each.wizard), edit) for each in manifests if each.wizard}
+    likely = [
+        name
+        for name, each in offered.items()
+        if each.manifest.section in (*edit.table, *suggested) or not plugins.missing_secrets(each.manifest)
+    ]
+
+    def pick(answer: str) -> list[Service]:
+        names = answer.lower().replace(",", " ").replace("，", " ").split()
+        if unknown := [name for name in names if name not in offered]:
+            raise Mistake(f"{unknown[0]} is none of {', '.join(offered)}")
+        return [each for name, each in offered.items() if name in names]
+
+    dialog.heading("Services")
     chosen = []
-    for manifest in sorted(plugins.manifests().values(), key=lambda each: (each.name != "slack", not each.alert_key)):
-        if not manifest.wizard:
-            continue
-        service = Service(manifest, resolve_name(manifest.wizard), edit)
+    for service in dialog.ask_until_valid(f"Services to set up ({', '.join(offered)})", ", ".join(likely), pick):
         dialog.heading(service.guide.title)
-        before, is_there = edit.text, manifest.section in edit.table
-        if dialog.confirm(f"Set up {service.guide.title}?", is_there or manifest.section in suggested):
-            try:
-                _connect(dialog, service, suggested.get(manifest.section, {}))
-            except Mistake as mistake:
-                dialog.say(f"  {mistake}")
-                edit.text = before
-                continue
+        before = edit.text
+        try:
+            _connect(dialog, service, suggested.get(service.manifest.section, {}))
+        except Mistake as mistake:
+            dialog.say(f"  {mistake}")
+            edit.text = before
+        else:
             _ask_places(dialog, service)
             chosen.append(service)
-        elif is_there:
-            dialog.say(f"  [{manifest.section}] stays as it is.")
     return chosen
 
 
 def _connect(dialog: Dialog, service: Service, suggested: dict[str, str]) -> None:
     edit, guide, section = service.edit, service.guide, service.manifest.section
+    found = suggested | edit.table.get(section, {})
     for key, (question, default) in guide.questions.items():
-        dialog.fill(edit, (section, key), question, edit.table.get(section, {}).get(key) or suggested.get(key, default))
-    put_valid(edit, (section,), edit.table.get(section, {}))
+        ask = dialog.fill_missing if key in found else dialog.fill
+        ask(edit, (section, key), question, found.get(key, default))
+    put_valid(edit, (section,), suggested | edit.table.get(section, {}))
 
     async def steps(host: Host) -> list[str]:
         return guide.steps(host)
 
-    dialog.list_numbered(service.call(steps))
-    wanted = plugins.missing_secrets(service.manifest)
+    if wanted := plugins.missing_secrets(service.manifest):
+        dialog.list_numbered(service.call(steps))
     while _take_secrets(dialog, wanted):
         try:
             service.listing = service.call(guide.listing)
@@ -109,11 +121,14 @@ def _ask_places(dialog: Dialog, service: Service) -> None:
     for index, repo in enumerate(edit.settings().repos if manifest.place_key else []):
         keys, now = ("repos", index, manifest.place_key), repo.places.get(manifest.name, [])
         if manifest.place_key in Repo.model_fields:
-            dialog.fill(edit, keys, f"The project of {repo.name}, like team/shop", "".join(now))
+            # With the service's address now known, the remote may name the project after all.
+            project = asyncio.run(auto.find_project(edit, index))
+            now = now or ([project.path] if project and project.key == manifest.place_key else [])
+            dialog.fill_missing(edit, keys, f"The project of {repo.name}, like team/shop", "".join(now))
         else:
             question = f"Channels that take cards for {repo.name}"
-            dialog.fill(edit, keys, question, _names(service, now), partial(_channels, dialog, service))
-    if manifest.alert_key:
+            dialog.fill_missing(edit, keys, question, _names(service, now), partial(_channels, dialog, service))
+    if manifest.alert_key and dialog.asks_all:
         default = _names(service, [edit.settings().alerts.channels.get(manifest.name, "")])
         read = partial(_channel, dialog, service)
         dialog.fill(edit, ("alerts", manifest.alert_key), "The channel for alerts", default, lambda t: t and read(t))

@@ -1,7 +1,8 @@
-"""`configure` with questions. Each default is what the file has, or else what `--auto` would take."""
+"""`configure` with questions. It asks only for what `--auto` cannot find, and then offers to go through all of it."""
 
 import asyncio
 import shlex
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,32 +11,62 @@ from bot.app.config_edit import Edit
 from bot.app.configuring import auto, choosing, clones, services
 from bot.app.configuring.dialog import NOTHING, Dialog, pick_by_number, split_names
 from bot.app.configuring.people import People
-from bot.app.configuring.proposals import propose
+from bot.app.configuring.proposals import arguments, propose
 from bot.app.errors import Mistake
 from bot.model.settings import Agent
 
-_SHELL_WORDS = {"&&", "||", "|", ";", ">", "2>&1"}
+_OWN_COMMAND = "a command of your own"
 
 
 def configure(path: Path, folder: Path, dialog: Dialog) -> None:
     """Not a coroutine: inside an event loop, Ctrl-C would not end a question."""
     edit = Edit(path)
     dialog.say(f"Enter takes what is in brackets, and {NOTHING} means none. {path} is written only at the end.")
+    auto.choose_language(edit, dialog.say)
+    _find_agents(dialog, edit)
+    with suppress(Mistake):
+        asyncio.run(auto.add_repository(edit, asyncio.run(clones.clone_at(folder)), dialog.say))
+    if not edit.settings().repos:
+        _ask_repository(dialog, edit, folder)
+    chosen = _ask_services_and_people(dialog, edit)
+    dialog.say("")
+    if dialog.confirm("Change any of this, or set more (models, other repositories, alerts, members)?", False):
+        dialog.asks_all = True
+        _ask_agents(dialog, edit)
+        question = "The language of the bot's messages (zh-CN, zh-TW, en)"
+        dialog.fill(edit, ("language",), question, edit.table.get("language", ""))
+        dialog.heading("Repositories")
+        while _ask_repository(dialog, edit, folder):
+            pass
+        for index in range(len(edit.settings().repos)):
+            _ask_commands(dialog, edit, index)
+        chosen = _ask_services_and_people(dialog, edit)
+    _say_what_is_left(dialog, chosen)
+    auto.finish(edit, dialog.say)
+
+
+def _find_agents(dialog: Dialog, edit: Edit) -> None:
+    agents = choosing.settings_without_agents(edit).agents
+    with suppress(Mistake):
+        if not agents.builder:
+            asyncio.run(auto.choose_agents(edit, dialog.say))
+        # This raises if one of the file's agents has a fault.
+        edit.settings()
+        return
     _ask_agents(dialog, edit)
-    dialog.fill(edit, ("language",), "The language of the bot's messages (zh-CN, zh-TW, en)", edit.settings().language)
-    dialog.heading("Repositories")
-    _ask_repositories(dialog, edit, folder)
+
+
+def _ask_services_and_people(dialog: Dialog, edit: Edit) -> list[services.Service]:
     suggested, owners = dict[str, dict[str, str]](), dict[str, list[str]]()
     for index, repo in enumerate(edit.settings().repos):
-        if (project := asyncio.run(auto.fill_project(edit, index))) and project.url:
-            suggested.setdefault("gitlab", {"url": project.url})
-        owners[repo.name] = _ask_commands(dialog, edit, index)
+        if (project := asyncio.run(auto.find_project(edit, index))) and project.url:
+            suggested.setdefault(project.service, project.section)
+        owners[repo.name] = asyncio.run(propose(repo.path)).reviewers
     chosen = services.set_up(dialog, edit, suggested)
     if chosen or edit.settings().people:
         dialog.heading("People")
         People(dialog, edit, chosen).ask_all(owners)
-    _say_what_is_left(dialog, chosen)
-    auto.finish(edit, dialog.say)
+    return chosen
 
 
 def _ask_agents(dialog: Dialog, edit: Edit) -> None:
@@ -50,12 +81,14 @@ def _ask_agents(dialog: Dialog, edit: Edit) -> None:
     own = [agent for agent in current.values() if agent and not any(each.runs(agent) for each in found)]
     options: list[InstalledAgent | Agent] = [*found, *(each for n, each in enumerate(own) if each not in own[:n])]
     if not options:
-        raise Mistake(f"no logged-in coding agent was found, so nothing was written; {choosing.WHAT_TO_INSTALL}")
-    dialog.list_numbered([_label(each) for each in options])
+        dialog.say(f"  No logged-in coding agent was found. Give a command of your own, or {choosing.WHAT_TO_INSTALL}.")
+        put_agents(edit, dict.fromkeys(ROLES) | {"builder": _own_command(dialog)})
+        return
+    dialog.list_numbered([*map(_label, options), _OWN_COMMAND])
     automatic = {role: choice.agent for role, choice in choosing.choose(installed, before.agents).items()}
     for role, agent in (current if before.agents.builder else current | automatic).items():
         default = next((str(n) for n, each in enumerate(options, 1) if agent and _is(each, agent)), NOTHING)
-        pick = dialog.ask_until_valid(f"The {role}", default, partial(_pick, options, role))
+        pick = dialog.ask_until_valid(f"The {role}", default, partial(_pick, dialog, options, role))
         put_agents(edit, {role: _with_model(dialog, pick, agent) if isinstance(pick, InstalledAgent) else pick})
 
 
@@ -70,8 +103,20 @@ def _is(option: InstalledAgent | Agent, agent: Agent) -> bool:
     return option.runs(agent) if isinstance(option, InstalledAgent) else option == agent
 
 
-def _pick(options: list[InstalledAgent | Agent], role: str, answer: str) -> InstalledAgent | Agent | None:
-    return pick_by_number(answer, options) if answer or role == "builder" else None
+def _pick(
+    dialog: Dialog, options: list[InstalledAgent | Agent], role: str, answer: str
+) -> InstalledAgent | Agent | None:
+    if not answer and role != "builder":
+        return None
+    return pick_by_number(answer, [*options, None]) or _own_command(dialog)
+
+
+def _own_command(dialog: Dialog) -> Agent:
+    """docs/agents.md says what such a program is given, and what it has to write."""
+    question = "  The command, which gets each prompt on its standard input and runs with your own rights"
+    if not (command := dialog.ask_until_valid(question, "", arguments)):
+        raise Mistake("no agent was chosen, so nothing was written")
+    return Agent(runtime="command", command=command)
 
 
 def _with_model(dialog: Dialog, found: InstalledAgent, before: Agent | None) -> Agent:
@@ -82,44 +127,35 @@ def _with_model(dialog: Dialog, found: InstalledAgent, before: Agent | None) -> 
     return agent.model_copy(update={"model": dialog.ask_until_valid(question, agent.model or NOTHING, str)})
 
 
-def _ask_repositories(dialog: Dialog, edit: Edit, folder: Path) -> None:
-    for repo in edit.settings().repos:
-        dialog.say(f"  {repo.name} ({repo.path})")
-    try:
-        here = asyncio.run(clones.clone_at(folder))
-        default = str(here) if clones.index_of(edit, here) is None else ""
-    except Mistake:
-        default = ""
+def _ask_repository(dialog: Dialog, edit: Edit, folder: Path) -> bool:
+    """Whether one was added."""
 
     def add(answer: str) -> bool:
         if answer:
             path = Path(answer).expanduser() if answer.startswith("~/") else folder / answer
-            if clones.index_of(edit, clone := asyncio.run(clones.clone_at(path))) is None:
-                clones.add(edit, clone)
+            asyncio.run(auto.add_repository(edit, asyncio.run(clones.clone_at(path)), dialog.say))
         return bool(answer)
 
-    while dialog.ask_until_valid("A clone to add" if default else "A clone to add (Enter to go on)", default, add):
-        default = ""
+    return dialog.ask_until_valid("A clone to add (Enter to go on)", "", add)
 
 
-def _ask_commands(dialog: Dialog, edit: Edit, index: int) -> list[str]:
-    """Returns the reviewers to propose, once people can be looked up."""
+def _ask_commands(dialog: Dialog, edit: Edit, index: int) -> None:
     repo = edit.settings().repos[index]
-    proposal = asyncio.run(propose(repo.path))
-    for key, question, command in (
-        ("setup", "what prepares a fresh checkout", repo.setup or proposal.setup),
-        ("check", "what must pass after a change", repo.check or proposal.check),
+    for key, about, now, read in (
+        ("setup", "what prepares a fresh checkout", shlex.join(repo.setup), arguments),
+        ("check", "what must pass after a change", shlex.join(repo.check), arguments),
+        (
+            "copy",
+            "untracked files that a checkout needs (agents can read them)",
+            ", ".join(repo.copy_files),
+            split_names,
+        ),
     ):
-        dialog.fill(edit, ("repos", index, key), f"{repo.name}: {key}, {question}", shlex.join(command), _arguments)
-    question = f"{repo.name}: copy, untracked files that a checkout needs (agents can read them)"
-    dialog.fill(edit, ("repos", index, "copy"), question, ", ".join(repo.copy_files or proposal.copy), split_names)
-    return proposal.reviewers
-
-
-def _arguments(line: str) -> list[str]:
-    """Commands never pass through a shell, so one that needs it has to name it."""
-    words = shlex.split(line)
-    return ["sh", "-c", line] if _SHELL_WORDS & set(words) or (words and "=" in words[0]) else words
+        keys = ("repos", index, key)
+        dialog.fill(edit, keys, f"{repo.name}: {key}, {about}", now, read)
+        if now and key not in edit.table["repos"][index]:
+            # An empty list keeps the next run from proposing it again.
+            edit.put(keys, [])
 
 
 def _say_what_is_left(dialog: Dialog, chosen: list[services.Service]) -> None:
