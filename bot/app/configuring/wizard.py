@@ -113,10 +113,11 @@ def _pick(
 
 def _own_command(dialog: Dialog) -> Agent:
     """docs/agents.md says what such a program is given, and what it has to write."""
-    question = "  The command, which gets each prompt on its standard input and runs with your own rights"
+    question = "  The command"
     if not (command := dialog.ask_until_valid(question, "", arguments)):
         raise Mistake("no agent was chosen, so nothing was written")
-    return Agent(runtime="command", command=command)
+    question = "  Does it speak the Agent Client Protocol? If not, it reads each prompt and runs with your own rights"
+    return Agent(runtime="acp" if dialog.confirm(question, False) else "command", command=command)
 
 
 def _with_model(dialog: Dialog, found: InstalledAgent, before: Agent | None) -> Agent:
