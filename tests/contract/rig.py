@@ -27,7 +27,7 @@ class Rig:
         self.store._db.execute("PRAGMA synchronous = OFF")
         self._manifest = plugins.manifests()[service.adapter]
         places = {service.name: [service.place]} if service.place else {}
-        project = {"gitlab_project": service.place} if service.name == "gitlab" else {}
+        project = {self._manifest.place_key: service.place} if service.name in ("gitlab", "github") else {}
         self.settings = Settings.model_validate(
             {
                 "data_dir": folder,

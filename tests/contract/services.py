@@ -9,10 +9,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from adapters.github.settings import GitHubSettings
 from adapters.gitlab.settings import GitLabSettings
 from adapters.slack.settings import SlackSettings
 from tests.adapters.tracker_rig import load
-from tests.fakes import gitlab, slack
+from tests.fakes import github, gitlab, slack
 from tests.fakes.tracker import FileTracker
 
 
@@ -129,10 +130,21 @@ class GitLab(Service):
 
     async def repeat(self, adapter):
         for hook in list(self.fake.hooks):
-            assert await adapter.hook({"X-Gitlab-Token": "of-the-hook"}, json.dumps(hook).encode()) == 200
+            assert await adapter.hook(*self.fake.delivery(hook, "of-the-hook")) == 200
 
     def lose_next_answer(self):
-        self.fake.fail("POST", "/notes$", "dropped")
+        self.fake.fail("POST", "/(notes|comments)$", "dropped")
+
+
+class GitHub(GitLab):
+    name = adapter = section = "github"
+    secrets, place = {"GITHUB_TOKEN": github.TOKEN, "GITHUB_WEBHOOK_SECRET": "of-the-hook"}, github.PROJECT
+
+    @asynccontextmanager
+    async def running(self, folder, monkeypatch):
+        async with github.FakeGitHub() as self.fake:
+            self.fake.projects[self.place]["visibility"] = "private"
+            yield GitHubSettings(url=self.fake.api_url, poll="100ms")
 
 
 class Feishu(Service):

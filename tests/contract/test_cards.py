@@ -8,10 +8,10 @@ import structlog
 
 from bot.engine.transaction import SET_ASIDE
 from tests.contract.rig import Rig
-from tests.contract.services import Comments, Description, Feishu, GitLab, Slack
+from tests.contract.services import Comments, Description, Feishu, GitHub, GitLab, Slack
 from tests.fakes.agents import Act, answers
 
-EVERY_SERVICE = Slack, GitLab, Feishu, Comments, Description
+EVERY_SERVICE = Slack, GitHub, GitLab, Feishu, Comments, Description
 
 
 def over(*services):
@@ -119,7 +119,7 @@ async def test_a_non_members_card_starts_nothing_and_they_hear_whom_to_ask(servi
     assert service.shown(card).count("allow") == 1
 
 
-@over(Slack, GitLab, Feishu, Comments)
+@over(Slack, GitHub, GitLab, Feishu, Comments)
 async def test_a_non_member_neither_confirms_nor_reaches_an_agent(service, rig):
     card = await rig.card()
     service.say(card, "好的", by="bob")
@@ -132,7 +132,7 @@ async def test_a_non_member_neither_confirms_nor_reaches_an_agent(service, rig):
     assert rig.turns("build") == []
 
 
-@over(Slack, GitLab, Feishu, Comments)
+@over(Slack, GitHub, GitLab, Feishu, Comments)
 async def test_an_approver_lets_a_colleague_in_and_their_card_opens(service, rig):
     await rig.shows(card := service.open("对账单页加个导出", by="bob"), "allow")
     service.allow(card)
@@ -199,7 +199,7 @@ async def test_long_text_loses_nothing_either_way(service, rig):
     assert words in (await rig.turn(2)).prompt
 
 
-@over(Slack, GitLab, Feishu)
+@over(Slack, GitHub, GitLab, Feishu)
 async def test_a_thumb_confirms_only_from_the_requester_and_on_the_newest_version(service, rig):
     rig.script["clarify"] += [Act(), answers(summary="SUMMARY-2")]
     service.say(card := await rig.card(), "还要 PDF")
@@ -223,7 +223,7 @@ async def test_the_button_confirms_only_for_the_requester(service, rig):
     assert [(each.how, each.by.account) for each in await rig.drafted(card)] == [("button", service.accounts["mei"])]
 
 
-@over(Slack, GitLab, Feishu)
+@over(Slack, GitHub, GitLab, Feishu)
 async def test_a_file_reaches_the_conversation(service, rig):
     service.attach(await rig.card(), b"\x89PNG of the page")
     path = re.search(rf"{re.escape(str(rig.settings.data_dir))}\S+shot\.png", (await rig.turn(2)).prompt)[0]
@@ -232,7 +232,7 @@ async def test_a_file_reaches_the_conversation(service, rig):
 
 @pytest.mark.parametrize(
     ("service", "how"),
-    [(kind, how) for kind in (Slack, GitLab, Feishu) for how in ("typed", "reaction")] + [(Comments, "typed")],
+    [(kind, how) for kind in (Slack, GitHub, GitLab, Feishu) for how in ("typed", "reaction")] + [(Comments, "typed")],
     indirect=["service"],
 )
 async def test_a_yes_that_is_taken_back_while_the_bot_is_down_does_not_count(service, rig, how):
