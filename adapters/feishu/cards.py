@@ -12,22 +12,25 @@ import aiohttp
 
 from adapters.feishu import markup
 from adapters.feishu.api import Api
-from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, FeishuError, Json, checked
+from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, FeishuError, FeishuGone, Json, checked
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE
 from bot.model.card_events import CardEvent, Said, Unsaid
 from bot.model.cards import Attachment, CardRef
-from bot.model.durations import MINUTE
+from bot.model.durations import DAY, MINUTE
 from bot.model.outcomes import Posted
 from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing
 from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
 from bot.support.http import require_attachment_fits, save_attachment
+from bot.support.notes import Note
 from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _RECEIPT = "Get"
+_SUCCESSOR = Note("feishu/successor", str, expires=400 * DAY)
+"""Feishu lets a post be edited for 14 days. After that a new status line takes the place of the old."""
 _KEY_HOLDS = 50 * MINUTE
 """Feishu honours an idempotency key for an hour."""
 _CLOCK_TOLERANCE = 10 * MINUTE
@@ -58,12 +61,14 @@ class FeishuCards:
             await self._note(card, post, sent[-1])
         return Posted(id=sent[-1].id, at=sent[-1].at)
 
-    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        footnote = await self._footnote(card, post) if post.buttons else ""
-        for number, (each, parts) in enumerate(await plan_edit(self._host.store, SERVICE, id, await _parts(post))):
-            key = markup.key_of(post.marker, number)
-            content = partial(markup.content, card, key, post if each == id else None, footnote)
-            await _write(partial(self._patch, each), content, "\n\n".join(parts))
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> bool:
+        try:
+            await self._rewrite(card, await _SUCCESSOR.get(self._host.store, id) or id, post)
+        except FeishuGone as error:
+            if error.code != TOO_OLD_TO_EDIT or post.purpose != "status":
+                raise
+            await _SUCCESSOR.set(self._host.store, (await self.post(card, post)).id, id)
+        return True
 
     async def receipt(self, card: CardRef, id: str) -> None:
         await self._api.call("POST", f"im/v1/messages/{id}/reactions", {"reaction_type": {"emoji_type": _RECEIPT}})
@@ -112,6 +117,13 @@ class FeishuCards:
 
     async def discussion(self, card: CardRef, reply: str) -> list[Said]:
         return await self._history.discussion(card, reply)
+
+    async def _rewrite(self, card: CardRef, id: str, post: Outgoing) -> None:
+        footnote = await self._footnote(card, post) if post.buttons else ""
+        for number, (each, parts) in enumerate(await plan_edit(self._host.store, SERVICE, id, await _parts(post))):
+            key = markup.key_of(post.marker, number)
+            content = partial(markup.content, card, key, post if each == id else None, footnote)
+            await _write(partial(self._patch, each), content, "\n\n".join(parts))
 
     async def _patch(self, id: str, content: str) -> Json:
         return await self._api.call("PATCH", f"im/v1/messages/{id}", {"content": content})

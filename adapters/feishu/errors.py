@@ -11,7 +11,7 @@ Json = dict[str, Any]
 TOKEN_LAPSED = (99991661, 99991663, 99991664)
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
 _TOO_OFTEN = (99991400, 230020)
-QUOTA_SPENT, CARD_REFUSED, PRIVATE_DATA = 99991403, 230099, 230028
+QUOTA_SPENT, CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT = 99991403, 230099, 230028, 230031
 _QUOTA_CURE = (
     "the organisation has used this month's API calls; an administrator can see their use under Billing in the "
     "admin console, and upgrade the plan, or wait for next month"
@@ -21,7 +21,7 @@ _GONE = {
     230011,  # recalled
     230019,  # no such thread
     230029,  # the person has left the organisation
-    230031,  # too old to be edited
+    TOO_OLD_TO_EDIT,
     230038,  # the person cannot be written to directly
     230053,  # the person has stopped the bot
     230110,  # deleted

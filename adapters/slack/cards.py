@@ -10,7 +10,7 @@ from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackError, SlackGon
 from adapters.slack.events import Events
 from adapters.slack.incoming import id_of, is_written, parts_of
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardEvent, Said, Unsaid
+from bot.model.card_events import CardEvent, Said
 from bot.model.cards import Attachment, Button, CardRef, Person
 from bot.model.outcomes import Posted
 from bot.model.pictures import Picture
@@ -50,11 +50,12 @@ class SlackCards:
         await remember_parts(self._host.store, SERVICE, [id_of(channel, ts) for ts in sent])
         return Posted(id=id_of(channel, sent[-1]), at=float(sent[-1]))
 
-    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> bool:
         for each, parts in await plan_edit(self._host.store, SERVICE, id, await mrkdwn.parts(post.markdown)):
             channel, ts = parts_of(each)
             content = _content(parts, post if each == id else None)
             await self._write("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
+        return True
 
     async def receipt(self, card: CardRef, id: str) -> None:
         channel, ts = parts_of(id)
@@ -74,13 +75,7 @@ class SlackCards:
         for channel, ts in (parts_of(post) for post in posts if post not in in_thread):
             with suppress(SlackGone):
                 events += await self._events.reactions(channel, await self._events.message(channel, ts))
-        if reply and reply not in in_thread:
-            # A thread's listing can lag, so the reply is asked for by itself before it counts as deleted.
-            try:
-                await self._events.message(*parts_of(reply))
-            except SlackGone:
-                events.append(Unsaid(card=card, id=reply))
-        return events
+        return events + await self._events.deleted_among(card, [reply], messages)
 
     async def link(self, card: CardRef) -> str:
         if not card.id:

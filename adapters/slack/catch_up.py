@@ -1,6 +1,7 @@
 """Reads Slack's history for what was missed, within its rate limit."""
 
 import heapq
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackGone
@@ -20,8 +21,9 @@ _SHARE = {Priority.CHANGED_IN_GAP: 45, Priority.AFTER_GAP: 30, Priority.CHANGED:
 """A thread's read waits while so many were made in the last minute, live ones included. Slack allows at least 50."""
 _HISTORY_SHARE_AFTER_GAP, _HISTORY_SHARE = 45, 25
 _ASKS_AFTER_GAP = 25
-_OLD_PAGES, _OLD_MESSAGES = 5, 150
-"""How far past the unread messages a channel is read, to see which older threads have new replies."""
+_OLD_PAGES = 5
+"""How far past the unread messages a channel is read, to see which older threads have new replies. Without a gap it
+is read only as far as its oldest open card."""
 
 
 class SlackCatchUp(CatchUp):
@@ -46,50 +48,52 @@ class SlackCatchUp(CatchUp):
     async def read_channel(self, channel: str, is_direct: bool, after_gap: bool) -> None:
         await self._api.me()
         since, began = await self.cursors.channel(channel), self.cursors.now()
-        others = []
-        for message in await self._history(channel, since, _HISTORY_SHARE_AFTER_GAP if after_gap else _HISTORY_SHARE):
-            at = max(changed_at(message), float(message.get("latest_reply", 0)))
-            if overview := self.open_cards.get(id_of(channel, message["ts"])):
-                if at > await self.cursors.thread(overview.card.id):
-                    priority = Priority.CHANGED_IN_GAP if after_gap and at > since else Priority.CHANGED
-                    self.want(overview.card, priority, at)
-            elif at > since:
-                others.append(message)
-        for message in reversed(others):
-            with suppress(SlackGone):
-                await self._read_other(channel, is_direct, message, since)
+        async for messages in self._history(channel, since, after_gap):
+            for message in reversed(messages):
+                at = max(changed_at(message), float(message.get("latest_reply", 0)))
+                if overview := self.open_cards.get(id_of(channel, message["ts"])):
+                    if at > await self.cursors.thread(overview.card.id):
+                        priority = Priority.CHANGED_IN_GAP if after_gap and at > since else Priority.CHANGED
+                        self.want(overview.card, priority, at)
+                elif at > since:
+                    with suppress(SlackGone):
+                        await self._read_other(channel, is_direct, message, since)
         await self.cursors.was_read(channel, since, began)
 
     async def read_thread(self, card: CardRef, priority: Priority) -> None:
-        since = await self.cursors.thread(card.id)
+        since, overview = await self.cursors.thread(card.id), await self.host.requirement_of(card)
+        kept = await self.host.reply_ids(overview.id) if overview else []
         try:
             messages = await self._events.thread(card.id, _SHARE[priority])
         except SlackGone:
             await self.host.submit(*await self._events.deleted(card, card.id))
             return
-        newest, overview = max(map(changed_at, messages)), await self.host.requirement_of(card)
+        newest = max(map(changed_at, messages))
         if overview and changed_at(messages[0]) <= overview.created_at + self._api.clock_lead:
             # The card was opened with that edit already in its text.
             messages[0].pop("edited", None)
-        if events := await self._events.in_thread(card, messages, since, overview.ask_posts if overview else []):
+        events = await self._events.in_thread(card, messages, since, overview.ask_posts if overview else [])
+        if events := events + await self._events.deleted_among(card, kept, messages):
             await self.host.submit(*events)
         if newest > since:
             await self.cursors.move(card.id, newest)
 
-    async def _history(self, channel: str, since: float, share: int) -> list[Json]:
-        """Top-level messages, newest first: all after `since`, and some before it."""
+    async def _history(self, channel: str, since: float, after_gap: bool) -> AsyncIterator[list[Json]]:
+        """Top-level messages, newest first: all after `since` together, and then older ones a page at a time."""
         cards = (float(ts) for place, ts in map(parts_of, self.open_cards) if place == channel)
         oldest_card = min(cards, default=since)
+        share = _HISTORY_SHARE_AFTER_GAP if after_gap else _HISTORY_SHARE
         found: list[Json] = []
         old_pages = 0
         # With `oldest`, Slack would page forwards from there.
         async for page in self._api.pages(HISTORY, "messages", share, channel=channel):
             found += filter(is_top_level, page)
             if page and (reached := float(page[-1]["ts"])) <= since:
-                old_pages += 1
-                if old_pages == _OLD_PAGES or (reached <= oldest_card and len(found) >= _OLD_MESSAGES):
-                    break
-        return found
+                yield found
+                found, old_pages = [], old_pages + 1
+                if old_pages == _OLD_PAGES or (reached <= oldest_card and not after_gap):
+                    return
+        yield found
 
     async def _read_other(self, channel: str, is_direct: bool, message: Json, since: float) -> None:
         """A message that is no open card: a new one, a finished one, an alert, a direct message, or just talk."""

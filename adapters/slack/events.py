@@ -8,7 +8,7 @@ from adapters.slack import incoming
 from adapters.slack.api import REPLIES, Api, Json, SlackError, SlackGone
 from adapters.slack.incoming import card_of, changed_at, edit_of, id_of, is_direct, is_top_level, is_written, parts_of
 from adapters.slack.settings import SERVICE
-from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said
+from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unsaid
 from bot.model.cards import Action, CardRef, Person, Standing
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
@@ -58,6 +58,18 @@ class Events:
 
     async def deleted(self, card: CardRef, id: str) -> list[CardEvent]:
         return await message_deleted(self._host, card, id)
+
+    async def deleted_among(self, card: CardRef, ids: list[str], thread: list[Json]) -> list[CardEvent]:
+        """A history shows no deletions. It can also lag, so a message that it lacks is asked for by itself."""
+        channel, listed = parts_of(card.id)[0], {message["ts"] for message in thread}
+        deleted: list[CardEvent] = []
+        for place, ts in map(parts_of, ids):
+            if place == channel and ts not in listed:
+                try:
+                    await self.message(channel, ts)
+                except SlackGone:
+                    deleted.append(Unsaid(card=card, id=id_of(channel, ts)))
+        return deleted
 
     async def reacted(self, event: Json) -> list[CardEvent]:
         channel = event["item"]["channel"]

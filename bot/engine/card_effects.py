@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from bot.engine import notice_links
 from bot.engine.attempt import Attempt
 from bot.engine.card_pictures import with_link, with_pictures
 from bot.engine.codec import decode
@@ -49,9 +50,15 @@ async def post(attempt: Attempt, effect: Post) -> list[Event]:
 
 
 async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
-    bot, card = attempt.bot, effect.card
+    card, cards = effect.card, attempt.bot.cards(effect.card.service)
     with suppress(Gone, Unpostable):
-        await _write(attempt, effect, partial(bot.cards(card.service).edit, card, effect.post))
+        if await _write(attempt, effect, partial(cards.edit, card, effect.post)):
+            return []
+    if effect.hints.get("record"):
+        record = render(attempt.bot.settings, effect.message, card.service).rpartition("\n\n")[2]
+        with suppress(Gone, Unpostable):
+            job = attempt.job
+            await cards.post(card, Outgoing(record, job.id, "answer", again=attempt.again, since=job.at))
     return []
 
 
@@ -139,7 +146,8 @@ async def notify(attempt: Attempt, effect: Notify) -> list[Event]:
     notifier = next((each for each in bot.settings.notifiers if each.name == effect.notifier), None)
     for adapter in bot.adapters.values():
         if notifier and (sender := adapter.senders.get(notifier.kind)):
-            await sender.send(notifier, effect.notice, render(bot.settings, effect.notice.message), attempt.job.id)
+            text = await notice_links.with_link(bot, render(bot.settings, effect.notice.message), effect.notice)
+            await sender.send(notifier, effect.notice, text, attempt.job.id)
     return [Posted()]
 
 
@@ -147,6 +155,8 @@ async def _write(attempt: Attempt, effect: Post | Edit, write: Callable[[Outgoin
     bot, job = attempt.bot, attempt.job
     buttons = [Button(button.action, button.serial, bot.text(button.label)) for button in effect.buttons]
     text = render(bot.settings, effect.message, effect.card.service)
+    if requirement := effect.hints.get("link_to"):
+        text += f"\n\n{await notice_links.link_line(bot, requirement)}"
     words = Outgoing(text, job.id, effect.purpose, buttons, effect.hints, attempt.again, job.at)
     whole = await with_pictures(attempt, effect.card, words, effect.pictures)
     try:

@@ -32,6 +32,7 @@ class Link(Struct):
     """While the thread is read: the mention that opens a card in it, and the replies since."""
     opened_at: float = 0
     """The time of that mention. Earlier replies came with the card."""
+    opened_by: str = ""
     held_by: str = ""
     """The address of the account that holds this message for a card that may follow it."""
 

@@ -37,7 +37,8 @@ class Outgoing:
     hints: dict[str, Any] = field(default_factory=dict)
     """For services that need more than text. A status line has `phase`. An ask has `serial`, `kind` (`requirement`,
     `plan`, …), `questions` (how many are open) and `whole` (false where it only repeats its last line).
-    A post that tells how the work ended has `outcome`."""
+    A post that tells how the work ended has `outcome`. An edit whose last paragraph records a confirmation has
+    `record`."""
     again: bool = False
     """An earlier attempt may have got through: look for the marker first."""
     since: float = 0
@@ -51,8 +52,9 @@ class Cards(Protocol):
         """Post in a thread, at a place's top level or to a person, exactly once. Long text is split, and nothing is
         dropped. Returns the id and the service's time of the last part, which has the buttons."""
 
-    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        """Rewrite a post, known by its last part's id, with this whole text, these buttons and these pictures."""
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> bool | None:
+        """Rewrite a post, known by its last part's id, with this whole text, these buttons and these pictures.
+        Return True if people now see it. Otherwise the bot posts what they must not miss, such as a confirmation."""
 
     async def receipt(self, card: CardRef, id: str) -> None:
         """Show that a card or a reply has been taken."""

@@ -155,6 +155,9 @@ class Host(Protocol):
     async def requirement_of(self, card: CardRef) -> Overview | None:
         """The requirement of a card, finished or not."""
 
+    async def reply_ids(self, requirement: str) -> list[str]:
+        """Of the people's messages that the bot keeps for a card, for a service that hides what was deleted."""
+
     async def open_drafts(self) -> Sequence[OpenDraftView]: ...
 
     async def report(self, source: str, *problems: Problem) -> None:

@@ -57,6 +57,10 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
                 forward(event, link.to, change)
         case Said(at=float(at)) if at <= link.opened_at:
             pass  # it came with the card
+        case Said(author=Person() as author, unread=[_, *_]) if link.to and link.opened_by not in ("", author.key):
+            # Colleagues go on talking in their own thread, and need not hear what the bot cannot read of that.
+            is_for_bot = mentions_bot(event.text)
+            forward(event if is_for_bot else replace(event, unread=[], has_extras=True), link.to, change)
         case Said() | Clicked() if link.to:
             forward(event, link.to, change)
         case DiscussionRead():
@@ -134,15 +138,19 @@ def _check_opener(link: Link, opened: Opened, change: Change) -> None:
 
 def _reply_without_a_card(link: Link, said: Said, change: Change) -> None:
     author, card, settings = said.author, said.card, change.settings
-    is_mention = author is not None and said.id != card.id and mentions_bot(said.text)
+    command = None if said.edit else read_command(said.text)
+    is_mention = said.id != card.id and mentions_bot(said.text)
     takes_cards = card.service in settings.chats and settings.repos_for(card)
-    if author and is_mention and takes_cards and author.standing != "bot":
+    if author and command and command.name == "allow" and authority.is_approver(settings, author):
+        # This is where a colleague was told whom to ask.
+        global_commands.run(command, said, author, change)
+    elif author and is_mention and takes_cards and author.standing != "bot":
         mentioned = MentionedInThread(said=said, author=author)
         change.send(addresses.person(author.key), CheckMembership(event=mentioned, to=said.address))
-        return
-    change.unknown_card = True
-    if author and is_mention and not said.edit:
-        _hint(link, card, author, change)
+    else:
+        change.unknown_card = True
+        if author and is_mention and not said.edit:
+            _hint(link, card, author, change)
 
 
 def _read_thread(link: Link, event: MentionedInThread, change: Change) -> None:
@@ -159,7 +167,7 @@ def _open_in_thread(link: Link, event: DiscussionRead, change: Change) -> None:
     opened = discussions.with_discussion(
         discussions.as_card(mention, author), mention.id, event.messages, change.settings
     )
-    link.opened_at = opened.at
+    link.opened_at, link.opened_by = opened.at, author.key
     _say_unread(opened, author, change)
     change.send(addresses.COUNTER, Begin(opened=opened, requester=author))
 
@@ -290,11 +298,8 @@ def _refusal(opened: Opened, change: Change) -> str | None:
 def _reply_to_refused(link: Link, refused: Opened, said: Said, change: Change) -> None:
     """A refused card opens when its author, now let in, writes on it again. They may have asked afresh meanwhile,
     so letting them in does not open it."""
-    command = None if said.edit else read_command(said.text)
-    author, opener = said.author, refused.sponsor or refused.author
-    if author and command and command.name == "allow" and authority.is_approver(change.settings, author):
-        global_commands.run(command, said, author, change)
-    elif not author or author.key == opener.key:
+    opener = refused.sponsor or refused.author
+    if not said.author or said.author.key == opener.key:
         link.again = said
         change.send(addresses.person(opener.key), CheckMembership(event=refused))
     else:

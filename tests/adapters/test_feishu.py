@@ -647,6 +647,15 @@ async def test_a_discussion_has_what_the_mention_quotes(rig, feishu):
     assert found[0].attachments[0].name == "样例.xlsx"
 
 
+async def test_a_status_line_that_is_too_old_to_edit_is_followed_by_a_new_one(rig, feishu):
+    root, card = rig.card()
+    posted = await rig.cards.post(card, Outgoing("开发中", "m1", "status"))
+    feishu.age(15 * 86400)
+    for marker, text in (("m2", "检查中"), ("m3", "做好了")):
+        await rig.cards.edit(card, posted.id, Outgoing(text, marker, "status"))
+    assert [post.text for post in feishu.bot_posts(root)] == ["开发中", "做好了"]
+
+
 # The monthly quota
 
 

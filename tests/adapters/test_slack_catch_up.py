@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from structlog.testing import capture_logs
 
@@ -184,3 +186,23 @@ async def test_the_alert_channel_takes_commands_and_no_cards(rig):
 
     await until(lambda: "@reqbot ack" in rig.texts())
     assert set(rig.texts()) == {"*silence 1h", "@reqbot ack"}
+
+
+async def test_a_reply_deleted_meanwhile_is_found_and_one_that_only_joined_the_card_is_not(rig):
+    rig.requirement(card := rig.slack.say("C1", "UMEI", "[AI] one"), asks=True)
+    kept, deleted = rig.slack.reply(card, "UMEI", "two"), rig.slack.reply(card, "UMEI", "oops")
+    joined = rig.slack.say("C1", "UMEI", "and this")
+    rig.host.replies["R1"] = [*map(id_of, (card, kept, deleted, joined)), "from-the-console"]
+    rig.slack.delete(deleted)
+    await rig.start()
+    assert {each.id for each in await until(lambda: rig.heard(Unsaid))} == {id_of(deleted)}
+
+
+async def test_a_reply_on_a_finished_card_far_up_the_channel_is_found(rig):
+    rig.requirement(done := rig.slack.say("C1", "UMEI", "done long ago"), phase="done")
+    rig.slack.history["C1"] += [{"ts": f"{float(done['ts']) + n / 1e6:.6f}", "user": "UBOT"} for n in range(1, 500)]
+    await asyncio.sleep(0.01)
+    await ran_once(rig)
+    rig.slack.reply(done, "UMEI", "one more thing")
+    await rig.start()
+    await until(lambda: rig.texts() == ["one more thing"])

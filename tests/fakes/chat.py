@@ -68,6 +68,7 @@ class FakeChat:
         [found] = [each for each in self.posts if each.id == id]
         found.text, found.buttons = MENTION.sub(r"@\1", post.markdown), post.buttons
         found.pictures = [each.handle for each in post.pictures]
+        return True
 
     async def receipt(self, card, id):
         self._require_up()

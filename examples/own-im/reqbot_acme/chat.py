@@ -53,9 +53,9 @@ class Chat:
         sent = await self.call("POST", "messages", json=message)
         return Posted(id=sent["id"], at=sent["at"])
 
-    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        if post.purpose == "status":
-            await self.call("PUT", f"messages/{id}", json=_content(post))
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> bool:
+        await self.call("PUT", f"messages/{id}", json=_content(post))
+        return True
 
     async def receipt(self, card: CardRef, id: str) -> None:
         """Acme Chat has no reactions."""
