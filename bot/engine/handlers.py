@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.engine import browser_effects, card_effects, draft_effects, git_effects, order_effects, turn_effects
 from bot.engine.attempt import Attempt
-from bot.model import draft_reads, effects, trials
+from bot.model import discussions, draft_reads, effects, trials
 from bot.model.browser_effects import BrowserEffect, RenderMockups, Verify
 from bot.model.effects import Effect
 from bot.model.events import Event
@@ -20,6 +20,7 @@ HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] =
     effects.Edit: card_effects.edit,
     effects.Receipt: card_effects.receipt,
     effects.ReadCard: card_effects.read_card,
+    discussions.ReadDiscussion: card_effects.read_discussion,
     effects.FindLink: card_effects.find_link,
     effects.MakeCard: card_effects.make_card,
     effects.PostWaiting: card_effects.post_waiting,

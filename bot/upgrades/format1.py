@@ -71,6 +71,7 @@ class Step:
         self._records: dict[str, Callable[[Json], None]] = {
             "requirement": self._requirement,
             "alerts": _alerts,
+            "counter": lambda counter: counter.pop("salt"),
             "scheduler": _scheduler,
         }
 
