@@ -86,7 +86,6 @@ def samples(text):
     request = {"title": text, "detail": text}
     hotfix = {"id": "R13", "ended": "done", "patch": text}
     pause = {"reason": "", "at": NOON}
-    usage = {"turns": 3, "tokens": 900, "cost_usd": 0.5}
     linked = vary({"url": URL}, {"url": ""})
     named = vary({"who": [APPROVER]}, {"who": []})
     place = {"result": "/data/result.json", "files": [], "continuing": False, "why": "first", "detail": ""}
@@ -176,7 +175,7 @@ def samples(text):
             *(
                 {"confirmation": confirmation | {"kind": kind}}
                 for kind in get_args(AskKind)
-                if kind not in ("merge", "stop", "cancel")
+                if kind not in ("merge", "stop", "cancel", "budget")
             ),
         ),
         "questions": [{"questions": [question]}],
@@ -258,7 +257,6 @@ def samples(text):
         "command.retrying": each("paused", [False, True]),
         "command.nothing_to_retry": each("paused", [False, True]),
         "command.nothing_to_accept": each("accepted", [False, True]),
-        "command.allowed": vary({"who": [stranger], "refused": []}, {"who": [], "refused": [stranger]}),
         "command.usage.done": each("orders", [["T0001"], []]),
         "outside.not_a_member": [values | {"person": stranger} for values in named],
         "outside.card_too_long": [{"person": REQUESTER, "limit": 200_000}],
@@ -267,14 +265,6 @@ def samples(text):
         "outside.needs_a_card": [{"command": "retry"}],
         "outside.login": each("link", [URL, ""]),
         "outside.waiting": vary({"waits": rows, "more": 0}, {"more": 2}, {"waits": []}),
-        "stats.text": vary(
-            {"since": "2026-03-02", "requirements": 0, "delivered": 0, "only_three_decisions": 0, "stops": []}
-            | {"only_three_decisions_share": None, "healed_share": None, "mean_seconds_to_draft": None}
-            | {"recoveries": [], "usage": usage, "recovery_usage": usage}
-            | {"seconds": dict.fromkeys(["people", "quota", "queue", "outage", "work"], 90)},
-            {"stops": each("needed", [True, False], kind="plan", count=2), "healed_share": 0.5},
-            {"recoveries": [{"kind": "redo", "count": 1}], "mean_seconds_to_draft": 600},
-        ),
         "notice.card": vary(
             {"title": text, "url": URL, "news": nested("notice.completed")},
             {"title": "", "url": ""},

@@ -24,7 +24,7 @@ _STATUS_AGAIN_AFTER = 300
 _UNATTENDED_TIMEOUT = 15
 _REFUSALS = (
     *("command.not_yours", "command.finished", "command.nothing_to", "command.usage", "command.mistyped"),
-    *("pause.not_paused", "pause.other_order", "handover.not_a_member", "consent."),
+    *("budget.not_yours", "pause.not_paused", "pause.other_order", "handover.not_a_member", "consent."),
     *("done.unknown", "done.pending", "done.undecided"),
 )
 """The bot has declined a reply if its answer's key starts with one of these."""
@@ -54,7 +54,7 @@ class Follower:
         """Whether it has been applied."""
         connection, r, command = self._connection, self.r, read_command(text)
         if command and COMMANDS[command.name].read_only:
-            say(await answer(connection.settings, connection.store, command.name, r.id) + "\n")
+            say(await answer(connection.settings, connection.store, command.name, command.target or r.id) + "\n")
             return True
         said = acts.reply(r, acts.operator(), text, r.ask.serial if r.ask else 0, time.time())
         self._own.add(said.id)

@@ -32,4 +32,4 @@ async def list_(as_json: bool, everything: bool, search: str) -> None:
 
 def row(overview: Overview) -> dict[str, object]:
     keys = ("id", "title", "phase", "stop_kind", "stops", "recoveries", "merge_requests", "hold", "machine", "url")
-    return {key: getattr(overview, key) for key in keys}
+    return {key: getattr(overview, key) for key in (*keys, "cost_usd", "tokens", "parent", "after")}

@@ -5,11 +5,12 @@ import time
 
 from bot.app import queries
 from bot.cli.common import say
+from bot.engine.digest import gather
 from bot.model.cards import Message, message
 from bot.model.requirement import Line
 from bot.model.settings import Settings
 from bot.ports.store import Store
-from bot.rules import global_commands, scheduler
+from bot.rules import digest, global_commands, scheduler
 from bot.rules.requirement.thread import status
 from bot.support.rendering import render
 from bot.support.secrets import mask
@@ -38,9 +39,11 @@ def print_line(settings: Settings, line: Line) -> None:
 
 
 async def answer(settings: Settings, store: Store, command: str, id: str = "") -> str:
-    """To `*status`, `*queue` or `*help`, whose answers are not kept in the thread."""
+    """To a read-only command, whose answer is not kept in the thread."""
     if command == "status":
         return plain(settings, status.report(await queries.requirement(store, id), time.time()))
+    if command == "digest":
+        return plain(settings, digest.words(await gather(store, settings, settings.day_of(time.time()), time.time())))
     if command == "queue":
         return plain(settings, message("queue.list", **scheduler.view(await queries.schedule(store))))
     return plain(settings, global_commands.help_message(staff=True))

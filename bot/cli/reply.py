@@ -15,11 +15,12 @@ from bot.cli.keyboard import Keyboard
 from bot.cli.printing import plain
 from bot.model import addresses
 from bot.model.cards import LOCAL, Person, message
-from bot.model.commands import CommandSpec
+from bot.model.commands import COMMANDS, CommandSpec
 from bot.model.links import Allow
 from bot.model.schedule import Maintenance
 from bot.model.settings import Settings
-from bot.text.commands import read_command
+from bot.rules.global_commands import membership_message
+from bot.text.commands import command_text, read_command
 
 follow_option = click.option(
     "--follow", is_flag=True, help="Stay and read replies from standard input, even in a script while `serve` runs."
@@ -84,7 +85,7 @@ def thread_command(spec: CommandSpec) -> click.Command:
     @id_argument()
     @click.argument("words", nargs=-1, metavar=words_usage or " ")
     def command(id: str, words: tuple[str, ...]) -> None:
-        text = " ".join([f"!{name}", *words]) if words else f"*{name}"  # a star among the words would make it bold
+        text = command_text(name, " ".join(words), f"R{id}" if id.isdigit() else id)
         # What a thread would not take for a command would reach the conversation as feedback.
         if not read_command(text) or (not words and words_usage[:1].isalpha()):
             raise Mistake(f"write `{usage}`, such as: reqbot {name} {example}")
@@ -96,24 +97,25 @@ def thread_command(spec: CommandSpec) -> click.Command:
     return command
 
 
-@click.command()
-@click.argument("service")
-@click.argument("account")
-@synchronous
-async def allow(service: str, account: str) -> None:
-    """Let a colleague in, by their ACCOUNT in a SERVICE.
+def _membership_command(name: str, allowed: bool) -> click.Command:
+    example = f"reqbot {name} slack U0123ABCD"
 
-    \b
-    Example:
-      reqbot allow slack U0123ABCD
-    """
-    settings = _settings()
-    if service not in settings.sections and not any(service in accounts for accounts in settings.people.values()):
-        raise Mistake(f"{service} is not a service in use; write for example: reqbot allow slack U0123ABCD")
-    person = Person(service, account, account)
-    async with session.opened(settings, may_serve=False) as connection:
-        if await connection.send(Allow(), addresses.person(person.key)):
-            say(plain(settings, message("command.allowed", who=[person], refused=[])))
+    @click.command(name, help=f"{COMMANDS[name].help} Name their ACCOUNT in a SERVICE.\n\n\b\nExample:\n  {example}")
+    @click.argument("service")
+    @click.argument("account")
+    @synchronous
+    async def command(service: str, account: str) -> None:
+        settings, person = _settings(), Person(service, account, account)
+        if service not in settings.sections and not any(service in accounts for accounts in settings.people.values()):
+            raise Mistake(f"{service} is not a service in use; write for example: {example}")
+        async with session.opened(settings, may_serve=False) as connection:
+            if await connection.send(Allow(allowed=allowed), addresses.person(person.key)):
+                say(plain(settings, membership_message(settings, [person], allowed)))
+
+    return command
+
+
+allow, disallow = _membership_command("allow", True), _membership_command("disallow", False)
 
 
 @synchronous
@@ -149,7 +151,7 @@ async def _leave(connection: session.Session, follower: Follower) -> None:
     await connection.drain()
     follower.say_how_to_go_on()
     r = follower.r
-    if follower.refused or (r.ask and r.ask.kind == "stop" and not r.work.pause):
+    if follower.refused or (r.ask and r.ask.kind in ("stop", "budget") and not r.work.pause):
         raise click.exceptions.Exit(1)
 
 

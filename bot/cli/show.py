@@ -1,9 +1,10 @@
 """Commands that only read: `show`, `status`, `queue`, `stats` and `help`."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 import click
@@ -12,13 +13,16 @@ import msgspec
 from bot.app import queries
 from bot.app.errors import Mistake
 from bot.app.settings import load
-from bot.app.stats import summarise
+from bot.app.stats import first_day, report
 from bot.cli.common import config_path, id_argument, json_option, opened_store, print_json, say, synchronous
 from bot.cli.listing import row
 from bot.cli.printing import answer, plain, print_line
+from bot.engine.digest import gather
 from bot.model import tags
 from bot.model.cards import message
-from bot.model.durations import parse_duration
+from bot.model.durations import DAY, parse_duration
+from bot.model.settings import Settings
+from bot.rules.digest import public, words
 from bot.rules.global_commands import help_message
 from bot.rules.requirement.thread.status import overview
 from bot.rules.requirement.thread.status import report as status_report
@@ -84,6 +88,20 @@ async def queue() -> None:
         say(await answer(load(config_path()), store, "queue"))
 
 
+@click.command()
+@json_option
+@synchronous
+async def digest(as_json: bool) -> None:
+    """Show what was delivered and merged today, what waits or has stopped, and what was spent."""
+    settings, now = load(config_path()), time.time()
+    async with opened_store() as store:
+        found = await gather(store, settings, settings.day_of(now), now)
+    if as_json:
+        print_json(public(found))
+    else:
+        say(plain(settings, words(found)))
+
+
 @click.command("help")
 def help_() -> None:
     """List the commands that work in a thread."""
@@ -95,19 +113,19 @@ def help_() -> None:
 @json_option
 @synchronous
 async def stats(since: str, as_json: bool) -> None:
-    """Show how often people were needed, for the requirements opened since a day (UTC)."""
-    day = _day(since)
+    """Show how often people were needed, and what was spent, since a day."""
+    settings = load(config_path())
     async with opened_store() as store:
-        summary = summarise(await queries.figures(store, day), day)
+        summary = await report(store, settings, time.time(), _day(settings, since))
     if as_json:
         print_json(summary)
     else:
-        say(plain(load(config_path()), message("stats.text", **summary)))
+        say(plain(settings, message("stats.report", **summary)))
 
 
-def _day(since: str) -> str:
+def _day(settings: Settings, since: str) -> str:
     with suppress(ValueError, OverflowError, OSError):
-        return datetime.fromtimestamp(time.time() - parse_duration(since), UTC).date().isoformat()
+        return first_day(settings, time.time(), max(1, math.ceil(parse_duration(since) / DAY)))
     with suppress(ValueError):
         return date.fromisoformat(since[:10]).isoformat()
     raise Mistake(f"--since {since!r} is neither a date such as 2026-11-01 nor an age such as 7d")

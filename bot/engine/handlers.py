@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from bot.engine import browser_effects, card_effects, draft_effects, git_effects, order_effects, turn_effects
+from bot.engine import browser_effects, card_effects, digest, draft_effects, git_effects, order_effects, turn_effects
 from bot.engine.attempt import Attempt
 from bot.model import discussions, draft_reads, effects, trials
 from bot.model.browser_effects import BrowserEffect, RenderMockups, Verify
+from bot.model.digest import ReadDigest
 from bot.model.effects import Effect
 from bot.model.events import Event
 from bot.model.outcomes import Outcome
@@ -25,6 +26,7 @@ HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] =
     effects.MakeCard: card_effects.make_card,
     effects.PostWaiting: card_effects.post_waiting,
     effects.PostLogin: card_effects.post_login,
+    ReadDigest: digest.read,
     effects.Notify: card_effects.notify,
     effects.StartTurn: turn_effects.start,
     effects.AwaitTurn: turn_effects.wait,

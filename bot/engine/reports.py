@@ -76,7 +76,13 @@ class Reports:
 
 
 def _merged(by_source: BySource) -> dict[tuple[ProblemKind, str], Problem]:
-    return {(each.kind, each.subject): each for source in sorted(by_source) for each in by_source[source]}
+    """One problem for each kind and subject, holding up the requirements of all its reports."""
+    merged: dict[tuple[ProblemKind, str], Problem] = {}
+    for problem in (each for source in sorted(by_source) for each in by_source[source]):
+        key = problem.kind, problem.subject
+        held = {*problem.requirements, *merged.get(key, problem).requirements}
+        merged[key] = msgspec.structs.replace(problem, requirements=tuple(sorted(held)))
+    return merged
 
 
 def _blanked(problem: Problem) -> Problem:

@@ -1,19 +1,41 @@
 """Records that gather something from many requirements."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.model.cards import Person
 from bot.model.events import Event
+from bot.model.spending import Amount
+
+LISTED_IDS = 50
+COSTLIEST = 10
+
+
+class DayActivity(Struct):
+    """What happened on one day, whenever its requirements were opened. Its size is bounded."""
+
+    spent: Amount = Amount()
+    costliest: dict[str, Amount] = {}
+    """The totals so far of the dearest requirements that had a turn on that day."""
+    delivered: int = 0
+    delivered_ids: list[str] = []
+    """The first few."""
+    merged: int = 0
+    merged_ids: list[str] = []
 
 
 class Tally(Struct):
-    """The figures of the requirements that were opened on one day (UTC)."""
+    """One day in `timezone`."""
 
     figures: dict[str, float] = {}
+    """Sums over the whole life of the requirements that were opened on that day."""
+    activity: DayActivity = field(default_factory=DayActivity)
 
 
 class Counted(Event, kw_only=True):
-    figures: dict[str, float]
+    """Adds to a day's tally."""
+
+    figures: dict[str, float] = {}
+    activity: DayActivity | None = None
 
 
 class ChangedFiles(Struct):

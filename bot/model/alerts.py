@@ -7,7 +7,7 @@ from msgspec import Struct
 from bot.model import addresses
 from bot.model.cards import CardRef, Message, Person
 from bot.model.events import Event
-from bot.model.problem import NOTICES, Problem, ProblemKind
+from bot.model.problem import NOTICES, Ending, Problem, ProblemKind
 
 News = Literal["appeared", "changed", "flapping", "settled", "cleared"]
 
@@ -37,8 +37,7 @@ class Alert(Struct):
     """When it lately came or changed, and to which cause."""
     flapping: bool = False
     hidden: bool = False
-    retired: bool = False
-    """It ended only because its machine was given up."""
+    ending: Ending = "cured"
     paged: int = 0
     """How many of the on-call people are to know."""
     paged_at: float = 0
@@ -58,6 +57,11 @@ class Alert(Struct):
         return next(iter(self.occurrences.values())).problem
 
     @property
+    def machines(self) -> list[str]:
+        """None for a problem that belongs to no machine, such as the day's budget."""
+        return [machine for machine in self.occurrences if machine]
+
+    @property
     def causes(self) -> list[str]:
         return sorted({occurrence.cause for occurrence in self.occurrences.values()})
 
@@ -68,6 +72,10 @@ class Alert(Struct):
     @property
     def pages(self) -> bool:
         return self.kind not in NOTICES
+
+    @property
+    def ends_by_itself(self) -> bool:
+        return all(occurrence.problem.until for occurrence in self.occurrences.values())
 
 
 class LastSent(Struct):

@@ -22,6 +22,7 @@ AskKind = Literal[
     "permission",
     "release",  # of a commit that the push guard stopped
     "stop",  # a technical one
+    "budget",
     "cancel",
     "rewrite",  # of an order's final status
     "reopen",
@@ -63,6 +64,7 @@ ASKS: dict[AskKind, AskRule] = {
     "permission":  AskRule("staff", "any", "answer_agent", "refuse", ("confirm", "deny"), stop="permission"),
     "release":     AskRule("approvers", "any", "release", "instruct", stop="push"),
     "stop":        AskRule("commanders", "none", "nothing", buttons=("retry",), notice="stopped"),
+    "budget":      AskRule("approvers", "none", "nothing", buttons=("retry",), stop="budget"),
     "cancel":      AskRule("commanders", "plain", "cancel", "withdraw", ("confirm", "deny"), notice=None),
     "rewrite":     AskRule("commanders", "any", "rewrite", "withdraw", ("confirm", "deny"), notice=None),
     "reopen":      AskRule("deciders", "any", "resume"),

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 Who = Literal["members", "requester_or_staff", "requester_or_approvers", "whoever_may_answer", "staff", "approvers"]
 """Staff are the approvers and those on call."""
-Topic = Literal["look", "add", "pause", "retry", "finish", "people", "orders", "members", "alerts", "direct"]
+Topic = Literal["look", "add", "pause", "retry", "finish", "people", "orders", "members", "digest", "alerts", "direct"]
 
 NOTHING = ""
 TEXT = r"(?s:.*)"
@@ -63,6 +63,8 @@ COMMANDS = {spec.name: spec for spec in (
                 "requester_or_staff", "pause", TEXT, on_draft=True),
     CommandSpec("resume [ORDER]", "Go on after a pause.", "requester_or_staff", "pause",
                 r"\S*", f"(?:{_ID})?", on_draft=True),
+    CommandSpec("urgent", "Put it first in line. From staff, pause other work if no slot is free.",
+                "requester_or_staff", "pause"),
     CommandSpec("retry", "Try the stopped step again.", "requester_or_staff", "retry"),
     CommandSpec("renew [TEXT]", "Send a blocked, failed or partial work order on.", "requester_or_approvers", "retry",
                 TEXT),
@@ -75,6 +77,10 @@ COMMANDS = {spec.name: spec for spec in (
                 r"(?:\S+(?:\s+\S+)?)?", rf"{_ID}(?:\s+(?:{_STATUS}))?", example="T0007"),
     CommandSpec("allow NAME", "Make a colleague a member.", "approvers", "members",
                 TEXT, rf"{_PERSON}(?:\s+{_PERSON})*", scope="bot"),
+    CommandSpec("disallow NAME", "Undo `allow`.", "approvers", "members",
+                TEXT, rf"{_PERSON}(?:\s+{_PERSON})*", scope="bot"),
+    CommandSpec("digest", "Show the day: delivered, merged, waiting, stopped and spent.", "staff", "digest",
+                scope="bot", read_only=True),
     CommandSpec("ack [ALERT]", "Take an alert, so that it is not escalated.", "staff", "alerts",
                 r"\S*", f"(?:{_ID})?", scope="bot"),
     CommandSpec("silence [ALERT] DURATION", "Silence one alert, or all.", "staff", "alerts",

@@ -64,6 +64,7 @@ class Overview(Struct):
     stop_kind: StopKind | None = None
     hold: str = ""
     waiting_since: float | None = None
+    waiting_for: list[Person] = []
     ask_serial: int = 0
     ask_posts: list[str] = []
     """The posts on which a reaction would answer the open ask."""

@@ -23,10 +23,13 @@ ProblemKind = Literal[
     "stalled",
     "rule",
     "machine",
+    "pictures",  # a service refuses them
     "budget",  # the day's cap on spending
 ]
 NOTICES: tuple[ProblemKind, ...] = ("quota_low", "token_expiry")
 """These page nobody, and are no fault."""
+Ending = Literal["cured", "retired", "replaced"]
+"""With the last two nothing was cured: its machine was given up, or its agent was taken out of the settings."""
 Source = Literal["probe", "work"]
 
 ALL_TURNS = "*"
@@ -78,8 +81,7 @@ class ProblemGone(Event, kw_only=True):
     machine: str
     source: Source = "probe"
     waiting: int = 0
-    retired: bool = False
-    """Nothing was mended: its machine was given up."""
+    ending: Ending = "cured"
 
     @property
     def address(self) -> str:

@@ -4,7 +4,7 @@ from bot.model.cards import CardRef, Person
 from bot.model.events import Event
 
 
-class RemoteCommand(Event, kw_only=True):
+class RemoteCommand(Event):
     """Sent to the requirement that it names."""
 
     requirement: str
@@ -14,5 +14,4 @@ class RemoteCommand(Event, kw_only=True):
     mentions: list[Person]
     card: CardRef
     """Where it was written, and is answered."""
-    message_id: str
     at: float | None

@@ -14,6 +14,7 @@ from bot.model.pictures import Picture
 from bot.model.relations import Relations
 from bot.model.results import Part
 from bot.model.schedule import Granted, Hold, Lane
+from bot.model.spending import Spending
 from bot.model.stages import Phase
 from bot.model.walkthroughs import CriterionEvidence
 from bot.model.work import Conversation, Step, Work
@@ -107,6 +108,8 @@ class Placement(Struct):
     slots: dict[Lane, Slot] = {}
     vanished: list[float] = []
     """When an agent's process lately disappeared."""
+    urgency: Literal["", "first", "preempts"] = ""
+    """Set by `*urgent`. With `preempts`, other work is paused to make room for it."""
     queue_knows: StopKind | None = None
     """The stop that the queue shows for urgent work."""
 
@@ -188,6 +191,14 @@ class Delivery(Struct):
         return [each.draft_url for each in self.checkouts if each.draft_state == "opened"]
 
 
+class Fault(Struct):
+    """An interruption that is not over yet."""
+
+    step: str
+    stopped: bool = False
+    """It has needed a person."""
+
+
 class History(Struct):
     moved_at: float = 0
     """When it last made progress."""
@@ -197,6 +208,8 @@ class History(Struct):
     needless_stops: int = 0
     waiting_for: str = ""
     waiting_since: float = 0
+    wait_is_tallied: bool = False
+    faults: dict[Lane, Fault] = {}
 
 
 class Requirement(Struct, kw_only=True):
@@ -223,6 +236,7 @@ class Requirement(Struct, kw_only=True):
     placement: Placement = field(default_factory=Placement)
     delivery: Delivery = field(default_factory=Delivery)
     relations: Relations = field(default_factory=Relations)
+    spending: Spending = field(default_factory=Spending)
     history: History = field(default_factory=History)
 
     @property

@@ -184,13 +184,19 @@ class Outage(Struct):
     """When a turn last failed of it."""
     waiting: int = 0
     trial: str = ""
-    """The ticket of the trial turn that is under way."""
+    """The id of the trial turn that is under way."""
     retires_at: float | None = None
     """For a dead machine that nothing waits for: when it is given up."""
 
     @property
     def problem(self) -> Problem:
         return next(iter(self.sources.values()))
+
+    @property
+    def refusal(self) -> Problem | None:
+        """A lost login or a spent quota that a turn ran into. Only another turn can show that it is over."""
+        problem = self.sources.get("work")
+        return problem if problem and problem.kind in ("login", "quota") else None
 
 
 class Schedule(Struct):

@@ -162,6 +162,8 @@ class Pause(Struct):
     reason: str
     at: float
     for_urgent: str = ""
+    preempted: bool = False
+    """The scheduler asked for it, and ends it when a slot is free."""
     ticket: str = ""
     """Of the look at what the stopped worker left."""
     takeover: Takeover | None = None

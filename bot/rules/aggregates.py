@@ -5,15 +5,27 @@ from itertools import accumulate
 from posixpath import normpath
 
 from bot.model import addresses
-from bot.model.aggregates import ChangedFiles, Counted, FilesChanged, Overdue, Overlaps, Tally, WaitsLong
+from bot.model.aggregates import (
+    COSTLIEST,
+    LISTED_IDS,
+    ChangedFiles,
+    Counted,
+    DayActivity,
+    FilesChanged,
+    Overdue,
+    Overlaps,
+    Tally,
+    WaitsLong,
+)
 from bot.model.cards import message
 from bot.model.durations import DAY, HOUR
 from bot.model.events import Event
 from bot.model.notice import Notice
+from bot.model.spending import Amount
 from bot.rules import authority, notices
 from bot.rules.change import Change
 
-_GATHER = HOUR
+_BATCH_SECONDS = HOUR
 """Waits that grow long within this time share one message."""
 
 
@@ -21,6 +33,21 @@ def apply_to_tally(tally: Tally, event: Event, change: Change) -> None:
     if isinstance(event, Counted):
         for name, amount in event.figures.items():
             tally.figures[name] = tally.figures.get(name, 0) + amount
+        if event.activity:
+            _add_activity(tally.activity, event.activity)
+
+
+def dearest(amounts: dict[str, Amount]) -> dict[str, Amount]:
+    ranked = sorted(amounts.items(), key=lambda each: (each[1].priced_usd, each[1].tokens), reverse=True)
+    return dict(ranked[:COSTLIEST])
+
+
+def _add_activity(day: DayActivity, more: DayActivity) -> None:
+    day.spent += more.spent
+    day.costliest = dearest(day.costliest | more.costliest)
+    day.delivered, day.merged = day.delivered + more.delivered, day.merged + more.merged
+    day.delivered_ids = [*day.delivered_ids, *more.delivered_ids][:LISTED_IDS]
+    day.merged_ids = [*day.merged_ids, *more.merged_ids][:LISTED_IDS]
 
 
 def apply_to_changed_files(changed: ChangedFiles, event: Event, change: Change) -> None:
@@ -44,7 +71,7 @@ def apply_to_overdue(overdue: Overdue, event: Event, change: Change) -> None:
     if isinstance(event, WaitsLong):
         if event.wait:
             overdue.waits[event.requirement] = event.wait
-            overdue.tell_at = overdue.tell_at or max(change.now + _GATHER, overdue.told_at + DAY)
+            overdue.tell_at = overdue.tell_at or max(change.now + _BATCH_SECONDS, overdue.told_at + DAY)
         else:
             overdue.waits.pop(event.requirement, None)
     if overdue.tell_at and overdue.tell_at <= change.now:

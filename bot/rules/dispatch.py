@@ -9,11 +9,12 @@ from bot.model.aggregates import ChangedFiles, Overdue, Tally
 from bot.model.alerts import AlertState
 from bot.model.events import Event
 from bot.model.links import Account, Begin, Counter, Link
+from bot.model.remote_commands import RemoteCommand
 from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings
 from bot.model.stages import SETTLED, STAGES
-from bot.rules import aggregates, alerts, authority, intake, scheduler
+from bot.rules import aggregates, alerts, authority, global_commands, intake, scheduler
 from bot.rules.change import Change
 from bot.rules.requirement import events
 from bot.rules.requirement.thread import status
@@ -58,6 +59,8 @@ def apply(state: Any | None, event: Event, change: Change) -> Any | None:
     if state is not None:
         kind.apply(state, event, change)
         return state
+    if isinstance(event, RemoteCommand):
+        global_commands.answer_unknown_id(event, change)
     if kind.state is Requirement:
         return events.begin(event, change) if isinstance(event, Begin) else None
     state = kind.state()
@@ -75,7 +78,7 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
     r, brief = state, status.overview(state)
     number = float(r.id[1:])
     listed = {tags.ALL: number, tags.phase(r.phase): number, tags.column(STAGES[r.phase].column): number}
-    if r.ask and r.ask.kind == "stop":
+    if r.ask and r.ask.kind in ("stop", "budget") and not r.closed:
         listed[tags.STOPPED] = number
     if brief.hold:
         listed[tags.PAUSED if brief.hold == "paused" else tags.QUEUED] = number

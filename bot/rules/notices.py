@@ -28,7 +28,7 @@ class Destination:
 
 def groups(settings: Settings, type: NoticeType | None) -> list[Destination]:
     """The channels and notifiers that want this type, or all of them. One that is named twice is listed once."""
-    channels = settings.alerts.channels if type in ("alert", None) else {}
+    channels = settings.alerts.channels if type in ("alert", "digest", None) else {}
     found = [Destination(CardRef(service, channel)) for service, channel in channels.items() if channel]
     found += [
         Destination(CardRef(entry.kind, entry.channel)) if entry.channel else Destination(notifier=entry.name)

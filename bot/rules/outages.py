@@ -1,11 +1,15 @@
 """Which problems hold turns back, and what counts as evidence that one is over."""
 
+from datetime import UTC, datetime
+
 from bot.model import addresses
-from bot.model.agents import AgentRef
+from bot.model.agents import AgentRef, TurnExit
 from bot.model.durations import DAY
-from bot.model.problem import ALL_TURNS, Problem, ProblemGone, ProblemSeen, Source, runtime_scope
+from bot.model.problem import ALL_TURNS, Ending, Problem, ProblemGone, ProblemSeen, Source, runtime_scope
 from bot.model.schedule import AgentWorks, Hold, Outage, Schedule, SlotRequest
+from bot.model.settings import Recovery
 from bot.rules.change import Change
+from bot.text.errors import read_error
 
 _ROUNDS_BETWEEN_TRIALS = 5
 _RETIRED_AFTER = DAY
@@ -23,10 +27,11 @@ def record(schedule: Schedule, seen: ProblemSeen, change: Change) -> None:
     outage.sources[seen.source] = seen.problem
     if seen.source == "work":
         outage.refused_at = change.now
-    schedule_trial(outage, change)
+    put_off_trial(outage, change)
+    outage.trial_at = seen.problem.until or outage.trial_at
 
 
-def withdraw(schedule: Schedule, key: str, source: Source, change: Change, retired: bool = False) -> None:
+def withdraw(schedule: Schedule, key: str, source: Source, change: Change, ending: Ending = "cured") -> None:
     outage = schedule.outages.get(key)
     if not outage or not (problem := outage.sources.pop(source, None)):
         return
@@ -36,17 +41,17 @@ def withdraw(schedule: Schedule, key: str, source: Source, change: Change, retir
         return
     del schedule.outages[key]
     gone = ProblemGone(kind=problem.kind, subject=problem.subject, machine=outage.machine_name, waiting=outage.waiting)
-    gone.retired = retired
+    gone.ending = ending
     change.send(addresses.ALERTS, gone)
 
 
-def withdraw_all(schedule: Schedule, machine_name: str, change: Change, retired: bool = False) -> None:
+def withdraw_all(schedule: Schedule, machine_name: str, change: Change, ending: Ending = "cured") -> None:
     for key, outage in list(schedule.outages.items()):
         for source in list(outage.sources) if outage.machine_name == machine_name else []:
-            withdraw(schedule, key, source, change, retired)
+            withdraw(schedule, key, source, change, ending)
 
 
-def retire_machines(schedule: Schedule, change: Change) -> None:
+def _retire_machines(schedule: Schedule, change: Change) -> None:
     """One that comes back after all is added like a new one, and finds its work by its id."""
     for machine in [schedule.machines[id] for id in schedule.down]:
         if not (outage := schedule.outages.get(key_of("machine", machine.name, machine.name))):
@@ -55,7 +60,7 @@ def retire_machines(schedule: Schedule, change: Change) -> None:
         if outage.retires_at and outage.retires_at <= change.now:
             schedule.down.remove(machine.id)
             del schedule.machines[machine.id]
-            withdraw_all(schedule, machine.name, change, retired=True)
+            withdraw_all(schedule, machine.name, change, "retired")
 
 
 def clear_by_turn(schedule: Schedule, works: AgentWorks, change: Change) -> None:
@@ -66,22 +71,31 @@ def clear_by_turn(schedule: Schedule, works: AgentWorks, change: Change) -> None
             withdraw(schedule, key, "work", change)
 
 
-def withdraw_unneeded(schedule: Schedule, change: Change) -> None:
-    """What a turn reported is over once its agent was replaced, or its quota is back and no turn is testing that."""
+def forget_replaced_agents(schedule: Schedule, change: Change) -> None:
+    """The login or quota of an agent that is no longer in the settings holds nothing."""
     configured = {
         (machine.name, agent.key) for machine in schedule.machines.values() for agent in machine.agents.values()
     }
-    running = {entry.agent.key for entry in schedule.entries.values() if entry.agent}
     for key, outage in list(schedule.outages.items()):
-        problem = outage.sources.get("work")
-        if problem and problem.kind in ("login", "quota"):
-            has_lapsed = _has_lapsed(problem, change.now) and problem.blocks not in running
-            if has_lapsed or (outage.machine_name, problem.blocks) not in configured:
-                withdraw(schedule, key, "work", change)
+        if (problem := outage.refusal) and (outage.machine_name, problem.blocks) not in configured:
+            withdraw(schedule, key, "work", change, "replaced")
 
 
-def schedule_trial(outage: Outage, change: Change) -> None:
+def put_off_trial(outage: Outage, change: Change) -> None:
     outage.trial_at = change.now + _ROUNDS_BETWEEN_TRIALS * change.settings.health.every
+
+
+def refusal_in(exit: TurnExit, agent: AgentRef, change: Change) -> Problem | None:
+    """The spent quota or lost login that a failed turn shows. It concerns every requirement that uses the agent."""
+    settings = change.settings
+    reading = read_error(exit.error, datetime.fromtimestamp(change.now, UTC), settings.zone)
+    last_line = exit.error.strip().rpartition("\n")[2][-300:]
+    if reading.kind != "quota":
+        return Problem("login", agent.label, last_line, agent.key) if reading.kind == "login" else None
+    reset = exit.reset_at or (reading.reset_at.timestamp() if reading.reset_at else None)
+    until = _quota_returns(reset, change.now, settings.recovery)
+    resets_at = reset if reset and reset > change.now else None
+    return Problem("quota", agent.label, last_line, agent.key, until, resets_at=resets_at)
 
 
 def affecting(schedule: Schedule, machine_name: str, agent: AgentRef) -> dict[str, Outage]:
@@ -111,21 +125,30 @@ def hold_by(outage: Outage, request: SlotRequest, change: Change) -> Hold | None
             return Hold("unhealthy")
 
 
-def report(schedule: Schedule, change: Change) -> None:
-    """Tell the alerts of each problem that is new or changed, or that holds more or fewer requirements."""
+def report(schedule: Schedule, change: Change) -> list[float | None]:
+    """Tells the alerts of each problem that is new or changed, or that holds more or fewer requirements.
+    Returns the times at which a hold may end by itself."""
     for key, outage in schedule.outages.items():
-        waiting = len({entry.request.requirement for entry in schedule.entries.values() if key in entry.held_by})
+        held = {entry.request.requirement for entry in schedule.entries.values() if key in entry.held_by}
+        waiting = len(held.union(outage.problem.requirements))
         if waiting != outage.waiting:
             outage.waiting = waiting
             seen = ProblemSeen(problem=outage.problem, machine=outage.machine_name, waiting=waiting)
             change.send(addresses.ALERTS, seen)
+    _retire_machines(schedule, change)
+    outages = schedule.outages.values()
+    return [
+        *(problem.until for outage in outages for problem in outage.sources.values()),
+        *(outage.trial_at for outage in outages if outage.waiting),
+        *(outage.retires_at for outage in outages),
+    ]
 
 
-def next_change(schedule: Schedule, now: float) -> float | None:
-    times = [problem.until for outage in schedule.outages.values() for problem in outage.sources.values()]
-    times += [outage.trial_at for outage in schedule.outages.values() if outage.waiting]
-    times += [outage.retires_at for outage in schedule.outages.values()]
-    return min((time for time in times if time and time > now), default=None)
+def _quota_returns(reset: float | None, now: float, recovery: Recovery) -> float:
+    """A reset that has only just passed is about to show. An older one was misread, or is not this quota's."""
+    if reset and reset > now - recovery.resume_after:
+        return max(reset, now) + recovery.quota_margin
+    return now + recovery.resume_after
 
 
 def _has_lapsed(problem: Problem, now: float) -> bool:

@@ -5,10 +5,12 @@ from typing import Any
 
 from bot.model import addresses
 from bot.model.cards import CardRef, message
+from bot.model.digest import DigestRead
 from bot.model.events import Event
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.schedule import (
     AgentWorks,
+    DigestAsked,
     Granted,
     Held,
     Hold,
@@ -17,33 +19,98 @@ from bot.model.schedule import (
     MachineLost,
     MachineUp,
     Maintenance,
+    MarkUrgent,
+    Preempted,
+    PreemptionOver,
     QueueAsked,
     QueueEntry,
     Schedule,
     SlotRelease,
     SlotRequest,
+    TurnOver,
     UrgentStop,
 )
-from bot.rules import outages
+from bot.model.spending import Spent
+from bot.model.trials import TrialEnded
+from bot.rules import budgets, digest, outages, trials
 from bot.rules.change import Change
 
 LONG_QUEUE = 10
 """Positions beyond this are not counted, or each move of the queue would edit every waiting card's status line."""
+_RESERVED_SECONDS = 1
 
 
 def apply(schedule: Schedule, event: Event, change: Change) -> None:
+    _handle(schedule, event, change)
+    budgets.check_day(schedule, change)
+    outages.forget_replaced_agents(schedule, change)
+    _grant_slots(schedule, change)
+    _hold_running_turns(schedule, change)
+    deadlines = [
+        *trials.start_due(schedule, change),
+        *outages.report(schedule, change),
+        *(entry.reserved_until for entry in schedule.entries.values()),
+        digest.start_if_due(schedule, change),
+    ]
+    schedule.wake_at = min((at for at in deadlines if at and at > change.now), default=None)
+
+
+def view(schedule: Schedule, seen_from: CardRef | None = None) -> dict[str, Any]:
+    """The queue. Asked from a card, it shows only the titles of that channel or project, which its readers can see."""
+
+    def row(item: SlotRequest | Interruption, **more: Any) -> dict[str, Any]:
+        shown = seen_from is None or item.place == seen_from.place
+        return {"id": item.requirement, "title": item.title if shown else "", **more}
+
+    work = [entry for entry in _in_order(schedule) if entry.request.lane == "work" and not entry.preempted_by]
+    return {
+        "running": [row(entry.request, urgent=entry.request.urgent) for entry in work if not entry.hold],
+        "waiting": [row(entry.request, urgent=entry.request.urgent, hold=entry.hold) for entry in work if entry.hold],
+        "paused": [
+            row(each, by=each.by, stop=schedule.urgent_stops.get(each.by)) for each in schedule.interruptions.values()
+        ],
+        "maintenance": schedule.maintenance,
+    }
+
+
+def _handle(schedule: Schedule, event: Event, change: Change) -> None:
+    entries = schedule.entries
     match event:
         case SlotRequest():
-            entry = schedule.entries.setdefault(f"{event.lane} {event.requirement}", QueueEntry(event))
+            entry = entries.setdefault(_key(event.lane, event.requirement), QueueEntry(event))
             entry.request, entry.waiting, entry.hold = event, True, None
+            entry.preempted_by, entry.reserved_until = "", None
         case SlotRelease():
-            schedule.entries.pop(f"{event.lane} {event.requirement}", None)
+            key = _key(event.lane, event.requirement)
+            if (released := entries.pop(key, None)) and released.preempted_by:
+                entries[key] = QueueEntry(released.request, preempted_by=released.preempted_by)
+        case TurnOver() if over := entries.get(_key(event.lane, event.requirement)):
+            over.agent = None
+        case MarkUrgent():
+            for entry in entries.values():
+                if entry.request.requirement == event.requirement:
+                    entry.request.urgent, entry.request.preempts = True, event.preempts
+        case Interruption(paused=True):
+            schedule.interruptions[event.requirement] = event
+        case Interruption():
+            schedule.interruptions.pop(event.requirement, None)
+            key = _key("work", event.requirement)
+            if key in entries and entries[key].waiting and entries[key].preempted_by:
+                del entries[key]  # a person resumed or cancelled it
+        case UrgentStop() if event.stop:
+            schedule.urgent_stops[event.requirement] = event.stop
+        case UrgentStop():
+            schedule.urgent_stops.pop(event.requirement, None)
         case ProblemSeen():
             outages.record(schedule, event, change)
         case ProblemGone():
             outages.withdraw(schedule, outages.key_of(event.kind, event.subject, event.machine), event.source, change)
         case AgentWorks():
             outages.clear_by_turn(schedule, event, change)
+        case TrialEnded():
+            trials.ended(schedule, event, change)
+        case Spent():
+            budgets.add_to_day(schedule, event.amount, change)
         case MachineUp():
             _add_machine(schedule, event, change)
         case MachineDown() if event.id in schedule.machines and event.id not in schedule.down:
@@ -55,39 +122,20 @@ def apply(schedule: Schedule, event: Event, change: Change) -> None:
             schedule.maintenance = event.on
             if event.card:
                 change.post(event.card, message("queue.maintenance", on=event.on))
-        case Interruption(paused=True):
-            schedule.interruptions[event.requirement] = event
-        case Interruption():
-            schedule.interruptions.pop(event.requirement, None)
-        case UrgentStop() if event.stop:
-            schedule.urgent_stops[event.requirement] = event.stop
-        case UrgentStop():
-            schedule.urgent_stops.pop(event.requirement, None)
         case QueueAsked():
             change.post(event.card, message("queue.list", **view(schedule, event.card)))
-    _grant_slots(schedule, change)
-    outages.withdraw_unneeded(schedule, change)
-    outages.report(schedule, change)
-    outages.retire_machines(schedule, change)
-    schedule.wake_at = outages.next_change(schedule, change.now)
+        case DigestAsked():
+            digest.start(change, event.card)
+        case DigestRead():
+            digest.send(event, change)
 
 
-def view(schedule: Schedule, seen_from: CardRef | None = None) -> dict[str, Any]:
-    """The queue. Asked from a card, it shows only the titles of that channel or project, which its readers can see."""
+def _key(lane: str, requirement: str) -> str:
+    return f"{lane} {requirement}"
 
-    def row(item: SlotRequest | Interruption, **more: Any) -> dict[str, Any]:
-        shown = seen_from is None or item.place == seen_from.place
-        return {"id": item.requirement, "title": item.title if shown else "", **more}
 
-    work = [entry for entry in _in_order(schedule) if entry.request.lane == "work"]
-    return {
-        "running": [row(entry.request, urgent=entry.request.urgent) for entry in work if not entry.waiting],
-        "waiting": [row(entry.request, urgent=entry.request.urgent, hold=entry.hold) for entry in work if entry.hold],
-        "paused": [
-            row(each, by=each.by, stop=schedule.urgent_stops.get(each.by)) for each in schedule.interruptions.values()
-        ],
-        "maintenance": schedule.maintenance,
-    }
+def _tell(entry: QueueEntry, event: Event, change: Change) -> None:
+    change.send(addresses.requirement(entry.request.requirement), event)
 
 
 def _in_order(schedule: Schedule) -> list[QueueEntry]:
@@ -105,27 +153,48 @@ def _add_machine(schedule: Schedule, machine: MachineUp, change: Change) -> None
     schedule.machines[machine.id] = machine
     schedule.down = [id for id in schedule.down if id != machine.id and id in schedule.machines]
     outages.withdraw(schedule, outages.key_of("machine", machine.name, machine.name), "probe", change)
-    for key, entry in schedule.entries.items():
-        if entry.machine == machine.id and entry.hold and not entry.waiting:
-            schedule.entries[key].hold, entry.held_by = None, []
-            back = Granted(lane=entry.request.lane, machine=machine.id, machine_name=machine.name)
-            change.send(addresses.requirement(entry.request.requirement), back)
+    for entry in schedule.entries.values():
+        if entry.machine == machine.id and entry.hold == Hold("machine") and not entry.waiting:
+            _end_hold(entry, machine, change)
+
+
+def _end_hold(entry: QueueEntry, machine: MachineUp, change: Change) -> None:
+    entry.hold, entry.held_by = None, []
+    _tell(entry, Granted(lane=entry.request.lane, machine=machine.id, machine_name=machine.name), change)
 
 
 def _evict(schedule: Schedule, machine: str, change: Change) -> None:
     """A conversation can start again anywhere. Work stays where its worktree is, until a person moves it."""
     for entry in schedule.entries.values():
         if entry.machine == machine:
-            entry.hold = Hold("machine")
-            entry.held_by = _held_by_machine(schedule, machine)
-            change.send(addresses.requirement(entry.request.requirement), MachineLost(lane=entry.request.lane))
+            entry.hold, entry.held_by = Hold("machine"), _held_by_machine(schedule, machine)
+            _tell(entry, MachineLost(lane=entry.request.lane), change)
 
 
 def _held_by_machine(schedule: Schedule, id: str) -> list[str]:
     return [outages.key_of("machine", each.name, each.name) for each in schedule.machines.values() if each.id == id]
 
 
+def _hold_running_turns(schedule: Schedule, change: Change) -> None:
+    """A turn whose runtime is away gets nowhere, so its card says so and the alert counts it."""
+    for entry in schedule.entries.values():
+        machine = schedule.machines.get(entry.machine)
+        if entry.waiting or not machine or entry.hold == Hold("machine"):
+            continue
+        affecting = outages.affecting(schedule, machine.name, entry.agent) if entry.agent else {}
+        entry.held_by = [key for key, outage in affecting.items() if outage.problem.kind == "runtime"]
+        if entry.held_by and not entry.hold:
+            entry.hold = Hold("unhealthy")
+            _tell(entry, Held(lane=entry.request.lane, hold=entry.hold), change)
+        elif entry.hold and not entry.held_by:
+            _end_hold(entry, machine, change)
+
+
 def _grant_slots(schedule: Schedule, change: Change) -> None:
+    for key in [
+        key for key, each in schedule.entries.items() if each.reserved_until and each.reserved_until <= change.now
+    ]:
+        del schedule.entries[key]
     waiting = [entry for entry in _in_order(schedule) if entry.waiting]
     load = Counter((entry.machine, entry.request.lane) for entry in schedule.entries.values() if entry.counted)
     queued: Counter[str] = Counter()
@@ -135,37 +204,67 @@ def _grant_slots(schedule: Schedule, change: Change) -> None:
         load[had, lane] -= 1
         entry.machine, entry.counted, entry.agent, entry.held_by = "", False, None, []
         answer = _decide(schedule, entry, had, load, change)
-        to = addresses.requirement(entry.request.requirement)
         if isinstance(answer, Granted):
-            entry.waiting, entry.hold, entry.held_by = False, None, []
-            entry.machine, entry.agent, entry.counted = answer.machine, answer.agent, bool(answer.agent or had)
+            _grant(entry, answer, had, change)
             load[entry.machine, lane] += entry.counted
-            change.send(to, answer)
             continue
         if answer.reason == "queued":
             answer = Hold("queued", ahead=min(queued[lane], LONG_QUEUE))
             queued[lane] += 1
-        if answer != entry.hold:
+            if entry.request.preempts and lane == "work":
+                _make_room(schedule, entry.request, change)
+        if answer != entry.hold and not entry.preempted_by:
             entry.hold = answer
-            change.send(to, Held(lane=lane, hold=answer))
+            _tell(entry, Held(lane=lane, hold=answer), change)
+
+
+def _grant(entry: QueueEntry, grant: Granted, had: str, change: Change) -> None:
+    entry.waiting, entry.hold, entry.held_by = False, None, []
+    entry.machine, entry.counted = grant.machine, bool(grant.agent or had)
+    entry.started_at = entry.started_at if had else change.now
+    if entry.preempted_by:
+        # It asks for the slot again as it resumes. Until then nobody behind it in the queue may take it.
+        _tell(entry, PreemptionOver(by=entry.preempted_by), change)
+        entry.preempted_by, entry.reserved_until = "", change.now + _RESERVED_SECONDS
+    else:
+        entry.agent, entry.granted_at = grant.agent, change.now
+        _tell(entry, grant, change)
+
+
+def _make_room(schedule: Schedule, urgent: SlotRequest, change: Change) -> None:
+    """Pauses the work that started last, which has the least to lose. Urgent work is never paused."""
+    machines = {machine.id for machine in _machines_for(schedule, urgent)}
+    running = [each for each in schedule.entries.values() if each.counted and each.request.lane == "work"]
+    if any(each.preempted_by == urgent.requirement for each in running):
+        return
+    others = [
+        each
+        for each in running
+        if each.machine in machines and not (each.request.urgent or each.preempted_by or each.reserved_until)
+    ]
+    if latest := max(others, key=lambda each: (each.started_at, each.request.since), default=None):
+        latest.preempted_by = urgent.requirement
+        _tell(latest, Preempted(by=urgent.requirement), change)
+
+
+def _machines_for(schedule: Schedule, request: SlotRequest) -> list[MachineUp]:
+    has_repos = any if request.lane == "talk" else all
+    live = [machine for machine in schedule.machines.values() if machine.id not in schedule.down]
+    if request.pinned:
+        return [machine for machine in live if machine.id == request.machine]
+    return [machine for machine in live if has_repos(repo in machine.repos for repo in request.repos)]
 
 
 def _decide(schedule: Schedule, entry: QueueEntry, had: str, load: Counter[Any], change: Change) -> Granted | Hold:
+    """`had` is the machine on which it has a slot already, if any."""
     request = entry.request
-    if schedule.maintenance and request.lane == "work" and request.roles:
+    is_worker = request.lane == "work" and request.roles
+    if is_worker and schedule.maintenance:
         return Hold("maintenance")
-    has_repos = any if request.lane == "talk" else all
-    machines = [
-        machine
-        for machine in schedule.machines.values()
-        if machine.id not in schedule.down
-        and (
-            machine.id == request.machine
-            if request.pinned
-            else has_repos(repo in machine.repos for repo in request.repos)
-        )
-    ]
-    if not machines:
+    if is_worker and (spent := schedule.outages.get(budgets.DAY_KEY)):
+        entry.held_by = [budgets.DAY_KEY]
+        return Hold("budget", until=spent.problem.until)
+    if not (machines := _machines_for(schedule, request)):
         entry.held_by = _held_by_machine(schedule, request.machine)
         return Hold("machine" if request.pinned else "unhealthy")
     if not request.roles:
@@ -183,7 +282,7 @@ def _decide(schedule: Schedule, entry: QueueEntry, had: str, load: Counter[Any],
                 entry.held_by += held
             elif machine.id == had or load[machine.id, request.lane] < machine.max_running:
                 for outage in affecting.values():
-                    outages.schedule_trial(outage, change)
+                    outages.put_off_trial(outage, change)
                 return Granted(lane=request.lane, machine=machine.id, machine_name=machine.name, role=role, agent=agent)
             else:
                 holds.insert(0, Hold("queued"))

@@ -13,6 +13,7 @@ _SHAPE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SEPARATOR = re.compile(r"[:：,，]\s*|\s+|$|(?=[@\u3400-\u9fff])")
+_TARGET = re.compile(r"[#＃]?[RrＲｒ]([0-9０-９]{1,9})(?:[.。!！]*$|[\s:：,，]+|(?=[@\u3400-\u9fff]))")
 _BOLD_CLOSE = re.compile(r"[^*＊\n]*(?<![\s/.])[*＊](?![a-z0-9./*])", re.IGNORECASE)
 _BARE_RENEW = re.compile(
     rf"(?:{BOT_MENTION}[\s,，:：]*)?(?:renew|重[讀读]工[單单]|塔[台臺]有新指示|工[單单]已更新)(?:\s*{BOT_MENTION})?[\s.。!！]*",
@@ -29,6 +30,14 @@ _POLITE = ("please", "pls", "thanks", "吧", "一下", "谢谢", "謝謝")
 class Command:
     name: str
     argument: str = ""
+    target: str = ""
+    """The id of the requirement that it names, if it names one."""
+
+
+def command_text(name: str, argument: str, id: str) -> str:
+    """A reply that is read as this command on this requirement, whatever the argument holds."""
+    prefix = "!" if "*" in argument or "＊" in argument else "*"  # a second star would make it bold text
+    return " ".join(filter(None, [prefix + name, id if _TARGET.match(argument) else "", argument]))
 
 
 def read_command(text: str) -> Command | None:
@@ -40,12 +49,15 @@ def read_command(text: str) -> Command | None:
     if not shape or shape[0] not in COMMANDS:
         return None
     name, argument, prefixed = shape
+    target = ""
+    if COMMANDS[name].scope == "requirement" and (named := _TARGET.match(argument)):
+        target, argument = f"R{int(named[1])}", argument[named.end() :]
     pattern = COMMANDS[name].argument if prefixed else COMMANDS[name].after_mention
     if pattern != TEXT:
         argument = argument.removesuffix(BOT).rstrip(_CLOSING)
         if argument.lower() in _POLITE:
             argument = ""
-    return Command(name, argument) if re.fullmatch(pattern, argument, re.IGNORECASE) else None
+    return Command(name, argument, target) if re.fullmatch(pattern, argument, re.IGNORECASE) else None
 
 
 def read_direct_command(text: str) -> Command | None:

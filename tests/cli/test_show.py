@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from bot.app.stats import summarise
 from bot.cli.printing import unmarked
 from tests.cli.desk import Desk
 
@@ -60,12 +59,6 @@ def test_stats_count_the_three_decisions(run):
 def test_the_shell_completes_ids(run):
     env = {"_REQBOT_COMPLETE": "bash_complete", "COMP_WORDS": "reqbot accept r", "COMP_CWORD": "2"}
     assert run(env=env).split() == ["plain,R2", "plain,R1"]
-
-
-def test_a_persons_own_decision_is_no_interruption_that_failed_to_heal():
-    figures = {"stop.requirement": 9, "stop.business": 4, "stop.timeout": 1, "recovery.redo": 3}
-    assert summarise(figures, "")["healed_share"] == 0.75
-    assert summarise({}, "")["healed_share"] is None
 
 
 def test_markdown_loses_its_marks_but_code_stays_as_written():

@@ -99,7 +99,8 @@ class FakeAgents:
             self.faults.append(f"two agents at once on {lane}")
         if turn.agent_id in self.released:
             self.faults.append(f"a turn for the released agent {turn.agent_id}")
-        act = self.script[turn.step].pop(0) if self.script[turn.step] else self.improvise(turn)
+        script = self.script["trial" if turn.requirement == "trial" else turn.step]
+        act = script.pop(0) if script else self.improvise(turn)
         self._counts[turn.step] += 1
         started = self.turns[turn.id] = self._latest[lane] = Turn(self, turn, briefing, act, self._counts[turn.step])
         if act.report:

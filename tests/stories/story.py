@@ -188,7 +188,8 @@ class Story:
         return [CardRef("chat", "C1", post.id) for post in self.posts(CardRef("chat", "C1"))]
 
     def turns(self, step=None):
-        return [turn for turn in self.agents.turns.values() if step in (None, turn.step)]
+        turns = (turn for turn in self.agents.turns.values() if turn.ref.requirement != "trial")
+        return [turn for turn in turns if step in (None, turn.step)]
 
     def steps(self):
         """The workers' turns, in order."""

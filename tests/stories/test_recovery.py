@@ -447,14 +447,14 @@ def test_every_stop_and_recovery_is_counted(story):
     story.wait(10 * MINUTE)
     story.say(card, "*retry")
 
-    stats = summarise(story.run(queries.figures(story.store)), "")
+    stats = summarise(story.run(queries.figures(story.store)), story.now())
     assert (stats["delivered"], stats["only_three_decisions_share"]) == (2, 0.5)
     assert {each["kind"]: each["count"] for each in stats["stops"]} == {
         "requirement": 2,
         "acceptance": 2,
         "agent_error": 1,
     }
-    assert (stats["recoveries"], stats["healed_share"]) == ([{"kind": "redo", "count": 2}], 2 / 3)
+    assert (stats["recoveries"], stats["healed_share"]) == ([{"kind": "redo", "count": 2}], 0.5)
     assert (stats["usage"]["turns"], stats["recovery_usage"]["turns"]) == (9, 2)
     assert stats["seconds"]["people"] == pytest.approx(10 * MINUTE, abs=1)
 

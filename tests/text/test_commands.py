@@ -18,7 +18,6 @@ def test_every_command_takes_every_prefix(prefix, name):
         ("@reqbot：Retry please", "retry", ""),
         ("\ufeff *STATUS。\r\n", "status", ""),
         ("＊ｓｔａｔｕｓ", "status", ""),
-        ("*status R12", "status", "R12"),
         ("*cancel吧", "cancel", ""),
         ("*retry @reqbot", "retry", ""),
         ("*pause 先修线上问题", "pause", "先修线上问题"),

@@ -1,13 +1,9 @@
 """`/stats`: how often people were needed, where the time went, and what was spent."""
 
-from datetime import UTC, datetime
-
 from aiohttp import web
 
 from adapters.web.pages.request import PageRequest, number
-from bot.app import queries
-from bot.app.stats import summarise
-from bot.model.durations import DAY
+from bot.app.stats import first_day, report
 
 _PERIODS = (7, 30, 90, 365)
 
@@ -15,6 +11,6 @@ _PERIODS = (7, 30, 90, 365)
 async def show(request: PageRequest) -> web.Response:
     asked = number(request.http.query.get("days", ""))
     days = asked if asked and asked in _PERIODS else 30
-    since = datetime.fromtimestamp(request.bot.now() - days * DAY, UTC).date().isoformat()
-    stats = summarise(await queries.figures(request.store, since), since)
+    settings, now = request.bot.settings, request.bot.now()
+    stats = await report(request.store, settings, now, first_day(settings, now, days))
     return request.render("stats", stats=stats, days=days, periods=_PERIODS)

@@ -16,7 +16,7 @@ def open_alerts(state: AlertState) -> list[OpenAlert]:
             kind=alert.kind,
             subject=alert.subject,
             content=alert.problem.content,
-            machines=list(alert.occurrences),
+            machines=alert.machines,
             since=alert.since,
             waiting=alert.waiting,
             acknowledged_by=alert.acknowledged_by,
@@ -31,7 +31,7 @@ def open_alerts(state: AlertState) -> list[OpenAlert]:
             hidden=alert.hidden,
         )
         for alert in sorted(state.alerts.values(), key=lambda alert: alert.since)
-        if alert.ended is None
+        if alert.open
     ]
 
 
@@ -46,7 +46,7 @@ def update_notice(
     problems = [_fact(alert, what) for alert, what in ordered if alert.open]
     details = {
         "source": "reqbot",
-        "machine": ", ".join(dict.fromkeys(machine for alert, _ in ordered for machine in alert.occurrences)),
+        "machine": ", ".join(dict.fromkeys(machine for alert, _ in ordered for machine in alert.machines)),
         "problems": problems,
         "cleared": [_fact(alert, what) for alert, what in ordered if not alert.open],
         "recovered": not problems,
@@ -63,7 +63,7 @@ def _line(alert: Alert, news: News) -> dict[str, Any]:
     return _fact(alert, news) | {
         "contents": [content for content in contents.values() if content.strip()],
         "ended": alert.ended,
-        "retired": alert.retired,
+        "ending": alert.ending,
         "pages": alert.pages,
         "holds_all": problem.blocks == ALL_TURNS,
         "cure": problem.cure,
@@ -79,7 +79,7 @@ def _fact(alert: Alert, news: News) -> dict[str, Any]:
         "kind": alert.kind,
         "subject": alert.subject,
         "content": alert.problem.content,
-        "machines": list(alert.occurrences),
+        "machines": alert.machines,
         "since": alert.since,
         "until": alert.problem.until,
         "waiting": alert.waiting,

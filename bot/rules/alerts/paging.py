@@ -1,13 +1,12 @@
 """Which of the on-call people are to know of each alert, and from when."""
 
-from datetime import datetime, timedelta
-
 from bot.model.alerts import Alert, AlertState
 from bot.model.effects import ReadCard
 from bot.rules.change import Change
 from bot.rules.notices import on_call
 
 _LOOK_AHEAD = 20
+_NIGHT = "22:00-08:00"
 
 
 def page(state: AlertState, change: Change) -> list[float]:
@@ -44,19 +43,12 @@ def _read_posts_then_page(alert: Alert, people: int, morning: float | None, chan
     return max(due, alert.posts_read_at + ahead)
 
 
-def quiet_until(change: Change) -> float | None:
-    """The end of the quiet hours, while they last."""
-    if not (hours := change.settings.alerts.quiet_hours):
+def quiet_until(change: Change, can_wait: bool = False) -> float | None:
+    """The end of the quiet hours, while they last. News that `can_wait` has them even where none are set."""
+    if not (hours := change.settings.alerts.quiet_hours or (_NIGHT if can_wait else "")):
         return None
-    now = datetime.fromtimestamp(change.now, change.settings.zone)
-    start, end = (_next_time_of_day(now, clock) for clock in hours.split("-"))
+    start, end = (change.settings.next_time_of_day(clock, change.now) for clock in hours.split("-"))
     return end if end < start else None
-
-
-def _next_time_of_day(now: datetime, clock: str) -> float:
-    hour, minute = map(int, clock.split(":"))
-    today = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
-    return (today if today.timestamp() > now.timestamp() else today + timedelta(days=1)).timestamp()
 
 
 def _next_page(alert: Alert, people: int, change: Change) -> float | None:
@@ -65,6 +57,5 @@ def _next_page(alert: Alert, people: int, change: Change) -> float | None:
         return None
     if not alert.paged:
         return change.now
-    ends_by_itself = all(occurrence.problem.until for occurrence in alert.occurrences.values())
-    after = change.settings.alerts.escalate_after
-    return alert.paged_at + after if after and not ends_by_itself else None
+    after = change.settings.alerts.escalate_after if alert.kind != "pictures" else 0  # the words still arrive
+    return alert.paged_at + after if after and not alert.ends_by_itself else None

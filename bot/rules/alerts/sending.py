@@ -58,7 +58,8 @@ def _send_when_due(state: AlertState, to: Destination, rank: int | None, change:
     if destination.ticket:
         # The outbox is still retrying the last message. More would queue behind it, and be out of date on arrival.
         return None
-    if rank is not None and (morning := quiet_until(change)):
+    can_wait = all(alert.ends_by_itself for alert, _ in news)
+    if rank is not None and (morning := quiet_until(change, can_wait)):
         return morning
     if change.now < destination.batch_until:
         return destination.batch_until
@@ -104,7 +105,7 @@ def _send(state: AlertState, to: Destination, rank: int | None, news: list[tuple
 
     urgent = [alert for alert, _ in news if alert.open and alert.pages]
     # A mention in a channel would wake the person whom the quiet hours let sleep.
-    mentions = urgent and rank is None and not quiet_until(change)
+    mentions = rank is None and any(not alert.ends_by_itself for alert in urgent) and not quiet_until(change)
     people = [Person.named(name) for name in change.settings.alerts.on_call[:1] if mentions]
     unanswered = any(not alert.acknowledged_by for alert in urgent)
     escalated = bool(rank) and unanswered and any(what == "appeared" for _, what in news)

@@ -10,6 +10,8 @@ _MEMORY_ROUNDS = 30
 _CALM_ROUNDS = 10
 _GRACE_ROUNDS = 2
 """The symptoms of a problem are seen to clear a little later than the problem itself."""
+_CALL_RETRIED_WITHIN = 25
+"""A failing call is seen to work again only at its next attempt."""
 
 _FLAPPING_RETURNS = 2
 _FLAPPING_CHANGES = 6
@@ -42,7 +44,7 @@ def problem_gone(state: AlertState, event: ProblemGone, change: Change) -> None:
         del alert.occurrences[event.machine]
         return
     alert.ended = alert.changed_at = change.now
-    alert.retired = event.retired
+    alert.ending = event.ending
     if event.waiting > 0:
         alert.occurrences[event.machine].waiting = event.waiting
 
@@ -89,11 +91,11 @@ def _calm_at(alert: Alert, change: Change) -> float:
 
 def hide_symptoms(state: AlertState, change: Change) -> list[float]:
     """Hides each alert that another explains, as a dead daemon explains its logins. Returns when to look again."""
-    grace = _GRACE_ROUNDS * change.settings.health.every
     alerts = state.alerts.values()
-    causes = [alert for alert in alerts if alert.open or alert.changed_at + grace > change.now]
     deadlines = []
     for alert in alerts:
+        grace = max(_GRACE_ROUNDS * change.settings.health.every, _CALL_RETRIED_WITHIN if alert.kind == "effect" else 0)
+        causes = [cause for cause in alerts if cause.open or cause.changed_at + grace > change.now]
         by_machine = [[cause for cause in causes if _explains(cause, alert, machine)] for machine in alert.occurrences]
         # Once both have ended, neither is hidden, so that one message says that both have cleared.
         alert.hidden = all(any(cause.open or alert.open for cause in found) for found in by_machine)
@@ -106,7 +108,7 @@ def _explains(cause: Alert, alert: Alert, machine: str) -> bool:
     match cause.kind, alert.kind:
         case "machine", kind:
             return kind != "machine" and machine == cause.subject
-        case "service", "effect":
+        case "service" | "runtime", "effect":
             return cause.subject == alert.subject
         case "quota", "quota_low":
             return cause.subject == alert.subject and machine in cause.occurrences

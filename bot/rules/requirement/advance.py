@@ -1,15 +1,14 @@
 """After each event: do whatever the requirement's state now calls for."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from bot.model import addresses
-from bot.model.aggregates import Counted
 from bot.model.durations import MINUTE
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.requirement import Requirement
 from bot.model.stages import Phase
-from bot.rules.requirement.agents import recovery, slots
+from bot.rules.requirement import figures
+from bot.rules.requirement.agents import recovery, slots, spending
 from bot.rules.requirement.approvals import asks, confirmations
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.conversation import inbox
@@ -42,13 +41,10 @@ def advance(ctx: Context) -> None:
     if status.let_sleep(ctx):
         inbox.dismiss_agent(ctx)
     _watch_for_stall(ctx)
-    _count_waiting(ctx)
     slots.tell_queue(ctx)
     status.show(ctx)
     r.due = _due(ctx)
-    if ctx.figures:
-        day = datetime.fromtimestamp(r.created_at, UTC).date().isoformat()
-        ctx.change.send(addresses.tally(day), Counted(figures=ctx.figures))
+    figures.update(ctx)
 
 
 def _run_stage(ctx: Context) -> None:
@@ -63,6 +59,8 @@ def _run_stage(ctx: Context) -> None:
     elif _booked(r) > ctx.now:
         if step.recovering != "retry":
             slots.release(ctx, "work")
+    elif spending.stops_work(ctx):
+        slots.release(ctx, "work")
     elif (grant := slots.grant_for(ctx, step)) and git_stages.prepare(ctx):
         workers.start(ctx, step, grant)
 
@@ -86,18 +84,6 @@ def _watch_for_stall(ctx: Context) -> None:
         seen = ProblemSeen(problem=Problem("stalled", r.id, r.phase), machine="", source="work")
         gone = ProblemGone(kind="stalled", subject=r.id, machine="", source="work")
         ctx.change.send(addresses.SCHEDULER, seen if stalled else gone)
-
-
-def _count_waiting(ctx: Context) -> None:
-    r, history = ctx.r, ctx.r.history
-    if hold := r.placement.hold:
-        waiting = "queue" if hold.reason == "queued" else "quota" if hold.reason.startswith("quota") else "outage"
-    else:
-        waiting = "people" if r.ask or r.work.pause else "work" if r.placement.slots else ""
-    if waiting != history.waiting_for:
-        if history.waiting_for:
-            ctx.count(f"seconds.{history.waiting_for}", ctx.now - history.waiting_since)
-        history.waiting_for, history.waiting_since = waiting, ctx.now
 
 
 def _due(ctx: Context) -> float | None:

@@ -1,6 +1,5 @@
 """Routes each event to the rule that it concerns."""
 
-from bot.model.agents import Usage
 from bot.model.aggregates import Overlaps
 from bot.model.asks import Approvals
 from bot.model.card_events import CardChanged, Clicked, Reacted, Said, Unsaid
@@ -22,19 +21,20 @@ from bot.model.outcomes import (
     TurnStarted,
 )
 from bot.model.relations import Branched, Hotfix, Relations
+from bot.model.remote_commands import RemoteCommand
 from bot.model.requirement import Requirement
-from bot.model.schedule import Granted, Held, MachineLost
+from bot.model.schedule import Granted, Held, MachineLost, Preempted, PreemptionOver
 from bot.model.work import Step
 from bot.rules.change import Change
 from bot.rules.requirement.advance import advance
-from bot.rules.requirement.agents import recovery, slots, turns
+from bot.rules.requirement.agents import recovery, slots, spending, turns
 from bot.rules.requirement.approvals import asks, consent
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.conversation import results
 from bot.rules.requirement.delivery import checkouts, follow_ups, git_stages
 from bot.rules.requirement.relations import linked_cards
-from bot.rules.requirement.thread import commands, replies, status
-from bot.rules.requirement.work import closeout, orders, pauses, workers
+from bot.rules.requirement.thread import commands, remote_commands, replies, status
+from bot.rules.requirement.work import closeout, orders, pauses, urgency, workers
 from bot.text.cards import title_of
 from bot.text.results import InvalidResult
 
@@ -92,6 +92,12 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
             linked_cards.note_hotfix(ctx, event)
             if event.ended and not r.closed:
                 pauses.resume(ctx)
+        case Preempted():
+            urgency.make_room(ctx, event)
+        case PreemptionOver() if r.work.pause and r.work.pause.preempted:
+            pauses.resume(ctx)
+        case RemoteCommand():
+            remote_commands.run(ctx, event)
         case Overlaps():
             ctx.say("overlap", other=event.other, files=event.files)
         case MachineLost():
@@ -135,7 +141,7 @@ def _turn_ended(ctx: Context, step: Step, ended: TurnEnded) -> None:
     if ended.replaced:
         orders.mark(ctx, ctx.r.work.order if is_work else None, "PENDING")
         return
-    turns.count(ctx, step, exit.usage or Usage())
+    spending.record(ctx, exit.usage, recovering=step.recovering not in (None, "extend_timeout"))
     if is_work:
         workers.note_evidence(ctx, ended.evidence, ended.order)
     linked_cards.note_default_targets(ctx, ended.default_targets)

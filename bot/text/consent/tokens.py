@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from functools import cache
+
+from bot.text.search import simplifier
 
 BREAK = ","
 
@@ -25,7 +25,7 @@ _VARIANTS = str.maketrans("’‘著妳祢〜", "''着你你~")
 def _plain(text: str) -> str:
     """Lower case, half width and Simplified."""
     text = _SILENT.sub("", unicodedata.normalize("NFKC", text).lower())
-    return text if text.isascii() else _simplifier()(text).translate(_VARIANTS)
+    return re.sub(f"[{_HAN}]+", lambda run: simplifier()(run[0]), text).translate(_VARIANTS)
 
 
 def tokenize(text: str) -> list[str]:
@@ -42,13 +42,3 @@ def tokenize(text: str) -> list[str]:
             elif piece.lastgroup == "other":
                 tokens += [piece[0], BREAK]
     return tokens[1:-1] if tokens[-1] == BREAK else tokens[1:]
-
-
-@cache
-def _simplifier() -> Callable[[str], str]:
-    from opencc import OpenCC
-
-    # Not tw2s, which takes the 么 of Simplified text for a Taiwanese 幺.
-    convert: Callable[[str], str] = OpenCC("t2s").convert
-    # OpenCC cannot take half a surrogate pair, and stops at a NUL, which would hide the rest of the reply.
-    return lambda text: re.sub(f"[{_HAN}]+", lambda run: convert(run[0]), text)

@@ -5,10 +5,10 @@ from bot.model.agents import TurnExit
 from bot.model.durations import DAY
 from bot.model.effects import TurnRef
 from bot.model.overview import StopKind
-from bot.model.problem import Problem, ProblemSeen
+from bot.model.problem import ProblemSeen
 from bot.model.schedule import Lane
 from bot.model.work import Step
-from bot.rules import authority
+from bot.rules import authority, outages
 from bot.rules.requirement.agents import recovery_table, slots, turns
 from bot.rules.requirement.agents.recovery_table import Cause
 from bot.rules.requirement.approvals import asks
@@ -25,19 +25,10 @@ _GRACE = 3
 
 def cause_of(ctx: Context, exit: TurnExit, turn: TurnRef) -> Cause:
     """A spent quota or a dead login is the machine's problem too, so that other requirements need not fail in turn."""
-    reading = read_error(exit.error, ctx.moment, ctx.settings.zone)
-    kind, recovery, reset, until = reading.kind, ctx.settings.recovery, None, None
-    if kind == "other":
-        return "agent_error"
-    if kind == "quota":
-        reset = exit.reset_at or (reading.reset_at.timestamp() if reading.reset_at else None)
-        until = recovery_table.quota_returns(reset, ctx.now, recovery)
-    if kind == "quota" or kind == "login":
-        last_line = exit.error.strip().rpartition("\n")[2][-300:]
-        resets_at = reset if reset and reset > ctx.now else None
-        problem = Problem(kind, turn.agent.label, last_line, turn.agent.key, until, resets_at=resets_at)
+    if problem := outages.refusal_in(exit, turn.agent, ctx.change):
         ctx.change.send(addresses.SCHEDULER, ProblemSeen(problem=problem, machine=turn.machine_name, source="work"))
-    return kind
+    kind = read_error(exit.error, ctx.moment, ctx.settings.zone).kind
+    return "agent_error" if kind == "other" else kind
 
 
 def try_remedy(ctx: Context, step: Step, cause: Cause, detail: str) -> recovery_table.Remedy | None:

@@ -53,13 +53,6 @@ def next_remedy(cause: Cause, used: list[str], recovery: Recovery, has_fallback:
     )
 
 
-def quota_returns(reset: float | None, now: float, recovery: Recovery) -> float:
-    """A reset that has only just passed is about to show. An older one was misread, or is not this quota's."""
-    if reset and reset > now - recovery.resume_after:
-        return max(reset, now) + recovery.quota_margin
-    return now + recovery.resume_after
-
-
 def stop_for(cause: Cause) -> StopKind:
     match cause:
         case "context" | "partial":

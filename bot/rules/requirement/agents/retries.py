@@ -3,13 +3,15 @@
 from bot.model.cards import Person
 from bot.model.schedule import Lane
 from bot.rules import authority
-from bot.rules.requirement.agents import recovery, slots
+from bot.rules.requirement.agents import recovery, slots, spending
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.work import pipeline
 
 
 def retry(ctx: Context, by: Person) -> None:
+    if spending.grant_more(ctx, by) and not asks.stops(ctx.r, "talk"):
+        return
     lanes: list[Lane] = ["talk", "work"]
     retried = [lane for lane in lanes if _retry_lane(ctx, lane, by)]
     if retried:

@@ -117,7 +117,8 @@ def _want(ctx: Context, lane: Lane, roles: list[Role], force: bool) -> None:
         place=r.card.place,
         machine=r.placement.machine,
         pinned=is_work and is_pinned(r),
-        urgent=r.urgent,
+        urgent=r.urgent or bool(r.placement.urgency),
+        preempts=r.placement.urgency == "preempts",
         first=is_work and not any(order.started_at for order in r.work.orders) and not force,
         force=force,
     )

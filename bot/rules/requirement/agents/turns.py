@@ -3,12 +3,11 @@
 from typing import Any
 
 from bot.model import addresses
-from bot.model.agents import Usage
 from bot.model.asks import AgentWaits, Ask
 from bot.model.cards import Message
 from bot.model.effects import AnswerTurn, AwaitTurn, ReleaseAgent, StartTurn, StopTurn, TurnRef
 from bot.model.outcomes import TurnAsked, TurnEnded, TurnStarted
-from bot.model.schedule import AgentWorks, Granted
+from bot.model.schedule import AgentWorks, Granted, TurnOver
 from bot.model.stages import WRITES_CODE
 from bot.model.work import Step, Turn
 from bot.rules.requirement.agents import slots
@@ -78,17 +77,12 @@ def ended(ctx: Context, step: Step, event: TurnEnded) -> TurnRef:
         dismiss_agent(ctx, step)
     else:
         _forget_turn(ctx, step, ref)
+    if step.lane == "work":
+        ctx.change.send(addresses.SCHEDULER, TurnOver(requirement=ctx.r.id, lane=step.lane))
     if event.exit.how == "finished":
         works = AgentWorks(agent=ref.agent, machine_name=ref.machine_name, began_at=began_at)
         ctx.change.send(addresses.SCHEDULER, works)
     return ref
-
-
-def count(ctx: Context, step: Step, usage: Usage) -> None:
-    for prefix in ("usage", "recovery_usage") if step.recovering not in (None, "extend_timeout") else ("usage",):
-        ctx.count(f"{prefix}.turns")
-        ctx.count(f"{prefix}.tokens", usage.input_tokens + usage.output_tokens)
-        ctx.count(f"{prefix}.cost_usd", usage.cost_usd or 0)
 
 
 def stop(ctx: Context, step: Step | None) -> None:

@@ -12,16 +12,16 @@ from bot.rules.requirement.agents import retries
 from bot.rules.requirement.approvals import asks, consent
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.thread import status
-from bot.rules.requirement.work import closeout, instructions, orders, pauses
+from bot.rules.requirement.work import closeout, instructions, orders, pauses, urgency
 from bot.text.commands import Command
 
 
 def run(ctx: Context, command: Command, said: Said, person: Person) -> None:
     r, settings = ctx.r, ctx.settings
+    if global_commands.run(command, said, person, ctx.change):
+        return
     if command.name == "status":
         ctx.change.do(Post(card=r.card, message=status.report(r, ctx.now), purpose="answer"))
-    elif global_commands.run(command, said, person, ctx.change):
-        return
     elif not _may_give(ctx, command, person):
         ctx.say("command.not_yours", command=command.name, who=authority.deciders(settings, r))
     elif r.finished and command.name != "done":
@@ -43,7 +43,7 @@ def hand_over(ctx: Context, event: HandOver) -> None:
 def _may_give(ctx: Context, command: Command, person: Person) -> bool:
     """Sending an order on from a technical stop, with no new words, is only a retry."""
     ask = asks.of_lane(ctx.r, "work")
-    is_retry = command == Command("renew") and ask is not None and ask.kind == "stop"
+    is_retry = command.name == "renew" and not command.argument and ask is not None and ask.kind == "stop"
     changes_what_is_built = COMMANDS[command.name].who == "requester_or_approvers" and not is_retry
     return (authority.decides if changes_what_is_built else authority.commands)(ctx.settings, ctx.r, person)
 
@@ -55,6 +55,8 @@ def _carry_out(ctx: Context, command: Command, said: Said, person: Person) -> No
             pauses.pause(ctx, person, argument)
         case "resume":
             _resume(ctx, argument)
+        case "urgent":
+            urgency.mark(ctx, person)
         case "retry":
             retries.retry(ctx, person)
         case "cancel":
@@ -94,7 +96,7 @@ def _resume(ctx: Context, id: str) -> None:
     named = orders.find(ctx, id)
     if not r.work.pause:
         ctx.say("pause.not_paused")
-    elif id and id.upper() != r.id and not (named and named is r.work.order):
+    elif id and not (named and named is r.work.order):
         ctx.say(
             "pause.other_order",
             order=id,

@@ -24,14 +24,17 @@ def pause(ctx: Context, by: Person, task: str = "", words: str = "") -> None:
         linked_cards.open_card(ctx, task, by, urgent=True)
 
 
-def hold(ctx: Context, reason: str) -> None:
+def hold(ctx: Context, reason: str, preempted_by: str = "") -> None:
     r, order = ctx.r, ctx.r.work.order
     if r.work.pause:
+        if r.work.pause.preempted:  # it is now a person's pause, which does not end by itself
+            r.work.pause = Pause("", r.work.pause.at)
         r.work.pause.reason = r.work.pause.reason or reason
     else:
-        r.work.pause = Pause(reason, ctx.now)
+        r.work.pause = Pause(reason, ctx.now, for_urgent=preempted_by, preempted=bool(preempted_by))
         linked_cards.note_hotfix(ctx, None)
-        if not r.closed or r.phase != "acceptance":  # closing the card of delivered work interrupts nothing
+        # Neither making room for urgent work nor closing the card of delivered work needs a person.
+        if not preempted_by and not (r.closed and r.phase == "acceptance"):
             ctx.stopped("paused", reason)
     if order and order.status in ("IN_PROGRESS", "PENDING", "URGENT", "PAUSED"):
         turns.stop(ctx, r.work.step)

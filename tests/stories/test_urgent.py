@@ -1,0 +1,118 @@
+"""`*urgent`, and commands that name a requirement by its id."""
+
+import pytest
+
+from bot.app import queries
+from bot.model.durations import HOUR
+from tests.fakes.agents import Act
+from tests.stories.story import ANN, BOB, KAI, LIN, MEI, repo
+
+
+def running(story):
+    return [turn.ref.requirement for turn in story.turns() if turn.running]
+
+
+def busy(begin, cards, slots=1):
+    """Builds last an hour."""
+    story = begin(max_running=slots, language="en")
+    story.script["build"] = [Act(takes=HOUR) for _ in range(cards + 3)]
+    return story, [story.confirmed() for _ in range(cards)]
+
+
+def test_a_requesters_urgent_goes_first_in_line_and_pauses_nobody(begin):
+    story, cards = busy(begin, 3)
+    story.say(cards[2], "*urgent")
+    assert running(story) == ["R1"]
+    story.wait(HOUR)
+    assert running(story) == ["R3"]
+
+
+@pytest.mark.parametrize("by", [LIN, KAI])
+def test_staffs_urgent_pauses_the_latest_work_which_resumes_ahead_of_the_queue(begin, by):
+    story, cards = busy(begin, 4, slots=2)
+    story.say(cards[3], "*urgent", by)
+    assert running(story) == ["R1", "R4"]
+    assert story.overview("R2").stop_kind == "paused" and "R4" in story.last(cards[1]).text
+    story.restart()
+    story.say(cards[0], "*cancel")
+    assert running(story) == ["R4", "R2"]
+    story.wait(3 * HOUR)
+    assert len(story.drafts()) == 3 and not story.run(queries.schedule(story.store)).entries
+
+
+def test_urgent_before_the_yes_pauses_nothing_until_there_is_work(begin):
+    story, _ = busy(begin, 1)
+    story.say(card := story.open(), "*urgent", LIN)
+    assert running(story) == ["R1"]
+    story.say(card, "@reqbot 好的")
+    assert running(story) == ["R2"]
+
+
+def test_urgent_work_is_never_paused_for_other_urgent_work(begin):
+    story, cards = busy(begin, 2)
+    for card in cards:
+        story.say(card, "*urgent", LIN)
+    assert running(story) == ["R1"]
+
+
+@pytest.mark.parametrize(("command", "after"), [("*pause", "R3"), ("*cancel", "R3"), ("*resume", "R1")])
+def test_what_a_person_does_to_preempted_work_stands_and_wastes_no_slot(begin, command, after):
+    story, cards = busy(begin, 3)
+    story.say(cards[1], "*urgent", LIN)
+    story.say(cards[0], command)
+    assert running(story) == ["R2"]
+    story.wait(HOUR)
+    story.wait(5)
+    assert running(story) == [after]
+
+
+def test_an_id_after_a_command_means_that_requirement_wherever_it_is_written(begin):
+    story, cards = busy(begin, 2, slots=2)
+    story.say(cards[0], "*pause R2")
+    assert running(story) == ["R1"] and not story.made_cards() and "R2" in story.last(cards[0]).text
+    story.direct("resume ｒ２")
+    assert running(story) == ["R1", "R2"]
+    story.open("*pause R1")
+    story.say(cards[1], "*pause R2")
+    assert running(story) == [] and not story.made_cards()
+
+
+def test_an_id_gives_no_right_and_an_unknown_one_is_said(story):
+    story.open()
+    assert "R1" in story.direct("*cancel R1", ANN)[-1].text and story.overview().phase == "clarify"
+    assert "R7" in story.direct("*cancel R7")[-1].text
+
+
+def test_a_status_by_id_is_shown_only_where_the_card_could_be_read(begin):
+    story = begin(repos=[repo("shop", places={"chat": ["C1", "C2"]})], language="en")
+    story.open(), story.open(confidential=True)
+    near, far = story.open(by=ANN), story.open(by=ANN, place="C2")
+    for card, id, shown in ((near, "R1", True), (near, "R2", False), (far, "R1", False)):
+        story.say(card, f"*status {id}", LIN)
+        assert ("Summary to confirm" in story.last(card).text) == shown
+    for by, shown in ((MEI, True), (KAI, True), (ANN, False)):
+        assert ("Summary to confirm" in story.direct("*status R2", by)[-1].text) == shown
+
+
+def test_accept_by_id_answers_only_a_delivery_that_was_there_when_it_was_written(story):
+    other = story.open()
+    early = story.write(other, "*accept R2")
+    story.wait(5)
+    story.confirmed()
+    story.happen(early)
+    assert story.requirement("R2").ask.kind == "acceptance"
+    story.wait(5)
+    story.say(other, "*accept R2")
+    assert story.requirement("R2").ask.kind == "merge"
+
+
+def test_disallow_undoes_allow(story):
+    card = story.open()
+    story.say(card, "*allow @bob", LIN, mentions=[BOB])
+    story.open(by=BOB)
+    story.say(card, "*disallow @bob", MEI, mentions=[BOB])
+    story.open(by=BOB)
+    story.say(card, "*disallow @bob @ann", LIN, mentions=[BOB, ANN])
+    assert "[people]" in story.last(card).text
+    story.open(by=BOB)
+    assert len(story.run(queries.overviews(story.store))) == 3
