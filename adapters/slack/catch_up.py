@@ -48,16 +48,21 @@ class SlackCatchUp(CatchUp):
     async def read_channel(self, channel: str, is_direct: bool, after_gap: bool) -> None:
         await self._api.me()
         since, began = await self.cursors.channel(channel), self.cursors.now()
+        changed: list[tuple[CardRef, float]] = []
         async for messages in self._history(channel, since, after_gap):
             for message in reversed(messages):
                 at = max(changed_at(message), float(message.get("latest_reply", 0)))
-                if overview := self.open_cards.get(id_of(channel, message["ts"])):
-                    if at > await self.cursors.thread(overview.card.id):
-                        priority = Priority.CHANGED_IN_GAP if after_gap and at > since else Priority.CHANGED
-                        self.want(overview.card, priority, at)
-                elif at > since:
+                if not (overview := self.open_cards.get(id_of(channel, message["ts"]))):
                     with suppress(SlackGone):
                         await self._read_other(channel, is_direct, message, since)
+                elif at > await self.cursors.thread(overview.card.id):
+                    changed.append((overview.card, at))
+                    if after_gap and at > since:
+                        self.want(overview.card, Priority.CHANGED_IN_GAP, at)
+        # The others come only now, or they would use up the rate limit before an urgent one on a later page is found.
+        for card, at in changed:
+            if at <= since or not after_gap:
+                self.want(card, Priority.CHANGED, at)
         await self.cursors.was_read(channel, since, began)
 
     async def read_thread(self, card: CardRef, priority: Priority) -> None:
