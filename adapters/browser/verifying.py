@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
-
-import msgspec
 
 from adapters.browser import installation, launching
 from adapters.browser.jobs import Output
@@ -16,14 +15,14 @@ from bot.model.app import App
 from bot.model.checkouts import Checkout
 from bot.model.durations import MINUTE
 from bot.model.pictures import Picture
-from bot.model.walkthroughs import Failure, Mockup, Reason, Replay, Walkthrough
+from bot.model.settings import Repo
+from bot.model.walkthroughs import Failure, Mockup, Reason, Replay, Verdict, Walkthrough
 from bot.ports.errors import Refused
 from bot.ports.plugin import Host
 from bot.ports.vcs import Vcs
 from bot.support import layout, programs, sandbox
 from bot.support.secrets import mask_strings
 
-_SIDES: tuple[Literal["commit", "target"], ...] = ("commit", "target")
 _BROWSERS_AT_ONCE = 2
 _RUN_SECONDS = 15 * MINUTE
 _SNAPSHOT_CHARACTERS = 6000
@@ -39,26 +38,32 @@ class Verifier:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._browsers = asyncio.Semaphore(_BROWSERS_AT_ONCE)
-        self._host_ports = asyncio.Lock()
+        self._shared_services = asyncio.Lock()
 
     async def verify(
         self, requirement: str, checkouts: Sequence[Checkout], walkthroughs: Sequence[Walkthrough]
     ) -> list[Replay]:
-        replays: dict[int, Replay] = {}
+        replays = [Replay(each, "not_checked") for each in walkthroughs]
         for checkout in checkouts:
-            own = {
-                index: each
-                for index, each in enumerate(walkthroughs)
-                if self._checkout_for(checkouts, each.repo, bool(each.steps)) is checkout
-            }
-            replays |= await self._verify_repo(requirement, checkout, own)
-        return [_fit_to_keep(replays[index]) for index in range(len(walkthroughs))]
+            possible = []
+            for walkthrough, replay in zip(walkthroughs, replays, strict=True):
+                if self._checkout_for(checkouts, walkthrough.repo, bool(walkthrough.steps)) is not checkout:
+                    continue
+                if walkthrough.steps and not self._host.settings.repo(checkout.repo).app:
+                    replay.reason = "no_app"
+                elif obstacle := await self._obstacle(needs_browser=bool(walkthrough.steps)):
+                    replay.reason, replay.failure = obstacle[0], Failure(obstacle[1])
+                else:
+                    possible.append(replay)
+            if possible:
+                await self._verify_repo(requirement, checkout, possible)
+        return list(map(_masked_and_cut, replays))
 
     async def render(
         self, requirement: str, checkouts: Sequence[Checkout], mockups: Sequence[Mockup]
     ) -> tuple[list[Picture], list[str]]:
-        if reason := await self._why_no_browser():
-            return [], [reason[1]]
+        if obstacle := await self._obstacle(needs_browser=True):
+            return [], [obstacle[1]]
         pictures, problems = [], []
         for checkout in checkouts:
             if not (own := [each for each in mockups if self._checkout_for(checkouts, each.repo, True) is checkout]):
@@ -78,78 +83,48 @@ class Verifier:
             problems += output.problems + ["a mock-up's page shows a secret"] * (len(output.pictures) - len(stored))
         return pictures, [problem[:_OUTPUT_CHARACTERS] for problem in mask_strings(problems)]
 
-    async def _verify_repo(
-        self, requirement: str, checkout: Checkout, walkthroughs: dict[int, Walkthrough]
-    ) -> dict[int, Replay]:
-        app = self._host.settings.repo(checkout.repo).app
-        obstacles = {
-            "steps": await self._why_no_browser() if app else ("no_app", ""),
-            "run": await self._why_no_sandbox(),
-        }
-        replays = {
-            index: _not_checked(each, *obstacle)
-            for index, each in walkthroughs.items()
-            if (obstacle := obstacles["steps" if each.steps else "run"])
-        }
-        if not (rest := {index: each for index, each in walkthroughs.items() if index not in replays}):
-            return replays
+    async def _verify_repo(self, requirement: str, checkout: Checkout, replays: list[Replay]) -> None:
+        """Fills the replays in."""
+        repo = self._host.settings.repo(checkout.repo)
         async with AsyncExitStack() as stack:
-            async with asyncio.TaskGroup() as tasks:
-                made = [tasks.create_task(self._clean_checkout(stack, requirement, checkout, of)) for of in _SIDES]
-            (commit, fault), (target, _) = (task.result() for task in made)
+            target, _ = await self._clean_checkout(stack, requirement, checkout, "target")
+            commit, fault = await self._clean_checkout(stack, requirement, checkout, "commit")
             if not commit:
-                return replays | {
-                    index: Replay(each, "failed", failure=Failure(fault))
-                    if target
-                    else _not_checked(each, "no_start", fault)
-                    for index, each in rest.items()
-                }
+                for replay in replays:
+                    replay.verdict, replay.reason = ("failed", "") if target else ("not_checked", "no_start")
+                    replay.failure = Failure(fault)
+                return
             # The browser goes first, since a `run` command could change the files that it is shown.
-            if in_browser := {index: each for index, each in rest.items() if each.steps}:
-                replays |= zip(in_browser, await self._replay(app, commit, target, [*in_browser.values()]), strict=True)
-            results: dict[tuple[str, ...], Replay] = {}
-            for index, each in rest.items():
-                if command := tuple(each.run):
-                    results[command] = results.get(command) or await self._run(checkout.repo, each, commit, target)
-                    replays[index] = msgspec.structs.replace(results[command], walkthrough=each)
-        return replays
+            if in_browser := [each for each in replays if each.walkthrough.steps]:
+                await self._replay(repo, commit, target, in_browser)
+            for command in dict.fromkeys(tuple(each.walkthrough.run) for each in replays if each.walkthrough.run):
+                after = await self._run(repo, command, commit)
+                before = await self._run(repo, command, target) if target else None
+                for replay in (each for each in replays if tuple(each.walkthrough.run) == command):
+                    replay.verdict, replay.before = _verdict(after), _verdict(before)
+                    replay.failure = None if after.ok else Failure(_ending(after), output=after.output)
 
-    async def _replay(
-        self, app: App | None, commit: Path, target: Path | None, walkthroughs: list[Walkthrough]
-    ) -> list[Replay]:
+    async def _replay(self, repo: Repo, commit: Path, target: Path | None, replays: list[Replay]) -> None:
         try:
-            async with self._output(app, commit, target, walkthroughs=walkthroughs) as output:
-                for replay, taken in output.replays:
+            async with self._output(repo.app, commit, target, [each.walkthrough for each in replays]) as output:
+                for replay, (found, taken) in zip(replays, output.replays, strict=True):
+                    replay.verdict, replay.before, replay.reason = found.verdict, found.before, found.reason
+                    replay.failure, replay.failed_requests = found.failure, found.failed_requests
                     replay.pictures = await store_pictures(self._host, taken)
                     replay.withheld = len(replay.pictures) < len(taken)
         except BrowserFault as error:
-            return [_not_checked(each, "browser_fault", str(error)) for each in walkthroughs]
-        return [replay for replay, _ in output.replays]
+            for replay in replays:
+                replay.reason, replay.failure = "browser_fault", Failure(str(error))
 
-    async def _run(self, repo: str, walkthrough: Walkthrough, commit: Path, target: Path | None) -> Replay:
-        async def run_in(folder: Path) -> programs.Finished:
-            settings = self._host.settings
-            # The sandbox shows the files that a command names. An agent wrote this one, so it is added afterwards.
-            command = sandbox.confine(
-                settings,
-                ["sh", "-c", 'exec "$@"', "sh"],
-                cwd=folder,
-                writable=[folder],
-                readable=[layout.mirrors(settings)],
-                starts=[settings.repo(repo).check],
-            )
-            return await programs.run(
-                [*command, *walkthrough.run], deadline=_RUN_SECONDS, cwd=folder, ends_with_bot=True
-            )
-
-        after = await run_in(commit)
-        replay = Replay(walkthrough, "passed" if after.ok else "failed")
-        if not after.ok:
-            ended = "ran out of time" if after.status is None else f"exited with status {after.status}"
-            replay.failure = Failure(f"the command {ended}", output=after.output)
-        if target:
-            replay.before = "passed" if (await run_in(target)).ok else "failed"
-        return replay
+    async def _run(self, repo: Repo, command: Sequence[str], folder: Path) -> programs.Finished:
+        settings = self._host.settings
+        # The sandbox shows the files that a command names. An agent wrote this one, so it is added afterwards.
+        shell = ["sh", "-c", 'exec "$@"', "sh"]
+        confined = sandbox.confine(
+            settings, shell, cwd=folder, writable=[folder], readable=[layout.mirrors(settings)], starts=[repo.check]
+        )
+        finished = await programs.run([*confined, *command], deadline=_RUN_SECONDS, cwd=folder, ends_with_bot=True)
+        return replace(finished, program=command[0])
 
     @asynccontextmanager
     async def _output(
@@ -163,7 +138,7 @@ class Verifier:
         # Each walkthrough seeds the services behind `host_ports`, so two jobs there would wipe each other's data.
         is_shared = app and (app.host_ports or not self._host.settings.sandbox)
         async with (
-            self._host_ports if is_shared else nullcontext(),
+            self._shared_services if is_shared else nullcontext(),
             self._browsers,
             launching.confined_job(self._host, app, commit, target) as job,
         ):
@@ -187,21 +162,22 @@ class Verifier:
 
         return max(checkouts, key=rank)
 
-    async def _why_no_browser(self) -> tuple[Reason, str] | None:
-        if missing := installation.missing():
+    async def _obstacle(self, needs_browser: bool) -> tuple[Reason, str] | None:
+        if needs_browser and (missing := installation.missing()):
             return "no_browser", "; ".join(missing)
-        return await self._why_no_sandbox()
-
-    async def _why_no_sandbox(self) -> tuple[Reason, str] | None:
         why = await asyncio.to_thread(sandbox.unavailable) if self._host.settings.sandbox else None
         return ("no_sandbox", why) if why else None
 
 
-def _not_checked(walkthrough: Walkthrough, reason: Reason, error: str) -> Replay:
-    return Replay(walkthrough, "not_checked", reason=reason, failure=Failure(error) if error else None)
+def _verdict(finished: programs.Finished | None) -> Verdict:
+    return "not_checked" if not finished else "passed" if finished.ok else "failed"
 
 
-def _fit_to_keep(replay: Replay) -> Replay:
+def _ending(finished: programs.Finished) -> str:
+    return f"the command {'ran out of time' if finished.status is None else f'exited with status {finished.status}'}"
+
+
+def _masked_and_cut(replay: Replay) -> Replay:
     """Masked before it is cut, since half a secret would not be recognised."""
     replay.failed_requests = [each[:300] for each in mask_strings(replay.failed_requests[:_MOST_FAILED_REQUESTS])]
     if failure := replay.failure:

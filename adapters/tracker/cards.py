@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from adapters.tracker.commands import Commands, TrackerError
 from adapters.tracker.comments import CommentSync
 from adapters.tracker.description import DescriptionSync
-from adapters.tracker.state import StoredState, fingerprint
+from adapters.tracker.state import StoredState
 from adapters.tracker.sync import CardSync
 from bot.model.card_events import CardEvent
 from bot.model.cards import Attachment, CardRef
@@ -44,11 +44,8 @@ class TrackerCards:
             return await sync.post(post)
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
-        """A tracker's posts cannot be edited, so the record of a confirmation becomes a post of its own."""
-        if post.hints.get("record"):
-            record = post.markdown.rpartition("\n\n")[2]
-            await self.post(card, Outgoing(record, fingerprint(id, record), "answer"))
-        elif post.purpose == "status" and (status := self.commands.settings.statuses.get(post.hints.get("phase", ""))):
+        """Only the status can change. A tracker's posts cannot be edited."""
+        if post.purpose == "status" and (status := self.commands.settings.statuses.get(post.hints.get("phase", ""))):
             async with self.sync(card) as sync:
                 sync.state.wanted_status = status
                 await sync.stored.save()

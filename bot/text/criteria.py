@@ -3,9 +3,9 @@
 import re
 
 _LABEL = re.compile(
-    r"^[#*_【> \t-]*(?:\d[.、] ?|[一二三四五六]、)?[*_]*"
+    r"^[#*_【> \t-]*+(?:\d[.、] ?|[一二三四五六]、)?[*_]*"
     r"(?:怎[样樣么麼]算(?:做好|完成)|[验驗]收(?:标准|標準|条件|條件)|完成(?:标准|標準)|done when|acceptance criteria)"
-    r"(?:[（(][^\n)）]*[)）])?[*_】 \t]*(?:[:：？?]|$)[*_]*",
+    r"(?:[（(][^\n)）]{0,40}[)）])?[*_】 \t]*+(?:[:：？?]|$)[*_]*",
     re.IGNORECASE | re.MULTILINE,
 )
 _NUMBERED = re.compile(
@@ -21,23 +21,23 @@ def criteria(summary: str) -> list[str]:
     if not (labels := list(_LABEL.finditer(summary))):
         return []
     text = summary[labels[-1].end() :].strip(" \t").strip("\n")
-    if text.lstrip().startswith("①") and not re.search(r"^\s*②", text, re.MULTILINE):
+    if text.lstrip().startswith("①") and not re.search(r"^[ \t]*②", text, re.MULTILINE):
         text = _CIRCLED.sub("\n", text)
     lines = text.splitlines()
     marker = next((each for line in lines[:3] for each in (_NUMBERED, _BULLET) if each.match(line.lstrip())), None)
     if not marker:
         return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")[:1] if paragraph.strip()]
-    items: list[str] = []
+    items: list[list[str]] = []
     indent, after_gap = 0, False
     for line in lines:
         words = line.lstrip()
         depth = len(line) - len(words)
         if (found := marker.match(words)) and (not items or depth <= indent + 1):
-            items.append(words[found.end() :].strip())
+            items.append([words[found.end() :].strip()])
             indent = depth
         elif items and words:
             if words.startswith("#") or (after_gap and depth <= indent):
                 break
-            items[-1] += f" {words.strip()}"
+            items[-1].append(words.strip())
         after_gap = not words
-    return items
+    return [" ".join(item) for item in items]

@@ -194,11 +194,3 @@ def test_comments_under_the_usual_keys_need_no_settings_and_others_are_named():
     assert [(each.author, each.text) for each in ticket.comments] == [("mei", "好的"), ("lin", "")]
     with pytest.raises(ValueError, match=r"fields\.comment_text"):
         read_card(settings, "7", card | {"comments": [{"id": 1, "author": "mei", "note": "好的"}]}, UTC)
-
-
-async def test_the_record_of_a_confirmation_is_one_new_comment(rig):
-    ask = await rig.ask("第 1 版\n\n没问题就回“好的”", 1)
-    record = rig.outgoing("第 1 版\n\n✅ mei 确认", "answer", record=True)
-    for _ in range(2):
-        await rig.cards.edit(rig.card, ask.id, record)
-    assert [post.split("\n")[0] for post in rig.tracker.posts(rig.id)] == ["第 1 版", "✅ mei 确认"]
