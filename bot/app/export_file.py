@@ -1,6 +1,6 @@
 """The file that `export` writes and `import` reads. JSON lines: a head, the entries, and their count."""
 
-import json
+import codecs
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -63,8 +63,8 @@ def _objects(file: Iterable[bytes]) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(file, 1):
         try:
             if line.strip():
-                yield number, json.loads(line)
-        except (ValueError, RecursionError):
+                yield number, msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8))
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise Mistake(f"line {number} is not a JSON object; give a file that `reqbot export` wrote") from None
 
 

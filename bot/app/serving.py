@@ -11,6 +11,7 @@ import structlog
 from bot.app import hardening, machine, plugins, stores
 from bot.app.errors import Mistake
 from bot.app.settings import load
+from bot.engine import codec
 from bot.engine.host import Bot
 from bot.engine.server import Server
 from bot.model.problem import Problem
@@ -18,6 +19,8 @@ from bot.model.settings import Settings
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Manifest
 from bot.support import rendering
+from bot.text.replies import read_reply
+from bot.text.search import query_terms
 
 log = structlog.get_logger()
 
@@ -58,7 +61,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
             await server.claim()
             for adapter in bot.adapters.values():
                 await adapter.start()
-            rendering.compile_ahead(settings.language)
+            _warm_up(settings)
             gc.freeze()  # what start-up made lives for good, and need not be walked at each collection
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             try:
@@ -72,6 +75,14 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
                         task.cancel()
             except* Mistake as mistakes:
                 raise mistakes.exceptions[0] from None
+
+
+def _warm_up(settings: Settings) -> None:
+    """Load what a reply needs on its way to the agent, so that the first one is as quick as the rest."""
+    rendering.compile_ahead(settings.language, "prompts/conversation.md", "status.line")
+    codec.prepare_decoders()
+    read_reply(words := "導出 export")
+    query_terms(words)
 
 
 def _require_what_work_needs(settings: Settings, manifests: list[Manifest]) -> None:

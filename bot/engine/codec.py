@@ -70,6 +70,11 @@ def kinds_of(base: type[T]) -> list[type[T]]:
     return sorted((each for each in found if issubclass(each, base)), key=lambda each: each.__name__)
 
 
+def prepare_decoders() -> None:
+    _decoder(Event)
+    _decoder(Effect)
+
+
 @cache
 def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(reduce(or_, kinds_of(shape)) if shape in (Event, Effect) else shape)

@@ -1,6 +1,10 @@
 """The contents of a store, in a form that all stores share. Exports and upgrades are made of these entries."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+_Count = Annotated[int, Meta(ge=0, le=2**53)]
 
 
 class _Entry(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -9,13 +13,13 @@ class _Entry(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 
 class StoredRecord(_Entry, tag="record"):
     key: str
-    version: int
+    version: _Count
     body: str
     due: float | None
     tags: dict[str, float]
     brief: str
     search: str
-    number: int = 0
+    number: _Count = 0
 
 
 class SeenKey(_Entry, tag="seen"):

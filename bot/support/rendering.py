@@ -122,10 +122,17 @@ def new_environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
     return made
 
 
-def compile_ahead(language: str) -> None:
-    """What a reply needs on its way to the agent. Otherwise the first reply after a start waits for it."""
-    for name in ("prompts/conversation.md", "cards/status.md"):
-        environment(language).get_template(name)
+def compile_ahead(language: str, *names: str) -> None:
+    """These templates and those that they name. Otherwise the first message after a start would wait for that."""
+    templates, waiting, seen = environment(language), list(names), set(names)
+    known = set(templates.list_templates())
+    assert templates.loader
+    while waiting:
+        templates.get_template(name := waiting.pop())
+        source = templates.loader.get_source(templates, name)[0]
+        named = known.intersection(re.findall(r"""['"]([\w./]+)['"]""", source)) - seen
+        seen |= named
+        waiting += named
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, str]:

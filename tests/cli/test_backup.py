@@ -96,6 +96,8 @@ def reqbot(tmp_path):
         (lambda data: b"".join(data.splitlines(True)[:-1]), "cut short"),
         (lambda data: b"", "not an export"),
         (lambda data: data.partition(b"\n")[2], "not an export"),
+        (lambda data: data.replace(b'"key": "', b'"key": "\\ud800', 1), "not a JSON object"),
+        (lambda data: data.replace(b'"version": ', b'"version": 99999999999999999999', 1), "damaged"),
         (lambda data: data + data, "cut short"),
         (lambda data: b"".join(data.splitlines(True)[n] for n in (0, 1, 1)), "repeats"),
         (lambda data: data.replace(b'"log": ', b'"lug": ', 1), "damaged"),
