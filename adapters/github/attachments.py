@@ -23,7 +23,7 @@ def found_in(text: str, web_url: str, source: str) -> list[Attachment]:
     for link in re.finditer(_ALT + f"({re.escape(web_url)}{_PATH})", text, re.ASCII):
         alt, url, last = link.groups("")
         # A picture's address does not name its file, but its alternative text often does.
-        names = (PurePosixPath(name).name for name in (unquote(last), alt, f"{last[:8]}-picture.png"))
+        names = (PurePosixPath(name.replace("\0", "")).name for name in (unquote(last), alt, f"{last[:8]}-picture.png"))
         found.append(Attachment(next(filter(_FILE_NAME.search, names)), f"{source} {url}"))
     return list(dict.fromkeys(found))
 

@@ -69,7 +69,7 @@ class GitLab(ForgeAdapter):
         """Its push rules, which GitLab shows only on paid plans, and in most versions only to a Maintainer."""
         rules: Json = {}
         with ignoring(403, 404):
-            rules = await self._gitlab.call(project, _push_rules)
+            rules = await self._gitlab.api.in_project(project, _push_rules)
         faults, branch = [], doctor.sample_branch(repo)
         if doctor.breaks(rules.get("branch_name_regex"), branch):
             faults.append((f"{branch} does not match {rules['branch_name_regex']}", "change branch in [[repos]]"))

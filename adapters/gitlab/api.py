@@ -5,14 +5,17 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from adapters.gitlab.settings import GitLabSettings
 from bot.support.forges.client import ForgeClient, ForgeError
+from bot.support.forges.records import Json
 from bot.support.http import seconds_to_wait
 
 if TYPE_CHECKING:
     from gitlab import Gitlab
+    from gitlab.base import RESTObject
+    from gitlab.v4.objects import Project
     from requests import Response
 
 _T = TypeVar("_T")
@@ -34,6 +37,17 @@ class Api:
     async def call(self, work: Callable[["Gitlab"], _T]) -> _T:
         self._client.count_call()
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work)
+
+    async def in_project(self, project: int, work: Callable[["Project"], Any]) -> Any:
+        return await self.call(lambda gitlab: work(gitlab.projects.get(project, lazy=True)))
+
+    async def get(self, project: int, work: Callable[["Project"], "RESTObject"]) -> Json:
+        return dict((await self.in_project(project, work)).attributes)
+
+    async def all(self, project: int, manager: Callable[["Project"], Any], **query: Any) -> list[Json]:
+        return [
+            row.attributes for row in await self.in_project(project, lambda it: manager(it).list(get_all=True, **query))
+        ]
 
     async def download(self, path: str, size: int, *, tail: bool = False) -> bytes:
         """The first so many bytes, or the last."""

@@ -2,22 +2,21 @@
 
 import html
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
+from adapters.gitlab import pipelines
 from adapters.gitlab.api import Api
 from bot.model.cards import Attachment
 from bot.model.drafts import FailedJob
-from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.model.pictures import Picture
 from bot.model.settings import Repo
 from bot.ports.errors import Gone, Refused
 from bot.ports.plugin import Host
-from bot.support.forges.client import MOST_JOBS, ForgeClient, ignoring, job_log, seconds
+from bot.support.forges.client import ForgeClient, ignoring, seconds
 from bot.support.forges.records import (
     SAME_MOMENT,
     Comment,
@@ -35,7 +34,6 @@ from bot.support.forges.records import (
 from bot.support.notes import Note
 
 if TYPE_CHECKING:
-    from gitlab.base import RESTObject
     from gitlab.v4.objects import Project as GitLabProject
 
 PROJECT_IDS = Note("gitlab/project", int)
@@ -46,10 +44,7 @@ _TOKEN_USER = re.compile(r"(?:project|group)_\d+_bot(?:\d*|_\w+)|service_account
 _UPLOAD = re.compile(r"(?:/-/project/(\d+))?/uploads/([0-9a-f]{10,32})/([^\s/)\"'<>?#]+)")
 _TITLE_EDIT = re.compile(r"(?:<p>)?changed (?:the )?title(?: from (.*))?", re.DOTALL)
 _DIFF_MARKUP = re.compile(r"<[^>]*>|\{-|-\}|\\")
-_LOG_SECTION = re.compile(rb"section_(?:start|end):\d+:\S+\r")
-_RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running", "scheduled")
 _MERGE_UNCHECKED = ("unchecked", "checking", "preparing")
-_DEEPEST_CHILD_PIPELINE = 2
 
 
 class GitLabClient(ForgeClient):
@@ -86,7 +81,7 @@ class GitLabClient(ForgeClient):
 
     async def fetch_role(self, project: int, user: User) -> int:
         with ignoring(404):
-            member = await self.get(project, lambda it: it.members_all.get(user.id))
+            member = await self.api.get(project, lambda it: it.members_all.get(user.id))
             return int(member["access_level"]) if member.get("state", "active") == "active" else 0
         return 0
 
@@ -100,19 +95,21 @@ class GitLabClient(ForgeClient):
 
     async def changes(self, project: int, since: float, requests: bool) -> tuple[list[Issue], dict[int, float]]:
         query = {"updated_after": datetime.fromtimestamp(since, UTC).isoformat(), "order_by": "updated_at"}
-        issues = await self.all(project, lambda it: it.issues, **query)
-        listed = await self.all(project, lambda it: it.mergerequests, **query) if requests else []
+        issues = await self.api.all(project, lambda it: it.issues, **query)
+        listed = await self.api.all(project, lambda it: it.mergerequests, **query) if requests else []
         return list(map(_issue, issues)), {row["iid"]: seconds(row["updated_at"]) for row in listed}
 
     async def issue(self, ref: Ref) -> Issue:
-        return _issue(await self.get(ref.project, lambda it: it.issues.get(ref.number)))
+        return _issue(await self.api.get(ref.project, lambda it: it.issues.get(ref.number)))
 
     async def own_issues(self, project: int) -> list[Issue]:
-        return list(map(_issue, await self.all(project, lambda it: it.issues, author_username=(await self.me()).login)))
+        return list(
+            map(_issue, await self.api.all(project, lambda it: it.issues, author_username=(await self.me()).login))
+        )
 
     async def create_issue(self, project: int, title: str, body: str, confidential: bool) -> Issue:
         fields = {"title": title, "description": body, "confidential": confidential}
-        return _issue(await self.get(project, lambda it: it.issues.create(fields)))
+        return _issue(await self.api.get(project, lambda it: it.issues.create(fields)))
 
     async def title_edits(self, ref: Ref) -> list[Edit]:
         return [
@@ -122,7 +119,7 @@ class GitLabClient(ForgeClient):
         ]
 
     async def labellings(self, ref: Ref, label: str) -> list[Edit]:
-        events = await self.all(ref.project, lambda it: _item(it, ref).resourcelabelevents)
+        events = await self.api.all(ref.project, lambda it: _item(it, ref).resourcelabelevents)
         added = [event for event in events if event["action"] == "add" and event["user"] and event["label"]]
         return [_edit(event, event["user"]) for event in added if event["label"]["name"].lower() == label]
 
@@ -144,26 +141,26 @@ class GitLabClient(ForgeClient):
 
         if discussion:
             with ignoring(404):
-                return _comment(await self.get(ref.project, add))
+                return _comment(await self.api.get(ref.project, add))
             # The discussion was deleted, so the answer stands beside it.
             discussion = ""
-        return _comment(await self.get(ref.project, add))
+        return _comment(await self.api.get(ref.project, add))
 
     async def edit_comment(self, ref: Ref, comment: int, body: str) -> None:
-        await self.call(ref.project, lambda it: _item(it, ref).notes.update(comment, {"body": body}))
+        await self.api.in_project(ref.project, lambda it: _item(it, ref).notes.update(comment, {"body": body}))
 
     async def reactions(self, ref: Ref, comment: int) -> list[Reaction]:
-        awards = await self.all(ref.project, lambda it: _item(it, ref, comment).awardemojis)
+        awards = await self.api.all(ref.project, lambda it: _item(it, ref, comment).awardemojis)
         return [Reaction(_user(award["user"]), award["name"], seconds(award["created_at"])) for award in awards]
 
     async def add_reaction(self, ref: Ref, comment: int | None, name: str) -> None:
-        await self.call(ref.project, lambda it: _item(it, ref, comment).awardemojis.create({"name": name}))
+        await self.api.in_project(ref.project, lambda it: _item(it, ref, comment).awardemojis.create({"name": name}))
 
     async def attachments(self, ref: Ref, comment: int | None, text: str) -> list[Attachment]:
         """Only this project's own: the bot's token must not fetch what the writer could not."""
         found = []
         for owner, secret, written in _UPLOAD.findall(text):
-            name = PurePosixPath(unquote(written)).name
+            name = PurePosixPath(unquote(written).replace("\0", "")).name
             if owner in ("", str(ref.project)) and name.strip("."):
                 found.append(Attachment(name, f"{ref.project}/uploads/{secret}/{quote(name, safe='')}"))
         return list(dict.fromkeys(found))
@@ -175,68 +172,39 @@ class GitLabClient(ForgeClient):
 
     async def requests(self, place: str, branch: str) -> list[Request]:
         project = await self.project_id(place)
-        rows = await self.all(project, lambda it: it.mergerequests, source_branch=branch, state="all")
+        rows = await self.api.all(project, lambda it: it.mergerequests, source_branch=branch, state="all")
         return [_request(place, row) for row in rows if row["source_project_id"] == project]
 
     async def request(self, ref: Ref) -> Request:
-        return _request(ref.place, await self.get(ref.project, lambda it: it.mergerequests.get(ref.number)))
+        return _request(ref.place, await self.api.get(ref.project, lambda it: it.mergerequests.get(ref.number)))
 
     async def update_request(self, ref: Ref, changes: dict[str, str]) -> None:
-        await self.call(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
+        await self.api.in_project(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
 
     async def assign(self, ref: Ref, reviewers: list[User]) -> list[str]:
         changes = {"reviewer_ids": [user.id for user in reviewers]}
-        row = await self.call(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
+        row = await self.api.in_project(ref.project, lambda it: it.mergerequests.update(ref.number, changes))
         return _request(ref.place, row).reviewers
 
     async def discussions(self, ref: Ref) -> dict[str, list[Comment]]:
-        rows = await self.all(ref.project, lambda it: _item(it, ref).discussions)
+        rows = await self.api.all(ref.project, lambda it: _item(it, ref).discussions)
         return {row["id"]: _comments(row["notes"]) for row in rows}
 
     async def pipeline(self, request: Request) -> Pipeline | None:
-        if not (row := request.raw.get("head_pipeline")):
-            return None
-        passed = {"success": True, "failed": False}.get(row["status"])
-        # A job that waits for a person or a timer gives the pipeline its status, whatever became of the others.
-        if row["status"] in ("manual", "scheduled") and (
-            await self._failed(row, "jobs") or await self._failed(row, "bridges")
-        ):
-            passed = False
-        if passed is not None and not await self._ran_on_newest_commit(request, row):
-            return None
-        return Pipeline(str(row["id"]), passed, row["web_url"], row["status"] in _RUNNING, row)
+        return await pipelines.pipeline(self.api, request)
 
     async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]:
-        return await self._failed_jobs(pipeline.raw)
+        return await pipelines.failed_jobs(self.api, pipeline.raw)
 
     async def preview(self, request: Request) -> str:
-        if not (pipeline := request.raw.get("head_pipeline")):
-            return ""
-        query: Json = {"status": "success", "order_by": "updated_at", "sort": "desc", "per_page": 20, "get_all": False}
-        for row in await self.call(request.ref.project, lambda it: it.deployments.list(**query)):
-            url = row.environment.get("external_url")
-            # A merged-results pipeline deploys its own merge commit.
-            if (
-                url
-                and row.sha in (request.commit, pipeline["sha"])
-                and await self._ran_on_newest_commit(request, row.attributes)
-            ):
-                return str(url)
-        return ""
+        return await pipelines.preview(self.api, request)
 
     async def upload(self, project: int, picture: Picture, data: bytes) -> str:
         with ignoring(400, 403, 413):
-            return str((await self.call(project, lambda it: it.upload(picture.id[-16:], filedata=data)))["url"])
+            return str(
+                (await self.api.in_project(project, lambda it: it.upload(picture.id[-16:], filedata=data)))["url"]
+            )
         raise Refused("GitLab does not let the bot upload this picture to the project")
-
-    async def call(self, project: int, work: Callable[["GitLabProject"], Any]) -> Any:
-        return await self.api.call(lambda gitlab: work(gitlab.projects.get(project, lazy=True)))
-
-    async def get(self, project: int, work: Callable[["GitLabProject"], "RESTObject"]) -> Json:
-        return dict((await self.call(project, work)).attributes)
-
-    async def all(self, project: int, manager: Callable[["GitLabProject"], Any], **query: Any) -> list[Json]:
-        return [row.attributes for row in await self.call(project, lambda it: manager(it).list(get_all=True, **query))]
 
     async def _notes(self, ref: Ref, since: float) -> list[Json]:
         """Oldest first. Paging stops at the first that is too old."""
@@ -245,42 +213,7 @@ class GitLabClient(ForgeClient):
             notes = _item(project, ref).notes.list(iterator=True, order_by="updated_at", sort="desc")
             return {note.id: note.attributes for note in takewhile(lambda n: seconds(n.updated_at) >= since, notes)}
 
-        return [note for _, note in sorted((await self.call(ref.project, recent)).items())]
-
-    async def _ran_on_newest_commit(self, request: Request, pipeline: Json) -> bool:
-        """Just after a push the head pipeline is still the last one. A merged-results one runs on a merge commit."""
-        if pipeline["sha"] != request.commit and pipeline["ref"].startswith("refs/merge-requests/"):
-            with ignoring(404):
-                commit = await self.get(request.ref.project, lambda it: it.commits.get(pipeline["sha"]))
-                return request.commit in commit["parent_ids"]
-        return bool(pipeline["sha"] == request.commit)
-
-    async def _failed_jobs(self, pipeline: Json, depth: int = 0) -> list[FailedJob]:
-        if pipeline.get("yaml_errors"):
-            return [FailedJob(".gitlab-ci.yml", pipeline["yaml_errors"])]
-        if jobs := await self._failed(pipeline, "jobs"):
-            return [FailedJob(job["name"], await self._log_tail(pipeline["project_id"], job)) for job in jobs]
-        found = []
-        for trigger in await self._failed(pipeline, "bridges") if depth < _DEEPEST_CHILD_PIPELINE else []:
-            child = trigger.get("downstream_pipeline")
-            # Another project's logs are not for this repository's agents.
-            is_own = child and child["project_id"] == pipeline["project_id"]
-            inner = await self._failed_jobs(child, depth + 1) if child and is_own else []
-            found += inner or [FailedJob(trigger["name"], trigger.get("failure_reason") or "")]
-        return found[:MOST_JOBS]
-
-    async def _failed(self, pipeline: Json, kind: str) -> list[Json]:
-        jobs = []
-        with ignoring(404):
-            project, id = pipeline["project_id"], pipeline["id"]
-            jobs = await self.all(project, lambda it: getattr(it.pipelines.get(id, lazy=True), kind))
-        return [job for job in jobs if job["status"] == "failed" and not job["allow_failure"]][:MOST_JOBS]
-
-    async def _log_tail(self, project: int, job: Json) -> str:
-        log = b""
-        with ignoring(403, 404):
-            log = await self.api.download(f"/projects/{project}/jobs/{job['id']}/trace", OUTPUT_TAIL_BYTES, tail=True)
-        return job_log(_LOG_SECTION.sub(b"", log)) or job.get("failure_reason", "")
+        return [note for _, note in sorted((await self.api.in_project(ref.project, recent)).items())]
 
 
 def _item(project: "GitLabProject", ref: Ref, note: int | None = None) -> Any:

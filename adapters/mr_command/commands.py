@@ -35,7 +35,6 @@ _OUTPUT_BYTES = 4 * 1024**2
 
 _URL = r"https?://[^\s\"'<>\\\x00-\x1f]*[\w/]"
 _REQUEST_URL = re.compile(r"https?://[\w.:/~%+-]+/(?:merge_requests|pulls?|pull-requests?|pullrequest)/\d+", re.ASCII)
-_JSON_URL = re.compile(rf'"(?:web|html)_url":\s*"({_REQUEST_URL.pattern})"', re.ASCII)
 _STATE = re.compile(r'\A\W*(open(?:ed)?|merged|closed)\W*\Z|"state":\s*"(open(?:ed)?|merged|closed)"', re.IGNORECASE)
 
 
@@ -105,8 +104,9 @@ async def state(host: Host, draft: Draft) -> DraftState:
 
 def url_in(output: str, only_requests: bool = False) -> str:
     """Output may hold other links too: to the author, to a new version of the tool, or from the description."""
-    if found := _JSON_URL.search(output):
-        return found[1]
+    for key in ("web_url", "html_url", "url"):
+        if found := re.search(rf'"{key}":\s*"({_REQUEST_URL.pattern})"', output, re.ASCII):
+            return found[1]
     urls: list[str] = _REQUEST_URL.findall(output) or ([] if only_requests else re.findall(_URL, output, re.ASCII))
     return urls[-1] if urls else ""
 

@@ -54,7 +54,7 @@ class Forge(Protocol):
         """Whether an open request for this branch carries the token."""
 
     async def read(self, draft: Draft) -> None:
-        """Submit what has happened to the draft, without waiting for a poll."""
+        """Submit what people have done on the draft, without waiting for a poll."""
 
     async def describe(self, draft: Draft) -> None:
         """Bring the description up to date, and assign the repository's reviewers unless people have chosen some.

@@ -18,7 +18,7 @@ _JOINER = "\u2060"
 _UNWANTED = dict.fromkeys((0, ord("\r"), 0xE002, 0xE003))
 _AT = r"(?<![A-Za-z0-9])(?:@|&(?:#0*64|#[xX]0*40|commat);)(?=\S)"
 _NUMBERED_PAGE = r"/(?:issues|pull|discussions)/"
-_NUMBER = rf"(?:(?<!&)#|&(?:#0*35|#[xX]0*23|num);|(?i:\bGH-|{_NUMBERED_PAGE}))(?=\d|&#)"
+_NUMBER = rf"(?:(?<!&)#|(?<=\\&)#|&(?:#0*35|#[xX]0*23|num);|(?i:\bGH-|{_NUMBERED_PAGE}))(?=\d|&#)"
 _SIGN = (
     r"(?u:(?<=[\w)）])\*(?=[\w(（]))|(?<=[A-Za-z0-9])\*\*(?=[A-Za-z0-9])|(?<=/)\*\*?(?=/)|(?<![\w\\])__(?=\w{1,60}__)"
 )
@@ -72,8 +72,8 @@ def with_pictures(markdown: str, pictures: Sequence[Uploaded]) -> str:
 
 
 def tokens_in(text: str) -> list[str]:
-    """Anywhere in it, since people and other bots add to a description."""
-    return re.findall(r"<!-- reqbot:([\w-]+) -->", text)
+    """Anywhere in it, since people and other bots add to a description. It may be inside JSON."""
+    return re.findall(r"(?:<|\\u003c)!-- reqbot:([\w-]+) --", text)
 
 
 def draft_prefix(title: str) -> str:
@@ -139,7 +139,7 @@ def _outside_code_escaped(text: str, own_links: Collection[str] | None) -> str:
             if own_links is None or link.rstrip(".") in own_links:
                 return link
             # A browser still follows it, but the forge no longer sees a number.
-            return re.sub(rf"({_NUMBERED_PAGE})(\d)", r"\1%3\2", link, flags=re.IGNORECASE)
+            return re.sub(rf"({_NUMBERED_PAGE})(\d)", r"\1%3\2", link.replace("&#", "%26#"), flags=re.IGNORECASE)
         if risk["sign"]:
             return "".join(f"\\{sign}" for sign in risk[0])
         if risk["number"]:

@@ -208,3 +208,12 @@ async def test_only_a_web_address_of_the_newest_commits_deployment_is_a_preview(
     assert await w.poll() == []
     w.lab.deploy(w.request, "https://r1.example/")
     assert await w.poll(3) == [DraftDeployed(requirement="R1", repo="shop", commit="a" * 40, url="https://r1.example/")]
+
+
+async def test_a_log_that_cannot_be_read_holds_up_no_comment(w):
+    w.lab.run_pipeline(w.request, "failed", {"test": "1 failed"})
+    w.now += 40
+    w.lab.fail("GET", "/(trace|logs)$", 500)
+    w.lab.say("lin", w.request, "*pause")
+    assert [comment.text for comment in await w.poll()] == ["*pause"]
+    assert [ended.passed for ended in await w.poll()] == [False]

@@ -116,14 +116,14 @@ async def test_another_repository_that_took_the_name_is_not_mistaken_for_it(w):
 async def test_outside_text_makes_no_cross_reference_but_the_bots_own_link_does(w):
     issue = await w.card()
     w.open_draft()
-    theirs = f"#7 a/b#8 GH-9 &#35;10 {w.lab.url}/a/b/issues/11 [x]({w.lab.url}/a/b/pull/12) `#13`"
+    theirs = f"#7 a/b#8 GH-9 &#35;10 \\&#14; {w.lab.url}/a/b/issues/11 [x]({w.lab.url}/a/b/pull/12) `#13`"
     await w.cards.post(w.ref(issue), Outgoing(f"{theirs} <{w.request['web_url']}>", "m1"))
     assert w.lab.references == [w.request["web_url"]]
     assert "`#13`" in w.lab.bot_notes(issue)[0]["body"]
 
 
 async def test_a_file_that_github_does_not_hand_out_is_said_to_be_unread(w, tmp_path):
-    w.lab.say("mei", await w.card(), f"[spec.pdf]({w.lab.url}/user-attachments/files/12/spec%201.pdf)")
+    w.lab.say("mei", await w.card(), f"[spec.pdf]({w.lab.url}/user-attachments/files/12/spec%00%201.pdf)")
     [said] = await w.poll()
     [attachment] = said.attachments
     assert attachment == Attachment("spec 1.pdf", attachment.ref)

@@ -233,3 +233,10 @@ async def test_an_open_draft_of_a_repository_that_left_the_settings_is_a_problem
     [problem] = await until(lambda: host.problems.get("mr_command"))
     polling.cancel()
     assert "old-name" in problem.content and "name" in host.text(problem.cure)
+
+
+@pytest.mark.parametrize(("token", "is_own"), [("c0ffee", True), ("0ther", False)])
+async def test_a_token_in_the_json_that_find_prints_says_whose_request_it_is(tmp_path, token, is_own):
+    listed = f'[{{"url": "{URL}", "body": "after {URL}1 \\u003c!-- reqbot:{token} --\\u003e"}}]'
+    host = hosted(tmp_path, create=["echo", f"{URL}2"], find=["printf", "%s", listed], state=["echo", "merged"])
+    assert (await open_draft(host)).url == (URL if is_own else f"{URL}2")

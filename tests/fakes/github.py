@@ -76,7 +76,7 @@ class FakeGitHub(FakeForge):
         if len(text) > 65_536:
             raise Answer(422, "Body is too long (maximum is 65536 characters)")
         prose = re.sub(r"(?s)(`+).+?\1", "", text)
-        self.references += re.findall(r"(?<!&)#\d+|GH-\d+|http\S+/(?:issues|pull)/\d+", prose)
+        self.references += re.findall(r"(?<!&)#\d+|\\&#\d+|GH-\d+|http\S+/(?:issues|pull)/\d+", prose)
         return super().from_bot(text)
 
     def respond(self, request, path, fields):

@@ -82,7 +82,7 @@ class ForgeDrafts:
 
     async def read(self, draft: Draft) -> None:
         view = OpenDraftView(draft.requirement, draft.repo, draft.branch, draft.target, draft.url, draft.pushed)
-        await self.catch_up(view, DraftCursor())
+        await self._read_people(view, DraftCursor())
 
     async def comment(self, draft: Draft, markdown: str, discussion: str, marker: str, again: bool) -> None:
         if not (request := await self._request_for(draft)):
@@ -90,6 +90,12 @@ class ForgeDrafts:
         await write_comment(self._client, request.ref, Outgoing(markdown, marker, again=again), discussion)
 
     async def catch_up(self, view: OpenDraftView, cursor: DraftCursor) -> None:
+        """What people did is submitted first, so that a log which cannot be read holds up no comment."""
+        if request := await self._read_people(view, cursor):
+            await self._read_ci(view, request, cursor)
+
+    async def _read_people(self, view: OpenDraftView, cursor: DraftCursor) -> Request | None:
+        """Returns the request if it is still open."""
         client = self._client
         cursor.ref = cursor.ref or await self._locate(view)
         request = None
@@ -101,7 +107,7 @@ class ForgeDrafts:
         if not request or request.state != "opened":
             state = request.state if request else "closed"
             await self._host.submit(DraftChanged(requirement=view.requirement, repo=view.repo, state=state))
-            return
+            return None
 
         discussions, events = await client.discussions(request.ref), []
         for id, comments in discussions.items():
@@ -110,6 +116,14 @@ class ForgeDrafts:
         if request.commit != view.pushed:
             pushed = DraftPushed(requirement=view.requirement, repo=view.repo, commit=request.commit, known=view.pushed)
             events.append(pushed)
+        if events:
+            await self._host.submit(*events)
+        cursor.comments = {comment.id for comments in discussions.values() for comment in comments}
+        return request
+
+    async def _read_ci(self, view: OpenDraftView, request: Request, cursor: DraftCursor) -> None:
+        client = self._client
+        events: list[DraftEvent] = []
         pipeline, reported = await client.pipeline(request), cursor.pipeline
         if pipeline and pipeline.passed is not None and reported != (pipeline.id, pipeline.passed):
             reported = pipeline.id, pipeline.passed
@@ -133,7 +147,6 @@ class ForgeDrafts:
             events.append(DraftConflicts(requirement=view.requirement, repo=view.repo, commit=commit, target=target))
         if events:
             await self._host.submit(*events)
-        cursor.comments = {comment.id for comments in discussions.values() for comment in comments}
         cursor.pipeline, cursor.previewed, cursor.running = reported, previewed, bool(pipeline and pipeline.running)
 
     async def _locate(self, view: OpenDraftView) -> Ref:
@@ -149,7 +162,7 @@ class ForgeDrafts:
     async def _request_for(self, draft: Draft) -> Request | None:
         requests = await self._client.requests(self._client.place_of_draft(draft.repo, draft.url), draft.branch)
         return max(
-            (request for request in requests if _belongs_to(request, draft)),
+            (request for request in requests if request.branch == draft.branch and _belongs_to(request, draft)),
             key=lambda request: (request.target == draft.target, request.state == "opened", request.ref.number),
             default=None,
         )
