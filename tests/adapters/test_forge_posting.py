@@ -36,7 +36,7 @@ async def test_an_edit_reaches_every_part_of_a_long_post(w):
     issue, size = await w.card(), 190_000 if w.service == "gitlab" else 14_000
     post = Outgoing(f"old {'x' * size}\n\nold {'y' * size}", "m1", "ask")
     posted = await w.cards.post(w.ref(issue), post)
-    await w.cards.edit(w.ref(issue), posted.id, replace(post, markdown=post.markdown.replace("old", "new")))
+    assert await w.cards.edit(w.ref(issue), posted.id, replace(post, markdown=post.markdown.replace("old", "new")))
     assert [note["body"][:5] for note in w.lab.bot_notes(issue)] == ["new x", "new y"]
 
 

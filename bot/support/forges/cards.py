@@ -37,12 +37,13 @@ class IssueCards:
         await remember_parts(self._client.host.store, self._client.service, ids)
         return Posted(id=ids[-1], at=comments[-1].created_at)
 
-    async def edit(self, card: CardRef, id: str, post: Outgoing) -> None:
+    async def edit(self, card: CardRef, id: str, post: Outgoing) -> bool:
         client = self._client
         async with client.gone_if_deleted(ref := Ref.of(card)):
             for each, parts in await plan_edit(client.host.store, client.service, id, _parts(client, post)):
                 body = await _body(client, "\n\n".join(parts), post.marker)
                 await client.edit_comment(ref, comment_in(each) or 0, body)
+        return True
 
     async def receipt(self, card: CardRef, id: str) -> None:
         # GitLab answers 404 for an emoji that is there already.
