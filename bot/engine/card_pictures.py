@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from bot.engine.attempt import Attempt
+from bot.engine.host import Bot
 from bot.model.cards import LOCAL, CardRef
 from bot.model.pictures import Picture
+from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.ports.cards import Outgoing, ShowsPictures
-from bot.support.uploads import UPLOAD_SECONDS, upload_all
+from bot.support.uploads import UPLOAD_SECONDS, Uploads, upload_all
 
 _UPLOAD_SECONDS_ON_RETRY = 4
 
@@ -23,6 +25,7 @@ async def with_pictures(attempt: Attempt, card: CardRef, post: Outgoing, picture
     uploads = await upload_all(
         bot.store, f"{card.service}/{card.place}", pictures, lambda *each: cards.upload(card, *each), seconds
     )
+    await _report(bot, card.service, uploads)
     post = replace(post, pictures=uploads.done)
     return post if len(uploads.done) == len(pictures) else await with_link(attempt, post, "missing")
 
@@ -34,3 +37,10 @@ async def with_link(attempt: Attempt, post: Outgoing, reason: str) -> Outgoing:
     body, _, last = post.markdown.rpartition("\n\n")
     is_last_whole = body and not any(fence in last for fence in ("```", "~~~"))
     return replace(post, markdown="\n\n".join([body, line, last] if is_last_whole else [post.markdown, line]))
+
+
+async def _report(bot: Bot, service: str, uploads: Uploads) -> None:
+    if uploads.refusal:
+        await bot.submit(ProblemSeen(problem=Problem("pictures", service, uploads.refusal), machine="", source="work"))
+    elif uploads.done:
+        await bot.submit(ProblemGone(kind="pictures", subject=service, machine="", source="work"))
