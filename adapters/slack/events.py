@@ -142,7 +142,7 @@ class Events:
             linked = await asyncio.gather(*(self._linked(channel, *link) for link in links[:_MOST_LINKED]))
             linked += [{}] * len(links[_MOST_LINKED:])
             quoted = [each | {"is_msg_unfurl": True} for each in linked]
-            message = message | {"attachments": [*message.get("attachments", ()), *quoted]}
+            message = message | {"attachments": [*(message.get("attachments") or ()), *quoted]}
         words, bot = incoming.words_of(message), (await self._api.me()).user
         others = [account for account in incoming.mentioned(words) if account != bot]
         people = await asyncio.gather(*map(self.users.get, others)) if others else []

@@ -76,7 +76,7 @@ def words_of(message: Json) -> str:
 
 
 def quoted_in(message: Json) -> list[Json]:
-    return [each for each in message.get("attachments", ()) if each.get("is_share") or each.get("is_msg_unfurl")]
+    return [each for each in message.get("attachments") or () if each.get("is_share") or each.get("is_msg_unfurl")]
 
 
 def tables_of(message: Json) -> list[Json]:
@@ -126,7 +126,7 @@ def address_of(file: Json) -> str:
 
 
 def _files(message: Json) -> list[Json]:
-    return [file for each in (message, *quoted_in(message)) for file in each.get("files", ())]
+    return [file for each in (message, *quoted_in(message)) for file in each.get("files") or ()]
 
 
 def _is_recording(file: Json) -> bool:
@@ -150,7 +150,7 @@ def _nodes(value: object) -> Iterator[Json]:
 
 
 def _table(table: Json) -> str:
-    rows = [["".join(map(_cell_part, _nodes(cell))) for cell in row] for row in table.get("rows", ())]
+    rows = [["".join(map(_cell_part, _nodes(cell))) for cell in row or ()] for row in table.get("rows") or ()]
     return "\n".join("| " + " | ".join(" ".join(cell.split()) for cell in row) + " |" for row in rows)
 
 
@@ -161,8 +161,10 @@ def _cell_part(node: Json) -> str:
             text = f"{node['text']} ({url})" if node.get("text") not in (None, url) else url
         case {"type": "emoji", "name": name}:
             text = f":{name}:"
+        case {"text": str(text), "style": {"strike": True}}:
+            text = f"~{text}~"
         case {"text": str(text)}:
-            text = f"~{text}~" if node.get("style", {}).get("strike") else text
+            pass
         case _:
             text = str(node.get("value", node.get("user_id", "")))
     return html.escape(text, quote=False).replace("|", "\\|")

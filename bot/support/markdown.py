@@ -67,7 +67,10 @@ class Writer:
     def block(self, node: Node) -> str:
         match node.type:
             case "fence" | "code_block":
-                return self.code_block(node.content.rstrip("\n"), re.sub(r"\W.*", "", node.info.strip()))
+                info = node.info.strip()
+                # Whatever follows the opening marks and is no language's name was meant to be read.
+                language, first_line = (info, "") if re.fullmatch(r"[\w+#-]*", info, re.ASCII) else ("", f"{info}\n")
+                return self.code_block((first_line + node.content).rstrip("\n"), language)
             case "blockquote":
                 return self.quote + self.blocks(node.children).replace("\n", f"\n{self.quote}")
             case "bullet_list":

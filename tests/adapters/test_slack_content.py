@@ -83,3 +83,8 @@ async def test_an_attached_canvas_is_downloaded_as_a_page(rig, tmp_path):
 async def test_what_cannot_be_read_is_named(rig, text, more, kind):
     said = await reply(rig, text, **more)
     assert (said.unread, said.attachments, said.is_words_only) == ([kind], [], False)
+
+
+async def test_null_where_a_list_belongs_loses_no_words(rig):
+    shared = {"is_share": True, "text": "a", "files": None, "blocks": [{"type": "table", "rows": [None]}]}
+    assert (await reply(rig, "看看", attachments=[shared])).text.startswith("看看\n")

@@ -55,3 +55,7 @@ def test_signs_in_formulas_and_paths_stay(text):
 )
 def test_emphasis_is_read_in_chinese_too(text, shown):
     assert Tags().write(text) == shown
+
+
+def test_words_on_a_fences_first_line_stay():
+    assert Writer().write("~~~导出 Excel\n再发邮件") == "导出 Excel\n再发邮件"
