@@ -22,7 +22,9 @@ class Destination:
 
     def effect(self, notice: Notice, ticket: str = "", button: Button | None = None) -> Effect:
         if self.card:
-            return Post(card=self.card, message=notice.message, ticket=ticket, buttons=[button] if button else [])
+            hints = {"link_to": notice.requirement} if notice.requirement and not notice.card_url else {}
+            buttons = [button] if button else []
+            return Post(card=self.card, message=notice.message, ticket=ticket, buttons=buttons, hints=hints)
         return Notify(notifier=self.notifier, notice=notice, ticket=ticket)
 
 

@@ -56,7 +56,7 @@ def read_reply(text: str, team: "TeamWords | Words" = TeamWords()) -> Reading:  
         verdict.reason,
         mentions_bot=mentions_bot,
         deference="deference" in verdict.phrases,
-        acceptance="acceptance" in verdict.phrases,
+        acceptance=verdict.accepts,
         goes_ahead="go_ahead" in verdict.phrases,
     )
 

@@ -90,6 +90,24 @@ def test_words_that_say_so_accept_finished_work(text):
 @pytest.mark.parametrize(
     "text",
     [
+        *["可以了，上线吧", "测过了没问题", "看过了，可以合并", "同意上线", "LGTM, merge it", "沒問題，可以上線了"],
+        *["可以了上线吧", "上线吧", "试了下，可以", "没问题，我测过了", "好的，合并吧，谢谢", "測試通過 👍"],
+        *["Tested, looks good", "I tried it and it works", "good to merge", "looks good, please deploy"],
+    ],
+)
+def test_plain_acceptance_accepts_finished_work_and_confirms_no_summary(text):
+    reading = read_reply(text)
+    assert (reading.acceptance, reading.kind) == (True, "feedback")
+
+
+def test_ship_it_is_a_yes_to_a_summary_and_to_a_delivery():
+    reading = read_reply("LGTM, ship it")
+    assert (reading.acceptance, reading.kind) == (True, "consent")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
         *[
             "好的",
             "通过",
@@ -101,6 +119,10 @@ def test_words_that_say_so_accept_finished_work(text):
             "验收通过就合并",
             "验收通过后上线",
         ],
+        *["没问题", "看过了", "测过了", "好的，我测一下", "测过了有问题", "测过了没问题就上线", "没问题就上线吧"],
+        *["可以上线吗", "先别上线", "已经上线了", "上线", "明天上线吧", "不同意上线", "@lin 可以合并", "发吧"],
+        *["可以合并到一列", "把两列合并吧", "合并一下这两个按钮", "测试没通过", "试了下不行", "改完可以上线"],
+        *["merge the two columns", "don't merge it", "merge it after QA", "merged", "tested", "tested, not good"],
         *["验收通过，但字太小", "~验收通过~", "@lin 验收通过", "not accepted", "accepted?", "accepted if CI passes"],
     ],
 )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 LONGEST = 400
 
 _AGREEING = frozenset({"agreement", "go_ahead", "deference"})
-_PHRASES = (*_AGREEING, "acceptance", "company")
+_PHRASES = (*_AGREEING, "acceptance", "release", "company")
 _DOUBTS = {
     "asking": "asks a question",
     "negation": "has a negation",
@@ -27,7 +27,8 @@ _MARKS = {
     "asks a question": re.compile("[?？¿❓❔⁉⁇⁈]"),
     "is struck through": re.compile(r"~~[^~\s][^~]*~~|(?<![^\W_])(?<!~)~+[^~\s][^~]*~|^\s*~|\u0336"),
     "quotes something": re.compile(r'^\s*[>＞]|["“”「」『』`]', re.MULTILINE),
-    "trails off": re.compile(r"[.。．,，、]{2}|[…⋯]|\. \."),
+    # Two dots are mostly a slip of the finger.
+    "trails off": re.compile(r"[.。．,，、]{3}|[…⋯]|\. \.|^(?i:right|fine)\.\."),
     "may be a programmer's no": re.compile(r"^![a-zA-Z]"),
     "pulls a face": re.compile(r"[-.;]_+[-.;]|- -"),
 }
@@ -50,7 +51,11 @@ class Verdict:
 
     @property
     def agrees(self) -> bool:
-        return bool(self.phrases & _AGREEING)
+        return bool(self.phrases & _AGREEING) and "release" not in self.phrases
+
+    @property
+    def accepts(self) -> bool:
+        return bool(self.phrases & {"acceptance", "release"})
 
 
 def judge(text: str, team: "TeamWords | Words") -> Verdict:
@@ -91,6 +96,8 @@ def judge(text: str, team: "TeamWords | Words") -> Verdict:
 
 
 def _meaning(phrases: frozenset[str]) -> str:
+    if "release" in phrases:
+        return "accepts finished work"
     if "deference" in phrases:
         return "takes the recommendations and says nothing else"
     if phrases & _AGREEING:
