@@ -1,5 +1,7 @@
 """The adapter and its health checks. While no configured agent uses Paseo, nothing connects to it."""
 
+import asyncio
+
 from adapters.paseo.client import Client
 from adapters.paseo.protocol import HostNotAllowed, ProviderEntry, Unreachable, WrongPassword
 from adapters.paseo.providers import Providers, unattended_mode
@@ -12,7 +14,10 @@ from bot.ports.plugin import Adapter, Finding, Host, Probe
 
 _SCOPE = runtime_scope("paseo")
 _NEARLY_SPENT = 85
-_CURES = {WrongPassword: "paseo.cure.password", HostNotAllowed: "paseo.cure.host"}
+_CHECK_SECONDS = 60
+_ROUNDS_BETWEEN_REFRESHES = 5
+"""A refresh makes Paseo start each provider's program."""
+_CURES: dict[type, str] = {WrongPassword: "paseo.cure.password", HostNotAllowed: "paseo.cure.host"}
 
 
 class PaseoAdapter(Adapter):
@@ -20,12 +25,15 @@ class PaseoAdapter(Adapter):
         self._host, self._client = host, Client(host)
         self._providers = Providers(host, self._client)
         super().__init__(runtime=PaseoRuntime(host, self._client, self._providers))
+        self._rounds = 0
+        self._outage: Problem | None = None
         self._provider_problems: dict[str, list[Problem]] = {}
         """By agent's key. An outage says nothing about a login or a quota, so these are kept through it."""
 
     def probes(self) -> list[Probe]:
         # There is one probe for all agents, since an agent's own would look healthy while Paseo is down.
-        return [Probe("paseo", self._problems, "runtime", blocks=_SCOPE, deadline=75)] if self._agents else []
+        probe = Probe("paseo", self._problems, "runtime", blocks=_SCOPE, deadline=_CHECK_SECONDS + 15)
+        return [probe] if self._agents or self._client.is_watching else []
 
     async def close(self) -> None:
         await self._client.close()
@@ -36,11 +44,17 @@ class PaseoAdapter(Adapter):
 
     async def _problems(self) -> list[Problem]:
         refs = {agent.provider: agent.ref for agent in self._agents}
-        outage = []
         try:
-            await self._check_providers(refs)
-        except Unreachable as error:
-            outage = [Problem("runtime", "paseo", str(error), _SCOPE, cure=_CURES.get(type(error), "paseo.cure.start"))]
+            async with asyncio.timeout(_CHECK_SECONDS):
+                await self._check_providers(refs)
+            self._outage = None
+        except (Unreachable, TimeoutError) as error:
+            cure = _CURES.get(type(error), "paseo.cure.start")
+            # One outage fails in several ways in turn, and each new wording would alert people again.
+            if not self._outage or self._outage.cure != cure:
+                content = str(error) or f"Paseo did not answer within {_CHECK_SECONDS} s"
+                self._outage = Problem("runtime", "paseo", content, _SCOPE, cure=cure)
+        outage = [self._outage] if self._outage else []
         known = [problem for ref in refs.values() for problem in self._provider_problems.get(ref.key, [])]
         return outage + [problem for problem in known if problem.until is None or problem.until > self._host.now()]
 
@@ -61,7 +75,8 @@ class PaseoAdapter(Adapter):
         return list(dict.fromkeys(findings))
 
     async def _check_providers(self, refs: dict[str, AgentRef]) -> None:
-        listed = {entry.provider: entry for entry in await self._providers.entries(list(refs))}
+        afresh, self._rounds = self._rounds % _ROUNDS_BETWEEN_REFRESHES == 0, self._rounds + 1
+        listed = {entry.provider: entry for entry in await self._providers.entries(list(refs), afresh=afresh)}
         entries = [listed.get(name, ProviderEntry(name, "unknown")) for name in refs]
         for entry, provider in zip(entries, await self._providers.describe(entries), strict=True):
             ref = refs[entry.provider]

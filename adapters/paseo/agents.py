@@ -1,5 +1,6 @@
 """The Paseo agent behind each of the bot's agent ids: found by its labels, made at most once, and archived."""
 
+import asyncio
 import hashlib
 from contextlib import suppress
 from typing import Any
@@ -12,8 +13,11 @@ from bot.model.effects import TurnRef
 from bot.ports.agents import Briefing
 from bot.ports.errors import NotYet, Refused
 from bot.ports.plugin import Host
+from bot.support import layout
+from bot.support.launcher import processes
 
 _AGENT, _SETUP, _MACHINE, _ARCHIVE = "reqbot.agent", "reqbot.setup", "reqbot.machine", "reqbot.archive"
+_KILL_AFTER = 3
 _MAX_TITLE = 100
 """Paseo allows 200 UTF-16 units, and one character may take two."""
 
@@ -41,8 +45,17 @@ class PaseoAgents:
             # One agent that Paseo cannot archive must not hold up the work of others.
             with suppress(Rejected):
                 if not (await self._client.state(agent.id)).is_busy:
-                    await self._client.archive(agent.id)
+                    await self.close(agent.id)
                     await self._client.label(agent.id, {_ARCHIVE: "done"})
+
+    async def close(self, agent: str) -> None:
+        """Archiving ends the agent's program, but not what that has started or what a killed daemon left behind."""
+        await self._client.archive(agent)
+        await self.kill_processes(agent)
+
+    async def kill_processes(self, agent: str) -> None:
+        """Paseo puts this variable into the environment of each agent's program."""
+        await asyncio.to_thread(processes.terminate, f"PASEO_AGENT_ID={agent}", _KILL_AFTER)
 
     async def _resume(self, agent: Snapshot) -> bool:
         # An agent whose program died accepts a message, and then never answers.
@@ -55,13 +68,25 @@ class PaseoAgents:
         asked = self._records.read(turn).created_at
         if asked and self._records.may_be_in_flight(asked) and not await self._client.supports("agentRequestReceipts"):
             raise NotYet("Paseo may still be making the agent that was asked for earlier")
-        self._records.change(turn, created_at=self._host.now())
+        workspace = self._records.read(turn).workspace or await self._create_workspace(briefing, config["title"])
+        self._records.change(turn, created_at=self._host.now(), workspace=workspace)
+        env = {"REQBOT_AGENT": turn.agent_id} | ({"REQBOT_REPLAY": str(briefing.replay)} if briefing.replay else {})
         labels = labels | {_MACHINE: turn.machine, "reqbot.requirement": turn.requirement, "reqbot.step": turn.step}
         try:
-            return await self._client.create(config, labels, {"REQBOT_AGENT": turn.agent_id}, turn.id)
+            return await self._client.create(config, labels, env, workspace, turn.id)
         except Rejected as error:
             self._records.change(turn, created_at=None)
             raise Refused(str(error)) from error
+
+    async def _create_workspace(self, briefing: Briefing, title: str) -> str:
+        """Left to itself, Paseo makes a project of each checkout and keeps it after the checkout is gone."""
+        if await self._client.supports("projectAdd"):
+            (root := layout.worktrees(self._host.settings, "")).mkdir(parents=True, exist_ok=True)
+            with suppress(Rejected):
+                return await self._client.create_workspace(
+                    await self._client.project(root, "reqbot"), briefing.cwd, title
+                )
+        return ""
 
     async def _config(self, turn: TurnRef, briefing: Briefing) -> dict[str, Any]:
         agent = briefing.agent

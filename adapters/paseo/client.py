@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from adapters.paseo.protocol import Account, Cursor, ProviderEntry, Rejected, Snapshot, State, Timeline, parse
@@ -37,6 +38,10 @@ class Client:
         self._events: dict[str, AgentEvents] = {}
         self._subscribed: set[str] = set()
 
+    @property
+    def is_watching(self) -> bool:
+        return bool(self._events)
+
     async def close(self) -> None:
         if self._connection:
             await self._connection.close()
@@ -49,11 +54,21 @@ class Client:
         reply = await self._call("fetch_agents_request", filter=wanted, page={"limit": 200})
         return [parse(entry["agent"], Snapshot) for entry in reply["entries"]]
 
-    async def create(self, config: Json, labels: dict[str, str], environment: dict[str, str], key: str) -> str:
+    async def project(self, root: Path, name: str) -> str:
+        """The project with this root, which is made if there is none. A name that a person gave it stays."""
+        project = (await self._call("project.add.request", cwd=str(root)))["project"]
+        if not project.get("projectCustomName"):
+            await self._call("project.rename.request", projectId=project["projectId"], customName=name)
+        return str(project["projectId"])
+
+    async def create_workspace(self, project: str, folder: Path, title: str) -> str:
+        source = {"kind": "directory", "path": str(folder), "projectId": project}
+        return str((await self._call("workspace.create.request", title=title, source=source))["workspace"]["id"])
+
+    async def create(self, config: Json, labels: dict[str, str], env: dict[str, str], workspace: str, key: str) -> str:
         # With a first prompt, newer daemons refuse the key, and all make model calls of their own to name things.
-        reply = await self._call(
-            "create_agent_request", config=config, labels=labels, env=environment, idempotencyKey=key
-        )
+        fields = {"config": config, "labels": labels, "env": env, "idempotencyKey": key}
+        reply = await self._call("create_agent_request", **fields, **({"workspaceId": workspace} if workspace else {}))
         return str(reply["agentId"])
 
     async def label(self, agent: str, labels: dict[str, str]) -> None:

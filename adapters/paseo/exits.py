@@ -1,11 +1,11 @@
 """How a turn ended. Paseo says `idle` after a success, a cancel, its own restart and Claude's quota notice alike."""
 
 import re
-from datetime import UTC, datetime
 
 from adapters.paseo.protocol import Item, State, UsageReport
 from bot.model.agents import TurnExit, Usage
-from bot.text.errors import ErrorKind, is_notice, read_error
+from bot.support.usage import added, usage
+from bot.text.errors import error_kind, is_notice
 
 _MAX_OUTPUT = 16_000
 _LOST = re.compile(
@@ -36,26 +36,22 @@ def failure(text: str) -> TurnExit:
     return TurnExit("vanished" if _LOST.search(text) else "error", text)
 
 
-def futile_retry(items: list[Item], now: float) -> TurnExit | None:
+def futile_retry(items: list[Item]) -> TurnExit | None:
     """OpenCode stays `running` while it retries, and sleeps for hours on a spent quota."""
     last = _last_activity(items)
     retries = last and last.type == "error" and last.message.startswith("Provider retry")
-    if last and retries and error_kind(last.message, now) in ("quota", "login"):
+    if last and retries and error_kind(last.message) in ("quota", "login"):
         return TurnExit("error", last.message)
     return None
 
 
-def error_kind(text: str, now: float) -> ErrorKind:
-    moment = datetime.fromtimestamp(now, UTC).astimezone()
-    return read_error(text, moment, moment.tzinfo or UTC).kind
-
-
-def usage(before: UsageReport | None, after: UsageReport | None) -> Usage | None:
+def turn_usage(provider: str, before: UsageReport | None, after: UsageReport | None) -> Usage | None:
     """Tokens are the latest turn's. The cost adds up until the agent's program restarts."""
     if after is None or after == before:
         return None
-    earlier = before.total_cost_usd if before and before.total_cost_usd <= after.total_cost_usd else 0
-    return Usage(int(after.input_tokens), int(after.output_tokens), after.total_cost_usd - earlier)
+    cached = 0 if provider == "codex" else after.cached_input_tokens  # Codex counts them as input already.
+    cost = added(before.total_cost_usd if before else 0, after.total_cost_usd)
+    return usage(after.input_tokens + cached, after.output_tokens, cost)
 
 
 def transcript(items: list[Item]) -> str:

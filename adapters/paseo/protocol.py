@@ -7,11 +7,16 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from bot.ports.errors import NotYet
+
 T = TypeVar("T")
 
 
-class Unreachable(Exception):
-    """No answer came. A request that was under way may or may not have taken effect."""
+class Unreachable(NotYet):
+    """No answer came. A request that was under way may or may not have taken effect.
+
+    It is a NotYet so that an effect which meets it raises no alert of its own: the probe reports the outage, once.
+    """
 
 
 class WrongPassword(Unreachable):
@@ -53,6 +58,7 @@ class Permission(Message):
 
 class UsageReport(Message):
     input_tokens: float = 0
+    cached_input_tokens: float = 0
     output_tokens: float = 0
     total_cost_usd: float = 0
 

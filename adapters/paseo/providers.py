@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 
 from adapters.paseo.client import Client
-from adapters.paseo.exits import error_kind
 from adapters.paseo.protocol import Account, ProviderEntry, Rejected, Unreachable
 from bot.ports.agents import Provider, QuotaWindow
 from bot.ports.plugin import Host
+from bot.text.errors import error_kind
 
 LOADING_DEADLINE = 20.0
 LOADING_POLL_SECONDS = 0.2
@@ -40,13 +40,14 @@ class Providers:
         self._windows: dict[str, list[QuotaWindow]] = {}
         """As last seen, so that a vendor's passing fault does not look like a quota that came back."""
 
-    async def entries(self, names: list[str] | None = None) -> list[ProviderEntry]:
+    async def entries(self, names: list[str] | None = None, *, afresh: bool = False) -> list[ProviderEntry]:
         """Those named or all, once they have loaded or have taken too long."""
         entries = await self._listed(names)
-        # Paseo remembers a failure, and would not notice an install or a login by itself.
-        if failed := [entry.provider for entry in entries if entry.status in ("error", "unavailable")]:
+        # Paseo remembers what it found, and would not notice an install, a login or a logout by itself.
+        doubted = ("error", "unavailable", "ready") if afresh else ("error", "unavailable")
+        if stale := [entry.provider for entry in entries if entry.status in doubted]:
             with suppress(Rejected):
-                await self._client.recheck(failed)
+                await self._client.recheck(stale)
             entries = await self._listed(names)
         with suppress(TimeoutError):
             async with asyncio.timeout(LOADING_DEADLINE):
@@ -92,7 +93,7 @@ class Providers:
             note = f"{entry.provider} is not logged in" if logged_in is False else ""
         else:
             note = entry.error or f"Paseo lists {entry.provider} as {entry.status}"
-            logged_in = False if error_kind(note, self._host.now()) == "login" else None
+            logged_in = False if error_kind(note) == "login" else None
         models = [model.id for model in sorted(entry.models, key=lambda m: not m.is_default) if model.is_selectable]
         modes, windows = [mode.id for mode in entry.modes], self._windows.get(entry.provider, [])
         return Provider(entry.provider, logged_in, models, modes, unattended_mode(entry), windows, note)

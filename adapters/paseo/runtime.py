@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from adapters.paseo import exits, permissions
 from adapters.paseo.agents import PaseoAgents
 from adapters.paseo.client import AgentEvents, Client
-from adapters.paseo.protocol import Item, Rejected, State, Unreachable
+from adapters.paseo.protocol import Item, Permission, Rejected, State, Unreachable
 from adapters.paseo.providers import Providers
 from adapters.paseo.turn_records import TurnRecord, TurnRecords
 from bot.model.agents import AgentRequest, TurnExit
@@ -17,14 +18,15 @@ from bot.model.effects import TurnRef
 from bot.ports.agents import Briefing, Provider
 from bot.ports.errors import NotYet
 from bot.ports.plugin import Host
+from bot.support.backoff import Backoff
 from bot.support.pacing import woken
+from bot.text.errors import error_kind
 
 Asked = Callable[[AgentRequest | None], Awaitable[None]]
 
 POLL_SECONDS = 10.0
 RETRY_SECONDS = 1.0
-RECONNECT_AFTER = (0.1, 0.5, 1, 2, 2, 5, 5, 5, 10, 10, 10, 10)
-"""About a minute in all. After that the error goes to the caller."""
+RECONNECT_SECONDS = (0.1, 10)
 _STOP_SECONDS = 15.0
 
 
@@ -56,30 +58,38 @@ class PaseoRuntime:
     async def wait(self, turn: TurnRef, asked: Asked) -> TurnExit:
         if not (record := self._records.read(turn)).agent:
             return TurnExit("vanished", "There is no record that this turn was handed to Paseo")
-        pauses = iter(RECONNECT_AFTER)
+        backoff = Backoff(*RECONNECT_SECONDS)
         with self._client.watching(record.agent) as events:
             while not (record := self._records.read(turn)).exit:
                 try:
                     await self._client.subscribe()
                     await self._advance(turn, record, events, asked)
-                    pauses = iter(RECONNECT_AFTER)
+                    backoff.reset()
                 except Unreachable:
-                    if (pause := next(pauses, None)) is None:
-                        raise
-                    await asyncio.sleep(pause)
+                    await backoff.sleep()
         await self._report_request(turn, None, asked)
         return record.exit
 
     async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
-        if not (agent := self._records.read(turn).agent):
-            return
-        for permission in (await self._client.state(agent)).permissions:
-            if permission.id == request:
+        async with self._lock(turn):
+            record = self._records.read(turn)
+            permission = await self._pending(record.agent, request)
+            if permission and text and not allow and record.provider != "claude":
+                # Paseo passes a refusal's reason only to Claude. A message gets it to the others, and ends the request.
+                reason = self._host.text("agents.denied", title=permissions.as_request(permission).title, reason=text)
+                await self._client.send(record.agent, reason, f"{turn.id}-{request}")
+                permission = await self._pending(record.agent, request)
+            if permission:
                 # If someone has just answered in Paseo's app this is rejected, and the next try finds nothing to do.
-                await self._client.respond(agent, request, permissions.response(permission, allow, text))
+                await self._client.respond(record.agent, request, permissions.response(permission, allow, text))
 
     async def stop(self, turn: TurnRef) -> None:
-        await self._stop_with(turn, TurnExit("cancelled"))
+        try:
+            await self._stop_with(turn, TurnExit("cancelled"))
+        except Unreachable:
+            # The work must not go on for as long as Paseo is down.
+            await self._agents.kill_processes(self._records.read(turn).agent)
+            raise
 
     async def release(self, turn: TurnRef) -> None:
         await self._agents.archive(turn)
@@ -97,6 +107,10 @@ class PaseoRuntime:
             return []  # The team has chosen other agents, and whatever listens at the default address is not theirs.
         entries = await self._providers.entries()
         return await self._providers.describe([entry for entry in entries if entry.status != "unavailable"])
+
+    async def _pending(self, agent: str, request: str) -> Permission | None:
+        waiting = (await self._client.state(agent)).permissions if agent else []
+        return next((each for each in waiting if each.id == request), None)
 
     async def _advance(self, turn: TurnRef, record: TurnRecord, events: AgentEvents, asked: Asked) -> None:
         if record.ending:
@@ -160,10 +174,11 @@ class PaseoRuntime:
         state = await self._client.state(record.agent, 0 if record.asking else POLL_SECONDS)
         items = await self._items(record, state)
         if items is None or not state.is_busy:
-            ending = exits.turn_exit(state, items, events.cancelled)
             async with self._lock(turn):
-                await self._record_exit(turn, ending, state, items)
-        elif futile := exits.futile_retry(items, self._host.now()):
+                # A message that answers a request leaves the agent idle for a moment before it goes on.
+                if items is None or not record.asking or not (await self._client.state(record.agent)).is_busy:
+                    await self._record_exit(turn, exits.turn_exit(state, items, events.cancelled), state, items)
+        elif futile := exits.futile_retry(items):
             self._records.change(turn, ending=self._records.read(turn).ending or futile)
         else:
             await self._report_request(turn, next(map(permissions.as_request, state.permissions), None), asked)
@@ -189,19 +204,21 @@ class PaseoRuntime:
             state = await self._client.state(record.agent)
             items = await self._items(record, state)
             if items is not None and await self._has_arrived(turn, record):
-                await self._interrupt(turn, record.agent, state)
+                state = await self._interrupt(turn, record.agent, state)
             elif items is not None and self._records.may_be_in_flight(record.offered_at):
                 raise NotYet("Paseo may still be starting the turn that is to be stopped")
             await self._record_exit(turn, ending, state, items)
 
-    async def _interrupt(self, turn: TurnRef, agent: str, state: State) -> None:
+    async def _interrupt(self, turn: TurnRef, agent: str, state: State) -> State:
+        """Returns the state afterwards, which has what the turn used."""
         if state.is_busy:
             await self._client.cancel(agent)
-            if (await self._client.state(agent, _STOP_SECONDS)).is_busy:
+            if (state := await self._client.state(agent, _STOP_SECONDS)).is_busy:
                 raise NotYet("The agent is still running, though Paseo was told to stop it")
         if turn.step != "clarify":
             # A cancel leaves the agent's program running, with whatever it started in the worktree.
-            await self._client.archive(agent)
+            await self._agents.close(agent)
+        return state
 
     async def _record_exit(
         self, turn: TurnRef, ending: TurnExit, state: State | None, items: list[Item] | None
@@ -210,8 +227,14 @@ class PaseoRuntime:
             return
         ending = record.ending or ending
         if state and state.final and items is not None:
-            ending = replace(ending, usage=exits.usage(record.spent_before, state.final.last_usage))
-        if ending.how == "error" and exits.error_kind(ending.error, self._host.now()) == "quota":
+            used = exits.turn_usage(record.provider, record.spent_before, state.final.last_usage)
+            ending = replace(ending, usage=used)
+        elif state and not state.is_busy:
+            # The agent was unloaded in mid-turn. What it had started must not run on beside the next turn.
+            with suppress(Rejected):
+                await self._client.archive(record.agent)
+            await self._agents.kill_processes(record.agent)
+        if ending.how == "error" and error_kind(ending.error) == "quota":
             ending = replace(ending, reset_at=await self._providers.reset_time(record.provider))
         self._records.change(turn, exit=ending, text="", output=exits.transcript(items or []))
 

@@ -20,6 +20,8 @@ IN_FLIGHT_SECONDS = 20.0
 class TurnRecord(Struct, frozen=True):
     created_at: float | None = None
     """When this turn last asked for a new agent."""
+    workspace: str = ""
+    """Paseo's id of the workspace that was made for the new agent."""
     agent: str = ""
     """Paseo's id. From here on the turn counts as started, though its text may have to wait."""
     provider: str = ""

@@ -262,7 +262,7 @@ class TurnFolder:
                 loop.remove_reader(pipe)
         if self.status is None:
             # Its launcher was killed. The program must not go on beside the one that takes over its work.
-            await asyncio.to_thread(processes.terminate, str(self.path), STOP_GRACE_SECONDS)
+            await asyncio.to_thread(processes.terminate, launcher.mark_of(self.path), STOP_GRACE_SECONDS)
 
     async def stop(self) -> None:
         if self.running or (self.path.exists() and not self.started):

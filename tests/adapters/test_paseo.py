@@ -94,7 +94,7 @@ class Rig:
 @pytest.fixture(params=["old", "new"])
 async def rig(request, tmp_path, monkeypatch):
     monkeypatch.setattr(runtime, "RETRY_SECONDS", 0.005)
-    monkeypatch.setattr(runtime, "RECONNECT_AFTER", (0.01,) * 500)
+    monkeypatch.setattr(runtime, "RECONNECT_SECONDS", (0.01, 0.01))
     monkeypatch.setattr(providers, "LOADING_POLL_SECONDS", 0.001)
     async with FakePaseo(new=request.param == "new") as paseo:
         made = Rig(paseo, tmp_path)
@@ -491,15 +491,76 @@ async def test_a_wait_rides_out_a_lost_connection_and_still_sees_a_cancel(rig):
     assert (await waiting).how == "cancelled"
 
 
-async def test_while_paseo_stays_down_work_raises_and_nothing_is_lost(rig, monkeypatch):
-    monkeypatch.setattr(runtime, "RECONNECT_AFTER", (0, 0))
-    turn = await rig.start()
+async def test_while_paseo_stays_down_work_waits_and_only_the_probe_reports_it(rig):
+    waiting = await rig.watch(await rig.start())
     await rig.paseo.kill()
-    for attempt in (rig.wait(turn), rig.start(2, agent_id="other")):
-        with pytest.raises(Unreachable, match="connection refused"):
-            await attempt
+    with pytest.raises(NotYet):
+        await rig.start(2, agent_id="other")
+    [outage] = await rig.problems()
+    rig.paseo.http_status = 502
     await rig.paseo.start()
+    assert await rig.problems() == [outage] and not waiting.done()
+    rig.paseo.http_status = None
+    assert (await waiting).how == "vanished" and await rig.problems() == []
     assert await rig.run(number=2, agent_id="other") == TurnExit("finished")
+
+
+@pytest.mark.parametrize("end", ["restart", "stop while down", "release"])
+async def test_what_an_agent_started_does_not_outlive_it(rig, end):
+    turn = await rig.start(step="build")
+    children = [subprocess.Popen(["sleep", "60"], env={"PASEO_AGENT_ID": id}) for id in (rig.agent.id, "another")]
+    try:
+        if end == "release":
+            rig.acts.put_nowait("Done.")
+            await rig.wait(turn)
+            await rig.runtime.release(turn)
+        elif end == "restart":
+            await rig.paseo.kill()
+            await rig.paseo.start()
+            assert (await rig.wait(turn)).how == "vanished"
+        else:
+            await rig.paseo.kill()
+            with pytest.raises(Unreachable):
+                await rig.runtime.stop(turn)
+        assert [child.poll() for child in children] == [-15, None]
+    finally:
+        for child in children:
+            child.kill()
+            child.wait()
+
+
+async def test_all_agents_share_one_project_whose_name_people_may_change(rig):
+    await rig.run()
+    assert list(rig.paseo.projects.values()) == ["reqbot"]
+    rig.paseo.projects = dict.fromkeys(rig.paseo.projects, "Robots")
+    (worktree := rig.folder / "shop").mkdir()
+    await rig.run(number=2, step="build", agent_id="worker", cwd=worktree)
+    assert list(rig.paseo.projects.values()) == ["Robots"]
+
+
+async def test_a_refusals_reason_is_sent_as_a_message_where_paseo_would_drop_it(rig):
+    rig.acts.put_nowait(asking([], title="Drop the table"))
+    waiting = await rig.watch(turn := await rig.start(agent=Agent(runtime="paseo", provider="opencode")))
+    await until(lambda: rig.asked)
+    for _ in range(2):
+        await rig.runtime.answer(turn, rig.asked[0].id, False, "先备份")
+    await until(lambda: rig.asked[-1] is None)
+    assert len(rig.agent.heard) == 2 and "先备份" in rig.agent.heard[1] and not waiting.done()
+    rig.acts.put_nowait("Done.")
+    assert await waiting == TurnExit("finished")
+
+
+async def test_a_logout_while_idle_is_seen_within_five_rounds(rig):
+    await rig.boot([Agent(runtime="paseo", provider="opencode")])
+    assert await rig.problems() == []
+    rig.paseo.providers["opencode"] = provider(status="error", error="Authentication required")
+    assert [problem.kind for _ in range(5) for problem in await rig.problems()] == ["login"]
+
+
+async def test_a_team_that_chose_other_agents_never_calls_paseo(rig):
+    await rig.boot([Agent(runtime="command", provider="claude")])
+    rig.host.settings.sections.clear()
+    assert await rig.runtime.providers() == [] and rig.adapter.probes() == []
 
 
 async def test_the_socket_is_pinged_and_a_silent_one_is_replaced(rig, monkeypatch):

@@ -18,7 +18,10 @@ from pathlib import Path
 from aiohttp import WSMsgType, web
 
 FIELDS = {  # required, then optional
-    "create_agent_request": ("config", "labels env idempotencyKey"),
+    "create_agent_request": ("config", "labels env idempotencyKey workspaceId"),
+    "project.add.request": ("cwd", ""),
+    "project.rename.request": ("projectId customName", ""),
+    "workspace.create.request": ("source", "title"),
     "fetch_agents_request": ("", "filter page"),
     "update_agent_request": ("agentId labels", ""),
     "send_agent_message_request": ("agentId text", "messageId activeTurnBehavior"),
@@ -238,6 +241,8 @@ class FakePaseo:
         """Pairs of a provider and its usage report. See `set_quota`."""
         self.loading = 0
         """How many more times the providers are listed as loading."""
+        self.projects, self.workspaces = {}, []
+        """Names by root folder, and each workspace's project."""
         self.http_status = None
         self.agents, self.clients, self.requests, self.faults = [], [], [], []
         self.connections = self.pings = self.port = 0
@@ -333,7 +338,7 @@ class FakePaseo:
 
     async def _converse(self, client):
         features = ("agentRequestReceipts", "usageSources") if self.new else ("providerUsageList",)
-        client.send("status", {"status": "server_info", "features": dict.fromkeys(features, True)})
+        client.send("status", {"status": "server_info", "features": dict.fromkeys((*features, "projectAdd"), True)})
         client.send("news_from_a_later_version", {"anything": [1]})
         self.clients.append(client)
         writing = asyncio.create_task(client.write())
@@ -383,6 +388,21 @@ class FakePaseo:
                 return agent
         raise _RpcError(f"Agent not found: {request['agentId']}")
 
+    async def _project_add(self, client, request, reply):
+        root = request["cwd"]
+        assert Path(root).is_dir()
+        project = {"projectId": root, "projectCustomName": self.projects.setdefault(root, None)}
+        reply("project.add.response", project=project, error=None)
+
+    async def _project_rename(self, client, request, reply):
+        self.projects[request["projectId"]] = request["customName"]
+        reply("project.rename.response", accepted=True, error=None)
+
+    async def _workspace_create(self, client, request, reply):
+        assert request["source"]["projectId"] in self.projects
+        self.workspaces.append(request["source"]["projectId"])
+        reply("workspace.create.response", workspace={"id": f"wks_{len(self.workspaces)}"}, error=None)
+
     async def _create_agent(self, client, request, reply):
         config, key = request["config"], request.get("idempotencyKey")
         assert 0 < len(config["title"].strip().encode("utf-16-le")) <= 400, "bad title"
@@ -396,6 +416,8 @@ class FakePaseo:
             error = f"Working directory does not exist: {config['cwd']}"
         if error:
             return reply("status", status="agent_create_failed", error=error)
+        if "workspaceId" not in request:
+            self.projects.setdefault(config["cwd"], None)
         if not (self.new and key in self._keys):
             self._keys[key] = FakeAgent(self, config, request["labels"], request.get("env", {}))
             self.agents.append(self._keys[key])
@@ -420,7 +442,7 @@ class FakePaseo:
             return reply("send_agent_message_response", accepted=not error, error=error)
         agent.receipts[key] = text
         agent.load()
-        if agent.status == "running":
+        if agent.status == "running" and not agent.pending:
             self.faults.append(f"a busy agent was interrupted by {text!r}")
         agent.tell(text, key)
         return reply("send_agent_message_response", accepted=True, error=None)

@@ -8,7 +8,7 @@ import select
 import signal
 import time
 
-from bot.support.launcher import ALIVE, CANCELLED, PID, PROMPT, STATUS, processes
+from bot.support.launcher import ALIVE, CANCELLED, PID, PROMPT, STATUS, mark_of, processes
 from bot.support.launcher.logins import SYNC_SECONDS, LoginCopy
 from bot.support.launcher.output import OutputLog, write_atomically
 
@@ -95,7 +95,7 @@ def _run(job: Job, attempt: Attempt, log: OutputLog, signals: int, logins: list[
             deadline = (deadline or time.monotonic() + _EXIT_SECONDS) if _is_over(job, log) else None
     if _may_have_orphans():
         grace = STOP_GRACE_SECONDS if status is None else _ORPHAN_GRACE_SECONDS
-        processes.terminate(job["folder"], grace, os.getpid())
+        processes.terminate(mark_of(job["folder"]), grace, os.getpid())
     for _ in range(_DRAIN_READS):
         _log_output(select.select(streams, [], [], 0)[0], streams, log)
     if stopped or (status is None and log.chat_is_lost):
@@ -114,7 +114,7 @@ def _interrupt(job: Job) -> float:
     """Returns how long the program may take to report what it has used."""
     if not job["interrupt"]:
         return 0
-    processes.interrupt(job["folder"], os.getpid())
+    processes.interrupt(mark_of(job["folder"]), os.getpid())
     return _EXIT_SECONDS
 
 

@@ -1,14 +1,15 @@
-"""Finds and ends the processes of a turn, also those that left its process group or lost their parent."""
+"""Finds and ends the processes of a turn, also those that left its process group or lost their parent.
+
+They are known by their `mark`: an entry of the environment, NAME=VALUE, that children inherit.
+"""
 
 import os
 import signal
 import sys
 import time
 
-from bot.support.launcher import TURN_VARIABLE
-
 Process = tuple[int, int, bool, bool]
-"""Its id, its parent's, whether it has the turn's variable, and whether it is bubblewrap."""
+"""Its id, its parent's, whether it has the mark, and whether it is bubblewrap."""
 
 _KILL_SECONDS = 5
 _PR_SET_CHILD_SUBREAPER = 36
@@ -21,18 +22,18 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def interrupt(folder: str, ancestor: int) -> None:
+def interrupt(mark: str, ancestor: int) -> None:
     """Like Ctrl-C in a terminal."""
     _signal_all(
-        signal.SIGINT, [pid for pid, *_, is_sandbox in _turn_processes(folder, ancestor, set()) if not is_sandbox]
+        signal.SIGINT, [pid for pid, *_, is_sandbox in _turn_processes(mark, ancestor, set()) if not is_sandbox]
     )
 
 
-def terminate(folder: str, grace: float, ancestor: int | None = None) -> None:
+def terminate(mark: str, grace: float, ancestor: int | None = None) -> None:
     """Ask the turn's processes to end, and kill them after `grace` seconds. `ancestor`'s descendants count too."""
     started, asked, pause = time.monotonic(), False, 0.001
     known: set[int] = set()
-    while found := _turn_processes(folder, ancestor, known):
+    while found := _turn_processes(mark, ancestor, known):
         known = {pid for pid, *_ in found}
         waited = time.monotonic() - started
         if waited > grace + _KILL_SECONDS:
@@ -46,9 +47,9 @@ def terminate(folder: str, grace: float, ancestor: int | None = None) -> None:
         pause = min(pause * 2, 0.05)
 
 
-def _turn_processes(folder: str, ancestor: int | None, known: set[int]) -> list[Process]:
+def _turn_processes(mark: str, ancestor: int | None, known: set[int]) -> list[Process]:
     listing = listed_by_proc if sys.platform == "linux" else listed_by_ps
-    processes = listing(os.fsencode(f"{TURN_VARIABLE}={folder}"))
+    processes = listing(os.fsencode(mark))
     pids = {pid for pid, parent, marked, _ in processes if marked or parent == ancestor or pid in known}
     while children := {pid for pid, parent, *_ in processes if parent in pids} - pids:
         pids |= children
