@@ -10,9 +10,9 @@ from adapters.feishu.errors import FeishuGone, FeishuRefused, Json
 from adapters.feishu.incoming import Account, Message, seconds
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unread, Unsaid
-from bot.model.cards import Action, Attachment, CardRef, Person, Standing
+from bot.model.cards import Action, CardRef, Person, Standing
 from bot.ports.plugin import Host
-from bot.support.chat_events import is_heard_at_top_level, message_deleted, with_unread_note
+from bot.support.chat_events import is_heard_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
 from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
@@ -98,16 +98,17 @@ class Events:
         others = {key: each for key, each in message.mentions.items() if key != "@_all" and not me.has_id(each.id)}
         people = {key: await self._person(account) for key, account in others.items()}
         names = self._bot_keys(message, me) | {key: person.name for key, person in people.items()}
-        text, attachments, unread = await self._forwarded(message) or incoming.content_of(message, names)
+        typed, attachments, unread = incoming.content_of(message, names)
+        forwarded, unread = await self._forwarded(message) or ("", unread)
         return {
-            "text": with_unread_note(self._host, text, unread),
+            "text": whole_text(self._host, typed, forwarded, unread),
             "attachments": attachments,
             "mentions": list(dict.fromkeys(people.values())),
-            "has_extras": message.kind == "merge_forward",
+            "has_extras": bool(forwarded),
             "unread": unread,
         }
 
-    async def _forwarded(self, message: Message) -> tuple[str, list[Attachment], list[Unread]] | None:
+    async def _forwarded(self, message: Message) -> tuple[str, list[Unread]] | None:
         """A forwarded chat history, as a quotation. Feishu lets no bot download the files in one."""
         if message.kind != "merge_forward":
             return None
@@ -122,7 +123,7 @@ class Events:
             text, files, missing = incoming.content_of(each, names)
             lines += [f"> {line}" for line in text.splitlines()]
             unread += [*missing, "file"] if files else missing
-        return ("\n".join(lines), [], unread) if lines or unread else None
+        return ("\n".join(lines), unread) if lines or unread else None
 
     def _bot_keys(self, message: Message, me: Identity) -> dict[str, str]:
         return {key: BOT[1:] for key, account in message.mentions.items() if me.has_id(account.id)}

@@ -12,7 +12,7 @@ from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Uns
 from bot.model.cards import Action, CardRef, Person, Standing
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
-from bot.support.chat_events import is_heard_at_top_level, message_deleted, with_unread_note
+from bot.support.chat_events import is_heard_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
 from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
@@ -143,16 +143,15 @@ class Events:
             linked += [{}] * len(links[_MOST_LINKED:])
             quoted = [each | {"is_msg_unfurl": True} for each in linked]
             message = message | {"attachments": [*(message.get("attachments") or ()), *quoted]}
-        words, bot = incoming.words_of(message), (await self._api.me()).user
-        others = [account for account in incoming.mentioned(words) if account != bot]
+        typed, extras, bot = message.get("text") or "", incoming.extras_of(message), (await self._api.me()).user
+        others = [account for account in incoming.mentioned(typed + extras) if account != bot]
         people = await asyncio.gather(*map(self.users.get, others)) if others else []
-        text = incoming.plain(words, {person.account: person.name for person in people} | {bot: BOT[1:]})
+        names = {person.account: person.name for person in people} | {bot: BOT[1:]}
         unread = incoming.unread_in(message)
-        typed = incoming.mentioned(message.get("text") or "")
         return {
-            "text": with_unread_note(self._host, text, unread),
+            "text": whole_text(self._host, incoming.plain(typed, names), incoming.plain(extras, names), unread),
             "attachments": incoming.attachments_of(message),
-            "mentions": [person for person in people if person.account in typed],
+            "mentions": [person for person in people if person.account in incoming.mentioned(typed)],
             "has_extras": bool(message.get("attachments") or incoming.tables_of(message)),
             "unread": unread,
         }

@@ -66,13 +66,12 @@ def text_for(bot: str, message: Json) -> str:
     return plain(message.get("text") or "", {bot: BOT[1:]})
 
 
-def words_of(message: Json) -> str:
-    """Its own text, then each pasted table, then as a quotation each message that it forwards or links to."""
-    pieces = [message.get("text") or "", *map(_table, tables_of(message))]
+def extras_of(message: Json) -> str:
+    """Each pasted table, then as a quotation each message that it forwards or links to."""
+    pieces = list(map(_table, tables_of(message)))
     for quoted in quoted_in(message):
         pieces += [f"&gt; {line}" for line in (quoted.get("text") or "").splitlines()]
-    # Half an emoji, left by a client that cut the text, could never be stored.
-    return "\n".join(filter(None, pieces)).encode(errors="replace").decode()
+    return "\n".join(filter(None, pieces))
 
 
 def quoted_in(message: Json) -> list[Json]:
@@ -95,7 +94,9 @@ def unread_in(message: Json) -> list[Unread]:
     files = _files(message)
     unread: list[Unread] = ["file" for file in files if file.get("mode") == "hidden_by_limit"]
     unread += ["audio" for file in files if _is_recording(file)]
-    unread += ["message" for each in quoted_in(message) if not (words_of(each) or each.get("files"))]
+    for each in quoted_in(message):
+        if not (each.get("text") or each.get("files") or tables_of(each)):
+            unread.append("message")
     # The bot could open a linked canvas that the people in this channel may not see, so it reads only attached ones.
     attached = {file["id"] for file in files}
     unread += ["document" for id in _DOCUMENT_LINK.findall(message.get("text") or "") if id not in attached]
@@ -109,6 +110,8 @@ def mentioned(text: str) -> list[str]:
 def plain(text: str, names: Mapping[str, str]) -> str:
     """Markup is read before entities are decoded, or a typed `<@U1>` would become a mention."""
     text = _MARKUP.sub(lambda match: _spelled(match, names), text)
+    # Half an emoji, left by a client that cut the text, could never be stored.
+    text = text.encode(errors="replace").decode()
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
@@ -155,7 +158,7 @@ def _table(table: Json) -> str:
 
 
 def _cell_part(node: Json) -> str:
-    """In Slack's markup, like the text that it joins. A mention stays text, so that a table never calls the bot."""
+    """In Slack's markup, like the text that it joins."""
     match node:
         case {"type": "link", "url": url}:
             text = f"{node['text']} ({url})" if node.get("text") not in (None, url) else url

@@ -5,7 +5,7 @@ from bot.model.cards import CardRef
 from bot.model.settings import Settings
 from bot.ports.plugin import Host
 from bot.text.cards import is_tagged
-from bot.text.commands import read_command
+from bot.text.commands import BOT, read_command
 
 
 def is_heard_at_top_level(settings: Settings, service: str, place: str, text: str, by_bot: bool) -> bool:
@@ -22,6 +22,8 @@ async def message_deleted(host: Host, card: CardRef, id: str) -> list[CardEvent]
     return [Unsaid(card=card, id=id), *closed]
 
 
-def with_unread_note(host: Host, text: str, unread: list[Unread]) -> str:
-    """The agent has to know that something is missing, and the missing part may have been an objection."""
-    return f"{text}\n{host.text('intake.unread_note', kinds=sorted(set(unread)))}".strip() if unread else text
+def whole_text(host: Host, typed: str, extras: str, unread: list[Unread]) -> str:
+    """What a person typed, then what they pasted or forwarded, then a note for the agent on what is missing."""
+    note = host.text("intake.unread_note", kinds=sorted(set(unread))) if unread else ""
+    # Whoever links to a card quotes its mention of the bot, and is not calling the bot by that.
+    return "\n".join(filter(None, [typed, extras.replace(BOT, BOT[1:]), note]))

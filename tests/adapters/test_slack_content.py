@@ -41,7 +41,7 @@ async def test_a_forwarded_message_brings_its_files_and_calls_nobody(rig):
     rig.slack.say("C1", "UMEI", "看看", attachments=[shared])
     await rig.settle()
     [opened] = rig.heard(Opened)
-    assert (opened.text, opened.tagged, opened.mentions) == ("看看\n> @reqbot @lin 见红框", False, [])
+    assert (opened.text, opened.tagged, opened.mentions) == ("看看\n> reqbot @lin 见红框", False, [])
     assert [each.name for each in opened.attachments] == ["shot.png"]
 
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from adapters.slack.incoming import plain, words_of
+from adapters.slack.incoming import extras_of, plain
 from adapters.slack.mrkdwn import parts, render
 from bot.ports.cards import mention
 
@@ -65,5 +65,5 @@ def test_slacks_markup_is_read_as_plain_text(text, expected):
 
 
 def test_a_forwarded_message_is_a_quotation_and_a_preview_is_nothing():
-    message = {"text": "看这个\ud83d", "attachments": [{"is_share": True, "text": "a\nb"}, {"text": "preview"}]}
-    assert plain(words_of(message), {}) == "看这个?\n> a\n> b"
+    message = {"attachments": [{"is_share": True, "text": "a\nb\ud83d"}, {"text": "preview"}]}
+    assert plain(extras_of(message), {}) == "> a\n> b?"
