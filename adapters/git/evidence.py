@@ -14,15 +14,16 @@ _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submo
 async def inspect(clone: Clone, checkout: Checkout, tip: str, with_patch: bool = False) -> Evidence:
     """`tip` is the ref or commit that counts as the end of the branch."""
     target = f"refs/remotes/origin/{checkout.target}"
-    commits, changed, ids = await asyncio.gather(
-        _commits(clone, checkout, tip, target), uncommitted(clone), clone.git("rev-parse", tip, f"{tip}^{{tree}}")
+    commits, changed, ids, names = await asyncio.gather(
+        _commits(clone, checkout, tip, target),
+        uncommitted(clone),
+        clone.git("rev-parse", tip, f"{tip}^{{tree}}"),
+        clone.git(*_DIFF, "--name-only", "--no-renames", "-z", f"{target}...{tip}", "--"),
     )
     head, tree = ids.text.split() if ids.ok else ("", "")
     unmerged = [ref for ref in checkout.unmerged if not await clone.is_in(f"refs/remotes/{ref}", tip)]
-    found = Evidence(checkout.repo, head, commits, uncommitted=changed[:_MAX_ITEMS], unmerged=unmerged, tree=tree)
-    if commits:
-        names = await clone.git(*_DIFF, "--name-only", "--no-renames", "-z", f"{target}...{head}", "--")
-        found.files = list(fields(required(names, "list the changed files"))[:_MAX_ITEMS])
+    files = list(fields(names)[:_MAX_ITEMS]) if commits else []
+    found = Evidence(checkout.repo, head, commits, files, changed[:_MAX_ITEMS], unmerged=unmerged, tree=tree)
     if commits and with_patch:
         patch = required(await clone.git(*_DIFF, f"{target}...{head}", "--"), "show the changes")
         found.patch = mask(patch.text[:FILE_BYTES])

@@ -34,7 +34,7 @@ def content_path(git_dir: Path, id: str) -> Path:
 
 
 async def is_used(source: Source, *commits: str) -> bool:
-    return (await source.mirror.git("grep", "-q", "^[^#].*filter=lfs", *commits, "--", "*.gitattributes")).ok
+    return (await source.mirror.ask("grep", "-q", "^[^#].*filter=lfs", *commits, "--", "*.gitattributes")).ok
 
 
 async def check_out(clone: Clone, source: Source, *commits: str) -> None:

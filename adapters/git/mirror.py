@@ -30,6 +30,7 @@ _CHECKOUT_SETTINGS = {
     "checkout.workers": "0",
 }
 _MAX_PACKS = 50
+_MAX_ANSWERS = 100
 _FIRST_FETCH_SECONDS = 3600
 
 
@@ -59,9 +60,20 @@ class Mirror:
         self._fetches_begun = 0
         self._latest: tuple[int, Repo, Fetched] | None = None
         self._submodules: dict[str, Mirror] = {}
+        self._answers: dict[tuple[str, ...], Finished] = {}
 
     async def git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
         return await git(f"--git-dir={self.path}", *arguments, stdin=stdin)
+
+    async def ask(self, *arguments: str) -> Finished:
+        """For a small question about fetched commits, named by id. They never change, so the answer is kept."""
+        if not (answer := self._answers.get(arguments)):
+            answer = await self.git(*arguments)
+            if len(self._answers) >= _MAX_ANSWERS:
+                self._answers.clear()
+            if answer.status in (0, 1, 128):
+                self._answers[arguments] = answer
+        return answer
 
     async def fetch(self, repo: Repo) -> Fetched:
         """Callers that wait together share the next fetch."""
@@ -96,7 +108,7 @@ class Mirror:
 
     async def config_file(self, commit: str, name: str) -> list[tuple[str, str]]:
         """The entries of a file such as .gitmodules; none if it is missing."""
-        return config_entries(await self.git("config", "-z", "--list", f"--blob={commit}:{name}"))
+        return config_entries(await self.ask("config", "-z", "--list", f"--blob={commit}:{name}"))
 
     async def read_file(self, commit: str, paths: Sequence[str]) -> bytes:
         """The first of these regular files that the commit has, in any letter case. Empty if it has none."""

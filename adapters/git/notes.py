@@ -20,6 +20,8 @@ class Note(StrEnum):
     """The last commit seen on the requirement's branch on the remote."""
     UNFINISHED = "unfinished"
     """It is new and `setup` has not got through, so it holds no work."""
+    UNUSED = "unused"
+    """No worker has started in it yet."""
     SET_UP = "furnished"
     """Written when `copy` and `setup` are done. Its time tells their files from a worker's."""
     SETUP_KEY = "setup-key"

@@ -29,11 +29,11 @@ async def push(worktree: Worktree, checkout: Checkout) -> Pushed:
     # Without a commit before its colon, the refspec would delete the branch.
     if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", checkout.head):
         raise Refused(f"there is no commit to push on {checkout.branch}")
-    if not await worktree.has_commit(checkout.head):
-        return Pushed(outcome="diverged")
     repository = worktree.repository
     # The guard passes whatever the remote has already, so it must know what the remote has now.
-    fetched = await repository.fetch()
+    fetched, has_commit = await asyncio.gather(repository.fetch(), worktree.has_commit(checkout.head))
+    if not has_commit:
+        return Pushed(outcome="diverged")
     target = fetched.target(checkout.target, exactly=checkout.target_is_named)
     branch = await worktree.branch_name(checkout, fetched)
     async with repository.scratch.folder() as objects:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import secrets
+import shutil
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -17,10 +18,12 @@ from bot.ports.errors import Refused
 from bot.support import layout
 from bot.support.secrets import mask
 
-_SPARES = 2
-"""A card takes one checkout for its conversation and one for its worktree, in quick succession."""
+_SPARES = 3
+"""A card takes one checkout each for its conversation, its worktree and its check."""
+_FREE_BYTES_FOR_SPARES = 10 * 1024**3
 _LARGE_INDEX_BYTES = 400_000
 """About 5,000 files. A smaller checkout is made too quickly for a spare one to matter."""
+_ON_ONE_CORE = ("-c", "checkout.workers=1")
 
 
 class SetupFailed(Refused):
@@ -169,7 +172,13 @@ class Repository:
     def _make_spares(self, fetched: Fetched) -> None:
         """Writing a large checkout takes a second or more, so the next ones are written while nobody waits."""
         is_busy = self._making_spare and not self._making_spare.done()
-        if not is_busy and len(self._spare_folders()) < self._spares_wanted and fetched.default in fetched.heads:
+        has_room = shutil.disk_usage(self._mirrors).free > _FREE_BYTES_FOR_SPARES
+        if (
+            not is_busy
+            and has_room
+            and len(self._spare_folders()) < self._spares_wanted
+            and fetched.default in fetched.heads
+        ):
             self._making_spare = asyncio.create_task(self._make_spare(fetched))
 
     async def _make_spare(self, fetched: Fetched) -> None:
@@ -178,7 +187,7 @@ class Repository:
                 made = folder / "new"
                 required(await git(*self.mirror.clone_arguments(fetched.origin, made)), "clone the mirror")
                 commit = fetched.heads[fetched.default]
-                required(await git("-C", made, "checkout", "--quiet", "--detach", commit), "check out")
+                required(await git("-C", made, *_ON_ONE_CORE, "checkout", "--quiet", "--detach", commit), "check out")
                 move_into_place(made, self._spares / secrets.token_hex(8))
             self._making_spare = None
             self._make_spares(fetched)

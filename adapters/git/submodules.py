@@ -58,7 +58,8 @@ async def check_out(clone: Clone, source: Source, *, refetch: bool = False) -> l
     for each in submodules:
         if not (commit := links.get(each.path)):
             continue
-        if not ((not refetch and await each.source.mirror.has(commit)) or await each.fetch(commit)):
+        is_known = not refetch and all([await each.source.mirror.has(id) for id in {commit, each.source.commit}])
+        if not is_known and not await each.fetch(commit):
             missing.append(str(clone.subfolder / each.path))
         elif await _check_out_one(clone, each, commit):
             inner = clone.submodule(each.path)

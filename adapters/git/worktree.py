@@ -7,6 +7,7 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from adapters.git.repository import Repository
 from bot.model.checkouts import Checkout, Evidence
 from bot.model.outcomes import Prepared
 from bot.support import layout
+from bot.support.files import read_regular
 
 _log = logging.getLogger(__name__)
 _IN_PROGRESS = {"merge": ".git/MERGE_HEAD", "rebase": ".git/rebase-merge"}
@@ -47,6 +49,8 @@ class Worktree:
         checkout.branch = await self.branch_name(checkout, fetched)
         if is_new := not self.exists:
             await self._create(checkout, fetched)
+        elif checkout.branch not in fetched.heads and self._is_unused_at(source.commit):
+            await self._rename(self.notes[Note.BRANCH], checkout.branch)
         else:
             checkout.branch = await self._resume(checkout, fetched)
         on_remote = fetched.heads.get(checkout.branch, "")
@@ -57,6 +61,10 @@ class Worktree:
         self.notes[Note.REMOTE_COMMIT] = on_remote
         await self.repository.add_content(self.clone, source, *filter(None, [on_remote]), refetch=is_new)
         await self._set_up_once(is_new, "" if on_remote else source.commit)
+        if self._is_unused_at(source.commit):
+            tree = required(await source.mirror.ask("rev-parse", f"{source.commit}^{{tree}}"), "read a commit")
+            found = Evidence(checkout.repo, source.commit, tree=tree.text.strip())
+            return Prepared(branch=checkout.branch, target=target, evidence=found)
         found, has_target = await asyncio.gather(self.inspect(checkout), self._has(target))
         return Prepared(
             branch=checkout.branch, target=target, evidence=found, target_moved=not has_target, unmerged=unmerged
@@ -68,6 +76,7 @@ class Worktree:
                 return
             target, token, pushed = (self.notes[each] for each in (Note.TARGET, Note.TOKEN, Note.REMOTE_COMMIT))
             await self.prepare(Checkout(self.repository.name, branch, target, token=token, pushed=pushed))
+        del self.notes[Note.UNUSED]
         remove_locks(self.clone.path / ".git")
         await self.repository.mask_copied_values()
         await self._drop_reviewers_commits()
@@ -140,10 +149,19 @@ class Worktree:
         now = target_commit, await self.repository.setup_key()
         return now != (self.notes[Note.TARGET_COMMIT], self.notes[Note.SETUP_KEY])
 
+    def _is_unused_at(self, commit: str) -> bool:
+        """Then it needs no further look, which would keep the first worker waiting."""
+        with suppress(OSError, ValueError):
+            ref = f"refs/heads/{self.notes[Note.BRANCH]}"
+            head, tip = (read_regular(self.clone.path / ".git" / name, 1000).decode().strip() for name in ("HEAD", ref))
+            return Note.UNUSED in self.notes and (head, tip) == (f"ref: {ref}", commit)
+        return False
+
     async def _create(self, checkout: Checkout, fetched: Fetched) -> None:
         for note in (Note.SET_UP, Note.MERGING, Note.BEFORE_REVIEW, Note.TARGET_COMMIT, Note.REMOTE_COMMIT):
             del self.notes[note]
-        self.notes[Note.UNFINISHED], self.notes[Note.BRANCH] = "", checkout.branch
+        self.notes[Note.UNFINISHED] = self.notes[Note.UNUSED] = ""
+        self.notes[Note.BRANCH] = checkout.branch
         start = fetched.heads[_start(checkout, fetched)]
         await self.repository.check_out(fetched, self.clone.path, start, checkout.branch)
 

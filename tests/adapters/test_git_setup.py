@@ -107,6 +107,7 @@ async def test_cancelling_ends_an_early_setup_and_leaves_nothing(tmp_path):
 
 async def test_a_spare_checkout_is_brought_up_to_date(tmp_path, monkeypatch):
     monkeypatch.setattr("adapters.git.repository._LARGE_INDEX_BYTES", 0)
+    monkeypatch.setattr("adapters.git.repository._FREE_BYTES_FOR_SPARES", 0)
     work = Work(tmp_path, {"old.txt": "x"})
     await work.vcs.prepare_talk("R1", "shop")
     newest = work.repo.push({"old.txt": None, "new.txt": "x"})
