@@ -20,6 +20,7 @@ from bot.model.effects import (
     Push,
     Receipt,
     ReleaseAgent,
+    RequirementEffect,
     StartTurn,
     StopTurn,
     SyncOrder,
@@ -97,8 +98,9 @@ class Failure:
     @property
     def problem(self) -> Problem | None:
         effect = self.effect
+        waiting = (effect.requirement,) if isinstance(effect, RequirementEffect) else ()
         if isinstance(effect, Prepare) and isinstance(self.error, Refused):
-            return Problem("setup", effect.checkout.repo, self.text[-400:])
+            return Problem("setup", effect.checkout.repo, self.text[-400:], requirements=waiting)
         if self.seconds < _PROBLEM_AFTER or isinstance(self.error, NotYet | StoreError):
             return None
         match effect:
@@ -114,7 +116,7 @@ class Failure:
                 subject = "browser"
             case _:
                 subject = "files"
-        return Problem("effect", subject, self.text[-400:])
+        return Problem("effect", subject, self.text[-400:], requirements=waiting)
 
 
 def may_overtake(later: Effect, earlier: Effect) -> bool:

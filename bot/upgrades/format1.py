@@ -135,6 +135,9 @@ class Step:
         for consent in r["consents"]:
             consent["ticket"] = consent["reading"]
             _flags_to_state(consent, "card", "unread", reading="reading", card_was_read="read")
+        if r["waiting_for"]:
+            r["due"] = r["waiting_since"]  # the Tick adds its wait to the statistics, which now count open ones too
+        r["spending"] = {"total": {"unpriced_turns": 1}}  # it was not recorded, which is not the same as $0
         _taken(r, "salt", "tickets")  # tickets are random now
         r["plan"] = _taken(r, "ui_change", text="plan", version="plan_version", doubts="plan_doubts")
         for part, (names, renamed) in _PARTS.items():
@@ -181,6 +184,7 @@ def _alerts(state: Json) -> None:
         _rename(destination, knows="sent", gathering_until="batch_until")
     for alert in state["alerts"].values():
         _rename(alert, sightings="occurrences", stirred="changed_at", turns="changes", looked_at="posts_read_at")
+        _flags_to_state(alert, "ending", "cured", retired="retired")
 
 
 def _scheduler(schedule: Json) -> None:
