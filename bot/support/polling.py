@@ -12,6 +12,8 @@ ACTIVE_SECONDS = MINUTE + 10
 _QUIET_CALLS_A_MINUTE = 60
 """For all quiet items together, however short the interval between polls is."""
 _BURST_SECONDS = 15
+_CHEAP_FIRST_CALLS = 80
+"""So many calls of first reads count as ordinary ones, so that a small team does not wait after a restart."""
 
 
 @dataclass
@@ -70,7 +72,7 @@ _W = TypeVar("_W", bound=Watch)
 
 class Schedule:
     def __init__(self, first_read_cost: int = 1) -> None:
-        self._first_read_cost = first_read_cost
+        self._first_read_cost, self._first_calls = first_read_cost, 0
         self._spent_until = self._started_at = 0.0
 
     def due(self, watches: list[_W], now: float, poll: float) -> list[_W]:
@@ -91,7 +93,7 @@ class Schedule:
     def _afford(self, quiet: Watch, now: float) -> bool:
         if self._spent_until >= now:
             return False
-        self._spent_until += (
-            quiet.calls * (1 if quiet.read_at else self._first_read_cost) * MINUTE / _QUIET_CALLS_A_MINUTE
-        )
+        self._first_calls += 0 if quiet.read_at else quiet.calls
+        weight = 1 if quiet.read_at or self._first_calls <= _CHEAP_FIRST_CALLS else self._first_read_cost
+        self._spent_until += weight * quiet.calls * MINUTE / _QUIET_CALLS_A_MINUTE
         return True

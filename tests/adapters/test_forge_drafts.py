@@ -217,3 +217,14 @@ async def test_a_log_that_cannot_be_read_holds_up_no_comment(w):
     w.lab.say("lin", w.request, "*pause")
     assert [comment.text for comment in await w.poll()] == ["*pause"]
     assert [ended.passed for ended in await w.poll()] == [False]
+
+
+async def test_an_edited_comment_counts_again_only_if_it_mentions_the_bot(w):
+    note = w.lab.say("mei", w.request, "the totl is off")
+    await w.poll()
+    w.lab.reword(note, "the total is off")
+    assert await w.poll() == []
+    w.lab.reword(note, f"@{w.lab.bot} the total is off")
+    assert [comment.text for comment in await w.poll(2)] == ["@reqbot the total is off"]
+    await w.restart()
+    assert await w.poll() == []

@@ -23,7 +23,8 @@ from bot.ports.forge import Draft
 from bot.support import forge_text
 from bot.support.forges.cards import write_comment
 from bot.support.forges.client import ForgeClient, ForgeError, ignoring
-from bot.support.forges.records import Comment, Ref, Request, Role, number_in
+from bot.support.forges.records import Comment, Ref, Request, Role, TextVersion, number_in
+from bot.text.cards import mentions_bot
 
 _WEB_ADDRESS = re.compile(r"https?://[\w.:/~%+=&?#-]+", re.ASCII)
 
@@ -33,7 +34,7 @@ class DraftCursor:
     """Kept in memory to save calls. After a restart everything is reported again, and acts once."""
 
     ref: Ref | None = None
-    comments: set[int] = field(default_factory=set)
+    comments: dict[int, TextVersion] = field(default_factory=dict)
     pipeline: tuple[str, bool] | None = None
     previewed: str = ""
     """The commit whose deployment was reported."""
@@ -111,14 +112,14 @@ class ForgeDrafts:
 
         discussions, events = await client.discussions(request.ref), []
         for id, comments in discussions.items():
-            if any(comment.id not in cursor.comments for comment in comments):
+            if any(cursor.comments.get(comment.id) != TextVersion.of(comment.body) for comment in comments):
                 events += await self._new_comments(view, request.ref.project, id, comments, cursor.comments)
         if request.commit != view.pushed:
             pushed = DraftPushed(requirement=view.requirement, repo=view.repo, commit=request.commit, known=view.pushed)
             events.append(pushed)
         if events:
             await self._host.submit(*events)
-        cursor.comments = {comment.id for comments in discussions.values() for comment in comments}
+        cursor.comments = {each.id: TextVersion.of(each.body) for comments in discussions.values() for each in comments}
         return request
 
     async def _read_ci(self, view: OpenDraftView, request: Request, cursor: DraftCursor) -> None:
@@ -179,7 +180,7 @@ class ForgeDrafts:
             await write_comment(client, ref, Outgoing(words, f"review{ref.project}x{ref.number}", again=True))
 
     async def _new_comments(
-        self, view: OpenDraftView, project: int, discussion: str, comments: list[Comment], seen: set[int]
+        self, view: OpenDraftView, project: int, discussion: str, comments: list[Comment], seen: dict[int, TextVersion]
     ) -> list[DraftEvent]:
         client = self._client
         events: list[DraftEvent] = []
@@ -189,10 +190,13 @@ class ForgeDrafts:
             if author.standing == "bot" or await client.is_me(comment.author):
                 continue
             role, text = await client.role(project, comment.author), await client.plain(comment.body)
+            version = TextVersion.of(comment.body)
+            # Most edits mend a typo, so one counts as a new comment only if it is addressed to the bot.
+            is_edit = seen.get(comment.id, version) != version and mentions_bot(text)
             event = DraftComment(
                 requirement=view.requirement,
                 repo=view.repo,
-                id=str(comment.id),
+                id=f"{comment.id}x{version.digest}" if is_edit else str(comment.id),
                 discussion=discussion,
                 opens_discussion=comment is comments[0],
                 author=author,
@@ -205,7 +209,7 @@ class ForgeDrafts:
                 role_hidden=not role,
             )
             earlier = [*earlier, (author, event.text)]
-            if comment.id not in seen and not comment.resolved:
+            if (is_edit or comment.id not in seen) and not comment.resolved:
                 event.mentions = await client.mentioned(project, text)
                 events.append(event)
         return events
