@@ -13,7 +13,7 @@ FACTORY = "from flask import Flask\n\ndef create_app(config=None):\n    return F
         (VITE, "node_modules/.bin/vite --port {port} --strictPort"),
         ({"package.json": '{"scripts": {"dev": "next dev --turbo"}}'}, "node_modules/.bin/next dev --port {port}"),
         ({"manage.py": "from django.core import x"} | VITE, "python3 manage.py runserver --noreload {port}"),
-        ({"bin/rails": "", "config.ru": ""} | VITE, "bin/rails server --port={port}"),
+        ({"bin/rails": "", "config.ru": ""} | VITE, "bin/rails server --port={port} --pid=/tmp/rails-{port}.pid"),
         ({"flaskr/__init__.py": FACTORY}, "python3 -m flask --app flaskr run --port={port}"),
         (
             {"app.py": "import flask\napp = flask.Flask(__name__)", "uv.lock": ""},

@@ -22,7 +22,8 @@ def propose_app(clone: Path) -> dict[str, list[str]] | None:
 
 def _rails(clone: Path) -> str:
     is_rails = (clone / "bin/rails").is_file() and (clone / "config.ru").is_file()
-    return "bin/rails server --port={port}" if is_rails else ""
+    # The app is killed after each walkthrough, and a pid file in the checkout would stop its next start.
+    return "bin/rails server --port={port} --pid=/tmp/rails-{port}.pid" if is_rails else ""
 
 
 def _django(clone: Path) -> str:
