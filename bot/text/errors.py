@@ -56,8 +56,8 @@ def is_notice(text: str) -> bool:
     first = lines[0]
     if _matches("opening", first):
         return _kind("\n".join(lines)) != "other"
-    _, cause = _cause(first)
-    if not cause:
+    kind, cause = _cause(first)
+    if not cause or kind == "other":
         return False
     # Without a vendor's voice, the cause must be all that its clause says: "Rate limit exceeded banner" is a topic.
     after = _CLAUSE_END.split(cause.string[cause.end() :], maxsplit=1)[0]
@@ -108,10 +108,21 @@ def _only_mentions_errors(line: str) -> bool:
 
 
 def _kind(passage: str) -> ErrorKind:
-    spaced = passage.replace("_", " ")  # a code such as out_of_credits reads as its words
-    for kind, cause in map(_cause, (passage, spaced)):
-        if cause:
-            return kind
+    """The vendor's sentence outweighs the status code around it, which gateways often get wrong."""
+    sentence = _patterns()["wrapping"].sub(" ", _normalized(passage))
+    if kind := _by_rules(sentence):
+        return kind
+    if (kind := _by_keywords(sentence)) in ("context", "quota"):
+        return kind
+    return _by_rules(passage) or _by_keywords(passage)
+
+
+def _by_rules(passage: str) -> ErrorKind | None:
+    spaced = passage.replace("_", " ")  # A code such as out_of_credits reads as its words.
+    return next((kind for kind, cause in map(_cause, (passage, spaced)) if cause), None)
+
+
+def _by_keywords(passage: str) -> ErrorKind:
     text = _without_harmless(passage)
     return next(
         (kind for kind, subject, failure in _keyword_rules() if subject.search(text) and failure.search(text)), "other"

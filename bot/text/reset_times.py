@@ -24,6 +24,7 @@ _ZONES = {
     r"\b[JK]ST\b": "Asia/Tokyo",
     r"\b(SGT|HKT)\b|(?i:beijing)|北京|台北": "Asia/Shanghai",
 }
+_CHINA = timezone(timedelta(hours=8))
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -60,7 +61,7 @@ _OFFSET = _pattern(r"\b(?:UTC|GMT) ?([+-]\d\d?(?::?\d\d)?)?")
 
 
 def read_reset(text: str, now: datetime, zone: tzinfo) -> datetime | None:
-    """With no date or no year, the next such moment is meant; with no zone, `zone`."""
+    """With no date or no year, the next such moment is meant; with no zone, usually `zone`."""
     if epoch := _EPOCH.search(text):
         return datetime.fromtimestamp(int(epoch[1]), UTC)
     if seconds := _SECONDS.search(text):
@@ -93,12 +94,18 @@ def _delay(phrase: str, now: datetime) -> datetime | None:
 
 def _moment(phrase: str, now: datetime, host_zone: tzinfo) -> datetime | None:
     clock = _CLOCK.search(phrase)
-    zone = (_offset(clock["offset"]) if clock and clock["offset"] else _named_zone(phrase)) or host_zone
+    zone = _offset(clock["offset"]) if clock and clock["offset"] else _named_zone(phrase)
+    zone = zone or (_CHINA if _is_chinese_vendors(phrase) else host_zone)
     today = now.astimezone(zone).date()
     at = _time_of_day(clock, phrase)
     days = list(_days(phrase, today)) or ([today, today + timedelta(days=1)] if at is not None else [])
     moments = [datetime.combine(day, at or time(), zone) for day in days]
     return next((moment for moment in moments if moment > now), moments[-1] if moments else None)
+
+
+def _is_chinese_vendors(phrase: str) -> bool:
+    """The CLIs write times in English, in the host's zone. Chinese vendors' servers write theirs in China's."""
+    return bool(re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|[\u4e00-\u9fff]", phrase))
 
 
 def _time_of_day(clock: re.Match[str] | None, phrase: str) -> time | None:

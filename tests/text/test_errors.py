@@ -126,11 +126,26 @@ def test_an_error_is_sorted_by_its_cure(wanted, text):
     assert kind(text) == wanted
 
 
-def test_reworded_errors_are_sorted_by_their_vocabulary():
-    table = Path(__file__).with_name("error_wordings.tsv").read_text("utf-8")
+@pytest.mark.parametrize("name", ["error_wordings.tsv", "gateway_errors.tsv"])
+def test_the_sentence_decides_whatever_its_words_and_its_status(name):
+    table = Path(__file__).with_name(name).read_text("utf-8")
     rows = [line.split("\t") for line in table.splitlines()]
     assert [(text, kind(text)) for wanted, text in rows if kind(text) != wanted] == []
     assert [text for wanted, text in rows if wanted == "other" and is_notice(text)] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Usage limit reached for 5 hour. Your limit will reset at 2026-06-10 13:41:00", "2026-06-10T05:41"),
+        ("额度已用完，将于 14:00 恢复", "2026-06-10T06:00"),
+        ("Usage limit reached. It will reset at 2026-06-10 13:41:00 UTC", "2026-06-10T13:41"),
+        ("Usage limit reached. It will reset at 2026-06-10 13:41:00 +0900 JST", "2026-06-10T04:41"),
+        ("You've hit your usage limit. Try again at 1:41 PM.", "2026-06-10T13:41"),
+    ],
+)
+def test_a_chinese_vendors_time_is_chinas_wherever_the_host_is(text, wanted):
+    assert read_error(text, NOW, UTC).reset_at == datetime.fromisoformat(wanted + "Z")
 
 
 @pytest.mark.parametrize("text", WRITING)
