@@ -71,7 +71,7 @@ async def board(store: Store) -> AlertState:
 
 
 async def figures(store: Store, since_day: str = "") -> dict[str, float]:
-    """The sums over the requirements opened since a day (UTC, as YYYY-MM-DD)."""
+    """The sums over the requirements opened since a day (in `timezone`, as YYYY-MM-DD)."""
     total: Counter[str] = Counter()
     for brief in await store.find(tags.TALLIES):
         day, tally = msgspec.json.decode(brief)

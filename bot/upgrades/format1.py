@@ -71,6 +71,7 @@ class Step:
         self._records: dict[str, Callable[[Json], None]] = {
             "requirement": self._requirement,
             "alerts": _alerts,
+            "tally": _tally,
             "counter": lambda counter: counter.pop("salt"),
             "scheduler": _scheduler,
         }
@@ -185,6 +186,14 @@ def _alerts(state: Json) -> None:
     for alert in state["alerts"].values():
         _rename(alert, sightings="occurrences", stirred="changed_at", turns="changes", looked_at="posts_read_at")
         _flags_to_state(alert, "ending", "cured", retired="retired")
+
+
+def _tally(tally: Json) -> None:
+    """Format 1 counted a turn with no price as free."""
+    figures = tally["figures"]
+    for kind in ("usage", "recovery_usage"):
+        if f"{kind}.turns" in figures and not figures.get(f"{kind}.cost_usd"):
+            figures[f"{kind}.unpriced_turns"] = figures[f"{kind}.turns"]
 
 
 def _scheduler(schedule: Json) -> None:
