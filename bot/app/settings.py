@@ -14,6 +14,11 @@ from bot.model.settings import Repo, Settings
 from bot.model.spelling import nearest
 from bot.support import secrets
 
+_TOP_LEVEL_KEYS = (
+    *("language", "timezone", "data_dir", "store", "machine", "max_running", "auto_confirm", "approvers", "digest_at"),
+    *("sandbox", "sandbox_readable", "sandbox_variables"),
+)
+
 
 class SettingsError(Mistake):
     def __init__(self, path: Path, faults: list[str]) -> None:
@@ -119,4 +124,7 @@ def _fault(location: tuple[int | str, ...], text: str) -> str:
     for manifest in plugins.manifests().values():
         key = key.replace(f".places.{manifest.name}", f".{manifest.place_key}")
         key = key.replace(f"alerts.channels.{manifest.name}", f"alerts.{manifest.alert_key}")
+    named = text.split()[2] if text.startswith("unknown key") else key.removeprefix(".people.")
+    if key and named in _TOP_LEVEL_KEYS:  # a line that is added at the end of the file lands in its last section
+        return f"{named}: move this line above the first [section] of the file"
     return f"{key.lstrip('.')}: {text}" if key else text

@@ -128,7 +128,7 @@ class Follower:
         for line in (await queries.thread(store, r.id, self._shown))[: r.thread.lines - self._shown]:
             if line.id not in self._own:
                 self._end_prompt_line()
-                print_line(settings, line)
+                await print_line(settings, store, r.id, line)
                 self.refused |= bool(self._own and line.message and _is_refusal(line.message))
         self._shown = r.thread.lines
         if not is_at_rest(r):

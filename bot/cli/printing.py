@@ -12,6 +12,7 @@ from bot.model.settings import Settings
 from bot.ports.store import Store
 from bot.rules import digest, global_commands, scheduler
 from bot.rules.requirement.thread import status
+from bot.support.pictures import as_files
 from bot.support.rendering import render
 from bot.support.secrets import mask
 
@@ -33,9 +34,12 @@ def unmarked(markdown: str) -> str:
     return _MARKS.sub(lambda it: it["code"] or it["escaped"] or it["link"] or unmarked(it["bold"]), markdown)
 
 
-def print_line(settings: Settings, line: Line) -> None:
+async def print_line(settings: Settings, store: Store, id: str, line: Line) -> None:
     say(line.author.name if line.author else "reqbot", fg="green" if line.author else "cyan", bold=True)
-    say((plain(settings, line.message) if line.message else mask(line.text)) + "\n")
+    say(plain(settings, line.message) if line.message else mask(line.text))
+    for picture, path in await as_files(settings, store, id, line.pictures):
+        say(f"{mask(picture.caption)}: {path}")
+    say()
 
 
 async def answer(settings: Settings, store: Store, command: str, id: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Commands that only read: `show`, `status`, `queue`, `stats` and `help`."""
+"""Commands that only read: `show`, `status`, `queue`, `digest`, `stats` and `help`."""
 
 import math
 import time
@@ -21,6 +21,7 @@ from bot.engine.digest import gather
 from bot.model import tags
 from bot.model.cards import message
 from bot.model.durations import DAY, parse_duration
+from bot.model.requirement import Line, Requirement
 from bot.model.settings import Settings
 from bot.rules.digest import public, words
 from bot.rules.global_commands import help_message
@@ -39,27 +40,14 @@ async def show(id: str, as_json: bool) -> None:
     async with opened_store() as store:
         r = await queries.requirement(store, id)
         thread, journal = await queries.thread(store, r.id), await queries.journal(store, r.id)
-    if as_json:
-        lines = [
-            {"at": line.at, "author": line.author, "text": plain(settings, line.message) if line.message else line.text}
-            for line in thread
-        ]
-        orders = [{key: getattr(order, key) for key in ("id", "file", "step", "status")} for order in r.work.orders]
-        branches = [{key: getattr(each, key) for key in ("repo", "branch", "target", "pushed")} for each in r.checkouts]
-        details = {
-            "requester": r.requester,
-            "summary": r.summary,
-            "confirmations": r.approvals.confirmations,
-            "plan": r.work.plan.text,
-        }
-        print_json(
-            row(overview(r)) | details | {"orders": orders, "branches": branches, "thread": lines, "journal": journal}
-        )
-        return
-    say(mask(f"{r.id} {r.title}  {r.url}").strip(), bold=True)
-    say(plain(settings, status_report(r, time.time())) + "\n")
-    for line in thread:
-        print_line(settings, line)
+        if as_json:
+            print_json(_public(settings, r, thread) | {"journal": journal})
+            return
+        say(mask(f"{r.id} {r.title}  {r.url}").strip(), bold=True)
+        say(plain(settings, status_report(r, time.time())))
+        say(plain(settings, message("amount.text", it=r.spending.total.public)) + "\n")
+        for line in thread:
+            await print_line(settings, store, r.id, line)
     for entry in journal:
         moment = datetime.fromtimestamp(entry.at, settings.zone)
         say(f"{moment:%m-%d %H:%M:%S} {entry.kind:<13} {' '.join(_pairs(entry.detail))}")
@@ -83,7 +71,7 @@ async def status(id: str | None) -> None:
 @click.command()
 @synchronous
 async def queue() -> None:
-    """Show what runs, what waits for a place, and who was interrupted by whom."""
+    """Show what runs, what waits for a slot, and who was interrupted by whom."""
     async with opened_store() as store:
         say(await answer(load(config_path()), store, "queue"))
 
@@ -123,6 +111,24 @@ async def stats(since: str, as_json: bool) -> None:
         say(plain(settings, message("stats.report", **summary)))
 
 
+def _public(settings: Settings, r: Requirement, thread: list[Line]) -> dict[str, object]:
+    return row(overview(r)) | {
+        "requester": r.requester,
+        "summary": r.summary,
+        "confirmations": r.approvals.confirmations,
+        "plan": r.work.plan.text,
+        "evidence": [each.public for each in r.delivery.evidence],
+        "orders": [{key: getattr(order, key) for key in ("id", "file", "step", "status")} for order in r.work.orders],
+        "branches": [
+            {key: getattr(each, key) for key in ("repo", "branch", "target", "pushed")} for each in r.checkouts
+        ],
+        "thread": [
+            {"at": line.at, "author": line.author, "text": plain(settings, line.message) if line.message else line.text}
+            for line in thread
+        ],
+    }
+
+
 def _day(settings: Settings, since: str) -> str:
     with suppress(ValueError, OverflowError, OSError):
         return first_day(settings, time.time(), max(1, math.ceil(parse_duration(since) / DAY)))
@@ -137,7 +143,6 @@ def _pairs(detail: dict[str, Any]) -> Iterator[str]:
             yield from _pairs(value)
         elif value and key != "at":
             value = value["name"] if isinstance(value, dict) else value
-            text = " ".join(
-                (mask(value) if isinstance(value, str) else mask_json(msgspec.json.encode(value).decode())).split()
-            )
+            masked = mask(value) if isinstance(value, str) else mask_json(msgspec.json.encode(value).decode())
+            text = " ".join(masked.split())
             yield f"{key}={text[:300]}{'…' if text[300:] else ''}"

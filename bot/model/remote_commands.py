@@ -1,5 +1,6 @@
 """A command that names another requirement, such as `*pause R5` in a direct message."""
 
+from bot.model import addresses
 from bot.model.cards import CardRef, Person
 from bot.model.events import Event
 
@@ -15,3 +16,7 @@ class RemoteCommand(Event):
     card: CardRef
     """Where it was written, and is answered."""
     at: float | None
+
+    @property
+    def address(self) -> str:
+        return addresses.requirement(self.requirement)

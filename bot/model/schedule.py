@@ -83,6 +83,14 @@ class MarkUrgent(SchedulerEvent, kw_only=True):
     preempts: bool
 
 
+class TitleChanged(Event, kw_only=True):
+    """Sent to the scheduler and the list of long waits, which keep a copy of the title."""
+
+    requirement: str
+    title: str
+    """Empty once the card is confidential."""
+
+
 class Preempted(Event, kw_only=True):
     """Asks a requirement to pause, and so to release its slot for an urgent one."""
 

@@ -73,6 +73,8 @@ def _hours(given: object) -> str:
     return "-".join(map(_time_of_day, times))
 
 
+Id = Annotated[str, AfterValidator(lambda id: id.strip().removeprefix("@"))]
+"""An account or a channel. People paste these with a space, or with the @ that a service shows."""
 TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
 Hours = Annotated[str, BeforeValidator(_hours)]
 Duration = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(format_duration, when_used="json")]

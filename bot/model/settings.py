@@ -17,7 +17,7 @@ from bot.model.cards import NAMED, CardRef, Person
 from bot.model.durations import HOUR, MINUTE
 from bot.model.notice import NoticeType
 from bot.model.placeholders import require_known
-from bot.model.setting_types import Arguments, Duration, FilePath, Hours, Interval, Section, TimeOfDay
+from bot.model.setting_types import Arguments, Duration, FilePath, Hours, Id, Interval, Section, TimeOfDay
 from bot.model.stages import STAGES
 
 Language = Literal["zh-CN", "zh-TW", "en"]
@@ -100,12 +100,12 @@ class Repo(Section):
     copy_files: list[str] = Field([], alias="copy")
     setup: Arguments = []
     check: Arguments = []
-    reviewers: list[str] = []
+    reviewers: list[Id] = []
     app: App | None = None
     preview_url: str = ""
     orders_dir: FilePath | None = None
     merge_request: MergeRequest = MergeRequest()
-    places: dict[str, list[str]] = {}
+    places: dict[str, list[Id]] = {}
     """By service, gathered from keys such as `slack_channels`."""
 
     @model_validator(mode="after")
@@ -117,7 +117,7 @@ class Repo(Section):
     @field_validator("github_repo")
     @classmethod
     def _is_owner_and_name(cls, repo: str) -> str:
-        if not re.fullmatch(r"([\w.-]+/[\w.-]+)?", repo, re.ASCII):
+        if not re.fullmatch(r"([\w.-]+/[\w.-]+)?", repo, re.ASCII) or repo.endswith(".git"):
             raise ValueError('write the owner and the name, like "team/shop"')
         return repo
 
@@ -200,7 +200,7 @@ class Alerts(Section):
     on_call: list[str] = []
     escalate_after: Duration = HOUR / 4
     quiet_hours: Hours = ""
-    channels: dict[str, str] = {}
+    channels: dict[str, Id] = {}
     """By service, gathered from keys such as `slack_channel`."""
 
 
@@ -209,7 +209,7 @@ class Notifier(Section):
     kind: str
     """`feishu_robot`, `dingtalk`, `wecom`, `webhook`, `command`, or a chat service such as `slack`."""
     events: list[NoticeType] = ["alert"]
-    channel: str = ""
+    channel: Id = ""
     url_env: str = ""
     key_env: str = ""
     command: Arguments = []
@@ -249,7 +249,7 @@ class Settings(Section):
     alerts: Alerts = Alerts()
     notifiers: list[Notifier] = []
     words: Words = Words()
-    people: dict[str, dict[str, str]] = {}
+    people: dict[str, dict[str, Id]] = {}
 
     # The loader fills these in; the file cannot.
     file: Path | None = None

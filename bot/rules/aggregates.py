@@ -21,6 +21,7 @@ from bot.model.cards import message
 from bot.model.durations import DAY, HOUR
 from bot.model.events import Event
 from bot.model.notice import Notice
+from bot.model.schedule import TitleChanged
 from bot.model.spending import Amount
 from bot.rules import authority, notices
 from bot.rules.change import Change
@@ -74,6 +75,8 @@ def apply_to_overdue(overdue: Overdue, event: Event, change: Change) -> None:
             overdue.tell_at = overdue.tell_at or max(change.now + _BATCH_SECONDS, overdue.told_at + DAY)
         else:
             overdue.waits.pop(event.requirement, None)
+    if isinstance(event, TitleChanged) and (wait := overdue.waits.get(event.requirement)):
+        wait.title = event.title
     if overdue.tell_at and overdue.tell_at <= change.now:
         overdue.tell_at = None
         if waits := sorted(overdue.waits.values(), key=lambda wait: wait.since):

@@ -27,6 +27,7 @@ from bot.model.schedule import (
     Schedule,
     SlotRelease,
     SlotRequest,
+    TitleChanged,
     TurnOver,
     UrgentStop,
 )
@@ -90,6 +91,11 @@ def _handle(schedule: Schedule, event: Event, change: Change) -> None:
             for entry in entries.values():
                 if entry.request.requirement == event.requirement:
                     entry.request.urgent, entry.request.preempts = True, event.preempts
+        case TitleChanged():
+            copies: list[SlotRequest | Interruption] = [entry.request for entry in entries.values()]
+            for each in (*copies, *schedule.interruptions.values()):
+                if each.requirement == event.requirement:
+                    each.title = event.title
         case Interruption(paused=True):
             schedule.interruptions[event.requirement] = event
         case Interruption():

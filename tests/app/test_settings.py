@@ -77,3 +77,37 @@ def test_one_fault_hides_no_other_and_the_sound_part_is_kept(desk):
 def test_a_repositorys_name_may_have_accents_that_are_written_apart(desk, name):
     desk.write(REPO.replace("商城 前端", name))
     assert load(desk.config).repos[0].name == name
+
+
+@pytest.mark.parametrize("section", ["[people]", "[budget]", '[[repos]]\nname = "shop"\npath = "shop"'])
+def test_a_top_level_key_at_the_end_of_the_file_is_told_where_it_belongs(tmp_path, section):
+    _, faults = salvage(f'{section}\ndigest_at = "18:00"', tmp_path / "reqbot.toml")
+    assert faults == ["digest_at: move this line above the first [section] of the file"]
+
+
+def test_times_and_ids_are_read_as_people_type_and_paste_them(tmp_path):
+    text = """
+    digest_at = "１８：００"
+    alerts = { quiet_hours = "22:00 ~ 8:00", slack_channel = "C9 " }
+    people = { mei = { slack = " U01", gitlab = "@mei" } }
+    """
+    settings, faults = salvage(text, tmp_path / "reqbot.toml")
+    assert (faults, settings.digest_at, settings.alerts.quiet_hours) == ([], "18:00", "22:00-8:00")
+    assert (settings.alerts.channels, settings.people) == ({"slack": "C9"}, {"mei": {"slack": "U01", "gitlab": "mei"}})
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ('digest_at = "6pm"', "not a time of day"),
+        ('budget.daily_usd = "$20"', "no quotes or unit"),
+        ("budget.daily_tokens = 0", "greater than 0"),
+        ("budget.requirement_usd = nan", "budget.requirement_usd"),
+        ('repos = [{ name = "a", path = "a", github_repo = "https://github.com/a/b" }]', "the owner and the name"),
+        ('repos = [{ name = "a", path = "a", github_repo = "a/b", gitlab_project = "a/b" }]', "both"),
+        ('repos = [{ name = "a", path = "a", preview_url = "{branch}.example.com" }]', "an address"),
+        ('agents.builder = { runtime = "command", provider = "claude", folder = "~/x" }', "acp"),
+    ],
+)
+def test_a_wrong_value_names_its_cure(tmp_path, line, fault):
+    assert fault in salvage(line, tmp_path / "reqbot.toml")[1][0]

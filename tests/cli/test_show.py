@@ -33,7 +33,7 @@ def test_show_has_the_thread_the_confirmation_and_the_journal(run):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["list"], ["list", "--json"], ["show", "R2"], ["show", "R2", "--json"], ["status"]]
+    "arguments", [["list"], ["list", "--json"], ["show", "R2"], ["show", "R2", "--json"], ["status"], ["digest"]]
 )
 def test_a_cards_text_neither_drives_the_terminal_nor_shows_a_token(run, arguments):
     output = run(*arguments)
@@ -54,6 +54,23 @@ def test_stats_count_the_three_decisions(run):
     assert "1 / 1" in run("stats", "--since", "7d")
     assert "0 / 0" in run("stats", "--since", "2999-01-01")
     assert "neither a date" in run("stats", "--since", "lately", status=1)
+
+
+def test_an_agent_that_reports_no_usage_costs_unknown_and_never_nothing(run):
+    row = json.loads(run("list", "--json"))[0]
+    assert (row["cost_usd"], row["tokens"], row["parent"], row["after"]) == (None, 0, None, [])
+    assert json.loads(run("stats", "--json"))["usage"]["cost_usd"] is None
+    for output in (run("stats"), run("digest"), run("show", "R1")):
+        assert "费用未知" in output
+
+
+def test_the_digest_lists_the_day(run):
+    digest = json.loads(run("digest", "--json"))
+    assert digest["counts"] == {"delivered": 1, "merged": 0, "waiting": 2, "stopped": 0}
+    assert [(each["id"], each["stop_kind"]) for each in digest["waiting"]] == [
+        ("R1", "acceptance"),
+        ("R2", "requirement"),
+    ]
 
 
 def test_the_shell_completes_ids(run):

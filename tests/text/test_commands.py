@@ -1,7 +1,7 @@
 import pytest
 
 from bot.model.commands import COMMANDS
-from bot.text.commands import Command, nearest_command, read_command, read_direct_command
+from bot.text.commands import Command, command_text, nearest_command, read_command, read_direct_command
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -70,3 +70,30 @@ def test_a_slip_names_the_command_that_was_meant(text, name):
 def test_a_direct_message_asks_for_the_console_by_any_of_its_names(text):
     assert read_direct_command(text) == Command("login")
     assert read_direct_command(f"我的{text}打不开") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("*status R12", Command("status", "", "R12")),
+        ("*cancel #r5。", Command("cancel", "", "R5")),
+        ("＊urgent Ｒ１２", Command("urgent", "", "R12")),
+        ("@reqbot retry R5", Command("retry", "", "R5")),
+        ("*pause R5 先修登录", Command("pause", "先修登录", "R5")),
+        ("*note R5：金额保留两位", Command("note", "金额保留两位", "R5")),
+        ("*handover R5@lin", Command("handover", "@lin", "R5")),
+        ("*done R5 T0007 partial", Command("done", "T0007 partial", "R5")),
+        ("*note R2D2 is the mascot", Command("note", "R2D2 is the mascot")),
+        ("*pause R1.2 is broken", Command("pause", "R1.2 is broken")),
+        ("*silence R5 2h", Command("silence", "R5 2h")),
+        ("@reqbot cancel R5 的按钮要改成红色", None),
+    ],
+)
+def test_an_id_after_a_command_names_a_requirement(text, command):
+    assert read_command(text) == command
+
+
+@pytest.mark.parametrize("words", ["R2 is the bucket", "a *bold* word", "2*3*", "plain"])
+def test_words_given_for_one_requirement_reach_it_whole(words):
+    command = read_command(command_text("note", words, "R1"))
+    assert (command.name, command.argument, command.target or "R1") == ("note", words, "R1")

@@ -8,6 +8,7 @@ from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.cards import CardRef, Person, message
 from bot.model.durations import DAY, parse_duration
 from bot.model.effects import Post, Receipt
+from bot.model.remote_commands import RemoteCommand
 from bot.rules import authority
 from bot.rules.alerts.messages import open_alerts
 from bot.rules.change import Change
@@ -82,6 +83,11 @@ def _handle_text(state: AlertState, said: Said, author: Person, alerts: list[Ale
         _answer(change, said.card, "alerts.may_not_silence")
     elif event:
         run(state, event, change, alerts)
+    elif command and command.target:
+        remote = RemoteCommand(
+            command.target, command.name, command.argument, author, said.mentions, said.card, said.at
+        )
+        change.send(remote.address, remote)
     elif command and command.name == "status":
         # Outside an alert's thread, this only adds to the list of what waits.
         if (found := open_alerts(state)) or said.card.id:
