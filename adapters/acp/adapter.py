@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -19,53 +18,46 @@ from bot.ports.agents import Briefing, Provider
 from bot.ports.plugin import Adapter, Host, Probe
 from bot.support import programs, turns
 from bot.support.agent_sandbox import AgentSandbox, require_store_out_of_reach, writable_folders
+from bot.support.local_runtime import LocalRuntime, agent_probes, agents_on
 from bot.support.secrets import mask
-from bot.support.turns import Chat, LauncherPool, TurnFolder
+from bot.support.turns import Chat
 
 
 class AcpAdapter(Adapter):
     def __init__(self, host: Host) -> None:
-        self._host, self._launchers = host, LauncherPool()
-        self._checks = AgentChecks(host)
-        super().__init__(runtime=AcpRuntime(host, self._launchers, self._checks))
+        self._host, self._runtime = host, AcpRuntime(host)
+        super().__init__(runtime=self._runtime)
 
     async def start(self) -> None:
-        for agent in self._agents():
+        for agent in agents_on(self._host.settings, "acp"):
             command_of(agent)
             require_store_out_of_reach(self._host)
 
     def probes(self) -> list[Probe]:
-        return [
-            Probe(f"agent {each.ref.label}", partial(self._problems, each), "runtime", each.ref.label, each.ref.key)
-            for each in self._agents()
-        ]
+        return agent_probes(agents_on(self._host.settings, "acp"), self._problems)
 
     async def close(self) -> None:
-        self._launchers.close()
-        await self._checks.close()
-
-    def _agents(self) -> list[Agent]:
-        """Each once, whatever its roles and models."""
-        agents = self._host.settings.agents.by_role.values()
-        return list({agent.ref.key: agent for agent in agents if agent.runtime == "acp"}.values())
+        self._runtime.launchers.close()
+        await self._runtime.checks.close()
 
     async def _problems(self, agent: Agent) -> list[Problem]:
-        ref, provider = agent.ref, await self._checks.describe(agent)
+        ref, provider = agent.ref, await self._runtime.checks.describe(agent)
         if not provider.note:
             return []
         return [Problem("login" if provider.logged_in is False else "runtime", ref.label, provider.note, ref.key)]
 
 
-class AcpRuntime:
-    def __init__(self, host: Host, launchers: LauncherPool, checks: AgentChecks) -> None:
-        self._host, self._launchers, self._checks = host, launchers, checks
+class AcpRuntime(LocalRuntime):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.checks = AgentChecks(host)
 
     async def start(self, turn: TurnRef, briefing: Briefing) -> None:
-        folder, agent = self._folder(turn), briefing.agent
+        folder, agent = self.folder(turn), briefing.agent
         if folder.started:
             return
-        require_store_out_of_reach(self._host)
-        box = AgentSandbox(self._host.settings, home_of(self._host.settings, agent), folder.agent_dir)
+        require_store_out_of_reach(self.host)
+        box = AgentSandbox(self.host.settings, home_of(self.host.settings, agent), folder.agent_dir)
         program, *options = command_of(agent)
         writable, chat = writable_folders(briefing), Chat.read(folder.agent_dir)
         log = ERROR_LOGS.get(cli_name(agent))
@@ -85,13 +77,10 @@ class AcpRuntime:
         job["events"], job["failure_event"] = exits.EVENTS, {"type": "reqbot.error"}
         box.add_to(job)
         chat.write(folder.path)
-        await self._launchers.launch(job, folder)
-
-    async def is_running(self, turn: TurnRef) -> bool:
-        return self._folder(turn).running
+        await self.launchers.launch(job, folder)
 
     async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
-        folder, reported = self._folder(turn), None
+        folder, reported = self.folder(turn), None
         ended = asyncio.create_task(folder.ended())
         try:
             while not ended.done():
@@ -113,23 +102,11 @@ class AcpRuntime:
         return exit
 
     async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
-        permissions = Permissions(self._folder(turn).path)
+        permissions = Permissions(self.folder(turn).path)
         if (waiting := permissions.open_request()) and waiting.id == request:
-            follow_up = "" if allow else self._host.text("agents.denied", title=waiting.title, reason=text)
+            follow_up = "" if allow else self.host.text("agents.denied", title=waiting.title, reason=text)
             permissions.answer(waiting, Answer(allow, follow_up))
-
-    async def stop(self, turn: TurnRef) -> None:
-        await self._folder(turn).stop()
-
-    async def release(self, turn: TurnRef) -> None:
-        """Nothing runs between turns."""
-
-    async def output(self, turn: TurnRef) -> str:
-        return self._folder(turn).output()
 
     async def providers(self) -> list[Provider]:
         installed = [name for name, command in COMMANDS.items() if programs.find(command[0], Path("/"))]
-        return await asyncio.gather(*(self._checks.describe(Agent(runtime="acp", provider=name)) for name in installed))
-
-    def _folder(self, turn: TurnRef) -> TurnFolder:
-        return TurnFolder(self._host.settings, turn)
+        return await asyncio.gather(*(self.checks.describe(Agent(runtime="acp", provider=name)) for name in installed))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 
 from adapters.command.exits import preset_exit, with_current_usage
@@ -16,35 +15,28 @@ from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host, Probe
 from bot.support import programs, sandbox, turns
 from bot.support.agent_sandbox import AgentSandbox, require_store_out_of_reach, writable_folders
+from bot.support.local_runtime import LocalRuntime, agent_probes, agents_on
 from bot.support.secrets import mask
-from bot.support.turns import Chat, LauncherPool, TurnFolder
+from bot.support.turns import Chat, TurnFolder
 
 
 class CommandAdapter(Adapter):
     def __init__(self, host: Host) -> None:
-        self._host, self._launchers = host, LauncherPool()
-        super().__init__(runtime=CommandRuntime(host, self._launchers))
+        self._host, self._runtime = host, CommandRuntime(host)
+        super().__init__(runtime=self._runtime)
 
     async def start(self) -> None:
-        for agent in self._agents():
+        for agent in agents_on(self._host.settings, "command"):
             if not agent.command:
                 preset_of(self._host.settings, agent)
                 require_store_out_of_reach(self._host)
-            self._launchers.warm()
+            self._runtime.launchers.warm()
 
     def probes(self) -> list[Probe]:
-        return [
-            Probe(f"agent {each.ref.label}", partial(self._problems, each), "runtime", each.ref.label, each.ref.key)
-            for each in self._agents()
-        ]
+        return agent_probes(agents_on(self._host.settings, "command"), self._problems)
 
     async def close(self) -> None:
-        self._launchers.close()
-
-    def _agents(self) -> list[Agent]:
-        """Each once, whatever its roles and models."""
-        agents = self._host.settings.agents.by_role.values()
-        return list({agent.ref.key: agent for agent in agents if agent.runtime == "command"}.values())
+        self._runtime.launchers.close()
 
     async def _problems(self, agent: Agent) -> list[Problem]:
         settings, ref = self._host.settings, agent.ref
@@ -65,12 +57,9 @@ class CommandAdapter(Adapter):
         return [Problem("login", ref.label, content, blocks=ref.key)]
 
 
-class CommandRuntime:
-    def __init__(self, host: Host, launchers: LauncherPool) -> None:
-        self._host, self._launchers = host, launchers
-
+class CommandRuntime(LocalRuntime):
     async def start(self, turn: TurnRef, briefing: Briefing) -> None:
-        folder = self._folder(turn)
+        folder = self.folder(turn)
         if folder.started:
             return
         if briefing.agent.command:
@@ -79,18 +68,15 @@ class CommandRuntime:
             job = turns.job(turn, briefing, folder, [attempt])
         else:
             job = self._preset_job(turn, briefing, folder)
-        await self._launchers.launch(job, folder)
-
-    async def is_running(self, turn: TurnRef) -> bool:
-        return self._folder(turn).running
+        await self.launchers.launch(job, folder)
 
     async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
-        folder = self._folder(turn)
+        folder = self.folder(turn)
         await folder.ended()
-        if not (preset := all_presets(self._host.settings).get(turn.agent.key.partition(":")[2])):
+        if not (preset := all_presets(self.host.settings).get(turn.agent.key.partition(":")[2])):
             return folder.exit()
         # It starts from the chat as it was when the turn began, so that waiting twice gives the same answer.
-        cli_folder = AgentSandbox(self._host.settings, preset, folder.agent_dir).folder
+        cli_folder = AgentSandbox(self.host.settings, preset, folder.agent_dir).folder
         exit, chat = preset_exit(folder, preset, cli_folder, Chat.read(folder.path))
         if exit.how == "finished":
             chat.write(folder.agent_dir)
@@ -99,27 +85,18 @@ class CommandRuntime:
     async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:
         """A program never asks."""
 
-    async def stop(self, turn: TurnRef) -> None:
-        await self._folder(turn).stop()
-
-    async def release(self, turn: TurnRef) -> None:
-        """Nothing runs between turns."""
-
-    async def output(self, turn: TurnRef) -> str:
-        return self._folder(turn).output()
-
     async def providers(self) -> list[Provider]:
-        presets = all_presets(self._host.settings)
+        presets = all_presets(self.host.settings)
         # What is installed is worth knowing even before the sandbox works.
-        unconfined = self._host.settings.model_copy(update={"sandbox": False})
+        unconfined = self.host.settings.model_copy(update={"sandbox": False})
         installed = [name for name, preset in presets.items() if programs.find(preset.command[0], Path("/"))]
         return await asyncio.gather(*(_provider(name, presets[name], unconfined) for name in installed))
 
     def _preset_job(self, turn: TurnRef, briefing: Briefing, folder: TurnFolder) -> turns.Job:
-        require_store_out_of_reach(self._host)
+        require_store_out_of_reach(self.host)
         agent, writable = briefing.agent, writable_folders(briefing)
-        preset = preset_of(self._host.settings, agent)
-        box = AgentSandbox(self._host.settings, preset, folder.agent_dir)
+        preset = preset_of(self.host.settings, agent)
+        box = AgentSandbox(self.host.settings, preset, folder.agent_dir)
         program = [programs.require(preset.command[0], briefing.cwd), *preset.command[1:]]
         command = box.command(program, briefing.cwd, writable, briefing.readable)
         chat = with_current_usage(Chat.read(folder.agent_dir), preset, box.folder)
@@ -133,9 +110,6 @@ class CommandRuntime:
         job["done_event"], job["failure_event"] = preset.done_event, preset.failure_event
         box.add_to(job)
         return job
-
-    def _folder(self, turn: TurnRef) -> TurnFolder:
-        return TurnFolder(self._host.settings, turn)
 
 
 async def _provider(name: str, preset: Preset, settings: Settings) -> Provider:

@@ -74,7 +74,7 @@ class Runtime(Protocol):
         """Returns once the turn and its child processes are gone. Does nothing for one that never started."""
 
     async def release(self, turn: TurnRef) -> None:
-        """The turn's agent is done with. Its chat and output are kept."""
+        """The turn's agent gets no further turn. The turn's output is kept."""
 
     async def output(self, turn: TurnRef) -> str:
         """The tail of what the agent has printed."""

@@ -83,6 +83,13 @@ class TestInTheSandbox:
         assert "first" in await rig.runtime.output(rig.turns[-1])
         assert "first" in (rig.home / ".codex/auth.json").read_text() and "other" in (rig.home / "other").read_text()
 
+    async def test_a_released_agent_leaves_its_output_but_no_copy_of_the_login(self, rig):
+        installs(rig, "codex", "echo Bye")
+        await rig.run(provider="codex")
+        assert list(rig.root.glob("data/**/auth.json"))
+        await rig.runtime.release(rig.turns[0])
+        assert not list(rig.root.glob("data/**/auth.json")) and await rig.runtime.output(rig.turns[0]) == "Bye"
+
     async def test_a_logout_reaches_the_agents_next_turn(self, rig):
         installs(rig, "codex", "test -e ~/.codex/auth.json")
         assert (await rig.run(provider="codex")).how == "finished"

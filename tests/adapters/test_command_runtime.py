@@ -193,7 +193,7 @@ async def test_after_a_reboot_another_process_with_the_launchers_id_is_left_alon
 async def test_a_waiting_launcher_that_died_costs_no_turn(rig):
     rig.configure(agents={"builder": {"runtime": "command", "command": ["sh"]}})
     await rig.adapter.start()
-    [spare] = rig.adapter._launchers._children
+    [spare] = rig.runtime.launchers._children
     spare.kill()
     spare.wait()
     assert await rig.run(command=sh("exit 0")) == TurnExit("finished")
