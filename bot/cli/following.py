@@ -186,4 +186,5 @@ def is_at_rest(r: Requirement) -> bool:
     is_talking = r.conversation.is_busy and not asks.stops(r, "talk") and not r.closed
     if is_talking or r.approvals.consents or r.work.closeout or r.relations.new_cards:
         return False
-    return bool(r.work.pause or r.closed or r.finished or r.phase == "answered" or (r.ask and not r.ask.ends_by_itself))
+    is_paused = r.work.pause and not r.work.pause.preempted
+    return bool(is_paused or r.closed or r.finished or r.phase == "answered" or (r.ask and not r.ask.ends_by_itself))

@@ -17,6 +17,8 @@ from bot.rules.change import Change
 
 _WAIT_FOR_REAL_TURN = 5 * MINUTE
 """A real turn that is running will give the evidence, but a build may take hours to."""
+_LOST_AFTER = 10 * MINUTE
+"""A trial never reports back if its machine is replaced meanwhile."""
 
 
 def start_due(schedule: Schedule, change: Change) -> list[float]:
@@ -31,7 +33,8 @@ def start_due(schedule: Schedule, change: Change) -> list[float]:
             for entry in schedule.entries.values()
             if (entry.machine, entry.agent) == (machine.id, agent) and entry.granted_at >= outage.refused_at
         ]
-        due = max(outage.trial_at, outage.problem.until or 0, min(running, default=0))
+        after_last = outage.trial_at + (_LOST_AFTER if outage.trial else 0)
+        due = max(after_last, outage.problem.until or 0, min(running, default=0))
         if due > change.now:
             deadlines.append(due)
             continue
@@ -60,8 +63,8 @@ def ended(schedule: Schedule, trial: TrialEnded, change: Change) -> None:
 
 
 def _agent_to_try(schedule: Schedule, outage: Outage) -> tuple[MachineUp, AgentRef] | None:
-    """None while a trial is under way, or would fail for a reason that is known already."""
-    if not (refusal := outage.refusal) or outage.trial or schedule.maintenance:
+    """None where a trial is not called for, or would fail for a reason that a health check has found already."""
+    if not (refusal := outage.refusal) or schedule.maintenance:
         return None
     for machine in schedule.machines.values():
         for agent in machine.agents.values():

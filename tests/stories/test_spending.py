@@ -106,7 +106,7 @@ def test_the_digest_is_sent_once_a_day_and_not_on_an_empty_one(begin):
     story.wait(5 * HOUR)
     [text] = digests(story)
     stops, waits, delivered, merged, spent = text.split("\n\n")[1:]
-    assert "R2 BROKEN" in stops and "R3 WAITING: the summary needs confirming, mei, " in waits
+    assert "R2 BROKEN: agent_error · lin, kai" in stops and "R3 WAITING: the summary needs confirming · mei · " in waits
     assert waits.endswith("- R4") and "SECRET" not in text and "@mei" not in text
     assert "R1 SHIPPED" in delivered and "R1 SHIPPED" in merged and spent == "Spent: $0.08, 880 tokens"
     for card in (stopped, waiting, secret):

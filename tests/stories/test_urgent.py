@@ -1,9 +1,13 @@
 """`*urgent`, and commands that name a requirement by its id."""
 
+import random
+
 import pytest
 
 from bot.app import queries
+from bot.model.cards import CardRef
 from bot.model.durations import HOUR
+from bot.model.problem import Problem
 from tests.fakes.agents import Act
 from tests.stories.story import ANN, BOB, KAI, LIN, MEI, repo
 
@@ -116,3 +120,33 @@ def test_disallow_undoes_allow(story):
     assert "[people]" in story.last(card).text
     story.open(by=BOB)
     assert len(story.run(queries.overviews(story.store))) == 3
+
+
+def test_an_id_works_in_an_alerts_thread(begin):
+    story, _ = busy(begin, 1)
+    story.run(story.bot.report("probe", Problem("service", "gitlab", "502")))
+    story.wait(5)
+    story.say(CardRef("chat", "ALERTS", story.last(CardRef("chat", "ALERTS")).id), "*pause R1", KAI)
+    assert running(story) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whatever_people_do_no_slot_is_doubled_or_lost_and_all_work_ends(begin, seed):
+    rng, story = random.Random(seed), begin(max_running=2)
+    story.agents.improvise = lambda ref: Act(takes=0 if ref.step == "clarify" else rng.choice([60, 600]))
+    cards, held = [story.confirmed() for _ in range(6)], set()
+    for _ in range(25):
+        card, command = rng.choice(cards), rng.choice(["*urgent", "*urgent", "*pause", "*resume", "wait", "restart"])
+        if command == "wait":
+            story.wait(rng.choice([1, 100]))
+        elif command == "restart":
+            story.restart()
+        else:
+            story.say(card, command, rng.choice([MEI, LIN]))
+            held = held | {card} if command == "*pause" else held - {card} if command == "*resume" else held
+        assert len(running(story)) <= 2
+    for card in held:
+        story.say(card, "*resume")
+    for _ in range(12):
+        story.wait(HOUR / 4)
+    assert len(story.drafts()) == 6 and not story.run(queries.schedule(story.store)).entries
