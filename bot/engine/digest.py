@@ -39,8 +39,10 @@ async def gather(store: Store, settings: Settings, day: str, now: float, asked_i
     today = (decode(tally[1], Tally) if tally else Tally()).activity
     delivered = listed(today.delivered, await by_id(today.delivered_ids))
     merged = listed(today.merged, await by_id(today.merged_ids))
-    waits, stops = await store.count([tags.WAITING, tags.STOPPED])
+    waits, stops, queued = await store.count([tags.WAITING, tags.STOPPED, tags.QUEUED])
     stopped = await first_of(tags.STOPPED)
     stopped_ids = {each.id for each in stopped}
     waiting = [each for each in await first_of(tags.WAITING) if each.id not in stopped_ids]
-    return Digest(day, now, delivered, merged, listed(waits - stops, waiting), listed(stops, stopped), today.spent)
+    return Digest(
+        day, now, delivered, merged, listed(waits - stops, waiting), listed(stops, stopped), today.spent, queued
+    )

@@ -33,12 +33,13 @@ class Digest(Struct):
     waiting: DigestList
     stopped: DigestList
     spent: Amount
+    queued: int = 0
+    """How many wait for a slot, a quota, the day's budget or the end of an outage."""
 
     @property
     def is_empty(self) -> bool:
-        return not self.spent.turns and not any(
-            each.count for each in (self.delivered, self.merged, self.waiting, self.stopped)
-        )
+        lists = self.delivered, self.merged, self.waiting, self.stopped
+        return not (self.spent.turns or self.queued or any(each.count for each in lists))
 
 
 class ReadDigest(Effect, kw_only=True):

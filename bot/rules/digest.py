@@ -59,5 +59,5 @@ def public(digest: Digest) -> dict[str, object]:
         name: [to_builtins(row) | {"waiting_for": [who.name for who in row.waiting_for]} for row in each.rows]
         for name, each in lists.items()
     }
-    counts = {name: each.count for name, each in lists.items()}
+    counts = {name: each.count for name, each in lists.items()} | {"queued": digest.queued}
     return {"day": digest.day, **rows, "counts": counts, "spent": digest.spent.public}

@@ -66,7 +66,7 @@ def test_an_agent_that_reports_no_usage_costs_unknown_and_never_nothing(run):
 
 def test_the_digest_lists_the_day(run):
     digest = json.loads(run("digest", "--json"))
-    assert digest["counts"] == {"delivered": 1, "merged": 0, "waiting": 2, "stopped": 0}
+    assert digest["counts"] == {"delivered": 1, "merged": 0, "waiting": 2, "stopped": 0, "queued": 0}
     assert [(each["id"], each["stop_kind"]) for each in digest["waiting"]] == [
         ("R1", "acceptance"),
         ("R2", "requirement"),

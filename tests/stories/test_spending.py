@@ -115,6 +115,14 @@ def test_the_digest_is_sent_once_a_day_and_not_on_an_empty_one(begin):
     assert len(digests(story)) == 1
 
 
+def test_work_that_is_only_held_is_in_the_digest_too(begin):
+    story = begin(digest_at="18:00", language="en")
+    story.direct("*pause all", LIN)
+    story.confirmed()
+    story.wait(2 * DAY)
+    assert ["Queued or held: 1" in text for text in digests(story)] == [True, True]
+
+
 def test_a_digest_that_fell_due_while_the_bot_was_down_is_sent_that_day_only(begin):
     story = begin(digest_at="03:00", language="en")
     story.open()
