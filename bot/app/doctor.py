@@ -24,6 +24,7 @@ from bot.support import sandbox, secrets
 from bot.support.rendering import render
 
 _PROGRESS_SECONDS = 5
+_GIVE_PRICES = ("claude", "opencode")
 _CURES = {
     "check": "mend what it checks, or its command under health.checks",
     "runtime": "install or mend it, or choose other agents with `reqbot configure --auto`",
@@ -45,7 +46,8 @@ async def examine(path: Path, waiting: Callable[[list[str]], None]) -> AsyncGene
         yield Finding("settings", False, str(mistake))
         return
     async with read_only_bot(settings) as bot:
-        for finding in (*_settings(path, settings, faults), *_people(settings), await _store(bot), *_adapters(bot)):
+        from_file = (*_settings(path, settings, faults), *_people(settings), *_budget(settings))
+        for finding in (*from_file, await _store(bot), *_adapters(bot)):
             yield finding
         parts = {asyncio.create_task(_machine(settings)): "this machine"}
         parts |= {asyncio.create_task(_adapter(bot, name)): name for name in bot.adapters}
@@ -86,7 +88,9 @@ def _settings(path: Path, settings: Settings, faults: list[str]) -> Iterator[Fin
 
 
 def _people(settings: Settings) -> Iterator[Finding]:
-    """Without a chat, the terminal's user has every role."""
+    if settings.digest_at and not notices.groups(settings, "digest"):
+        yield _warning("digest", "it reaches nobody", "name a channel under [alerts], or a notifier for `digest`")
+    # Without a chat, the terminal's user has every role.
     if not settings.chats:
         return
     if not settings.approvers and not settings.alerts.on_call:
@@ -97,6 +101,17 @@ def _people(settings: Settings) -> Iterator[Finding]:
         if name in settings.people and not settings.people[name].keys() & set(settings.chats):
             cure = f"give people.{name} an account in {' or '.join(settings.chats)}"
             yield _warning("alerts", f"{name} is on call, but cannot be reached", cure)
+
+
+def _budget(settings: Settings) -> Iterator[Finding]:
+    budget = settings.budget
+    caps = {"requirement": budget.requirement_usd, "daily": budget.daily_usd}
+    unpriced = {agent.ref.label for agent in settings.agents.by_role.values() if agent.provider not in _GIVE_PRICES}
+    for name in (name for name, usd in caps.items() if usd and unpriced):
+        agents = " and ".join(sorted(unpriced))
+        text = f"a cap in dollars ({name}_usd) cannot hold for {agents} unless it reports a price"
+        has_tokens = getattr(budget, f"{name}_tokens")
+        yield _warning("budget", text, "" if has_tokens else f"set budget.{name}_tokens too")
 
 
 async def _store(bot: ReadOnlyBot) -> Finding:

@@ -134,3 +134,10 @@ async def test_the_consoles_port_has_to_be_free_unless_the_bot_itself_has_it(des
         with machine.serving(data):
             assert not faults(await desk.run("doctor"))
     assert not faults(await desk.run("doctor"))
+
+
+async def test_a_cap_that_cannot_hold_and_a_digest_for_nobody_are_warnings(desk):
+    desk.write(f'{OWN_AGENT}\nbudget.daily_usd = 5\ndigest_at = "18:00"' + entry(Repository(desk.root)))
+    result = await desk.run("doctor")
+    warned = ["budget.daily_tokens", "digest: it reaches nobody", "no user.name", "no `check`"]
+    assert ([each for each in warned if each not in result.output], result.exit_code) == ([], 0)
