@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from adapters.git.commands import MAX_OUTPUT_BYTES
 from adapters.git.folders import inside
 from bot.model.limits import FILE_BYTES
 from bot.model.settings import Repo
@@ -28,6 +29,7 @@ _SECRET_NAME = re.compile(r"(secret|token|pass(w(or)?d|phrase)?|pwd?|key|credent
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]*?[A-Za-z0-9+/]{16}[\w+/=.~-]*", re.ASCII)
 _ORDINARY = re.compile(r"[A-Za-z][a-z]{0,10}|\d{1,7}|\$\{?\w+\}?|\.{0,2}/[\w./-]+")
+_MAX_RANDOM_VALUES = 200
 _SHORTEST_IN_CODE = 12
 _SHORTEST_WHOLE_FILE = 16
 
@@ -61,18 +63,22 @@ def fingerprint(repo: Repo) -> str:
 
 def mask_values(repo: Repo) -> None:
     """Call it before anything that may print them: `setup`, `check` or an agent."""
-    secrets.mask_from_now_on(value for content in _settings_files(repo) for value in secret_values(content))
+    secrets.mask_from_now_on(value for content in _contents(repo, FILE_BYTES) for value in secret_values(content))
 
 
 def secret_values(content: bytes) -> set[str]:
     """Those whose name says so, those that look random, and passwords in addresses."""
+    if len(content) > FILE_BYTES or b"\0" in content:
+        return set()
     text = content.decode("utf-8-sig", "replace")
     named = set(_PASSWORD_IN_ADDRESS.findall(text))
     others = {line.strip() for line in text.splitlines() if not re.search(r"=[^=\s]", line)}
     for found in _ASSIGNMENT.finditer(text):
         value = found["double"] or found["single"] or (found["bare"] or "").rstrip(",;")
         (named if _SECRET_NAME.search(found["name"]) else others).add(value)
-    values = named | {value for value in others if len(value) < 1000 and _RANDOM.fullmatch(value)}
+    random = {value for value in others if len(value) < 1000 and _RANDOM.fullmatch(value)}
+    # So many are ids or checksums, and masking each would slow every message down.
+    values = named | random if len(random) <= _MAX_RANDOM_VALUES else named
     return {value for value in values if len(value) >= secrets.SHORTEST and not _ORDINARY.fullmatch(value)}
 
 
@@ -87,8 +93,8 @@ class SecretScanner:
 
     @classmethod
     def of(cls, repo: Repo) -> Self:
-        contents = {_normalized(content) for content in _settings_files(repo)} - {b""}
-        parts = {content for content in contents if len(content) >= _SHORTEST_WHOLE_FILE}
+        contents = {_normalized(content) for content in _contents(repo, MAX_OUTPUT_BYTES)} - {b""}
+        parts = {content for content in contents if _SHORTEST_WHOLE_FILE <= len(content) <= FILE_BYTES}
         parts |= {
             value.encode() for each in contents for value in secret_values(each) if len(value) >= _SHORTEST_IN_CODE
         }
@@ -113,7 +119,7 @@ def _copy(repo: Repo, name: Path, checkout: Path) -> None:
     if place.is_symlink() or place.is_file():
         place.unlink()
     if source.is_symlink() and name not in map(Path, repo.copy_files):
-        _copy_link(repo, source, place)
+        _copy_link(repo, source, place, checkout)
     elif source.is_dir():
         place.mkdir(exist_ok=True)
         for child in source.iterdir():
@@ -122,13 +128,15 @@ def _copy(repo: Repo, name: Path, checkout: Path) -> None:
         shutil.copy(source, place)
 
 
-def _copy_link(repo: Repo, link: Path, place: Path) -> None:
+def _copy_link(repo: Repo, link: Path, place: Path, checkout: Path) -> None:
     destination = Path(os.path.normpath(link.parent / link.readlink()))
-    if destination.is_relative_to(repo.path):
+    is_copied = any(destination.is_relative_to(repo.path / name) for name in repo.copy_files)
+    is_inside = destination.is_relative_to(repo.path)
+    if is_copied or (is_inside and (checkout / destination.relative_to(repo.path)).exists()):
         # It leads to the checkout's own file, never back into the user's clone.
         place.symlink_to(os.path.relpath(destination, link.parent))
     elif link.is_file() and not os.access(link, os.X_OK):
-        # The sandbox may hide the file that it leads to. A program, such as a virtual environment's, needs its home.
+        # The sandbox may hide what it leads to. A program stays a link, since it may need the files beside it.
         shutil.copy(link, place)
     else:
         place.symlink_to(link.resolve())
@@ -141,12 +149,12 @@ def _files(source: Path) -> Iterator[Path]:
         yield from (file for name in names if (file := Path(parent, name)).is_file())
 
 
-def _settings_files(repo: Repo) -> Iterator[bytes]:
+def _contents(repo: Repo, max_bytes: int) -> Iterator[bytes]:
     for name in repo.copy_files:
         files = list(islice(_files(repo.path / name), _MAX_SETTINGS_FILES + 1))
         for file in files if len(files) <= _MAX_SETTINGS_FILES else []:
             with suppress(OSError):
-                if file.stat().st_size <= FILE_BYTES:
+                if file.stat().st_size <= max_bytes:
                     yield file.read_bytes()
 
 

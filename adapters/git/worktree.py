@@ -175,7 +175,8 @@ class Worktree:
         branch = checkout.branch
         # Commits that people took off the remote must not come back with ours, and neither must an old target's.
         if branch in fetched.heads:
-            await self._rebase_if_dropped(self.notes[Note.REMOTE_COMMIT] or checkout.pushed, fetched.heads[branch])
+            seen = self.notes[Note.REMOTE_COMMIT] or checkout.pushed
+            await self._rebase_if_dropped(seen, fetched.heads[branch], "--rebase-merges")
         if not checkout.pushed:
             moved = await self._rebase_if_dropped(self.notes[Note.TARGET_COMMIT], fetched.heads[checkout.target])
             if moved and branch in fetched.heads:
@@ -241,7 +242,7 @@ class Worktree:
         self.notes[Note.SETUP_KEY], self.notes[Note.SET_UP] = key, ""
         del self.notes[Note.UNFINISHED]
 
-    async def _rebase_if_dropped(self, old_tip: str, new_tip: str) -> bool:
+    async def _rebase_if_dropped(self, old_tip: str, new_tip: str, *options: str) -> bool:
         """If the branch stands on commits of `old_tip` that `new_tip` lacks, move its own commits to `new_tip`.
 
         After a conflict it stays as it was, and the push guard names the dropped commits.
@@ -251,7 +252,7 @@ class Worktree:
         base = (await self.clone.git("merge-base", "HEAD", old_tip)).text.strip()
         if not base or await self.clone.is_in(base, new_tip):
             return False
-        return await self._all_or_nothing("rebase", "--autostash", "--onto", new_tip, base)
+        return await self._all_or_nothing("rebase", "--autostash", *options, "--onto", new_tip, base)
 
     async def _merge(self, name: str) -> bool:
         if await self._has(name):

@@ -55,11 +55,14 @@ async def test_a_released_secret_that_people_took_off_the_branch_stays_off(work)
     work.checkout.released = commit(work.tree, {"key": TOKEN})
     await work.push()
     commit(work.tree, {"c.txt": "c"})
+    work.repo.push()
+    await work.prepare(merge_target=True)
     force(work, BRANCH, kept)
     assert (await work.push()).outcome == "diverged"
     await work.prepare()
     assert (await work.push()).outcome == "pushed"
     assert work.repo.files(BRANCH) == ["a.txt", "b.txt", "c.txt"]
+    assert "A colleague's change" not in remote_log(work)
 
 
 async def test_a_released_secret_needs_a_new_release_once_its_branch_was_deleted(work):

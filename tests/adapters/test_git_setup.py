@@ -148,7 +148,10 @@ async def test_links_in_a_copied_folder_lead_to_the_checkouts_own_files(tmp_path
     (work.repo.clone / "deps/relative").symlink_to("store/pad")
     (work.repo.clone / "deps/absolute").symlink_to(deps)
     (work.repo.clone / "deps/loop").symlink_to(".")
+    (work.repo.clone / "untracked.ini").write_text("settings")
+    (work.repo.clone / "deps/local.ini").symlink_to("../untracked.ini")
     await work.prepare()
+    assert (work.tree / "deps/local.ini").read_text() == "settings"
     assert {(work.tree / "deps" / name).resolve() for name in ("relative", "absolute")} == {
         work.tree / "deps/store/pad"
     }

@@ -19,7 +19,8 @@ _PACKAGE_MANAGERS = {
     "package.json": "npm install --no-package-lock",
 }
 _TOOLCHAINS = {
-    "uv.lock": ("uv sync --locked", "uv run pytest"),
+    # Not --locked, which fails when this machine's uv is another version than the one that wrote the file.
+    "uv.lock": ("uv sync --frozen", "uv run --frozen pytest"),
     "poetry.lock": ("poetry install", "poetry run pytest"),
     "go.mod": ("go mod download", "go test ./..."),
     "Cargo.toml": ("cargo fetch", "cargo test"),
