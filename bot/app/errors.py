@@ -1,4 +1,4 @@
-"""A mistake that the person running a command can mend."""
+"""A mistake that the person running a command can fix."""
 
 
 class Mistake(Exception):

@@ -20,7 +20,7 @@ from bot.rules.alerts.commands import matching
 @click.option("--test", "wants_test", is_flag=True, hidden=True)
 @click.pass_context
 def alerts(ctx: click.Context, as_json: bool, wants_test: bool) -> None:
-    """List the problems that stand."""
+    """List the open alerts."""
     if wants_test:
         ctx.invoke(test)
     elif not ctx.invoked_subcommand:
@@ -62,7 +62,7 @@ async def _list(as_json: bool) -> None:
     if as_json:
         print_json(problems)
     else:
-        say("\n\n".join(plain(settings, each.message) for each in problems) or "No problem stands.")
+        say("\n\n".join(plain(settings, each.message) for each in problems) or "No alert is open.")
 
 
 @synchronous
@@ -70,6 +70,6 @@ async def _send(event: Event, which: str | None, done: str) -> None:
     hardening.refuse_agents()
     async with session.opened(load(config_path()), may_serve=False) as connection:
         if which is not None and not matching(await queries.board(connection.store), which):
-            raise Mistake("no such problem stands; `reqbot alerts` lists them")
+            raise Mistake("no such alert is open; `reqbot alerts` lists them")
         if await connection.send(event):
             say(done)

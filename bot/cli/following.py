@@ -86,9 +86,7 @@ class Follower:
             if not self._is_stuck(r):
                 free_at = time.monotonic()
             elif time.monotonic() > free_at + _UNATTENDED_TIMEOUT:
-                raise Mistake(
-                    f"{r.id} is held for the reason above; mend that, and carry on with `reqbot reply {r.id}`"
-                )
+                raise Mistake(f"{r.id} is held for the reason above; fix that, and carry on with `reqbot reply {r.id}`")
             if keyboard and rests and not self._invited:
                 keyboard.invite(r)
                 self._invited = True
@@ -149,13 +147,13 @@ class Follower:
             self._status, self._status_at = words, now
 
     async def _print_problems(self) -> None:
-        """A thread's readers are spared the cause, but whoever sits here is the one to mend it."""
+        """A thread's readers are spared the cause, but whoever sits here is the one to fix it."""
         found = [each for each in open_alerts(await queries.board(self._connection.store)) if not each.hidden]
         for each in found:
             if (each.id, each.content) not in self._problems:
                 say(plain(self._connection.settings, each.message) + "\n", fg="yellow")
         self._problems = {(each.id, each.content) for each in found}
-        # An older one may have been mended, and clears only once its step has worked.
+        # An older one may have been fixed, and clears only once its step has worked.
         failing = {each.subject for each in found if each.kind in ("setup", "effect") and each.since > self._began}
         runtimes = (agent.runtime for agent in self._connection.settings.agents.by_role.values())
         self._cannot_start = bool(failing & {*self.r.summary.repos, *runtimes})

@@ -54,7 +54,7 @@ async def new(words: tuple[str, ...], repo: str, follow: bool) -> None:
         keyboard = Keyboard()
         if connection.submit or follow or keyboard.is_terminal:
             follower.go_back_to_the_start()
-            await _stay(connection, follower, keyboard)
+            await _follow(connection, follower, keyboard)
         else:
             follower.say_how_to_go_on()
 
@@ -90,7 +90,7 @@ def thread_command(spec: CommandSpec) -> click.Command:
         if not read_command(text) or (not words and words_usage[:1].isalpha()):
             raise Mistake(f"write `{usage}`, such as: reqbot {name} {example}")
         if id.lower() == "all" and name in ("pause", "resume"):
-            _maintain(on=name == "pause")
+            _set_maintenance(on=name == "pause")
         else:
             _reply(id=id, text=text, keyboard=None, follow=False)
 
@@ -132,22 +132,22 @@ async def _reply(id: str, text: str | None, keyboard: Keyboard | None, follow: b
             return
         await follower.print_answer()
         if follower.refused:
-            await _leave(connection, follower)
+            await _finish(connection, follower)
         elif connection.submit or follow or (keyboard and keyboard.is_terminal):
-            await _stay(connection, follower, keyboard)
+            await _follow(connection, follower, keyboard)
 
 
-async def _stay(connection: session.Session, follower: Follower, keyboard: Keyboard | None) -> None:
+async def _follow(connection: session.Session, follower: Follower, keyboard: Keyboard | None) -> None:
     try:
         await follower.follow(keyboard)
     except asyncio.CancelledError:
         say(err=True)
         follower.say_how_to_go_on()
         raise
-    await _leave(connection, follower)
+    await _finish(connection, follower)
 
 
-async def _leave(connection: session.Session, follower: Follower) -> None:
+async def _finish(connection: session.Session, follower: Follower) -> None:
     await connection.drain()
     follower.say_how_to_go_on()
     r = follower.r
@@ -156,7 +156,7 @@ async def _leave(connection: session.Session, follower: Follower) -> None:
 
 
 @synchronous
-async def _maintain(on: bool) -> None:
+async def _set_maintenance(on: bool) -> None:
     settings = _settings()
     async with session.opened(settings, may_serve=False) as connection:
         if await connection.send(Maintenance(on=on, by=acts.operator())):

@@ -27,7 +27,7 @@ ProblemKind = Literal[
     "budget",  # the day's cap on spending
 ]
 NOTICES: tuple[ProblemKind, ...] = ("quota_low", "token_expiry")
-"""These page nobody, and are no fault."""
+"""Warnings of what is coming. They page nobody."""
 Ending = Literal["cured", "retired", "replaced"]
 """With the last two nothing was cured: its machine was given up, or its agent was taken out of the settings."""
 Source = Literal["probe", "work"]
@@ -60,7 +60,7 @@ class Problem(Struct, frozen=True):
 
 
 class ProblemSeen(Event, kw_only=True):
-    """It goes to the scheduler, which holds work, and from there to the alerts."""
+    """Sent to the scheduler, which holds the work that it blocks and passes it on to the alerts."""
 
     problem: Problem
     machine: str

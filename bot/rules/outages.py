@@ -36,7 +36,7 @@ def withdraw(schedule: Schedule, key: str, source: Source, change: Change, endin
     if not outage or not (problem := outage.sources.pop(source, None)):
         return
     if outage.sources:
-        # A login that looks fine again proves nothing, but is worth a try at once.
+        # The probe finds the login fine again. Only a turn can prove that, so one is tried at once.
         outage.trial_at = change.now
         return
     del schedule.outages[key]
@@ -108,13 +108,13 @@ def affecting(schedule: Schedule, machine_name: str, agent: AgentRef) -> dict[st
 
 
 def hold_by(outage: Outage, request: SlotRequest, change: Change) -> Hold | None:
-    standing = [problem for problem in outage.sources.values() if not _has_lapsed(problem, change.now)]
-    if not standing:
+    active = [problem for problem in outage.sources.values() if not _has_lapsed(problem, change.now)]
+    if not active:
         return None
-    until = max((problem.until for problem in standing if problem.until), default=None)
-    match standing[0].kind:
+    until = max((problem.until for problem in active if problem.until), default=None)
+    match active[0].kind:
         case "quota_low":
-            is_over = 100 * (standing[0].used or 0) >= change.settings.recovery.quota_limit
+            is_over = 100 * (active[0].used or 0) >= change.settings.recovery.quota_limit
             return Hold("quota_limit", until=until) if is_over and request.first and not request.urgent else None
         case "quota":
             return None if request.force else Hold("quota", until=until)

@@ -61,14 +61,14 @@ def read_command(text: str) -> Command | None:
 
 
 def read_direct_command(text: str) -> Command | None:
-    """Nothing but commands is said in a direct message, so they need no prefix, and the console goes by its name."""
+    """A direct message can only be a command, so it needs no prefix. "console" and 登录 mean `*login`."""
     if _CONSOLE.fullmatch(text.replace(BOT, "").strip()):
         return Command("login")
     return read_command(text) or read_command(f"{BOT} {text}")
 
 
 def nearest_command(text: str) -> str | None:
-    """The command that a prefixed slip of the finger, such as `*stauts`, was meant to be."""
+    """The command that a prefixed typo, such as `*stauts`, was meant to be."""
     shape = _split(text.strip().strip(_INVISIBLE).strip())
     if not shape:
         return None

@@ -119,11 +119,11 @@ def test_a_problem_is_told_once_when_it_appears_changes_and_clears(rig):
     assert rig.texts() == [
         "🔴 A1 · box · The check alm has been failing (token expired) since 2 Mar 12:00 UTC.\n"
         "1 requirement is waiting. New cards are held, not lost.\n"
-        f"{mention('U1')} Please mend what alm checks on box; work goes on once it passes.",
+        f"{mention('U1')} Please fix what alm checks on box; work goes on once it passes.",
         "🟠 A1 · box · The check alm has another cause now (connection refused). "
         "The trouble began at 2 Mar 12:00 UTC.\n"
         "2 requirements are waiting. New cards are held, not lost.\n"
-        f"{mention('U1')} Please mend what alm checks on box; work goes on once it passes.",
+        f"{mention('U1')} Please fix what alm checks on box; work goes on once it passes.",
         "🟢 A1 · box · The check alm is back to normal after 4 min. 2 requirements go on by themselves.",
     ]
     assert rig.lights("@U1") == rig.lights("ding") == ["🔴", "🟠", "🟢"]
@@ -391,7 +391,7 @@ def test_a_silenced_problem_is_told_to_clear_and_stays_silent_if_it_returns(rig)
     [
         ("*silence", LIN, "Say for how long"),
         ("*silence A1 soon", LIN, "Say for how long"),
-        ("*silence A9 1h", LIN, "No standing alert is called A9. Standing now: A1 alm."),
+        ("*silence A9 1h", LIN, "No open alert is called A9. Open now: A1 alm."),
         ("*silence 1h", BO, "Only approvers"),
         ("*status", BO, "token expired"),
         ("*retry", LIN, "`*ack`"),

@@ -85,7 +85,7 @@ def test_consent_that_is_quoted_struck_or_trails_off_is_feedback(consents, shape
 
 
 @pytest.mark.parametrize("text", ["aprroved", "confrim", "lgmt", "okkkk", "sounds graet", "procced", "没问提", "确人"])
-def test_a_slip_is_mended(text):
+def test_a_typo_is_corrected(text):
     assert is_consent(text)
 
 
@@ -93,7 +93,7 @@ def test_a_slip_is_mended(text):
     "text",
     ["approver", "unsure", "incorrect", "find", "looks food", "smart", "stars", "有问题", "统一", "不可以", "否认"],
 )
-def test_a_neighbour_with_another_meaning_is_not_a_slip(text):
+def test_a_neighbour_with_another_meaning_is_not_a_typo(text):
     assert not is_consent(text)
 
 

@@ -11,6 +11,9 @@ from bot.text.consent.tokens import BREAK, WORD
 _SYMBOL = re.compile(rf"<\w+>|:[\w+-]+:|{WORD.pattern}|\S")
 _CLASS = re.compile(r"^(\w+) =", re.MULTILINE)
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
+# "goood" and "okkk" are keen, so those letters may repeat. "suuure" and "fiiine" are sarcastic.
+_RUN = re.compile(r"(o)o+|(.)\2+$")
+_SHORTEST_FOR_ANY_TYPO = 5
 
 
 class Node:
@@ -48,6 +51,15 @@ class Grammar:
         if undefined := self.classes.keys() - sections[::2]:
             raise ValueError(f"the grammar uses classes that it does not define: {sorted(undefined)}")
         self.classes = dict(self.classes)
+
+    def correct(self, word: str) -> str:
+        """The English word that this is a typo of, or else the word itself. Chinese typos are listed in the grammar
+        instead, since there one character can turn the meaning."""
+        if word in self.vocabulary or not (word.isascii() and word.isalpha()):
+            return word
+        meant = [each for each in self.classes["correctable"].words if each[0] == word[0] and _is_typo(word, each)]
+        # The shorter of "confirm" and "confirmed" claims less.
+        return min(meant, key=len, default=word)
 
     def _add(self, root: Node, symbols: Iterator[str]) -> Node:
         """Add alternatives to root, up to the end of the line or of the bracket."""
@@ -113,3 +125,16 @@ class Chart:
 def load() -> Grammar:
     files = sorted(Path(__file__).with_name("data").glob("*.txt"))
     return Grammar("\n".join(file.read_text(encoding="utf-8") for file in files))
+
+
+def _is_typo(typed: str, word: str) -> bool:
+    if len(typed) > len(word) and _RUN.sub(r"\1\2", typed) == _RUN.sub(r"\1\2", word):
+        return True
+    if abs(len(typed) - len(word)) > 1:
+        return False
+    # Most neighbours of a short word are other words, so there only two swapped letters count.
+    if len(word) < _SHORTEST_FOR_ANY_TYPO and sorted(typed) != sorted(word):
+        return False
+    from rapidfuzz.distance import OSA
+
+    return OSA.distance(typed, word) == 1

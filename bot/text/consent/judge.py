@@ -1,4 +1,4 @@
-"""Account for every token of a reply as agreement or as harmless company, or say what stands in the way."""
+"""A reply is consent if each of its words belongs to a phrase that agrees or is harmless. Otherwise, says why not."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from bot.text.consent.grammar import Chart, Grammar, load
 from bot.text.consent.tokens import BREAK, tokenize
-from bot.text.consent.typos import mend
 
 if TYPE_CHECKING:
     from bot.model.settings import Words
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 LONGEST = 400
 
 _AGREEING = frozenset({"agreement", "go_ahead", "deference"})
-_PHRASES = (*_AGREEING, "acceptance", "release", "company")
+_PHRASES = (*_AGREEING, "acceptance", "release", "harmless")
 _DOUBTS = {
     "asking": "asks a question",
     "negation": "has a negation",
@@ -27,7 +26,7 @@ _MARKS = {
     "asks a question": re.compile("[?？¿❓❔⁉⁇⁈]"),
     "is struck through": re.compile(r"~~[^~\s][^~]*~~|(?<![^\W_])(?<!~)~+[^~\s][^~]*~|^\s*~|\u0336"),
     "quotes something": re.compile(r'^\s*[>＞]|["“”「」『』`]', re.MULTILINE),
-    # Two dots are mostly a slip of the finger.
+    # Two dots are mostly a typo.
     "trails off": re.compile(r"[.。．,，、]{3}|[…⋯]|\. \.|^(?i:right|fine)\.\."),
     "may be a programmer's no": re.compile(r"^![a-zA-Z]"),
     "pulls a face": re.compile(r"[-.;]_+[-.;]|- -"),
@@ -66,18 +65,18 @@ def judge(text: str, team: "TeamWords | Words") -> Verdict:
             return Verdict(reason)
     grammar, own = load(), _own_phrases(team)
     own_words = {word for _, phrase in own for word in phrase}
-    tokens = [token if token in own_words else mend(token, grammar) for token in tokenize(text)]
+    tokens = [token if token in own_words else grammar.correct(token) for token in tokenize(text)]
     chart = Chart(tokens, grammar.classes["lead"])
 
     def phrases_at(start: int) -> Iterator[tuple[str, int]]:
         if tokens[start] == BREAK:
-            yield "company", start + 1
+            yield "harmless", start + 1
             return
         yield from (
             (kind, start + len(phrase)) for kind, phrase in own if tokens[start : start + len(phrase)] == phrase
         )
-        if ends := chart.ends(grammar.classes["half_yes"], start):
-            yield from (("company", end) for end in ends)
+        if ends := chart.ends(grammar.classes["weak_yes"], start):
+            yield from (("harmless", end) for end in ends)
             return
         for kind in _PHRASES:
             yield from ((kind, end) for end in chart.ends(grammar.classes[kind], start))
@@ -90,8 +89,8 @@ def judge(text: str, team: "TeamWords | Words") -> Verdict:
     if len(tokens) not in reached:
         return Verdict(_obstacle(grammar, chart, tokens, max(reached)))
     is_teams_own = any(tokens == phrase for _, phrase in own)
-    if not is_teams_own and (trap := _first(grammar, "trap", chart, tokens, 0)):
-        return Verdict(f"may be irony, a question or a condition: {trap}")
+    if not is_teams_own and (veto := _first(grammar, "veto", chart, tokens, 0)):
+        return Verdict(f"may be irony, a question or a condition: {veto}")
     return Verdict(_meaning(reached[len(tokens)]), reached[len(tokens)])
 
 
@@ -129,5 +128,5 @@ def _spell(tokens: list[str]) -> str:
 @lru_cache(maxsize=4)
 def _own_phrases(team: "TeamWords | Words") -> list[tuple[str, list[str]]]:
     # A team's word may mean "go on", so it must not pass for a yes to "really cancel?".
-    kinds = {"go_ahead": team.consent, "deference": team.deference, "company": team.harmless}
+    kinds = {"go_ahead": team.consent, "deference": team.deference, "harmless": team.harmless}
     return [(kind, tokens) for kind, entries in kinds.items() for entry in entries if (tokens := tokenize(entry))]
