@@ -3,11 +3,11 @@
 from typing import get_args
 
 from bot.model.agents import StepName
-from bot.model.asks import AskKind
+from bot.model.asks import ASKS, AskKind
 from bot.model.cards import message
 from bot.model.overview import StopKind
 from bot.model.schedule import HoldReason
-from bot.model.stages import Phase
+from bot.model.stages import STAGES
 
 NOON = 1_772_424_000.0
 URL = "https://git.example.com/team/shop/-/merge_requests/7"
@@ -55,6 +55,7 @@ def samples(text):
     stranger = REQUESTER | {"account": "U3", "name": text}
     passed = {"outcome": "passed", "output": text}
     checkout = {"repo": "shop", "branch": "req/R12", "target": "main", "head": SHA, "check": passed, "unmerged": []}
+    checkout |= {"persons_commits": []}
     checkout |= {"draft_url": URL, "draft_state": "opened"}
     red = checkout | {"repo": "api", "check": passed | {"outcome": "failed"}}
     checkouts = [
@@ -69,16 +70,29 @@ def samples(text):
         confirmation, {"how": "auto"}, {"how": "button", "words": "", "kind": "plan"}, {"anonymous": True}
     )
     summary = {"version": 1, "text": text, "profile": "quick", "ui_change": False, "repos": ["shop"], "target": ""}
-    summary |= {"start_at": None}
+    summary |= {"start_at": None, "parts": [], "keeps_plan": False}
+    part = {"title": text, "summary": text, "profile": "standard", "ui_change": False, "after": []}
+    parts = vary(part, {"after": [1], "ui_change": True})
+    named_parts = [{"id": "R13", "title": text, "phase": phase} for phase in ("done", "build")]
+    replay = {"walkthrough": {"criterion": 1, "steps": [{"goto": "/"}]}, "verdict": "passed", "before": "failed"}
+    seen = {"criterion": 1, "text": text, "verdict": "passed", "before": "failed", "seen": True, "replays": [replay]}
+    verdicts = [
+        [seen],
+        [seen | {"verdict": "failed"}],
+        [seen | {"verdict": "not_checked", "seen": False, "replays": []}],
+    ]
     ask = {"kind": "requirement", "stop": None, "version": 2, "who": [REQUESTER], "questions": [], "recommends": False}
-    ask |= {"open_question": False, "deadline": None}
+    ask |= {"open_question": False, "deadline": None, "lead": None}
     ask["about"] = {"followed": True, "drafts": [URL, ""], "order": "T0007", "was": "DONE", "status": "FAILED"}
     status = {"phase": "build", "has_plan": True, "paused": False, "closed": False, "urgent": "", "ask": ""}
     status |= {"stop": None, "hold": "", "ahead": 0, "until": None, "recovering": None, "booked": False}
-    status |= {"machine": "box", "limit": None}
+    status |= {"machine": "box", "limit": None, "column": "build", "note": None, "parts": [], "after": []}
+    status |= {"same_as": "", "taken_by": ""}
     facts = {"summary": f"Export\nDone when:\n{text}", "answers": [], "built": text, "reviewed": text}
     facts |= {"unfinished": "", "unresolved": "", "requester": REQUESTER, "checkouts": [checkout]}
-    flaws = [{"unfinished": text}, {"unresolved": text}, *each("checkouts", checkouts)]
+    facts |= {"previews": [], "evidence": []}
+    flaws = [{"unfinished": text}, {"unresolved": text}, *each("checkouts", checkouts), *each("evidence", verdicts)]
+    flaws += [{"previews": [URL]}]
     evidence = vary({"repo": "shop", "commits": [{}], "files": ["a.py"], "uncommitted": []}, {"uncommitted": ["b.py"]})
     row = {"id": "R7", "title": text, "url": URL, "urgent": False, "by": "", "hold": {"reason": "queued"}}
     row |= {"stop": "plan", "since": NOON, "who": [REQUESTER]}
@@ -89,40 +103,64 @@ def samples(text):
     linked = vary({"url": URL}, {"url": ""})
     named = vary({"who": [APPROVER]}, {"who": []})
     place = {"result": "/data/result.json", "files": [], "continuing": False, "why": "first", "detail": ""}
-    place["repos"] = [{"name": "shop", "path": "/data/R12/shop", "instructions": ""}]
+    repo = {"name": "shop", "path": "/data/R12/shop", "instructions": "", "copy_files": [], "setup": [], "check": []}
+    place |= {"repos": [repo], "shown": [], "can_draw": False, "apps": [], "replay": "", "pictures": ""}
     place_changes = [
         {"continuing": True},
         {"continuing": True, "files": ["/data/shot.png"]},
-        {"repos": [*place["repos"], {"name": "api", "path": "/data/R12/api", "instructions": text}]},
+        {"repos": [repo, repo | {"instructions": text, "copy_files": [".env"], "setup": ["make"], "check": ["make"]}]},
+        {"can_draw": True, "shown": [{"caption": text, "path": "/data/mockup.png"}]},
         *each("why", ["remind", "retry", "redo"], detail=text),
         {"why": "carry_on"},
     ]
-    instructions = vary({"text": text, "by": stranger, "state": "carried"}, {"state": "waiting"})
+    instructions = vary(
+        {"text": text, "by": stranger, "state": "carried", "sets_rules": False},
+        {"state": "waiting", "sets_rules": True},
+    )
     heard = {"author": stranger, "text": text, "decides": True, "wakes": True, "edited": False, "files": []}
     comment = {"kind": "comment", "repo": "shop", "author": text, "text": text, "file": text, "line": 3, "earlier": []}
+    comment["reviewer"] = None
+    origin = {"id": "R7", "part": "", "urgent": False, "drafts": [URL], "summary": text}
     task = {"findings": "", "questions": [], "continues": "", "guarded": [], "feedback": "", "asked": False}
-    task["narrower"] = False
+    task |= {"narrower": False, "refusal": ""}
     brief = vary(
         {"summary": text, "answers": [], "instructions": [], "plan": "", "built": "", "unfinished": ""}
-        | {"checkouts": [checkout], "follow_ups": [], "interrupted": "", "earlier": [], "task": task},
+        | {"checkouts": [checkout], "follow_ups": [], "interrupted": "", "earlier": [], "task": task}
+        | {"whole": "", "earlier_summary": "", "changes": [], "remarks": [], "keeps_plan": False, "details": text}
+        | {"comments": [], "replays": []},
+        {"whole": text, "earlier_summary": text, "remarks": [text], "replays": [replay]},
+        {"earlier_summary": text, "changes": [text], "plan": text, "keeps_plan": True},
+        {"checkouts": [checkout | {"persons_commits": [{"sha": SHA}]}]},
         {"answers": [question], "instructions": instructions, "plan": text, "built": text, "interrupted": "R7"},
         {"unfinished": text, "earlier": [{"step": "plan", "file": "T0001-plan.md"}]},
         *each("checkouts", [*checkouts, [checkout | {"unmerged": ["origin/main"]}]]),
-        {"follow_ups": vary(comment, {"file": "a_b.py", "line": None}, {"file": "a`b"}, {"file": ""})},
-        {"follow_ups": vary(comment, {"earlier": [[text, text]]})},
+        {"comments": vary(comment, {"file": "a_b.py", "line": None}, {"file": "a`b"}, {"file": ""})},
+        {"comments": vary(comment, {"earlier": [[text, text]], "reviewer": APPROVER})},
         {"follow_ups": each("kind", ["pipeline", "conflict"], repo="shop", jobs=[{"name": text, "log_tail": text}])},
-        {"task": task | {"findings": text, "questions": [question], "guarded": [text], "feedback": text}},
+        {
+            "task": task
+            | {"findings": text, "questions": [question], "guarded": [text], "feedback": text, "refusal": text}
+        },
         {"task": task | {"questions": [question], "asked": True, "continues": "T0002", "left": text}},
         {"task": task | {"continues": "T0002", "left": text, "narrower": True}},
     )
     return {
+        "ask.head": vary(
+            {"lead": nested("reply", text=text), "body": None, "ask": ask},
+            {"lead": None, "body": nested("reply", text=text), "ask": ask | {"questions": [question, question]}},
+            {"ask": ask | {"questions": [question | {"recommended": ""}]}},
+        ),
+        "ask.settled": [{"head": nested("reply", text=text), "record": nested("stop.over")}],
         "ask.post": vary(
-            {"lead": None, "body": None, "ask": ask},
-            {
-                "lead": nested("consent.not_yours", person=REQUESTER, who=[APPROVER]),
-                "ask": ask | {"kind": "permission"},
-            },
-            {"lead": nested("reply", text=text), "body": nested("ask.body.plan", version=2, plan=text, unresolved="")},
+            {"head": nested("reply", text="Read this."), "ask": ask, "whole": True, "pings": True},
+            {"pings": False, "ask": ask | {"kind": "permission"}},
+            *({"whole": False, "ask": ask | {"kind": kind}} for kind in ("requirement", "plan")),
+            *(
+                {"whole": False, "ask": ask | {"kind": kind, "questions": [question], "recommends": True}}
+                for kind in ("requirement", "plan")
+            ),
+            {"ask": ask | {"kind": "merge", "about": {"drafts": [URL, URL]}}},
+            {"ask": ask | {"kind": "merge", "about": {"drafts": [""]}}},
             *(
                 {"ask": ask | {"kind": kind} | change}
                 for kind in get_args(AskKind)
@@ -141,25 +179,55 @@ def samples(text):
         "ask.reminder": each("waited", [86400, 90000, 7200, 7260, 60, 5]),
         "ask.body.requirement": vary(
             {"title": text, "summary": summary, "changes": "", "added": [], "removed": [], "halted": False}
-            | {"urgent": False, "targets": [], "confidential": False},
+            | {"urgent": False, "targets": [], "confidential": False, "is_first": True}
+            | {"new_parts": False, "new_defaults": False},
             {"title": "", "urgent": True, "confidential": True},
             {"urgent": True, "targets": ["main", "main"]},
             {"summary": summary | {"profile": "standard", "target": text, "start_at": NOON}},
             {"summary": summary | {"profile": "standard", "ui_change": True}},
             *vary(
-                {"summary": summary | {"version": 2}},
+                {"summary": summary | {"version": 2}, "is_first": False},
                 {"changes": text, "halted": True},
+                {"halted": True, "summary": summary | {"keeps_plan": True}},
+                {"new_parts": True, "new_defaults": True, "summary": summary | {"parts": parts}},
                 {"added": [text] * 4},
                 {"removed": [text]},
             ),
         ),
-        "ask.body.plan": vary({"version": 1, "plan": text, "unresolved": ""}, {"unresolved": text}),
+        "ask.body.plan": vary(
+            {"version": 1, "plan": text, "unresolved": "", "changes": "", "added": []},
+            {"unresolved": text, "changes": text},
+            {"added": [text]},
+        ),
+        "ask.body.parts": [{"cancelled": named_parts, "stranded": named_parts[:1]}],
+        "ask.body.pushed_by_person": each("was_accepted", [True, False]),
+        "parts.card": [values | {"part": part, "number": 1, "count": 2} for values in linked],
+        "same_as": vary(
+            {"lead": None, "other": "R7", "title": text, "url": URL}, {"lead": nested("reply", text=text), "url": ""}
+        ),
+        "pictures_refused": [{"count": 2}],
+        "takeover.done": vary(
+            {"by": APPROVER, "unchecked": True, "unpushed": {}, "branches": [checkout | {"uncommitted": []}]},
+            {"unchecked": False, "unpushed": {"shop": text}, "branches": [checkout | {"uncommitted": [text]}] * 2},
+        ),
+        "takeover.on_draft": [{"by": stranger}],
+        "takeover.stands": [{"by": stranger}],
+        "end.parts": vary(
+            {"requester": REQUESTER, "any_done": True, "cancelled": []}, {"cancelled": named_parts}, {"any_done": False}
+        ),
+        "draft.no_longer_accepted": [{"requester": REQUESTER}],
+        "draft.not_yours": [{"person": stranger}],
         "ask.body.business": vary({"findings": text, "renews": 0}, {"findings": "", "renews": 3}),
         "ask.body.question": vary({"request": request}, {"request": request | {"detail": ""}}),
         "ask.body.permission": each("request", vary(request, {"detail": ""}), requester=REQUESTER),
         "ask.body.release": each("files", [[text], ["a"] * 21], commit=SHA, requester=REQUESTER),
         "ask.body.acceptance": vary(
-            facts | {"again": False, "reviewers": [APPROVER]}, {"again": True}, {"reviewers": []}, *flaws
+            facts
+            | {"again": False, "reviewers": [APPROVER], "news": [text], "was_accepted": False}
+            | {"has_criteria": False, "check_is_news": True},
+            {"again": True, "was_accepted": True, "check_is_news": False},
+            {"reviewers": []},
+            *flaws,
         ),
         "consent.not_yours": each("who", [[APPROVER], []], person=stranger),
         "reply": each("text", [text, "```\nopen", "```a``` b\n\n~~~\n```\n~~~"]),
@@ -169,28 +237,22 @@ def samples(text):
             {"lead": nested("reply", text=text), "instructed": "", "questions": [question]},
         ),
         "confirmed": vary(
-            {"confirmation": confirmation, "next": ""},
-            *each("confirmation", [*confirmations, confirmation | {"answers": [question]}], next="draft"),
-            *each("next", ["plan", "paused"]),
-            *(
-                {"confirmation": confirmation | {"kind": kind}}
-                for kind in get_args(AskKind)
-                if kind not in ("merge", "stop", "cancel", "budget")
-            ),
+            {"confirmation": confirmation, "paused": False},
+            *each("confirmation", [*confirmations, confirmation | {"answers": [question]}, accepted], paused=True),
+            *({"confirmation": confirmation | {"kind": kind}} for kind, rule in ASKS.items() if rule.yes != "none"),
         ),
         "questions": [{"questions": [question]}],
-        "refused": each("kind", ["permission", "cancel", "rewrite"], by=APPROVER),
+        "refused": each("kind", ["permission", "cancel", "rewrite", "parts"], by=APPROVER),
         "booked": each("start_at", [NOON, None]),
         "echo": [{"person": stranger, "text": text}],
         "unpostable": [{"reason": text}],
         "reply_too_long": [{"person": REQUESTER, "limit": 40_000}],
         "unreadable_files": [{"files": [[text, text]]}],
-        "overlap": each("files", [[text], ["a"] * 6], other="R7"),
         "machine_lost": each("pushed", [True, False], machine="box"),
         "stop.body": vary(
             {"kind": "agent_error", "step": "build", "detail": text, "tried": ["redo"], "staff": [APPROVER]}
-            | {"requester": REQUESTER, "renews": 0},
-            {"detail": "", "tried": [], "staff": [], "renews": 3},
+            | {"requester": REQUESTER, "renews": 0, "away": False},
+            {"away": True, "detail": "", "tried": [], "staff": [], "renews": 3},
             {"tried": TRIED},
             *each("kind", TECHNICAL_STOPS),
             *each("step", [*get_args(StepName), "push", "merge_request"]),
@@ -198,9 +260,9 @@ def samples(text):
         "order.understood": [{"understood": text}],
         "pause.done": vary({"task": "", "already": False}, {"task": text, "already": True}),
         "pause.resumed": vary(
-            {"pause": pause, "hotfix": None, "report": "", "shared": []},
-            {"pause": pause | {"reason": "closed"}, "report": "### 完成狀態\n"},
-            {"pause": pause | {"reason": text}, "hotfix": hotfix, "report": f"### 產出\n- {text}", "shared": [text]},
+            {"pause": pause, "hotfix": None, "progress": []},
+            {"pause": pause | {"reason": "closed"}},
+            {"pause": pause | {"reason": text}, "hotfix": hotfix, "progress": [text]},
             *each("hotfix", vary(hotfix, {"ended": "cancelled"}, {"ended": ""})),
         ),
         "pause.other_order": each("paused", ["T0007", ""], order=text),
@@ -217,12 +279,16 @@ def samples(text):
         ),
         "done.closed": each("evidence", [evidence, []], order="T0007", status="DONE"),
         "end.merged": each("overtaken", [False, True], requester=REQUESTER),
-        "end.accepted": [{"echo": nested("confirmed", confirmation=accepted, next="")}],
         "end.cancelled": each("drafts", [[], [URL]], by=stranger),
         "end.draft_closed": [{"requester": REQUESTER}],
         "status.line": vary(
             status,
-            *each("phase", get_args(Phase)),
+            *({"phase": phase, "column": stage.column} for phase, stage in STAGES.items()),
+            {"phase": "parts", "parts": named_parts},
+            {"phase": "waiting", "after": ["R13"]},
+            {"phase": "answered", "same_as": "R7"},
+            {"taken_by": text},
+            {"note": nested("instructed.next")},
             *each("ask", [kind for kind in get_args(AskKind) if kind not in ("stop", "cancel", "rewrite")]),
             *each("hold", get_args(HoldReason)),
             *each("hold", ["quota", "quota_limit"], until=NOON),
@@ -237,7 +303,7 @@ def samples(text):
             {"booked": True, "until": NOON},
         ),
         "status.report": vary(
-            status | {"who": [], "order": "", "drafts": []}, {"who": [stranger], "order": "T0007", "drafts": [URL]}
+            status | {"who": [], "progress": [], "drafts": []}, {"who": [stranger], "progress": [text], "drafts": [URL]}
         ),
         "queue.list": vary(
             {"maintenance": False, "running": [], "waiting": [], "paused": []},
@@ -275,12 +341,16 @@ def samples(text):
         ),
         "notice.overdue": each("waits", [rows, rows * 26], now=NOON + 4 * 86400),
         "draft.description": vary(
-            facts | {"repo": "api", "url": URL, "confirmations": [confirmation], "commit": SHA, "reviewers": []},
+            facts
+            | {"repo": "api", "url": URL, "confirmations": [confirmation], "commit": SHA, "reviewers": []}
+            | {"details": text, "remarks": [], "overlaps": {}, "taken_by": None},
+            {"taken_by": stranger, "built": "", "remarks": [text], "overlaps": {"R7": [text]}},
+            {"reviewed": ""},
             {"reviewers": [APPROVER]},
             {"url": "", "confirmations": confirmations, "answers": [question]},
             *flaws,
         ),
-        "draft.confidential": linked,
+        "draft.confidential": vary({"url": URL, "taken_by": None}, {"url": "", "taken_by": stranger}),
         "draft.answer": each("built", [text, ""], commit=SHA),
         "draft.accepted": [{"confirmation": accepted}],
         "draft.left_red": [values | {"who": [APPROVER], "reason": text} for values in linked],
@@ -288,16 +358,24 @@ def samples(text):
         "prompts/conversation.md": vary(
             place
             | {"now": NOON, "thread": [], "requester": REQUESTER, "phase": "clarify", "heard": [heard], "ask": None}
-            | {"status": nested("status.line", **status), "summary": summary | {"text": ""}, "interrupted": ""}
+            | {"status": nested("status.line", **status), "summary": summary | {"text": ""}}
             | {"confirmations": [], "answers": [], "instructions": [], "plan": "", "built": "", "checkouts": []}
-            | {"worktrees": "/data/R12", "agreed": []},
-            {"agreed": [stranger]},
+            | {"worktrees": "/data/R12", "agreed": [], "origin": None, "other_cards": [], "same_as": "", "parts": []}
+            | {"plan_is_settled": False, "has_mockups": False, "progress": [], "evidence": [], "comments": []}
+            | {"questions": [], "shared": False, "left_out": 0, "approvers": []},
+            {"agreed": [stranger], "approvers": [stranger], "shared": True, "left_out": 3, "same_as": "R7"},
+            *each("origin", vary(origin, {"part": "key"}, {"urgent": True}, {"drafts": []})),
+            {"other_cards": [{"id": "R7", "title": text, "state": "build"}], "progress": [text], "evidence": [seen]},
+            {"summary": summary | {"parts": parts}, "parts": named_parts},
+            {"plan": text, "plan_is_settled": True, "has_mockups": True},
+            {"comments": vary({"author": text, "text": text, "answer": text}, {"answer": ""})},
+            {"questions": vary(question, {"recommended": ""})},
             *place_changes,
             {"thread": vary({"author": stranger, "text": text, "edited": True}, {"author": None, "edited": False})},
             {"summary": summary, "confirmations": [*confirmations, confirmation | {"kind": "business", "version": 0}]}
             | {"answers": [question], "instructions": instructions, "plan": text, "built": text}
             | {"checkouts": checkouts[1], "phase": "acceptance", "ask": ask | {"kind": "acceptance", "body": None}},
-            {"summary": summary | {"target": "release/2", "start_at": NOON}, "interrupted": "R7", "phase": "done"},
+            {"summary": summary | {"target": "release/2", "start_at": NOON}, "phase": "done"},
             {"ask": ask | {"kind": "stop", "stop": "push", "body": None}},
             {
                 "ask": ask
@@ -318,5 +396,7 @@ def samples(text):
             {"why": "addenda"},
             *each("renew", [{"text": text}, {"text": ""}], why="renew"),
         ),
-        **{f"prompts/steps/{step}.md": brief for step in get_args(StepName)[1:]},
+        **{
+            f"prompts/steps/{step}.md": [values | {"step": step} for values in brief] for step in get_args(StepName)[1:]
+        },
     }

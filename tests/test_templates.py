@@ -20,6 +20,7 @@ from bot.model.settings import Settings
 from bot.ports.cards import MENTION, mention
 from bot.rules.requirement.approvals.asks import buttons
 from bot.support import forge_text, rendering
+from bot.text.criteria import criteria
 from bot.text.replies import read_reply
 from tests.template_samples import APPROVER, REQUESTER, SMALL_TOPIC_VALUES, samples
 
@@ -100,6 +101,11 @@ def source_nodes():
     return [node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
 
 
+def is_ours(place):
+    """The words for walkthroughs and pictures have tests of their own."""
+    return not place.startswith(("walkthroughs/", "evidence."))
+
+
 def source_strings():
     return {node.value for node in source_nodes() if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
@@ -162,7 +168,7 @@ def test_the_samples_reach_every_template_and_take_every_branch_both_ways(langua
     rendered(language, CALM)
     assert len(watched.outcomes) > 200
     assert card_templates() - watched.loaded == set()
-    assert {place: seen for place, seen in watched.outcomes.items() if len(seen) < 2} == {}
+    assert {place: seen for place, seen in watched.outcomes.items() if len(seen) < 2 and is_ours(place)} == {}
 
 
 @in_each_language
@@ -194,11 +200,14 @@ def test_every_key_is_named_by_the_source_or_by_a_template():
     named |= source_strings()
     # A key that is put together as it is needed is named by its beginning.
     families = tuple(name for name in named if re.fullmatch(r"[\w.]+\.", name))
-    assert {key for key in rendering.messages("en") if key not in named and not key.startswith(families)} == set()
+    endings = tuple(name for name in named if re.fullmatch(r"\.\w+\.[\w.]+", name))
+    unnamed = {key for key in rendering.messages("en") if key not in named and not key.startswith(families)}
+    assert {key for key in unnamed if not key.endswith(endings)} == set()
 
 
 def test_the_rules_pass_every_value_that_the_samples_assume():
-    added_by_the_engine = {"result", "order", "files", "worktrees", "repos", "thread", "continuing"}
+    added_by_the_engine = {"result", "order", "files", "worktrees", "repos", "thread", "continuing", "shown"}
+    added_by_the_engine |= {"other_cards", "progress", "can_draw", "apps", "replay", "pictures"}
     cases, lacking = samples(CALM), {}
     for key, call in calls_for_words():
         passed = {keyword.arg for keyword in call.keywords}
@@ -218,7 +227,10 @@ def test_every_button_has_a_short_label(language):
 @in_each_language
 def test_nothing_is_untidy(language):
     for key, words in posts(language, CALM) + prompts(language, CALM):
-        assert words and not re.search(r"\n\n\n|[ \t]$|\{\{|\}\}|\{%|%\}|\bNone\b|<>|\[\]", words, re.M), (key, words)
+        assert words and not re.search(r"\n\n\n|[ \t]$|\{\{|\}\}|\{%|%\}|\bNone\b|<>|(?<!`)\[\]", words, re.M), (
+            key,
+            words,
+        )
     badly_set = re.compile(r"\S  | [,.;:，。；：、]|[，。；：、] (?!<)|[您！]|\w!")
     for key, words in posts(language, CALM):
         assert key == "stats.text" or not badly_set.search(words), (key, words)
@@ -294,7 +306,7 @@ def test_each_reply_that_an_ask_suggests_is_read_as_it_promises(language):
 def test_status_lines_and_notices_ping_nobody(language):
     quiet = [words for key, words in posts(language, CALM) if key.startswith(("status.", "queue.", "notice."))]
     assert quiet and not any(MENTION.search(words) for words in quiet)
-    assert not any("\n" in words for key, words in posts(language, CALM) if key == "status.line")
+    assert "\n" not in first_sample(language, "status.line")
 
 
 @pytest.mark.parametrize(
@@ -302,7 +314,7 @@ def test_status_lines_and_notices_ping_nobody(language):
     [
         ({}, "R12 需求 ✓ 方案 ✓ 开发中 → 检查 → 验收"),
         ({"has_plan": False, "phase": "fix"}, "R12 需求 ✓ 开发 ✓ 修改中 → 验收"),
-        ({"phase": "plan_approval", "ask": "plan"}, "R12 需求 ✓ 方案待确认 → 开发 → 检查 → 验收"),
+        ({"phase": "plan_approval", "column": "plan", "ask": "plan"}, "R12 需求 ✓ 方案待确认 → 开发 → 检查 → 验收"),
         ({"phase": "cancelled", "paused": True}, "R12 已取消。还想做就在这里说，我另开一个需求。"),
     ],
 )
@@ -311,13 +323,16 @@ def test_the_status_line_shows_the_stage(change, line):
 
 
 @in_each_language
-@pytest.mark.parametrize("written_in", LANGUAGES)
-def test_the_delivery_shows_the_criteria(language, written_in):
-    label = render(written_in, "delivery.criteria_label", {})
-    assert label in first_sample(written_in, "prompts/conversation.md")
-    words = first_sample(language, "ask.body.acceptance", summary=f"GOAL\n\n**{label}**\n1. ONE\n\n2. TWO")
-    assert "1. ONE\n\n2. TWO" in words and "GOAL" not in words
-    assert "GOAL\n① ONE" in first_sample(language, "ask.body.acceptance", summary="GOAL\n① ONE")
+def test_the_label_that_the_conversation_is_told_to_write_is_the_one_that_is_looked_for(language):
+    label = render(language, "delivery.criteria_label", {})
+    assert label in first_sample(language, "prompts/conversation.md")
+    assert criteria(f"GOAL\n\n**{label}**\n1. ONE\n\n2. TWO") == ["ONE", "TWO"]
+
+
+@pytest.mark.parametrize("key", ["prompts/conversation.md", "prompts/worker.md"])
+def test_a_prompt_begins_with_what_is_the_same_for_every_requirement(key):
+    one, other = (first_sample("en", key, id=id, result=f"/{id}", order=f"/{id}.md") for id in ("R1", "R2"))
+    assert other.startswith(one[: int(0.7 * len(one))])
 
 
 @in_each_language

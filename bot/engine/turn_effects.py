@@ -8,7 +8,7 @@ from datetime import datetime
 
 from tzlocal import get_localzone
 
-from bot.engine import briefing, browser_effects
+from bot.engine import attachments, briefing, browser_effects
 from bot.engine.attempt import Attempt
 from bot.engine.host import Bot
 from bot.model import limits
@@ -37,7 +37,7 @@ async def start(attempt: Attempt, effect: StartTurn) -> list[Event]:
     if not agent or agent.ref != turn.agent:
         await runtime.stop(turn)
         return [TurnEnded(exit=TurnExit("cancelled"), replaced=True)]
-    unreadable = await briefing.download(bot, effect)
+    unreadable = await attachments.download(attempt, effect)
     order = await briefing.sync_order(bot, effect.order) if effect.order else None
     ready = await briefing.brief(bot, effect, agent, order)
     try:
@@ -70,6 +70,7 @@ async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
         ended.order = await bot.orders.read(effect.order)
     else:
         ended.fault = ended.fault or await _unknown_target(bot, effect, ended.result)
+        ended.same_as = await briefing.find_same_as(bot, effect.requirement, ended.result)
         for repo in briefing.known_repos(bot.settings, effect.repos) if effect.urgent else []:
             ended.default_targets[repo] = await bot.vcs.default_target(repo)
     try:

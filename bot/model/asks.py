@@ -10,6 +10,7 @@ from bot.model.cards import Action, Message, Person
 from bot.model.notice import NoticeType
 from bot.model.order import OrderStatus
 from bot.model.overview import StopKind
+from bot.model.pictures import Picture
 from bot.model.schedule import Lane
 
 AskKind = Literal[
@@ -26,12 +27,23 @@ AskKind = Literal[
     "cancel",
     "rewrite",  # of an order's final status
     "reopen",
+    "parts",  # whether those that follow a cancelled part go on
 ]
 How = Literal["typed", "reaction", "button", "auto"]
 Group = Literal["deciders", "commanders", "staff", "approvers"]
 """Deciders are the requester and the approvers. Staff are the approvers and on-call. Commanders are all of these."""
 OnYes = Literal[
-    "start_work", "build", "accept", "renew", "answer_agent", "release", "cancel", "rewrite", "resume", "nothing"
+    "start_work",
+    "build",
+    "accept",
+    "renew",
+    "answer_agent",
+    "release",
+    "cancel",
+    "rewrite",
+    "resume",
+    "go_on",
+    "nothing",
 ]
 
 
@@ -68,6 +80,7 @@ ASKS: dict[AskKind, AskRule] = {
     "cancel":      AskRule("commanders", "plain", "cancel", "withdraw", ("confirm", "deny"), notice=None),
     "rewrite":     AskRule("commanders", "any", "rewrite", "withdraw", ("confirm", "deny"), notice=None),
     "reopen":      AskRule("deciders", "any", "resume"),
+    "parts":       AskRule("deciders", "any", "go_on", buttons=("confirm", "deny"), stop="business", discussed=True),
 }
 # fmt: on
 
@@ -89,6 +102,10 @@ class StatusChange(Struct, tag="status_change"):
     status: OrderStatus
 
 
+class StrandedParts(Struct, tag="stranded_parts"):
+    ids: list[str]
+
+
 class AskPost(Struct):
     ticket: str
     message: Message
@@ -101,6 +118,7 @@ class AskPost(Struct):
     """All of it above the last line, which asks."""
     settled: bool = False
     """Its last line now records the answer."""
+    pictures: list[Picture] = []
 
 
 class Ask(Struct):
@@ -119,6 +137,8 @@ class Ask(Struct):
     """The conversation's last reply ended in a question."""
     replies: list[str] = []
     """What those who decide have written while its questions were open."""
+    pictures: list[Picture] = []
+    """They go with its first post."""
     posts: list[AskPost] = []
     line: int = 0
     """Where in the thread it was last posted in full."""
@@ -130,7 +150,7 @@ class Ask(Struct):
     deadline: float | None = None
     """When it confirms itself."""
     age: Literal["fresh", "reminded", "overdue"] = "fresh"
-    about: AgentWaits | GuardedCommit | StatusChange | None = None
+    about: AgentWaits | GuardedCommit | StatusChange | StrandedParts | None = None
 
     @property
     def rule(self) -> AskRule:
@@ -170,6 +190,8 @@ class Consent(Struct):
     acceptance: bool = False
     mentions_bot: bool = False
     goes_ahead: bool = False
+    wrote_before: float = 0
+    """When its author last wrote on the card before it."""
     post: str = ""
     """That a reaction is on."""
     card: Literal["unread", "reading", "read"] = "unread"

@@ -80,5 +80,16 @@ class Checkout(Struct):
         return self.evidence.head if self.evidence else ""
 
     @property
+    def own_commits(self) -> set[str]:
+        """Those that the bot has pushed, or is about to."""
+        commits = self.evidence.commits if self.evidence else []
+        return {self.pushed, *(each.sha for each in commits if not each.by_person)}
+
+    @property
+    def is_overtaken(self) -> bool:
+        """Its draft was merged before the newest commit got there."""
+        return self.draft_state == "merged" and self.head not in (self.pushed, self.described)
+
+    @property
     def changed(self) -> bool:
         return bool(self.pushed or (self.evidence and self.evidence.commits))

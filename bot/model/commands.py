@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple
 
 Who = Literal["members", "requester_or_staff", "requester_or_approvers", "whoever_may_answer", "staff", "approvers"]
 """Staff are the approvers and those on call."""
-Topic = Literal["look", "add", "pause", "retry", "finish", "people", "orders", "members", "digest", "alerts", "direct"]
+Topic = Literal[
+    "look", "add", "pause", "retry", "finish", "people", "branch", "orders", "members", "digest", "alerts", "direct"
+]
 
 NOTHING = ""
 TEXT = r"(?s:.*)"
@@ -73,6 +75,10 @@ COMMANDS = {spec.name: spec for spec in (
                 "finish"),
     CommandSpec("handover NAME", "Pass what waits to someone else.", "whoever_may_answer", "people",
                 TEXT, _PERSON, example="lin"),
+    CommandSpec("takeover", "Stop the worker, push what it committed, and leave the branch to you.", "staff", "branch",
+                TEXT, on_draft=True),
+    CommandSpec("handback", "Give the branch back. The work goes on from your commits.", "staff", "branch",
+                TEXT, on_draft=True),
     CommandSpec("done ORDER [STATUS]", "Close a work order from its evidence.", "requester_or_staff", "orders",
                 r"(?:\S+(?:\s+\S+)?)?", rf"{_ID}(?:\s+(?:{_STATUS}))?", example="T0007"),
     CommandSpec("allow NAME", "Make a colleague a member.", "approvers", "members",

@@ -148,6 +148,15 @@ class TurnEffect(RequirementEffect, kw_only=True):
         return f"{'talk' if self.turn.step == 'clarify' else 'worker'} {self.requirement}"
 
 
+class CardContext(Struct):
+    """What the engine needs to look up the rest of a conversation's prompt."""
+
+    card: CardRef
+    title: str
+    requester: Person
+    running_order: Order | None
+
+
 class StartTurn(TurnEffect, kw_only=True):
     """Outcome: TurnStarted, or TurnEnded when it is refused."""
 
@@ -157,6 +166,7 @@ class StartTurn(TurnEffect, kw_only=True):
     order: Order | None = None
     heard: list[str] = []
     """The ids of the replies that the prompt itself holds."""
+    context: CardContext | None = None
     lines: int = 0
     """How much of the thread had been written."""
     service: str = ""

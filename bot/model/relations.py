@@ -12,6 +12,8 @@ from bot.model.pictures import Picture
 from bot.model.results import Part
 from bot.model.stages import Phase
 
+Urgency = Literal["", "first", "preempts"]
+
 
 class Origin(Struct):
     """The requirement from whose card another was opened, as it stood then."""
@@ -31,6 +33,7 @@ class NewCard(Struct):
     text: str
     requester: Person
     urgent: bool
+    is_part: bool = False
 
 
 class Branched(Event, kw_only=True):
@@ -45,7 +48,7 @@ class Hotfix(Event, kw_only=True):
     """Sent by an urgent requirement to the one that it interrupted, as its work moves."""
 
     id: str
-    ended: Literal["", "answered", "done", "cancelled"] = ""
+    ended: Phase | Literal[""] = ""
     files: dict[str, list[str]] = {}
     patch: str = ""
 
@@ -64,7 +67,7 @@ class PartTerms(Event, kw_only=True):
     """The ids of the parts that it follows."""
     may_start: bool
     paused: bool
-    urgent: bool
+    urgency: Urgency
     confidential: bool
 
 
@@ -94,7 +97,7 @@ class PartOfWhole(Struct):
     id: str = ""
     """Empty until its card is open."""
     url: str = ""
-    phase: Phase = "clarify"
+    phase: Phase = "waiting"
     waived: bool = False
     """It was cancelled, and the requester has said what becomes of the parts that follow it."""
     terms: PartTerms | None = None

@@ -11,12 +11,12 @@ from bot.model.checkouts import Checkout
 from bot.model.drafts import FailedJob
 from bot.model.overview import RecoveryKind, StopKind
 from bot.model.pictures import Picture
-from bot.model.relations import Relations
+from bot.model.relations import Relations, Urgency
 from bot.model.results import Part
 from bot.model.schedule import Granted, Hold, Lane
 from bot.model.spending import Spending
 from bot.model.stages import Phase
-from bot.model.walkthroughs import CriterionEvidence
+from bot.model.walkthroughs import CriterionEvidence, Replay
 from bot.model.work import Conversation, Step, Work
 
 
@@ -64,10 +64,12 @@ class Thread(Struct):
     lines: int = 0
     participants: dict[str, Participant] = {}
     attachments: list[Attachment] = []
+    files_of: dict[str, list[str]] = {}
+    """The `ref`s of each reply's attachments, which go if it is deleted."""
     status: StatusLine | None = None
     note: Message | None = None
-    """What was last merely noted. The status line shows it until the phase changes."""
-    note_phase: Phase = "clarify"
+    """What was last merely noted. The status line shows it until anything more is said."""
+    note_line: int = 0
     shared: bool = False
     """People were talking here before it became a card, and go on doing so."""
     active_at: float = 0
@@ -108,7 +110,7 @@ class Placement(Struct):
     slots: dict[Lane, Slot] = {}
     vanished: list[float] = []
     """When an agent's process lately disappeared."""
-    urgency: Literal["", "first", "preempts"] = ""
+    urgency: Urgency = ""
     """Set by `*urgent`. With `preempts`, other work is paused to make room for it."""
     queue_knows: StopKind | None = None
     """The stop that the queue shows for urgent work."""
@@ -147,11 +149,21 @@ class FollowUp(Struct):
     """The author, if they are a reviewer or an approver."""
 
 
+class Shown(Struct):
+    """What the latest delivery said beyond how things stand, so that an edit can say it again."""
+
+    news: list[str] = []
+    verdicts: list[str] = []
+    voids_acceptance: bool = False
+
+
 class Delivery(Struct):
     checkouts: list[Checkout] = []
     git_job: GitJob | None = None
     follow_ups: list[FollowUp] = []
     follow_up_at: float | None = None
+    answered: list[FollowUp] = []
+    """The last few comments that were dealt with, for the conversation to know of."""
     count: int = 0
     """How often the work was put up for acceptance."""
     early: list[Checkout] = []
@@ -169,6 +181,7 @@ class Delivery(Struct):
     """What has changed since the last delivery. `internal`: only what developers asked for, and not the interface."""
     told: list[str] = []
     """The verdicts that the requester has been given."""
+    shown: Shown = field(default_factory=Shown)
     shown_pictures: list[str] = []
     accepted: bool = False
     persons_pushes: dict[str, str] = {}
@@ -180,6 +193,33 @@ class Delivery(Struct):
     @property
     def deliverable(self) -> list[Checkout]:
         return [each for each in self.checkouts if each.changed and each.draft_state in (None, "opened")]
+
+    @property
+    def unpushed(self) -> list[Checkout]:
+        return [each for each in self.deliverable if each.head != each.pushed]
+
+    @property
+    def failed_checks(self) -> list[Checkout]:
+        return [each for each in self.checkouts if each.check and each.check.outcome == "failed"]
+
+    @property
+    def replays(self) -> list[Replay]:
+        return [replay for row in self.evidence for replay in row.replays]
+
+    @property
+    def main_commit(self) -> str:
+        """With several repositories, that of the first which changed."""
+        return next((each.head for each in self.checkouts if each.changed), "")
+
+    @property
+    def taken_comments(self) -> list[FollowUp]:
+        """An order numbers them from 1."""
+        return [each for each in self.follow_ups if each.taken and each.kind == "comment"]
+
+    @property
+    def heads(self) -> dict[str, str]:
+        """The newest commit of each branch on the remote, by repository."""
+        return {each.repo: each.pushed for each in self.checkouts if each.pushed} | self.persons_pushes
 
     @property
     def is_followed(self) -> bool:
@@ -272,12 +312,16 @@ class Requirement(Struct, kw_only=True):
         return next((ask.stop for ask in reversed(self.approvals.asks) if ask.stop), None)
 
     @property
+    def was_confirmed(self) -> bool:
+        return any(each.kind == "requirement" for each in self.approvals.confirmations)
+
+    @property
     def awaited(self) -> list[Person]:
         """Whom it waits for."""
         pause = self.work.pause
         if pause and pause.takeover:
             return [pause.takeover.by]
-        return self.ask.audience if self.ask else [self.requester] if pause else []
+        return self.ask.audience if self.ask else [self.requester] if pause and not pause.ends_by_itself else []
 
     @property
     def serial(self) -> int:

@@ -45,6 +45,8 @@ class Task(Struct):
     left: str = ""
     """That order's account of itself."""
     narrower: bool = False
+    instructed: bool = False
+    """It carries out something that was asked for on the card."""
     refusal: str = ""
     """The words with which the remote refused the push."""
 
@@ -170,6 +172,10 @@ class Pause(Struct):
     with_whole: bool = False
     """It is a part, and the whole was paused."""
 
+    @property
+    def ends_by_itself(self) -> bool:
+        return self.preempted or self.with_whole
+
 
 class Work(Struct):
     step: Step | None = None
@@ -214,6 +220,10 @@ class Work(Struct):
         """The current step's."""
         key = self.step and self.step.order
         return next((order for order in reversed(self.orders) if order.key == key), None)
+
+    @property
+    def takeover(self) -> Takeover | None:
+        return self.pause.takeover if self.pause else None
 
     @property
     def has_waiting_instructions(self) -> bool:

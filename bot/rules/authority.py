@@ -81,12 +81,32 @@ def hands_over(settings: Settings, requirement: Requirement, person: Person, to:
     return decides(settings, requirement, person) or (is_staff(settings, person) and not is_same(settings, person, to))
 
 
+def is_reviewer(settings: Settings, requirement: Requirement, person: Person) -> bool:
+    """Of its drafts. Approvers count too, and a reviewer whom `people` does not list is named by their account."""
+    name = settings.name_of(person) or (None if person.account in settings.people else person.account)
+    is_named = any(name == each.name for each in reviewers(settings, [each.repo for each in requirement.checkouts]))
+    return is_approver(settings, person) or (is_named and is_member(settings, person))
+
+
+def reviewers(settings: Settings, repos: list[str]) -> list[Person]:
+    names = [name for repo in settings.repos if repo.name in repos for name in repo.reviewers]
+    return [Person.named(name) for name in dict.fromkeys(names)]
+
+
 def involved(settings: Settings, requirement: Requirement) -> set[str]:
     """The identities of those who asked for it, wrote on its card or were handed one of its asks."""
-    handed = [] if requirement.confidential else [ask.handed_to for ask in requirement.approvals.asks if ask.handed_to]
-    since = requirement.thread.public_until if requirement.confidential else 0
-    writers = [who for who, wrote in requirement.thread.participants.items() if wrote.last > since]
-    return {*map(settings.identity, [requirement.requester, *handed]), *writers}
+    approvals, thread = requirement.approvals, requirement.thread
+    others = [*approvals.former_requesters, *(ask.handed_to for ask in approvals.asks if ask.handed_to)]
+    people = [requirement.requester, *([] if requirement.confidential else others)]
+    since = thread.public_until if requirement.confidential else 0
+    writers = [who for who, wrote in thread.participants.items() if wrote.last > since and not wrote.only_looked]
+    return {*map(settings.identity, people), *(identity_now(settings, who) for who in writers)}
+
+
+def identity_now(settings: Settings, identity: str) -> str:
+    """An identity that was stored as an account may have been given a name in `people` since."""
+    service, is_account, account = identity.partition(":")
+    return settings.identity(Person(service, account, "")) if is_account else identity
 
 
 def _is_among(settings: Settings, person: Person, names: list[str]) -> bool:

@@ -17,11 +17,15 @@ from bot.engine.server import Server
 from bot.engine.transaction import SET_ASIDE
 from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person
+from bot.model.checkouts import Commit
+from bot.model.drafts import DraftPushed
 from bot.model.settings import Settings
 from bot.ports.plugin import Adapter
 from bot.rules.requirement.thread.status import overview
+from bot.support.rendering import render
 from bot.text.cards import is_tagged
 from tests.fakes.agents import FakeAgents
+from tests.fakes.browser import FakeBrowser
 from tests.fakes.chat import FakeChat
 from tests.fakes.clock import FakeClockLoop
 from tests.fakes.hosting import FakeForge, FakeVcs
@@ -55,6 +59,7 @@ class Story:
         self.folder, self.loop = folder, FakeClockLoop()
         self.chat, self.vcs, self.forge = FakeChat(self.now), FakeVcs(), FakeForge()
         self.agents = FakeAgents(self.now, self.vcs)
+        self.browser = FakeBrowser(lambda: self.store)
         self.script = self.agents.script
         self.store = QuietStore(folder / "store.db")
         self.store._db.execute("PRAGMA synchronous = OFF")
@@ -90,7 +95,7 @@ class Story:
     def start(self):
         bot = self.bot = Bot(Settings.model_validate(self._table), self.store, self.now)
         ports = {"vcs": self.vcs, "drafts": self.forge, "forge": self.forge, "orders": self.orders(bot)}
-        bot.adapters["fake"] = Adapter(cards={"chat": self.chat}, runtime=self.agents, **ports)
+        bot.adapters["fake"] = Adapter(cards={"chat": self.chat}, runtime=self.agents, browser=self.browser, **ports)
         self._server = Server(bot, "box-id")
         self._serving = self.loop.create_task(self._server.run())
         self.wait()
@@ -163,6 +168,14 @@ class Story:
         id, at = self.chat.stamp()
         self.happen(Clicked(card=post.card, id=id, author=by, action=button.action, serial=button.serial, at=at))
 
+    def person_pushes(self, id="R1", told=True):
+        """A commit on the remote's branch, which the bot's next fetch finds. With `told`, the forge reports it."""
+        commit = Commit(f"{len(self.vcs.pushes)}{len(self.chat.written)}{self.now():.2f}".ljust(40, "f"), "Mine", True)
+        self.vcs.trees[id]["shop"].commits.append(commit)
+        if told:
+            self.happen(DraftPushed(requirement=id, repo="shop", commit=commit.sha))
+        return commit.sha
+
     def confirmed(self, text="@reqbot 对账单页加个导出"):
         self.say(card := self.open(text), "好的")
         return card
@@ -179,6 +192,11 @@ class Story:
     def status(self, card):
         [line] = [post for post in self.chat.posts if post.card == card and post.purpose == "status"]
         return line.text
+
+    def thread(self, id="R1"):
+        """As the console shows it."""
+        lines = self.run(queries.thread(self.store, id))
+        return [render(self.bot.settings, line.message) if line.message else line.text for line in lines]
 
     def alerts(self):
         return [post.text for post in self.posts(CardRef("chat", "ALERTS"))]

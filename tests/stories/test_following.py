@@ -243,9 +243,15 @@ def test_the_description_asks_the_reviewers_and_names_the_newest_commit(story, c
 
 
 def test_commits_that_people_pushed_meanwhile_are_taken_in_and_reviewed(story):
+    story.script["review"] += [Act(held=True)]
     story.vcs.next["push"] += [Pushed(outcome="diverged")]
     story.confirmed()
+    sha = story.person_pushes(told=False)
+    story.turns("review")[0].end()
+    story.wait()
     assert (story.steps(), len(story.drafts())) == (["build", "review", "review"], 1)
+    assert f"A person made {sha[:10]}" in story.turns("review")[1].brief
+    assert [push[2] for push in story.vcs.pushes] == [sha]
 
 
 def test_the_requesters_feedback_reaches_a_fix_through_the_conversation(story, card):

@@ -57,16 +57,16 @@ def test_the_draft_opens_when_rounds_run_out_and_leads_with_what_is_unresolved(s
     assert post.index("FINDING") < post.index(story.drafts()[0].url)
 
 
-def test_a_failed_check_is_a_finding_unless_the_target_fails_too(begin):
+def test_a_failed_check_goes_straight_to_a_fix_unless_the_target_fails_too(begin):
     story = begin(repos=[repo("shop", check=["make", "test"])])
     story.vcs.next["check"] += [CheckResult("failed", "BOOM"), None, CheckResult("target_fails_too", "OLD")]
 
     story.confirmed()
-    assert story.steps() == ["build", "review", "fix", "review"]
+    assert story.steps() == ["build", "fix", "review"]
     assert "BOOM" in story.turns("fix")[0].brief
 
     story.confirmed()
-    assert story.steps()[4:] == ["build", "review"]
+    assert story.steps()[3:] == ["build", "review"]
 
 
 def test_the_queue_holds_builds_and_never_an_answer(begin):

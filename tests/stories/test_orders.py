@@ -98,8 +98,8 @@ def test_urgent_work_goes_first_and_the_paused_work_resumes_unasked(begin, endin
         story.say(urgent, "*cancel")
 
     resumed = story.turns("build")[-1]
-    assert all(text in resumed.prompt for text in ("DIFF of R4", "origin/main", "plan still holds"))
-    assert any("shared.py" in post.text and "R4" in post.text for post in story.posts(card))
+    assert all(text in resumed.prompt for text in ("DIFF of R4", "origin/main", "plan no longer holds"))
+    assert any("继续了" in post.text and "R4" in post.text for post in story.posts(card))
     assert {draft.requirement: draft.target for draft in story.drafts()}["R4"] == "release/2.1"
     assert story.overview().stop_kind == "acceptance"
 
@@ -235,7 +235,7 @@ def test_an_answer_renews_the_blocked_order_on_the_same_agent(story, answer):
     assert (blocked.ref.agent_id, blocked.briefing.order) == (renewed.ref.agent_id, renewed.briefing.order)
     assert all(text in renewed.brief for text in ("## 塔台補充（Renew #1）", "用 Excel", "renew_count: 1"))
     assert "tower_question" not in renewed.brief
-    assert any("UNDERSTOOD" in post.text for post in story.posts(card))
+    assert any("UNDERSTOOD" in line for line in story.thread())
 
 
 def test_a_renew_holds_the_persons_own_words_beside_the_instruction(story):
@@ -388,12 +388,16 @@ class TestDone:
 
 
 @pytest.mark.parametrize("entry", ["shop/b.py", "./shop/b.py", "shop/", "shop/*.py"])
-def test_two_requirements_that_write_the_same_file_are_told_once(story, entry):
+def test_two_requirements_that_write_the_same_file_say_so_on_their_drafts_only(story, entry):
     story.script["clarify"] += [answers(profile="standard")] * 2
     story.script["plan"] += [answers(affects_files=["a.py", "shop/b.py"]), answers(affects_files=[entry])]
     story.script["build"] += [Act(held=True)]
-    for card, other in [(story.confirmed(), "R2"), (story.confirmed(), "R1")]:
-        assert sum(other in post.text and "b.py" in post.text for post in story.posts(card)) == 1
+    cards = story.confirmed(), story.confirmed()
+    story.turns("build")[0].end()
+    story.wait()
+    for draft, other in zip(story.drafts(), ["R1", "R2"], strict=True):
+        assert f"{other} 也在改" in draft.description and "b.py" in draft.description
+    assert not any("b.py" in post.text for card in cards for post in story.posts(card))
 
 
 def test_closing_the_card_stops_the_work_and_reopening_offers_to_carry_on(story, card):

@@ -456,7 +456,8 @@ def test_every_stop_and_recovery_is_counted(story):
     }
     assert (stats["recoveries"], stats["healed_share"]) == ([{"kind": "redo", "count": 2}], 0.5)
     assert (stats["usage"]["turns"], stats["recovery_usage"]["turns"]) == (9, 2)
-    assert stats["seconds"]["people"] == pytest.approx(10 * MINUTE, abs=1)
+    # One waited that long for its retry, and the other still waits to be accepted.
+    assert stats["seconds"]["people"] == pytest.approx(2 * 10 * MINUTE, abs=1)
 
 
 def test_list_and_the_stop_name_each_thing_once(begin):

@@ -34,7 +34,7 @@ def test_the_requester_or_an_approver_confirms_and_it_is_echoed_without_a_turn(s
 
     [confirmation] = story.requirement().approvals.confirmations
     assert (confirmation.by.name, confirmation.version, confirmation.how) == (by.name, 1, how)
-    assert any(by.name in post.text and "第 1 版" in post.text for post in story.posts(card)[1:])
+    assert f"✅ {by.name}" in story.posts(card)[0].text and len(story.posts(card)) == 2
     assert (len(story.turns("clarify")), story.steps(), ask.buttons) == (1, ["build", "review"], [])
 
 
@@ -202,7 +202,7 @@ def test_a_yes_that_is_plainly_for_the_bot_counts_after_someone_else_wrote(story
 @pytest.mark.parametrize("asks", [{"business_questions": QUESTIONS}, {"reply": "要分页吗？"}])
 @pytest.mark.parametrize("how", ["typed", "reaction"])
 def test_while_a_question_is_open_a_yes_is_an_answer(story, asks, how):
-    story.script["clarify"] += [Act(result=asks)]
+    story.script["clarify"] += [Act(result=asks), answers(business_questions=[])]
     card = story.open()
 
     confirm(story, card, how)
@@ -219,7 +219,7 @@ def test_deference_takes_the_recommended_answers_to_the_workers(story, how):
 
     story.say(card, "按你说的来") if how == "deference" else confirm(story, card, how)
 
-    assert "EXCEL" in story.posts(card)[1].text
+    assert "按建议" in story.posts(card)[0].text.splitlines()[-1]
     assert "EXCEL" in story.turns("build")[0].brief
 
 

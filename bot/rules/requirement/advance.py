@@ -12,15 +12,18 @@ from bot.rules.requirement.agents import recovery, slots, spending
 from bot.rules.requirement.approvals import asks, confirmations
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.conversation import inbox
-from bot.rules.requirement.delivery import follow_ups, git_stages
+from bot.rules.requirement.delivery import checkouts, checks, drafts, follow_ups, pushing, takeover
+from bot.rules.requirement.relations import parts
 from bot.rules.requirement.thread import status
 from bot.rules.requirement.work import orders, workers
 
 _STALLED_AFTER = 30 * MINUTE
 BOT_STAGES: dict[Phase, Callable[[Context], None]] = {
-    "check": git_stages.check,
-    "push": git_stages.push,
-    "merge_request": git_stages.open_drafts,
+    "mockups": checks.draw_mockups,
+    "check": checks.check,
+    "verify": checks.verify,
+    "push": pushing.push,
+    "merge_request": drafts.open_drafts,
 }
 """The handler of each stage that needs no agent. It is called until it has moved the requirement on."""
 
@@ -35,7 +38,10 @@ def advance(ctx: Context) -> None:
     while phase != r.phase:
         phase = r.phase
         follow_ups.advance(ctx)
+        parts.advance(ctx)
         _run_stage(ctx)
+    parts.tell_whole(ctx)
+    checkouts.remove_unused(ctx)
     orders.file_waiting(ctx, is_booked=_booked(r) > ctx.now)
     asks.remind(ctx)
     if status.let_sleep(ctx):
@@ -49,9 +55,13 @@ def advance(ctx: Context) -> None:
 
 def _run_stage(ctx: Context) -> None:
     r, step = ctx.r, ctx.r.work.step
-    if r.delivery.git_job or (step and step.turn):
+    is_stopped, taken = asks.stops(r, "work"), r.work.takeover
+    if (r.delivery.git_job and not is_stopped) or (step and step.turn):
         return
-    if r.work.pause or asks.stops(r, "work") or not (step or r.phase in BOT_STAGES):
+    if taken and taken.state == "pushing" and not asks.of_kind(r, "release"):
+        if not r.delivery.git_job and slots.has_machine(ctx) and takeover.advance(ctx, taken):
+            slots.release(ctx, "work")
+    elif r.work.pause or is_stopped or not (step or r.phase in BOT_STAGES):
         slots.release(ctx, "work")
     elif not step:
         if slots.has_machine(ctx):
@@ -61,7 +71,7 @@ def _run_stage(ctx: Context) -> None:
             slots.release(ctx, "work")
     elif spending.stops_work(ctx):
         slots.release(ctx, "work")
-    elif (grant := slots.grant_for(ctx, step)) and git_stages.prepare(ctx):
+    elif (grant := slots.grant_for(ctx, step)) and checks.prepare(ctx):
         workers.start(ctx, step, grant)
 
 
@@ -72,7 +82,7 @@ def _booked(r: Requirement) -> float:
 def _stalls_at(r: Requirement) -> float | None:
     """Turns and checks have time limits of their own, and a hold has its own explanation."""
     is_starting = r.work.step and r.work.step.turn and r.work.step.turn.state == "starting"
-    is_idle = (r.delivery.git_job and r.phase != "check") or is_starting
+    is_idle = (r.delivery.git_job and r.phase not in ("check", "verify") and not r.stop_kind) or is_starting
     return r.history.moved_at + _STALLED_AFTER if is_idle and not r.placement.hold and not r.work.pause else None
 
 

@@ -11,6 +11,7 @@ from bot.model.cards import Message, Person, Purpose, message
 from bot.model.effects import Post
 from bot.model.notice import Notice, NoticeType
 from bot.model.overview import NEEDED_STOPS, RecoveryKind, StopKind
+from bot.model.pictures import Picture
 from bot.model.requirement import Entry, Line, Requirement
 from bot.model.settings import Settings
 from bot.rules import notices
@@ -23,6 +24,10 @@ class Context:
     change: Change
     now: float
     settings: Settings
+    cause: str = ""
+    """The id of the reply or the click that is being acted on."""
+    draft_was_read: str = ""
+    """The repository whose draft this event has just brought up to date."""
     figures: dict[str, float] = field(default_factory=dict)
 
     def ticket(self) -> str:
@@ -44,14 +49,24 @@ class Context:
     def say(self, key: str, /, **values: Any) -> None:
         self.post(self.words(key, **values))
 
+    def note(self, key: str, /, **values: Any) -> None:
+        """For what needs no answer: it goes onto the status line, and makes no new post."""
+        thread = self.r.thread
+        thread.note = self.log(self.words(key, **values))
+        thread.note_line = thread.lines
+
+    def log(self, words: Message, pictures: list[Picture] | None = None) -> Message:
+        """Keep the bot's words in the thread's log, which the console and the terminal show."""
+        words = self.change.freeze(words)
+        self.add_line(Line(self.now, message=words, pictures=pictures or [], cause=self.cause))
+        return words
+
     def echo(self, key: str, /, **values: Any) -> None:
         """Show on the card what the thread holds already."""
         self.change.post(self.r.card, self.words(key, **values))
 
     def post(self, words: Message, purpose: Purpose = "note", **more: Any) -> None:
-        words = self.change.freeze(words)
-        self.change.do(Post(card=self.r.card, message=words, purpose=purpose, **more))
-        self.add_line(Line(self.now, message=words))
+        self.change.do(Post(card=self.r.card, message=self.log(words, more.get("pictures")), purpose=purpose, **more))
 
     def add_line(self, line: Line) -> None:
         self.r.thread.lines += 1
@@ -77,7 +92,7 @@ class Context:
         notices.deliver(self.change, notice, groups_know)
 
     def journal(self, entry: str, /, **detail: Any) -> None:
-        self.change.rows.append((addresses.journal(self.r.id), Entry(self.now, entry, to_builtins(detail))))
+        self.change.rows.append((addresses.journal(self.r.id), Entry(self.now, entry, to_builtins(detail), self.cause)))
 
     def count(self, figure: str, amount: float = 1) -> None:
         if amount:

@@ -1,5 +1,6 @@
 """Routes each event to the rule that it concerns."""
 
+from bot.model import addresses
 from bot.model.aggregates import Overlaps
 from bot.model.asks import Approvals
 from bot.model.card_events import CardChanged, Clicked, Reacted, Said, Unsaid
@@ -15,26 +16,28 @@ from bot.model.outcomes import (
     OrderFiled,
     Outcome,
     Posted,
+    ReportRead,
     TurnAsked,
     TurnEnded,
     TurnFound,
     TurnStarted,
 )
-from bot.model.relations import Branched, Hotfix, Relations
+from bot.model.relations import Branched, Hotfix, PartCancelled, PartInstructed, PartNews, PartTerms, Relations
 from bot.model.remote_commands import RemoteCommand
 from bot.model.requirement import Requirement
-from bot.model.schedule import Granted, Held, MachineLost, Preempted, PreemptionOver
+from bot.model.schedule import Granted, Held, MachineLost, Preempted, PreemptionOver, TitleChanged
 from bot.model.work import Step
 from bot.rules.change import Change
+from bot.rules.requirement import ending
 from bot.rules.requirement.advance import advance
 from bot.rules.requirement.agents import recovery, slots, spending, turns
 from bot.rules.requirement.approvals import asks, consent
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.conversation import results
-from bot.rules.requirement.delivery import checkouts, follow_ups, git_stages
-from bot.rules.requirement.relations import linked_cards
+from bot.rules.requirement.delivery import checkouts, follow_ups, git_jobs, takeover
+from bot.rules.requirement.relations import linked_cards, parts
 from bot.rules.requirement.thread import commands, remote_commands, replies, status
-from bot.rules.requirement.work import closeout, orders, pauses, urgency, workers
+from bot.rules.requirement.work import closeout, instructions, orders, pauses, pipeline, urgency, workers
 from bot.text.cards import title_of
 from bot.text.results import InvalidResult
 
@@ -48,6 +51,7 @@ def begin(event: Begin, change: Change) -> Requirement:
         card=opened.card,
         requester=event.requester,
         created_at=change.now,
+        phase="waiting" if event.origin and event.origin.part else "clarify",
         confidential=opened.confidential,
         approvals=Approvals(read_until=opened.at),
         relations=Relations(event.origin),
@@ -65,12 +69,13 @@ def begin(event: Begin, change: Change) -> Requirement:
 
 
 def apply(r: Requirement, event: Event, change: Change) -> None:
-    ctx = Context(r, change, change.now, change.settings)
+    ctx = Context(r, change, change.now, change.settings, cause=event.id if isinstance(event, Said | Clicked) else "")
+    title = ctx.public_title
     match event:
         case Said():
             replies.hear(ctx, event)
         case Unsaid():
-            consent.forget(ctx, event.id)
+            replies.erase(ctx, event.id)
         case Reacted():
             replies.react(ctx, event)
         case Clicked():
@@ -99,9 +104,19 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
         case RemoteCommand():
             remote_commands.run(ctx, event)
         case Overlaps():
-            ctx.say("overlap", other=event.other, files=event.files)
+            linked_cards.note_overlap(ctx, event)
+        case PartNews():
+            parts.hear_part(ctx, event)
+        case PartTerms():
+            parts.take_terms(ctx, event)
+        case PartInstructed() if not r.finished:
+            ctx.note(f"instructed.{instructions.add(ctx, event.text, event.by)}")
+        case PartCancelled() if not r.finished:
+            ending.finish(ctx, "cancelled", "end.cancelled", by=event.by)
         case MachineLost():
             _machine_lost(ctx, event)
+    for list_of_titles in (addresses.SCHEDULER, addresses.OVERDUE) if ctx.public_title != title else ():
+        change.send(list_of_titles, TitleChanged(requirement=r.id, title=ctx.public_title))
     advance(ctx)
 
 
@@ -121,6 +136,9 @@ def _take_outcome(ctx: Context, outcome: Outcome) -> None:
             orders.filed(next((order for order in r.work.orders if order.key == outcome.ticket), None), outcome.order)
         case Inspected() if r.work.pause and r.work.pause.ticket == outcome.ticket:
             workers.note_evidence(ctx, outcome.evidence, outcome.order)
+            pauses.worker_has_stopped(ctx)
+        case ReportRead():
+            status.answer(ctx, outcome)
         case Inspected() if r.awaits(outcome.ticket):
             closeout.inspected(ctx, outcome)
         case TurnStarted() if step:
@@ -131,8 +149,10 @@ def _take_outcome(ctx: Context, outcome: Outcome) -> None:
             ctx.recovered("reattach", step.name)
         case TurnEnded() if step:
             _turn_ended(ctx, step, outcome)
+        case TurnEnded() if not outcome.replaced:
+            spending.record(ctx, outcome.exit.usage)  # it was stopped, and only its cost still matters
         case _ if r.delivery.git_job and r.delivery.git_job.ticket == outcome.ticket:
-            git_stages.returned(ctx, outcome)
+            git_jobs.returned(ctx, outcome)
 
 
 def _turn_ended(ctx: Context, step: Step, ended: TurnEnded) -> None:
@@ -169,9 +189,13 @@ def _take_result(ctx: Context, step: Step, ended: TurnEnded) -> None:
         return
     if ended.unwatched:
         ctx.recovered("reuse_result", step.name)
+    if ended.refused_pictures:
+        ctx.journal("pictures_refused", reasons=ended.refused_pictures)
+        ctx.note("pictures_refused", count=len(ended.refused_pictures))
     if talk:
-        results.take(ctx, talk)
-    elif work:
+        results.take(ctx, talk, ended)
+    elif work and not (work.action == "takeover" and takeover.begin_as_asked(ctx, step, work)):
+        pipeline.note_pictures(ctx, step, ended)
         workers.take(ctx, step, work)
 
 

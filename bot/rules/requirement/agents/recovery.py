@@ -105,7 +105,15 @@ def stop_step(ctx: Context, step: Step, kind: StopKind) -> None:
 
 
 def stop(
-    ctx: Context, lane: Lane, kind: StopKind, step: str, detail: str, tried: list[str], *, quietly: bool = False
+    ctx: Context,
+    lane: Lane,
+    kind: StopKind,
+    step: str,
+    detail: str,
+    tried: list[str],
+    *,
+    quietly: bool = False,
+    away: bool = False,
 ) -> None:
     r = ctx.r
     staff = authority.staff(ctx.settings)
@@ -116,6 +124,7 @@ def stop(
         step=step,
         detail=detail,
         tried=tried,
+        away=away,
         staff=staff,
         requester=r.requester,
         renews=order.count("renew") if order else 0,

@@ -3,9 +3,11 @@
 from bot.model.cards import Person
 from bot.model.schedule import Lane
 from bot.rules import authority
+from bot.rules.requirement import stages
 from bot.rules.requirement.agents import recovery, slots, spending
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
+from bot.rules.requirement.delivery import checkouts
 from bot.rules.requirement.work import pipeline
 
 
@@ -24,6 +26,11 @@ def _retry_lane(ctx: Context, lane: Lane, by: Person) -> bool:
     if reason == "machine":
         pipeline.move_to_another_machine(ctx)
         return True
+    job = ctx.r.delivery.git_job
+    is_at_git = (job and job.effect == "Prepare") or (not step and ask and ask.kind == "stop")
+    if lane == "work" and is_at_git and not ctx.r.work.takeover:
+        _retry_git(ctx)
+        return True
     may_force = reason in ("quota", "login") or (reason == "quota_limit" and authority.is_approver(ctx.settings, by))
     if not (may_force or (ask and ask.kind == "stop") or (step and step.booked)):
         return False
@@ -31,3 +38,12 @@ def _retry_lane(ctx: Context, lane: Lane, by: Person) -> bool:
     if step:
         step.force = True
     return True
+
+
+def _retry_git(ctx: Context) -> None:
+    """With the settings as they are now, since correcting them is the usual cure."""
+    checkouts.drop_git_job(ctx)
+    checkouts.follow_settings(ctx)
+    recovery.start_afresh(ctx, "work")
+    if ctx.r.phase == "merge_request":
+        stages.advance(ctx, "retry")

@@ -2,8 +2,9 @@
 
 from bot.model import addresses
 from bot.model.agents import Role
+from bot.model.relations import Urgency
 from bot.model.requirement import Requirement, Slot
-from bot.model.schedule import Granted, Held, Hold, Lane, SlotRelease, SlotRequest, UrgentStop
+from bot.model.schedule import Granted, Held, Hold, Lane, MarkUrgent, SlotRelease, SlotRequest, UrgentStop
 from bot.model.stages import STAGES
 from bot.model.work import Step
 from bot.rules.requirement.agents.recovery_table import FALLBACK
@@ -85,6 +86,12 @@ def hold_reason(r: Requirement, lane: Lane) -> str:
 def is_pinned(r: Requirement) -> bool:
     """A machine holds its worktrees."""
     return bool(r.placement.machine) and any(checkout.evidence for checkout in r.checkouts)
+
+
+def raise_urgency(ctx: Context, urgency: Urgency) -> None:
+    placement = ctx.r.placement
+    placement.urgency = "preempts" if placement.urgency == "preempts" else urgency
+    ctx.change.send(addresses.SCHEDULER, MarkUrgent(requirement=ctx.r.id, preempts=placement.urgency == "preempts"))
 
 
 def tell_queue(ctx: Context) -> None:

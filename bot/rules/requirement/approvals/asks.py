@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from bot.model import addresses
+from bot.model.agents import Question
 from bot.model.aggregates import LongWait, WaitsLong
-from bot.model.asks import ASKS, Ask, AskKind, AskPost
+from bot.model.asks import ASKS, Ask, AskKind, AskPost, Confirmation
 from bot.model.cards import Action, Button, Message, Person
 from bot.model.durations import DAY
 from bot.model.effects import Edit, ReadCard
@@ -16,9 +19,11 @@ from bot.model.requirement import Requirement
 from bot.model.schedule import Lane
 from bot.rules import authority
 from bot.rules.requirement.context import Context
+from bot.text.results import clip
 
 _REMIND_AFTER = DAY
 _OVERDUE_AFTER = 3 * DAY
+_REPLIES_KEPT = 10
 
 
 def new(ctx: Context, kind: AskKind, body: Message | None, to: list[Person] | None = None, **more: Any) -> Ask:
@@ -29,10 +34,14 @@ def new(ctx: Context, kind: AskKind, body: Message | None, to: list[Person] | No
 
 
 def buttons(ask: Ask) -> list[Button]:
+    """Questions that have no recommended answer can only be answered in words."""
+
     def label(action: Action) -> str:
         return "button.recommended" if ask.questions and action == "confirm" else f"button.{ask.kind}.{action}"
 
-    return [Button(action, ask.serial, label(action)) for action in ask.rule.buttons]
+    needs_words = not ask.has_recommendations and (ask.questions or ask.rule.yes == "recommendation")
+    actions = [action for action in ask.rule.buttons if not (needs_words and action == "confirm")]
+    return [Button(action, ask.serial, label(action)) for action in actions]
 
 
 def open(
@@ -42,7 +51,7 @@ def open(
     have already been told of."""
     withdraw(ctx, lambda other: other.double_checks, uncover=False)
     ctx.r.approvals.asks.append(ask)
-    _renumber(ctx, ask)
+    ask.serial = next_serial(ctx)
     if quietly:
         return
     if ask.stop and counts:
@@ -55,21 +64,56 @@ def open(
 def show(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Post the ask, or only its last line."""
     whole = whole or ask.unshown
+    post = AskPost(ctx.ticket(), Message("ask.post"), whole)
     if whole:
         ask.line, ask.lead = ctx.r.thread.lines, lead and ctx.change.freeze(lead)
-    words = ctx.words("ask.post", lead=lead, body=ask.body if whole else None, ask=view(ctx.r, ask), whole=whole)
-    # A repeat is known in the thread by the reason for it, such as a yes that did not count.
-    words = Message(lead.key if lead and not whole else words.key, ctx.change.freeze(words).values)
-    ask.posts.append(AskPost(ctx.ticket(), words, whole))
+        post.pictures, ask.pictures = ask.pictures, []
+    _write(ctx, ask, post, lead)
+    ask.posts.append(post)
     ctx.keep_card_active()
-    hints = {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": whole}
-    ctx.post(words, "ask", ticket=ask.posts[-1].ticket, buttons=buttons(ask), hints=hints)
+    more = {"buttons": buttons(ask), "hints": _hints(ask, post), "pictures": post.pictures}
+    ctx.post(post.message, "ask", ticket=post.ticket, **more)
+
+
+def rewrite(ctx: Context, ask: Ask, body: Message) -> None:
+    """Edit what it shows, while a yes goes on meaning the same."""
+    ask.body = ctx.change.freeze(body)
+    for post in [post for post in ask.posts if post.whole][-1:]:
+        _write(ctx, ask, post, ask.lead)
+        _edit(ctx, post, buttons(ask), _hints(ask, post))
+
+
+def record_answer(ctx: Context, ask: Ask, record: Message) -> None:
+    """Put who answered, when and how in place of the ask's last line. The edit is made as the ask is closed."""
+    post = ask.posts[-1] if ask.posts else None
+    if not post or (post.landed and not post.id):
+        ctx.post(record, "answer")
+        return
+    words = ctx.words("ask.settled", head=post.head or post.message, record=ctx.log(record))
+    post.message, post.settled = ctx.change.freeze(words), True
+
+
+def revise(ctx: Context, ask: Ask, questions: list[Question], open_question: bool, lead: Message | None) -> None:
+    ask.questions, ask.open_question, ask.deadline = questions, open_question, None
+    renew(ctx, ask, lead)
+
+
+def note_replies(ask: Ask, replies: list[str]) -> None:
+    if ask.questions:
+        ask.replies = [*ask.replies, *map(clip, replies)][-_REPLIES_KEPT:]
+
+
+def next_serial(ctx: Context) -> int:
+    """By the clock, so that a store which is restored from a backup never gives an old button's number out again."""
+    approvals = ctx.r.approvals
+    approvals.serial = max(approvals.serial + 1, int(ctx.now * 1000))
+    return approvals.serial
 
 
 def renew(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Ask again, so that no earlier yes counts."""
     _retire(ctx, ask)
-    _renumber(ctx, ask)
+    ask.serial = next_serial(ctx)
     show(ctx, ask, lead, whole=whole)
 
 
@@ -144,7 +188,8 @@ def landed(ctx: Context, posted: Posted) -> None:
         ctx.change.send(addresses.link(ctx.r.card.service, posted.id), LinkTo(to=ctx.change.address))
     for post in [post for post in approvals.retiring if post.ticket == posted.ticket]:
         approvals.retiring.remove(post)
-        _remove_buttons(ctx, posted.id, post.message)
+        post.id = posted.id
+        _edit(ctx, post)
     for ask in filter(None, [*approvals.asks, approvals.shelved]):
         for post in [post for post in ask.posts if post.ticket == posted.ticket]:
             _land(ctx, ask, post, posted)
@@ -156,6 +201,7 @@ def hand_over(ctx: Context, person: Person, lead: Message) -> None:
     if ask and ask.rule.answered_by != "deciders":
         ask.handed_to = person
     else:
+        r.approvals.former_requesters.append(r.requester)
         r.requester = person
         for other in filter(None, [*r.approvals.asks, r.approvals.shelved]):
             other.audience = [person] if other.rule.answered_by == "deciders" else other.audience
@@ -194,20 +240,16 @@ def _notify(ctx: Context, ask: Ask, type: NoticeType) -> None:
     ctx.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=ctx.r.draft_urls)
 
 
-def _renumber(ctx: Context, ask: Ask) -> None:
-    ctx.r.approvals.serial += 1
-    ask.serial = ctx.r.approvals.serial
-
-
 def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
     post.landed, post.id, post.at = True, posted.id, posted.at
     if post.whole:
         ask.unshown = posted.refused
+        ask.pictures = post.pictures if posted.refused else ask.pictures
     if ask.unshown:
         # A last line that followed it asks about something that nobody has seen.
         ask.deadline = None
         _retire(ctx, ask)
-        _renumber(ctx, ask)
+        ask.serial = next_serial(ctx)
     elif ask.deadline and post is ask.posts[0]:
         # It could not be read before now, so its time has only just begun.
         ask.deadline = ctx.now + ctx.settings.auto_confirm
@@ -219,12 +261,33 @@ def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
 def _retire(ctx: Context, ask: Ask) -> None:
     for post in ask.posts if ask.rule.buttons else ():
         if post.landed:
-            _remove_buttons(ctx, post.id, post.message)
+            _edit(ctx, post)
         else:
             ctx.r.approvals.retiring.append(post)
     ask.posts = []
 
 
-def _remove_buttons(ctx: Context, post: str, words: Message) -> None:
-    if post:
-        ctx.change.do(Edit(card=ctx.r.card, post=post, message=words, purpose="ask"))
+def _write(ctx: Context, ask: Ask, post: AskPost, lead: Message | None) -> None:
+    freeze, shown = ctx.change.freeze, view(ctx.r, ask)
+    post.head = freeze(ctx.words("ask.head", lead=lead, body=ask.body if post.whole else None, ask=shown))
+    # A requester's polite yes is no reason to wake on-call a second time.
+    pings = not (lead and lead.key == "consent.not_yours" and ask.rule.answered_by != "deciders")
+    words = freeze(ctx.words("ask.post", head=post.head, ask=shown, whole=post.whole, pings=pings))
+    # A repeat is known in the thread by the reason for it, such as a yes that did not count.
+    post.message = Message(lead.key if lead and not post.whole else words.key, words.values)
+
+
+def _hints(ask: Ask, post: AskPost) -> dict[str, Any]:
+    return {"serial": ask.serial, "kind": ask.kind, "questions": len(ask.questions), "whole": post.whole}
+
+
+def _edit(ctx: Context, post: AskPost, kept: list[Button] | None = None, hints: dict[str, Any] | None = None) -> None:
+    if post.id:
+        edit = Edit(card=ctx.r.card, post=post.id, message=post.message, buttons=kept or [], pictures=post.pictures)
+        edit.purpose, edit.hints = ("answer", {"record": True}) if post.settled else ("ask", hints or {})
+        ctx.change.do(edit)
+
+
+def adopt_confirmation(ctx: Context, confirmation: Confirmation) -> None:
+    """The yes to the whole, which counts for this part's summary too."""
+    ctx.r.approvals.confirmations.append(replace(confirmation, version=ctx.r.summary.version))

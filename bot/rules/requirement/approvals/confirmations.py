@@ -9,7 +9,8 @@ from bot.rules.requirement.agents import turns
 from bot.rules.requirement.approvals import asks, consent
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.conversation import inbox
-from bot.rules.requirement.delivery import checkouts, follow_ups
+from bot.rules.requirement.delivery import checkouts, drafts
+from bot.rules.requirement.relations import parts
 from bot.rules.requirement.work import closeout, instructions, pauses, pipeline
 
 
@@ -27,25 +28,29 @@ def settle(ctx: Context) -> None:
         if verdict == "read":
             consent.read_card(ctx, yes)
             return
-        del r.approvals.consents[0]
-        ctx.journal("consent", verdict=verdict, by=yes.author, words=yes.words[:200], how=yes.how)
+        consent.take_first(ctx, verdict)
         if verdict == "feedback":
             _pass_to_conversation(ctx, yes)
         elif ask and verdict == "confirm":
             # Whatever is asked next, these were not meant for it.
             consent.drop_all(ctx)
             _confirm(ctx, ask, yes)
+        elif verdict == "being_changed":
+            ctx.say("consent.being_changed")
+            checkouts.note_change(ctx, "visible")
         elif ask and verdict != "nothing" and yes.how != "auto":
             _explain(ctx, yes, ask, verdict)
 
 
 def refuse(ctx: Context, ask: Ask, by: Person, words: str = "") -> None:
     ctx.journal("refusal", kind=ask.kind, by=by)
-    ctx.say("refused", kind=ask.kind, by=by)
+    asks.record_answer(ctx, ask, ctx.words("refused", kind=ask.kind, by=by))
     if ask.rule.on_yes == "answer_agent":
         turns.answer(ctx, ask, allow=False, text=words)
     else:
         asks.close(ctx, ask)
+    if ask.rule.on_yes == "go_on":
+        parts.cancel_those_that_follow(ctx, by)
 
 
 def _confirm(ctx: Context, ask: Ask, yes: Consent) -> None:
@@ -53,8 +58,9 @@ def _confirm(ctx: Context, ask: Ask, yes: Consent) -> None:
     confirmation.answers = ask.questions if ask.has_recommendations and ask.rule.on_yes != "accept" else []
     ctx.r.approvals.confirmations.append(confirmation)
     inbox.close_question(ctx)
-    if ask.rule.on_yes not in ("accept", "cancel"):
-        ctx.post(ctx.words("confirmed", confirmation=confirmation, next=_next_news(ctx, ask)), "answer")
+    if ask.rule.on_yes == "accept":
+        confirmation.commits = ctx.r.delivery.heads
+    asks.record_answer(ctx, ask, ctx.words("confirmed", confirmation=confirmation, paused=bool(ctx.r.work.pause)))
     _act(ctx, ask, confirmation)
     ctx.journal("confirmation", confirmation=confirmation)
 
@@ -63,17 +69,20 @@ def _act(ctx: Context, ask: Ask, confirmation: Confirmation) -> None:
     by = confirmation.by
     if ask.rule.on_yes not in ("answer_agent", "renew", "resume", "cancel"):  # these close it themselves
         asks.close(ctx, ask)
-        instructions.note_answers(ctx, confirmation.answers)
+    instructions.note_answers(ctx, ask, confirmation.answers)
     match ask.rule.on_yes:
+        case "start_work" if ctx.r.summary.parts:
+            parts.start(ctx, by)
         case "start_work":
+            parts.cancel_all(ctx, by)
             pipeline.start_work(ctx)
         case "build":
             pipeline.build(ctx, "confirmed")
         case "accept":
-            follow_ups.accept(ctx, confirmation)
+            drafts.accept(ctx, confirmation)
         case "renew":
             text = "\n".join(f"{each.text} → {each.recommended}" for each in ask.questions)
-            instructions.renew(ctx, text, by, ask.questions)
+            instructions.renew(ctx, "\n\n".join([text, *ask.replies]), by, ask.questions)
         case "answer_agent":
             turns.answer(ctx, ask, allow=True, text=confirmation.words or "Use your own best judgement.")
         case "release" if isinstance(ask.about, GuardedCommit):
@@ -84,16 +93,8 @@ def _act(ctx: Context, ask: Ask, confirmation: Confirmation) -> None:
             closeout.confirmed(ctx, ask, by)
         case "resume":
             pauses.resume(ctx)
-
-
-def _next_news(ctx: Context, ask: Ask) -> str:
-    """When the person will hear from the bot again."""
-    summary, starts = ctx.r.summary, ask.rule.on_yes
-    if starts not in ("start_work", "build"):
-        return ""
-    if ctx.r.work.pause:
-        return "paused"
-    return "plan" if starts == "start_work" and summary.profile == "standard" and summary.ui_change else "draft"
+        case "go_on":
+            parts.go_on_without_cancelled(ctx)
 
 
 def _pass_to_conversation(ctx: Context, yes: Consent) -> None:

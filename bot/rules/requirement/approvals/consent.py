@@ -10,7 +10,7 @@ from bot.rules import authority
 from bot.rules.requirement.context import Context
 from bot.text.replies import consent_emoji
 
-Refusal = Literal["stale", "elsewhere", "unshown", "covered", "crosstalk", "not_yours", "say_accepted"]
+Refusal = Literal["stale", "elsewhere", "unshown", "covered", "crosstalk", "not_yours", "say_accepted", "being_changed"]
 Verdict = Literal["nothing", "wait", "read", "feedback", "confirm"] | Refusal
 
 
@@ -22,10 +22,12 @@ def judge(ctx: Context, consent: Consent, ask: Ask | None) -> Verdict:
         decides = authority.decides(ctx.settings, r, consent.author)
         if r.conversation.open_question and consent.how == "typed" and decides:
             return "feedback"
+        if (shelved := r.approvals.shelved) and shelved.rule.yes == "acceptance" and consent.acceptance:
+            return "being_changed"
         return "covered" if any(each.rule.discussed for each in r.approvals.asks) else "nothing"
     if not authority.answers(ctx.settings, r, consent.author, ask):
         return "nothing" if ask.rule.yes == "acceptance" and not consent.acceptance else "not_yours"
-    if (seen := _could_have_seen(consent, ask)) is not True:
+    if (seen := _could_have_seen(consent, ask, r.serial)) is not True:
         return "wait" if seen is None else _why_unseen(consent, ask)
     if verdict := _by_meaning(consent, ask):
         return verdict
@@ -46,7 +48,16 @@ def forget(ctx: Context, id: str) -> None:
 
 
 def drop_all(ctx: Context) -> None:
-    ctx.r.approvals.consents = []
+    approvals, cause = ctx.r.approvals, ctx.cause
+    while approvals.consents:
+        take_first(ctx, "nothing")
+    ctx.cause = cause
+
+
+def take_first(ctx: Context, verdict: Verdict) -> None:
+    consent = ctx.r.approvals.consents.pop(0)
+    ctx.cause = consent.id
+    ctx.journal("consent", verdict=verdict, by=consent.author, words=consent.words[:200], how=consent.how)
 
 
 def read_card(ctx: Context, consent: Consent) -> None:
@@ -112,10 +123,10 @@ def _call_off_auto_confirm(ctx: Context) -> None:
         ask.deadline = None
 
 
-def _could_have_seen(consent: Consent, ask: Ask) -> bool | None:
+def _could_have_seen(consent: Consent, ask: Ask, serial: int) -> bool | None:
     """None while the time of the ask's post is not known."""
     if consent.saw is not None:
-        return consent.saw == ask.serial
+        return consent.saw == (ask.serial if consent.how != "typed" else serial)
     if not all(post.landed for post in ask.posts):
         return None
     return _last_shown_before(consent, ask) is not None
@@ -156,5 +167,9 @@ def _may_be_for_someone_else(ctx: Context, consent: Consent, ask: Ask) -> bool:
         return False
     shown, me = _last_shown_before(consent, ask), ctx.settings.identity(consent.author)
     assert shown is not None and consent.at is not None
-    others = [wrote for who, wrote in ctx.r.thread.participants.items() if who != me]
+    people = ctx.r.thread.participants.items()
+    others = [wrote for who, wrote in people if authority.identity_now(ctx.settings, who) != me]
+    if ctx.r.thread.shared:
+        # People go on talking among themselves there, so her yes may answer any of them since she last wrote.
+        shown = min(shown, consent.wrote_before)
     return any(wrote.last > shown and wrote.first <= consent.at for wrote in others)

@@ -1,17 +1,24 @@
 """Gathers what people say, and gives it to the conversation's agent a turn at a time."""
 
-from bot.model.cards import Message
-from bot.model.effects import CleanUp
+from itertools import accumulate
+
+from bot.model.agents import Question
+from bot.model.effects import CardContext, CleanUp
 from bot.model.work import PendingReply
+from bot.rules.requirement import prompts
 from bot.rules.requirement.agents import recovery, slots, turns
 from bot.rules.requirement.approvals import asks, consent
 from bot.rules.requirement.context import Context
-from bot.rules.requirement.thread import status
+
+_TURN_CHARACTERS = 150_000
+_OTHERS_REPLIES, _OTHERS_CHARACTERS = 100, 60_000
 
 
 def add(ctx: Context, reply: PendingReply) -> None:
     conversation = ctx.r.conversation
     conversation.inbox.append(reply)
+    if not reply.decides:
+        _bound_others(ctx)
     if reply.wakes:
         ctx.keep_card_active()
         stop = asks.of_lane(ctx.r, "talk")
@@ -28,15 +35,37 @@ def start_turn(ctx: Context) -> None:
     if not conversation.is_busy or r.closed or asks.stops(r, "talk") or (step.booked or 0) > ctx.now:
         slots.release(ctx, "talk")
     elif grant := slots.grant_for(ctx, step):
-        conversation.in_turn = sorted([*conversation.in_turn, *conversation.inbox], key=lambda reply: reply.at)
-        conversation.inbox = []
+        waiting = sorted([*conversation.in_turn, *conversation.inbox], key=lambda reply: reply.at)
+        # What does not fit into this turn gets the next one.
+        sizes = accumulate((len(reply.text) for reply in waiting[:-1]), initial=0)
+        fitting = sum(size < _TURN_CHARACTERS for size in sizes)
+        conversation.in_turn, conversation.inbox = waiting[:fitting], waiting[fitting:]
         consent.read_card_again(ctx)
         heard = [reply.id for reply in conversation.in_turn]
-        turns.start(ctx, step, grant, _prompt(ctx), heard=heard, lines=r.thread.lines)
+        heard += [reply.id for reply in conversation.inbox]
+        more = {"heard": heard, "lines": r.thread.lines, "pictures": prompts.pictures(r, step)}
+        context = CardContext(r.card, r.title, r.requester, r.work.order if r.work.step and r.work.step.turn else None)
+        turns.start(ctx, step, grant, prompts.conversation(ctx), context=context, **more)
 
 
 def close_question(ctx: Context) -> None:
-    ctx.r.conversation.open_question = False
+    ctx.r.conversation.open_question, ctx.r.conversation.questions = False, []
+
+
+def take_questions(ctx: Context) -> list[Question]:
+    """Those that the conversation has open become part of the next ask, so that a yes cannot pass over them."""
+    questions = ctx.r.conversation.questions
+    close_question(ctx)
+    return questions
+
+
+def leave_out(ctx: Context, count: int) -> None:
+    ctx.r.conversation.left_out += count
+
+
+def forget(ctx: Context, id: str) -> None:
+    conversation = ctx.r.conversation
+    conversation.inbox = [reply for reply in conversation.inbox if reply.id != id]
 
 
 def drop(ctx: Context) -> None:
@@ -54,26 +83,10 @@ def dismiss_agent(ctx: Context) -> None:
         ctx.change.do(CleanUp(machine=machine, requirement=ctx.r.id, what="talk"))
 
 
-def _prompt(ctx: Context) -> Message:
-    r, step = ctx.r, ctx.r.conversation.step
-    ask = next((ask for ask in reversed(r.approvals.asks) if ask.lane != "talk"), None)
-    return ctx.words(
-        "prompts/conversation.md",
-        now=ctx.now,
-        why=step.why,
-        detail=step.detail,
-        heard=r.conversation.in_turn,
-        agreed=[yes.author for yes in r.approvals.consents if yes.how != "auto"],
-        requester=r.requester,
-        phase=r.phase,
-        status=status.line(r, ctx.now),
-        summary=r.summary,
-        confirmations=r.approvals.confirmations,
-        answers=r.work.answers,
-        instructions=r.work.instructions,
-        plan=r.work.plan.text,
-        built=r.work.built,
-        ask=asks.view(r, ask) | {"body": ask.body if ask.lane == "work" else None} if ask else None,
-        checkouts=[{"repo": each.repo, "branch": each.branch, "draft_url": each.draft_url} for each in r.checkouts],
-        interrupted=r.interrupted,
-    )
+def _bound_others(ctx: Context) -> None:
+    """Of what people who decide nothing wrote, the oldest gives way, and first what was not meant for the bot."""
+    conversation = ctx.r.conversation
+    others = sorted((reply for reply in conversation.inbox if not reply.decides), key=lambda reply: reply.wakes)
+    while len(others) > _OTHERS_REPLIES or sum(len(reply.text) for reply in others[1:]) > _OTHERS_CHARACTERS:
+        conversation.inbox.remove(others.pop(0))
+        conversation.left_out += 1

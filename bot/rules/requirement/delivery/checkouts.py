@@ -1,15 +1,24 @@
 """What the rest of the rules may do to a requirement's checkouts and drafts."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from bot.model.asks import GuardedCommit
+from bot.model.browser_effects import BrowserEffect
 from bot.model.checkouts import Checkout, Evidence
-from bot.model.effects import GitEffect, TellDraft
+from bot.model.effects import CleanUp, GitEffect, Prepare, TellDraft
 from bot.model.placeholders import fill
-from bot.model.requirement import GitJob
+from bot.model.requirement import FollowUp, GitJob
+from bot.model.results import WorkResult
 from bot.model.settings import DEFAULT_BRANCH
+from bot.model.stages import SETTLED
+from bot.model.walkthroughs import failed
 from bot.rules.requirement.context import Context
 from bot.text.cards import slug_of
+from bot.text.results import clip
+
+_COMMENTS_KEPT = 5
 
 
 def match_summary(ctx: Context) -> None:
@@ -21,6 +30,39 @@ def match_summary(ctx: Context) -> None:
         if not old or (summary.target and summary.target != old.target and not old.draft_state):
             by_repo[repo] = _new(ctx, repo, f"-v{summary.version}" if old else "")
     delivery.checkouts = [by_repo.pop(repo) for repo in summary.repos] + list(by_repo.values())
+    delivery.change = "visible"
+
+
+def prepare_early(ctx: Context) -> None:
+    """While the first summary waits for its yes, so that the worker can start at once."""
+    r, delivery = ctx.r, ctx.r.delivery
+    if r.placement.machine and not (delivery.early or delivery.checkouts or r.summary.parts):
+        delivery.early, delivery.early_machine = [_new(ctx, repo, "") for repo in r.summary.repos], r.placement.machine
+        for checkout in delivery.early:
+            ctx.change.do(Prepare(machine=delivery.early_machine, requirement=r.id, checkout=checkout, early=True))
+
+
+def remove_unused(ctx: Context) -> None:
+    """Worktrees that were prepared early go, once it is certain that the work will not be done in them."""
+    r, delivery = ctx.r, ctx.r.delivery
+    has_begun = any(each.evidence for each in r.checkouts)
+    if delivery.early and (has_begun or r.phase in SETTLED or r.phase == "parts"):
+        is_here = delivery.early_machine == r.placement.machine
+        if unused := [each for each in delivery.early if not (is_here and r.checkout(each.repo))]:
+            ctx.change.do(CleanUp(machine=delivery.early_machine, requirement=r.id, what="work", checkouts=unused))
+        delivery.early = []
+
+
+def follow_settings(ctx: Context) -> None:
+    """For `*retry`: until its draft is open, a checkout takes a branch pattern or a target that was corrected."""
+    ctx.r.delivery.refusals = []
+    for checkout in ctx.r.checkouts:
+        new, (branch, target) = _new(ctx, checkout.repo, ""), checkout.wanted or (checkout.branch, checkout.target)
+        checkout.ready = False
+        if not checkout.draft_state and (new.branch, new.target) != (branch, target):
+            checkout.branch = checkout.branch if new.branch == branch else new.branch
+            checkout.target = checkout.target if new.target == target else new.target
+            checkout.wanted, checkout.pushed = new.wanted, ""
 
 
 def fetch_again(ctx: Context) -> None:
@@ -31,14 +73,10 @@ def fetch_again(ctx: Context) -> None:
 
 def forget_worktrees(ctx: Context) -> None:
     delivery = ctx.r.delivery
+    delivery.checked = ""
     delivery.checkouts = [
         replace(each, ready=False, evidence=None, check=None, unmerged=[]) for each in delivery.checkouts
     ]
-
-
-def forget_checks(ctx: Context) -> None:
-    for checkout in ctx.r.checkouts:
-        checkout.check = None
 
 
 def note_evidence(ctx: Context, evidence: list[Evidence]) -> None:
@@ -47,12 +85,43 @@ def note_evidence(ctx: Context, evidence: list[Evidence]) -> None:
             checkout.evidence = each
 
 
-def note_built(ctx: Context, account: str) -> None:
-    """A builder has finished: it has merged what it had to, and its account answers the follow-ups that it had."""
-    for follow_up in ctx.r.delivery.follow_ups:
-        follow_up.answer = follow_up.answer or (account if follow_up.taken else "")
-    for checkout in ctx.r.checkouts:
+def note_built(ctx: Context, result: WorkResult, new_walkthroughs: bool) -> None:
+    """A builder has finished: it has merged what it had to, answered the follow-ups, and may have mended a failure."""
+    delivery = ctx.r.delivery
+    answers = {each.comment: each.text for each in result.answers}
+    for number, comment in enumerate(delivery.taken_comments, 1):
+        comment.answer = answers.get(number, comment.answer)
+    for follow_up in delivery.follow_ups:
+        follow_up.answer = follow_up.answer or (result.summary if follow_up.taken else "")
+    for checkout in delivery.checkouts:
         checkout.unmerged = []
+    if delivery.reviewed != ctx.r.revision:
+        # A failure may have been a passing one, so it is tried again even if no file has changed.
+        delivery.checked = "" if delivery.failed_checks else delivery.checked
+        delivery.verified = "" if failed(delivery.replays) else delivery.verified
+    if new_walkthroughs:
+        delivery.verified = delivery.reviewed = ""
+
+
+def note_reviewed(ctx: Context) -> None:
+    ctx.r.delivery.reviewed = ctx.r.revision
+
+
+def note_change(ctx: Context, change: Literal["internal", "visible"]) -> None:
+    delivery = ctx.r.delivery
+    delivery.change = "visible" if delivery.change == "visible" else change
+
+
+def remember_comments(ctx: Context, comments: list[FollowUp]) -> None:
+    kept = [
+        FollowUp("comment", each.repo, clip(each.text, 500), each.author, answer=clip(each.answer, 500))
+        for each in comments
+    ]
+    ctx.r.delivery.answered = [*ctx.r.delivery.answered, *kept][-_COMMENTS_KEPT:]
+
+
+def drop_comment(ctx: Context, comment: FollowUp) -> None:
+    ctx.r.delivery.follow_ups.remove(comment)
 
 
 def release(ctx: Context, guarded: GuardedCommit) -> None:
@@ -60,9 +129,10 @@ def release(ctx: Context, guarded: GuardedCommit) -> None:
         checkout.released = guarded.commit
 
 
-def start_git_job(ctx: Context, effect: GitEffect) -> None:
+def start_git_job(ctx: Context, effect: GitEffect | BrowserEffect) -> None:
     effect.machine, effect.ticket = ctx.r.placement.machine, ctx.ticket()
-    ctx.r.delivery.git_job = GitJob(effect.ticket, effect.checkout.repo)
+    repo = effect.checkout.repo if isinstance(effect, GitEffect) else ""
+    ctx.r.delivery.git_job = GitJob(effect.ticket, repo, type(effect).__name__)
     ctx.progressed()
     ctx.change.do(effect)
 
@@ -78,14 +148,22 @@ def drop_follow_ups(ctx: Context) -> None:
 def tell_drafts(ctx: Context, key: str, **values: object) -> None:
     for checkout in ctx.r.checkouts:
         if checkout.draft_state == "opened":
-            ctx.change.do(TellDraft(requirement=ctx.r.id, checkout=checkout, message=ctx.words(key, **values)))
+            answer(ctx, checkout.repo, "", key, **values)
+
+
+def answer(ctx: Context, repo: str, discussion: str, key: str, /, **values: object) -> None:
+    """On one draft: in a discussion, or with none given as a note."""
+    if checkout := ctx.r.checkout(repo):
+        words = ctx.words(key, **values)
+        ctx.change.do(TellDraft(requirement=ctx.r.id, checkout=checkout, message=words, discussion=discussion))
 
 
 def _new(ctx: Context, name: str, suffix: str) -> Checkout:
     r = ctx.r
     repo = next((repo for repo in ctx.settings.repos if repo.name == name), None)
     pattern = repo.branch if repo else DEFAULT_BRANCH
-    if not (slug := slug_of(ctx.public_title)):
+    if not (slug := "" if r.confidential else r.slug or slug_of(r.title)):
         pattern = pattern.replace("-{slug}", "").replace("{slug}-", "")
     [branch] = fill([pattern], {"id": r.id, "slug": slug or "change"})
-    return Checkout(name, branch + suffix, r.summary.target or (repo.target if repo else ""))
+    target, is_named = r.summary.target or (repo.target if repo else ""), bool(r.summary.target)
+    return Checkout(name, branch + suffix, target, target_is_named=is_named, wanted=(branch, target), token=r.token)

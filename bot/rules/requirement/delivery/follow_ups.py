@@ -1,32 +1,41 @@
-"""Following a draft to its merge: comments, red pipelines, conflicts and acceptance."""
+"""What happens on an open draft: comments, commands, pipelines, conflicts, people's pushes and the merge."""
 
 from bot.model import limits
-from bot.model.asks import Confirmation
 from bot.model.checkouts import Checkout
-from bot.model.drafts import DraftChanged, DraftComment, DraftConflicts, DraftEvent, PipelineEnded
-from bot.model.effects import TellDraft
+from bot.model.commands import COMMANDS
+from bot.model.drafts import (
+    DraftChanged,
+    DraftComment,
+    DraftConflicts,
+    DraftDeployed,
+    DraftEvent,
+    DraftPushed,
+    PipelineEnded,
+)
 from bot.model.requirement import FollowUp
 from bot.model.stages import STAGES
-from bot.model.work import Task
+from bot.model.work import Takeover, Task
 from bot.rules import authority
 from bot.rules.requirement import ending, stages
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
-from bot.rules.requirement.delivery import checkouts, git_stages
+from bot.rules.requirement.delivery import checkouts, drafts, takeover
 from bot.rules.requirement.relations import linked_cards
-from bot.rules.requirement.work import pipeline
-from bot.text.cards import mentions_bot
+from bot.rules.requirement.work import pauses, pipeline
+from bot.text.commands import Command
+from bot.text.handback import hands_back
 from bot.text.replies import read_reply
 
 _GATHER_SECONDS = 2
 """Comments that arrive together make one order."""
 _PIPELINE_FIXES = 2
 _EARLIER_NOTES, _EARLIER_CHARACTERS = 10, 4000
+_ORDER_CHARACTERS = 100_000
+"""Of the comments in one order. The rest get the next."""
 
 
 def hear(ctx: Context, event: DraftEvent) -> None:
-    r = ctx.r
-    checkout = r.checkout(event.repo)
+    r, delivery, checkout = ctx.r, ctx.r.delivery, ctx.r.checkout(event.repo)
     if r.finished or not checkout or checkout.draft_state != "opened":
         return
     match event:
@@ -36,24 +45,28 @@ def hear(ctx: Context, event: DraftEvent) -> None:
             pass
         case DraftChanged():
             checkout.draft_state = event.state
-        case DraftComment() if _asks_for_a_fix(ctx, event):
+        case DraftComment() if authority.is_member(ctx.settings, event.author):
             _commented(ctx, checkout, event)
+        case DraftPushed() if event.commit not in checkout.own_commits:
+            delivery.persons_pushes[event.repo] = event.commit
+            checkouts.note_change(ctx, "visible")
+            ctx.journal("persons_push", repo=event.repo, commit=event.commit)
+        case DraftDeployed():
+            drafts.show_preview(ctx, event)
         case PipelineEnded(passed=True):
             checkout.red_pipelines = 0
-            r.delivery.follow_ups = [
-                each
-                for each in r.delivery.follow_ups
-                if each.taken or (each.kind, each.repo) != ("pipeline", event.repo)
+            delivery.follow_ups = [
+                each for each in delivery.follow_ups if each.taken or (each.kind, each.repo) != ("pipeline", event.repo)
             ]
-        case PipelineEnded():
+        case PipelineEnded() if not r.work.takeover:
             _pipeline_failed(ctx, checkout, event)
-        case DraftConflicts():
+        case DraftConflicts() if not r.work.takeover:
             checkout.target = event.target or checkout.target
             _add(ctx, FollowUp("conflict", event.repo))
 
 
 def advance(ctx: Context) -> None:
-    r = ctx.r
+    r, delivery = ctx.r, ctx.r.delivery
     states = {checkout.draft_state for checkout in r.checkouts if checkout.changed}
     if r.finished:
         return
@@ -61,36 +74,88 @@ def advance(ctx: Context) -> None:
         ending.finish(ctx, "cancelled", "end.draft_closed")
     elif states == {"merged"}:
         _merged(ctx)
-    elif r.phase == "acceptance" and _is_fix_due(ctx):
-        _start_fix(ctx)
-    elif r.phase == "acceptance" and git_stages.shows_too_much(r):
+    elif r.phase != "acceptance":
+        return
+    elif _is_fix_due(ctx) and not r.work.takeover:
+        asks.shelve(ctx)
+        start_fix(ctx)
+    elif delivery.persons_pushes and not delivery.told_of_pushes:
+        drafts.ask_again_after_push(ctx)
+    elif r.confidential and any(each.followed and each.described != drafts.edition(r) for each in delivery.deliverable):
         asks.shelve(ctx)
         stages.advance(ctx, "made_confidential")
 
 
-def accept(ctx: Context, confirmation: Confirmation) -> None:
-    r = ctx.r
-    confirmation.commits = {checkout.repo: checkout.pushed for checkout in r.checkouts if checkout.pushed}
-    echo = ctx.words("confirmed", confirmation=confirmation, next="")
-    if not r.delivery.is_followed:
-        ending.finish(ctx, "complete", "end.accepted", echo=echo)
-        return
-    checkouts.tell_drafts(ctx, "draft.accepted", confirmation=confirmation, confidential=r.confidential)
-    who = authority.approvers(ctx.settings) or git_stages.reviewers(ctx) or authority.staff(ctx.settings)
-    asks.open(ctx, asks.new(ctx, "merge", None, to=who), echo, counts=False)
+def start_fix(ctx: Context) -> None:
+    r, room = ctx.r, _ORDER_CHARACTERS
+    r.delivery.follow_up_at = None
+    for follow_up in r.delivery.follow_ups:
+        if not follow_up.taken and room > 0:
+            follow_up.taken = True
+            room -= len(follow_up.text) + sum(len(text) for _, text in follow_up.earlier)
+        if follow_up.kind == "conflict" and (checkout := r.checkout(follow_up.repo)):
+            checkout.merge_target = True
+    pipeline.fresh_rounds(ctx)
+    stages.advance(ctx, "feedback", Task(follow_up=r.delivery.count > 0))
 
 
-def _asks_for_a_fix(ctx: Context, comment: DraftComment) -> bool:
-    settings, author = ctx.settings, comment.author
-    if not authority.is_member(settings, author):
-        return False
-    # A reviewer whom `people` does not list is named by their account.
-    name = settings.name_of(author) or (None if author.account in settings.people else author.account)
-    is_reviewer = name in [each.name for each in git_stages.reviewers(ctx)] or authority.is_approver(settings, author)
-    if mentions_bot(comment.text):
-        return comment.developer or is_reviewer
+def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
+    r, author, reading = ctx.r, comment.author, read_reply(comment.text, ctx.settings.words)
+    is_reviewer = authority.is_reviewer(ctx.settings, r, author)
+    command = reading.command if reading.command and reading.command.name not in ("note", "renew") else None
     # A bare LGTM leaves nothing to change or to answer.
-    return comment.opens_discussion and is_reviewer and read_reply(comment.text, settings.words).kind != "consent"
+    is_remark = comment.opens_discussion and is_reviewer and reading.kind == "feedback" and not reading.acceptance
+    is_handback = is_reviewer and r.work.takeover and hands_back(comment.text)
+    if not (reading.command or reading.mentions_bot or is_remark or is_handback):
+        return
+    checkout.heard.append(comment.once)
+
+    def answer(key: str, **values: object) -> None:
+        checkouts.answer(ctx, comment.repo, comment.discussion, key, person=author, **values)
+
+    if not is_reviewer and (command or not comment.developer):
+        answer("forge.role_hidden" if comment.role_hidden and not command else "draft.not_yours")
+    elif len(comment.text) > limits.REPLY_CHARACTERS:
+        answer("reply_too_long", limit=limits.REPLY_CHARACTERS)
+    elif command or is_handback:
+        if key := _run(ctx, command or Command("handback"), comment):
+            answer(key)
+    else:
+        earlier = [
+            (person.name, text[:_EARLIER_CHARACTERS])
+            for person, text in comment.earlier
+            if authority.is_member(ctx.settings, person)
+        ]
+        place = comment.discussion, comment.file, comment.line
+        follow_up = FollowUp("comment", comment.repo, comment.text, author.name, *place, earlier[-_EARLIER_NOTES:])
+        follow_up.reviewer = author if is_reviewer else None
+        _add(ctx, follow_up)
+        if r.work.takeover and reading.mentions_bot:
+            answer("draft.kept_for_handback")
+
+
+def _run(ctx: Context, command: Command, comment: DraftComment) -> str:
+    """Returns the key of the answer, unless that comes later."""
+    work, by = ctx.r.work, comment.author
+    if not COMMANDS[command.name].on_draft or command.target not in ("", ctx.r.id):
+        return "draft.commands"
+    ctx.journal("command", name=command.name, by=by)
+    match command.name:
+        case "takeover" if not work.takeover:
+            takeover.begin(ctx, Takeover(by, repo=comment.repo, discussion=comment.discussion))
+            return ""
+        case "handback" if work.takeover:
+            takeover.hand_back(ctx, by)
+        case _ if work.takeover:
+            return "draft.still_taken_over"
+        case "pause":
+            pauses.pause(ctx, by, words=command.argument)
+            return "draft.paused"
+        case _ if work.pause and not ctx.r.closed:
+            pauses.resume(ctx)
+        case _:
+            return "draft.not_paused"
+    return "draft.resumed"
 
 
 def _is_superseded(checkout: Checkout, commit: str) -> bool:
@@ -99,28 +164,13 @@ def _is_superseded(checkout: Checkout, commit: str) -> bool:
     return checkout.pushed in commits and commit in commits[: commits.index(checkout.pushed)]
 
 
-def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
-    checkout.heard.append(comment.once)
-    if len(comment.text) > limits.REPLY_CHARACTERS:
-        words = ctx.words("reply_too_long", person=comment.author, limit=limits.REPLY_CHARACTERS)
-        ctx.change.do(TellDraft(requirement=ctx.r.id, checkout=checkout, message=words, discussion=comment.discussion))
-        return
-    earlier = [
-        (person.name, text[:_EARLIER_CHARACTERS])
-        for person, text in comment.earlier
-        if authority.is_member(ctx.settings, person)
-    ]
-    place = comment.discussion, comment.file, comment.line
-    _add(ctx, FollowUp("comment", comment.repo, comment.text, comment.author.name, *place, earlier[-_EARLIER_NOTES:]))
-
-
 def _pipeline_failed(ctx: Context, checkout: Checkout, event: PipelineEnded) -> None:
     checkout.heard.append(event.once)
     checkout.red_pipelines += 1
     if checkout.red_pipelines <= _PIPELINE_FIXES:
         _add(ctx, FollowUp("pipeline", event.repo, jobs=event.jobs, commit=event.commit))
     elif checkout.red_pipelines == _PIPELINE_FIXES + 1:
-        git_stages.tell_of_red_pipeline(ctx, event.url or checkout.draft_url)
+        drafts.tell_of_red_pipeline(ctx, event.url or checkout.draft_url)
 
 
 def _add(ctx: Context, follow_up: FollowUp) -> None:
@@ -130,30 +180,18 @@ def _add(ctx: Context, follow_up: FollowUp) -> None:
 
 
 def _is_fix_due(ctx: Context) -> bool:
-    r = ctx.r
-    has_gathered = bool(r.delivery.follow_ups) and (r.delivery.follow_up_at or 0) <= ctx.now
-    return has_gathered or r.work.has_waiting_instructions
-
-
-def _start_fix(ctx: Context) -> None:
-    r = ctx.r
-    r.delivery.follow_up_at = None
-    for follow_up in r.delivery.follow_ups:
-        follow_up.taken = True
-        if follow_up.kind == "conflict" and (checkout := r.checkout(follow_up.repo)):
-            checkout.merge_target = True
-    asks.shelve(ctx)
-    pipeline.fresh_rounds(ctx)
-    stages.advance(ctx, "feedback", Task(follow_up=True))
+    delivery = ctx.r.delivery
+    has_gathered = bool(delivery.follow_ups) and (delivery.follow_up_at or 0) <= ctx.now
+    return has_gathered or ctx.r.work.has_waiting_instructions
 
 
 def _merged(ctx: Context) -> None:
-    """What people had asked for and the merge overtook gets a card of its own."""
-    r = ctx.r
-    overtaken = [each.text for each in r.delivery.follow_ups if each.kind == "comment"]
+    """What people had asked for and the merge overtook gets a card of its own, unless a person had the branch."""
+    r, is_bots = ctx.r, not ctx.r.work.takeover
+    overtaken = [each.text for each in r.delivery.follow_ups if each.kind == "comment" and is_bots]
     overtaken += [each.text for each in r.work.undelivered_instructions]
     confirmed = max(each.version for each in r.approvals.confirmations if each.kind == "requirement")
-    if r.summary.version > confirmed or STAGES[r.phase].column == "plan" or r.phase == "build":
+    if r.summary.version > confirmed or (is_bots and (STAGES[r.phase].column == "plan" or r.phase == "build")):
         overtaken.append(r.summary.text)
     ending.finish(ctx, "complete", "end.merged", overtaken=bool(overtaken))
     if overtaken:

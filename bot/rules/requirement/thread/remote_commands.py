@@ -12,11 +12,11 @@ def run(ctx: Context, event: RemoteCommand) -> None:
     r, settings = ctx.r, ctx.settings
     if event.name == "status":
         words = status.report(r, ctx.now) if _may_show(ctx, event) else ctx.words("remote.not_here")
-    elif not authority.commands(settings, r, event.by):
+    elif not (authority.commands(settings, r, event.by) or authority.is_reviewer(settings, r, event.by)):
         words = ctx.words("remote.not_yours", command=event.name)
     else:
         # `*accept` must not answer a delivery that was posted after it was written.
-        saw = r.ask.serial if r.ask and event.at is not None and r.ask.since < event.at else 0
+        saw = r.serial if r.ask and event.at is not None and r.ask.since < event.at else 0
         text, id = command_text(event.name, event.argument, r.id), ctx.change.random_token()
         said = Said(card=r.card, id=id, author=event.by, text=text, at=ctx.now, saw=saw, mentions=event.mentions)
         said.echo = True

@@ -1,12 +1,12 @@
 """Sorts what a person did on the card: a command, consent, an aside or feedback."""
 
-from bot.model import limits
+from bot.model import addresses, limits
 from bot.model.asks import Ask, Consent
 from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said
 from bot.model.cards import Person
 from bot.model.commands import COMMANDS
 from bot.model.effects import Receipt
-from bot.model.requirement import Line, Participant
+from bot.model.requirement import Line, Participant, Requirement
 from bot.model.work import PendingReply
 from bot.rules import authority
 from bot.rules.requirement.agents import retries, turns
@@ -19,14 +19,26 @@ from bot.text.cards import mentions_bot
 from bot.text.commands import nearest_command
 from bot.text.replies import Reading, consent_emoji, read_reply
 
+_ATTACHMENTS_KEPT = 100
+
 
 def hear_card(ctx: Context, opened: Opened) -> None:
-    r = ctx.r
+    r, discussion = ctx.r, opened.discussion
+    id = discussion.message if discussion else opened.card.id
+    if discussion:
+        r.thread.shared = True
+        inbox.leave_out(ctx, discussion.left_out)
+        for said in discussion.earlier:
+            _keep(ctx, said, author := said.author or r.requester)
+            _note_writer(ctx, author, said)
+            inbox.add(ctx, PendingReply(said.id, author, said.text, said.at or 0, False, False, files=said.attachments))
+        r.thread.participants[ctx.settings.identity(r.requester)] = Participant(opened.at, opened.at)
     text = opened.text if opened.title in opened.text else f"{opened.title}\n\n{opened.text}"
-    ctx.add_line(Line(opened.at, opened.author, text, opened.card.id))
-    r.thread.attachments += opened.attachments
-    inbox.add(ctx, PendingReply(opened.card.id, r.requester, text, opened.at, True, files=opened.attachments))
-    ctx.change.do(Receipt(card=r.card, post=r.card.id))
+    ctx.add_line(Line(opened.at, opened.author, text, id, attachments=opened.attachments))
+    r.thread.attachments += [*(r.relations.origin.attachments if r.relations.origin else []), *opened.attachments]
+    if not r.relations.parent:  # a part's summary is confirmed already
+        inbox.add(ctx, PendingReply(id, r.requester, text, opened.at, True, files=opened.attachments))
+    ctx.change.do(Receipt(card=r.card, post=id))
 
 
 def card_changed(ctx: Context, event: CardChanged) -> None:
@@ -44,18 +56,21 @@ def hear(ctx: Context, said: Said) -> None:
     if person.standing == "bot":
         return
     is_member = not said.author or authority.is_member(settings, person)
-    is_requester = authority.is_same(settings, person, r.requester)
     limit = limits.CARD_CHARACTERS if said.id == r.card.id else limits.REPLY_CHARACTERS
     is_readable = is_member and len(said.text) <= limit
     reading = read_reply(said.text, settings.words) if is_readable and not said.edit else None
-    if reading and reading.command and COMMANDS[reading.command.name].read_only:
-        if is_requester:
+    command = reading.command if reading else None
+    if said.only_if_current and not command and said.saw != r.serial:
+        ctx.journal("outdated")
+        return
+    if command and COMMANDS[command.name].read_only:
+        if authority.is_same(settings, person, r.requester):
             consent.break_silence(ctx, person)
         else:
-            _note_writer(ctx, person, said)
-        commands.run(ctx, reading.command, said, person)
+            _note_writer(ctx, person, said, only_looks=True)
+        commands.run(ctx, command, said, person)
         return
-    _note_writer(ctx, person, said)
+    wrote_before = _note_writer(ctx, person, said)
     consent.break_silence(ctx, person)
     consent.forget(ctx, said.id)
     if not is_readable:
@@ -65,11 +80,29 @@ def hear(ctx: Context, said: Said) -> None:
         if is_member:
             ctx.say("reply_too_long", person=person, limit=limit)
         return
-    ctx.add_line(Line(said.at or ctx.now, person, said.text, said.id, bool(said.edit)))
-    r.thread.attachments += [file for file in said.attachments if file not in r.thread.attachments]
+    _keep(ctx, said, person)
     if said.echo:
         ctx.echo("echo", person=person, text=said.text)
-    _sort(ctx, said, person, reading)
+    if command:
+        commands.run(ctx, command, said, person)
+    elif reading and said.is_words_only and _is_a_yes(r, reading):
+        yes = Consent(said.id, person, "typed", said.text, said.at, said.saw, anonymous=not said.author)
+        yes.deference, yes.goes_ahead, yes.mentions_bot = reading.deference, reading.goes_ahead, reading.mentions_bot
+        yes.acceptance, yes.wrote_before = reading.acceptance, wrote_before
+        consent.add(ctx, yes)
+    elif reading and (meant := nearest_command(said.text)):
+        ctx.say("command.mistyped", command=meant)
+    else:
+        _give_feedback(ctx, said, person, is_aside=bool(reading and reading.kind == "aside"))
+
+
+def erase(ctx: Context, id: str) -> None:
+    """Its author has deleted a message, so the bot keeps no copy of it and passes none on."""
+    r = ctx.r
+    consent.forget(ctx, id)
+    inbox.forget(ctx, id)
+    r.thread.attachments = [each for each in r.thread.attachments if each.ref not in r.thread.files_of.get(id, ())]
+    ctx.change.rewrite(addresses.thread(r.id), Line, lambda line: Line(line.at, line.author) if line.id == id else line)
 
 
 def react(ctx: Context, event: Reacted) -> None:
@@ -105,20 +138,19 @@ def click(ctx: Context, event: Clicked) -> None:
         confirmations.refuse(ctx, ask, person)
 
 
-def _sort(ctx: Context, said: Said, person: Person, reading: Reading | None) -> None:
-    r = ctx.r
-    is_acceptance = bool(reading and reading.acceptance and r.ask and r.ask.follows_delivery)
-    if reading and reading.command:
-        commands.run(ctx, reading.command, said, person)
-    elif reading and (reading.kind == "consent" or is_acceptance) and not said.attachments:
-        yes = Consent(said.id, person, "typed", said.text, said.at, said.saw, anonymous=not said.author)
-        yes.deference, yes.goes_ahead, yes.mentions_bot = reading.deference, reading.goes_ahead, reading.mentions_bot
-        yes.acceptance = is_acceptance
-        consent.add(ctx, yes)
-    elif reading and (meant := nearest_command(said.text)):
-        ctx.say("command.mistyped", command=meant)
-    else:
-        _give_feedback(ctx, said, person, is_aside=bool(reading and reading.kind == "aside"))
+def _keep(ctx: Context, said: Said, person: Person) -> None:
+    thread = ctx.r.thread
+    ctx.add_line(Line(said.at or ctx.now, person, said.text, said.id, bool(said.edit), attachments=said.attachments))
+    if files := [file for file in said.attachments if file not in thread.attachments]:
+        thread.attachments = [*thread.attachments, *files][-_ATTACHMENTS_KEPT:]
+        thread.files_of[said.id] = [file.ref for file in said.attachments]
+
+
+def _is_a_yes(r: Requirement, reading: Reading) -> bool:
+    """Words that accept finished work are a yes at the delivery alone."""
+    if reading.acceptance:
+        return bool((ask := r.ask or r.approvals.shelved) and ask.follows_delivery)
+    return reading.kind == "consent"
 
 
 def _give_feedback(ctx: Context, said: Said, person: Person, is_aside: bool) -> None:
@@ -132,9 +164,10 @@ def _give_feedback(ctx: Context, said: Said, person: Person, is_aside: bool) -> 
     elif ask and on_words == "refuse":
         confirmations.refuse(ctx, ask, person, said.text)
     elif on_words == "instruct":
-        ctx.say("answer", lead=None, instructed=instructions.add(ctx, said.text, person), questions=[])
+        ctx.say(f"instructed.{instructions.add(ctx, said.text, person)}")
     else:
-        wakes = not is_aside and (decides or mentions_bot(said.text))
+        is_addressed = authority.is_same(ctx.settings, person, r.requester) if r.thread.shared else decides
+        wakes = not is_aside and (is_addressed or mentions_bot(said.text) or (decides and said.echo))
         at = said.at or ctx.now
         inbox.add(ctx, PendingReply(said.id, person, said.text, at, decides, wakes, bool(said.edit), said.attachments))
         if not wakes:
@@ -149,7 +182,13 @@ def _what_words_do(ctx: Context, ask: Ask, person: Person) -> str:
     return ask.rule.on_words if instructs or authority.answers(ctx.settings, ctx.r, person, ask) else "conversation"
 
 
-def _note_writer(ctx: Context, person: Person, said: Said) -> None:
-    if said.at is not None and not said.echo and not ctx.r.finished:
-        wrote = ctx.r.thread.participants.setdefault(ctx.settings.identity(person), Participant(said.at, said.at))
-        wrote.first, wrote.last = min(wrote.first, said.at), max(wrote.last, said.at)
+def _note_writer(ctx: Context, person: Person, said: Said, only_looks: bool = False) -> float:
+    """Returns when they last wrote before this."""
+    if said.at is None or said.echo or ctx.r.finished:
+        return 0
+    participants, who = ctx.r.thread.participants, ctx.settings.identity(person)
+    before = participants.get(who) or Participant(said.at, 0, only_looked=True)
+    participants[who] = Participant(
+        min(before.first, said.at), max(before.last, said.at), before.only_looked and only_looks
+    )
+    return before.last if before.last < said.at else 0

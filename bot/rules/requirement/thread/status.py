@@ -1,26 +1,36 @@
 """How a requirement stands: its status line, and the overview that lists show."""
 
+from msgspec import to_builtins
+
 from bot.model.cards import Message
 from bot.model.durations import DAY
-from bot.model.effects import Edit, Post
-from bot.model.outcomes import Posted
+from bot.model.effects import Edit, Post, ReadReport
+from bot.model.outcomes import Posted, ReportRead
 from bot.model.overview import OpenDraftView, Overview
 from bot.model.requirement import Requirement, StatusLine
-from bot.model.stages import SETTLED
+from bot.model.stages import REVIEWS, SETTLED, STAGES
 from bot.rules.requirement.context import Context
+from bot.rules.requirement.work import orders
+from bot.text.progress import progress_of
 
 
 def line(r: Requirement, now: float) -> Message:
-    hold, ask = r.placement.hold, r.ask
+    hold, ask, pause = r.placement.hold, r.ask, r.work.pause
     step = r.work.step if r.work.step and (r.work.step.recovering or r.work.step.booked) else r.conversation.step
     start_at = r.summary.start_at if r.work.step and r.summary.start_at and r.summary.start_at > now else None
     values = {
         "id": r.id,
         "phase": r.phase,
+        "column": STAGES[r.phase].column,
+        "note": to_builtins(r.thread.note) if r.thread.note_line == r.thread.lines else None,
+        "parts": [{"id": each.id, "phase": each.phase} for each in r.relations.parts if each.id],
+        "after": r.relations.after,
+        "same_as": r.relations.same_as,
+        "taken_by": pause.takeover.by.name if pause and pause.takeover else "",
         "has_plan": r.summary.profile == "standard",
-        "paused": bool(r.work.pause),
+        "paused": bool(pause),
         "closed": r.closed,
-        "urgent": r.work.pause.for_urgent if r.work.pause else "",
+        "urgent": pause.for_urgent if pause else "",
         "ask": ask.kind if ask and not ask.double_checks else "",
         "stop": r.stop_kind,
         "hold": hold.reason if hold else "",
@@ -39,8 +49,19 @@ def report(r: Requirement, now: float) -> Message:
     ask, values = r.ask, line(r, now).values
     values["who"] = [{"name": person.name} for person in ask.audience] if ask else []
     values["drafts"] = r.draft_urls
-    values["order"] = r.work.order.id if r.work.step and r.work.order else ""
+    values["progress"] = progress_of(r.work.order.report) if r.work.order and r.work.order.step not in REVIEWS else []
     return Message("status.report", values)
+
+
+def answer(ctx: Context, read: ReportRead | None = None) -> None:
+    """Answer `*status`. While a worker runs, its report is read first."""
+    r, order = ctx.r, ctx.r.work.order
+    if not read and order and order.file and r.work.step and r.work.step.turn and not r.placement.hold:
+        ctx.change.do(ReadReport(machine=r.placement.machine, ticket=ctx.ticket(), requirement=r.id, order=order))
+        return
+    if read and read.order and order and order.file == read.order.file:
+        orders.filed(order, read.order)
+    ctx.change.do(Post(card=r.card, message=report(r, ctx.now), purpose="answer"))
 
 
 def show(ctx: Context) -> None:
@@ -87,7 +108,7 @@ def overview(r: Requirement) -> Overview:
         active_at=r.thread.active_at,
         stop_kind=r.stop_kind,
         hold="paused" if r.work.pause else hold.reason if hold else "",
-        waiting_since=ask.since if ask else r.work.pause.at if r.work.pause else None,
+        waiting_since=ask.since if ask else r.work.pause.at if r.work.pause and r.awaited else None,
         ask_serial=ask.serial if ask else 0,
         ask_posts=[post.id for post in ask.posts if post.id][-3:] if ask else [],
         machine=r.placement.machine_name,
@@ -95,7 +116,7 @@ def overview(r: Requirement) -> Overview:
         closed=r.closed,
         recoveries=r.history.recoveries,
         stops=r.history.stops,
-        waiting_for=ask.audience if ask else [],
+        waiting_for=r.awaited,
         cost_usd=r.spending.total.cost_usd,
         tokens=r.spending.total.tokens,
         merge_requests=r.draft_urls,

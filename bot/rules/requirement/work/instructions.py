@@ -1,19 +1,31 @@
 """Late words for the workers: an addendum to a running order, a Renew to a stopped one, or the next order."""
 
+from bot.model import limits
 from bot.model.agents import Question
-from bot.model.asks import GuardedCommit
+from bot.model.asks import Ask, GuardedCommit
 from bot.model.cards import Person
 from bot.model.order import Addendum, Order
+from bot.model.relations import PartTerms
+from bot.model.requirement import Requirement
 from bot.model.stages import REVIEWS, WRITES_CODE
 from bot.model.work import Instruction, Task
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import recovery
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
-from bot.rules.requirement.work import orders, pipeline, workers
+from bot.rules.requirement.delivery import checkouts
+from bot.rules.requirement.work import orders, pauses, pipeline, workers
 
 _MOST_RENEWS = 3
 """Then the stop has proposed a fresh, narrower order, and the next words open that."""
+ONLY_NOTED = ("instructed.running", "instructed.next")
+"""The answers that change nothing for the person who gave the instruction."""
+
+
+def has_room(r: Requirement, text: str) -> bool:
+    """A work order has a size limit, and quoting a line adds to it."""
+    texts = [text, *(each.text for each in r.work.undelivered_instructions)]
+    return sum(len(each.encode()) + 2 * each.count("\n") for each in texts) <= limits.NOTE_BYTES
 
 
 def add(ctx: Context, text: str, by: Person) -> str:
@@ -23,23 +35,30 @@ def add(ctx: Context, text: str, by: Person) -> str:
     if ask and (ask.kind == "business" or (ask.kind == "stop" and order and order.status == "FAILED")):
         renew(ctx, text, by)
         return "renewed"
+    if not has_room(r, text):
+        return "too_much"
     instruction = Instruction(text, by)
     r.work.instructions.append(instruction)
     if order and order.started_at is not None and order.status not in orders.FINAL:
         order.addenda.append(Addendum("note", order.count("note") + 1, ctx.now, by.name, text))
         instruction.state = "carried" if order.step in WRITES_CODE else "waiting"
+        _note_instructed(r)
         orders.sync(ctx, order)
         return "running"
-    if r.phase == "plan_approval":
+    if r.phase in ("mockups", "plan_approval"):
+        checkouts.drop_git_job(ctx)
         asks.withdraw(ctx, lambda ask: ask.kind == "plan")
         r.work.rounds = 0
         stages.advance(ctx, "feedback", Task(feedback=text))
         return "plan"
     if ask and isinstance(ask.about, GuardedCommit):
         asks.close(ctx, ask)
+        if r.work.takeover:
+            pauses.leave_unpushed(ctx, ask.about.repo, text)
+            return "next"
         stages.advance(ctx, "feedback", Task(guarded=ask.about.files))
         return "fix"
-    return "fix" if r.phase == "acceptance" else "next"
+    return "fix" if r.phase == "acceptance" and not r.work.takeover else "next"
 
 
 def renewable(ctx: Context) -> Order | None:
@@ -72,6 +91,7 @@ def renew(ctx: Context, text: str, by: Person, answers: list[Question] | None = 
         return
     recovery.reset_remedies(r.work.step)
     r.work.step.task.asked, r.work.self_answered = True, False
+    _note_instructed(r)
     ctx.progressed()
     if not order:
         r.work.step.task.feedback = text
@@ -88,10 +108,24 @@ def renew(ctx: Context, text: str, by: Person, answers: list[Question] | None = 
     ctx.journal("renew", order=order.id, number=number, by=by)
 
 
-def note_answers(ctx: Context, answers: list[Question]) -> None:
-    ctx.r.work.answers += answers
+def note_answers(ctx: Context, ask: Ask, answers: list[Question]) -> None:
+    """A new summary has taken in whatever was said about the one before it."""
+    work = ctx.r.work
+    if ask.kind in ("requirement", "plan"):
+        work.answers += answers
+        work.remarks = [*(work.remarks if ask.kind == "plan" else []), *ask.replies]
 
 
-def mark_delivered(ctx: Context) -> None:
-    for instruction in ctx.r.work.instructions:
-        instruction.state = "delivered" if instruction.state == "carried" else instruction.state
+def inherit(ctx: Context, terms: PartTerms) -> None:
+    ctx.r.work.answers, ctx.r.work.remarks = list(terms.answers), list(terms.remarks)
+
+
+def take_all(ctx: Context) -> list[Instruction]:
+    """A whole has no workers, and passes them on to its parts."""
+    taken, ctx.r.work.instructions = ctx.r.work.instructions, []
+    return taken
+
+
+def _note_instructed(r: Requirement) -> None:
+    if r.work.step:
+        r.work.step.task.instructed = True

@@ -1,5 +1,7 @@
 """A step's work order: its brief, and keeping the file in step."""
 
+from collections.abc import Callable
+
 from bot.model import addresses
 from bot.model.aggregates import FilesChanged
 from bot.model.cards import Message
@@ -14,15 +16,16 @@ FINAL: tuple[OrderStatus, ...] = ("DONE", "PARTIAL", "BLOCKED", "FAILED", "ABAND
 _REPORT_KEPT = 20_000
 
 
-def start(ctx: Context, step: Step) -> Order:
+def start(ctx: Context, step: Step, brief: Callable[[Context, Step], Message]) -> Order:
     """It gets its brief only when its first turn starts, so that this holds all that was said while the step waited."""
     r = ctx.r
     order = r.work.order or _add(ctx, step)
     if order.started_at is None:
         for earlier in r.work.orders:
             earlier.brief, earlier.report = None, ""
-        order.brief = ctx.change.freeze(_brief(ctx, step))
+        order.brief = ctx.change.freeze(brief(ctx, step))
         order.affects_files = r.work.affects_files if step.name in WRITES_CODE else []
+        step.task.instructed |= r.work.has_waiting_instructions
         for instruction in r.work.undelivered_instructions if step.name in WRITES_CODE else []:
             instruction.state = "carried"
         step.heads = step.heads or {checkout.repo: checkout.head for checkout in r.checkouts}
@@ -120,25 +123,3 @@ def announce_files(ctx: Context, files: list[str]) -> None:
         r.work.affects_files = files
         touched = {checkout.repo: files for checkout in r.checkouts if files}
         ctx.change.send(addresses.CHANGED_FILES, FilesChanged(requirement=r.id, files=touched))
-
-
-def _brief(ctx: Context, step: Step) -> Message:
-    r = ctx.r
-    worked = [order for order in r.work.orders if order.id and order.started_at is not None]
-    return ctx.words(
-        f"prompts/steps/{step.name}.md",
-        summary=r.summary.text,
-        answers=r.work.answers,
-        instructions=r.work.instructions,
-        plan=r.work.plan.text,
-        built=r.work.built,
-        unfinished=r.work.unfinished,
-        checkouts=[
-            {key: getattr(each, key) for key in ("repo", "branch", "target", "head", "check", "unmerged")}
-            for each in r.checkouts
-        ],
-        follow_ups=[each for each in r.delivery.follow_ups if each.taken],
-        interrupted=r.interrupted,
-        earlier=[{"id": order.id, "file": order.file, "step": order.step} for order in worked[-8:]],
-        task=step.task,
-    )

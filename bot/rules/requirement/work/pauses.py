@@ -1,9 +1,10 @@
 """Holding a requirement where it stands, for a person, for urgent work or a closed card, and carrying on."""
 
+from msgspec.structs import replace
+
 from bot.model import addresses
 from bot.model.cards import Person
 from bot.model.relations import Branched
-from bot.model.requirement import Requirement
 from bot.model.schedule import Interruption
 from bot.model.work import Pause
 from bot.rules.requirement.agents import turns
@@ -12,37 +13,58 @@ from bot.rules.requirement.context import Context
 from bot.rules.requirement.delivery import checkouts
 from bot.rules.requirement.relations import linked_cards
 from bot.rules.requirement.work import orders
+from bot.text.progress import progress_of
 
 _REASON = 200
 
 
 def pause(ctx: Context, by: Person, task: str = "", words: str = "") -> None:
     was_paused = bool(ctx.r.work.pause)
-    hold(ctx, task or words[:_REASON])
+    hold(ctx, Pause(task or words[:_REASON], ctx.now))
     ctx.say("pause.done", task=task, by=by, already=was_paused)
     if task:
         linked_cards.open_card(ctx, task, by, urgent=True)
 
 
-def hold(ctx: Context, reason: str, preempted_by: str = "") -> None:
-    r, order = ctx.r, ctx.r.work.order
-    if r.work.pause:
-        if r.work.pause.preempted:  # it is now a person's pause, which does not end by itself
-            r.work.pause = Pause("", r.work.pause.at)
-        r.work.pause.reason = r.work.pause.reason or reason
-    else:
-        r.work.pause = Pause(reason, ctx.now, for_urgent=preempted_by, preempted=bool(preempted_by))
+def hold(ctx: Context, pause: Pause) -> None:
+    """A pause that is there already stays, unless it would end by itself, or a person now takes the branch."""
+    r, work, order = ctx.r, ctx.r.work, ctx.r.work.order
+    if pause.takeover:
+        ctx.stopped("taken_over", pause.takeover.by.name)
+        pause.takeover.state = "stopping" if order else "pushing"
+    elif not (work.pause or pause.ends_by_itself or (r.closed and r.phase == "acceptance")):
+        ctx.stopped("paused", pause.reason)  # closing the card of delivered work interrupts nothing
+    if not work.pause:
         linked_cards.note_hotfix(ctx, None)
-        # Neither making room for urgent work nor closing the card of delivered work needs a person.
-        if not preempted_by and not (r.closed and r.phase == "acceptance"):
-            ctx.stopped("paused", reason)
+    if not work.pause or work.pause.ends_by_itself or pause.takeover:
+        work.pause = replace(pause, at=(work.pause or pause).at)
+    work.pause.reason = work.pause.reason or pause.reason
     if order and order.status in ("IN_PROGRESS", "PENDING", "URGENT", "PAUSED"):
-        turns.stop(ctx, r.work.step)
+        turns.stop(ctx, work.step)
         orders.mark(ctx, order, "PENDING")
     if order:
-        r.work.pause.ticket = ctx.ticket()
-        orders.inspect(ctx, order, r.work.pause.ticket)
+        work.pause.ticket = ctx.ticket()
+        orders.inspect(ctx, order, work.pause.ticket)
+    if r.phase == "push" and not work.takeover:
+        # A push that is still being tried must not go out after all.
+        checkouts.drop_git_job(ctx)
     _announce(ctx)
+
+
+def worker_has_stopped(ctx: Context) -> None:
+    if (takeover := ctx.r.work.takeover) and takeover.state == "stopping":
+        takeover.state = "pushing"
+
+
+def leave_unpushed(ctx: Context, repo: str, reason: str) -> None:
+    """At a takeover. The commits stay in the worktree."""
+    if takeover := ctx.r.work.takeover:
+        takeover.unpushed[repo] = reason[-300:]
+
+
+def mark_handed_out(ctx: Context) -> None:
+    if takeover := ctx.r.work.takeover:
+        takeover.state = "told"
 
 
 def resume(ctx: Context) -> None:
@@ -56,14 +78,14 @@ def resume(ctx: Context) -> None:
         order.pause.resumed_at = ctx.now
         orders.mark(ctx, order, "PENDING")
         r.work.step.why = "resume" if order.started_at and r.work.step.why in ("first", "retry") else r.work.step.why
-    if r.work.step or r.phase in ("plan_approval", "check"):
+    if r.work.step or r.phase in ("mockups", "plan_approval", "check", "verify"):
         r.work.resumed = True
         checkouts.fetch_again(ctx)
-    report = order.report if order else ""
-    ctx.say("pause.resumed", pause=paused, hotfix=r.relations.hotfix, report=report, shared=_touched_by_both(r))
+    tell = ctx.note if paused.ends_by_itself or paused.takeover else ctx.say
+    tell("pause.resumed", pause=paused, hotfix=r.relations.hotfix, progress=progress_of(order.report) if order else [])
     if r.ask and r.ask is not top:
         asks.renew(ctx, r.ask)
-    elif r.ask and r.ask.posts:
+    elif r.ask and r.ask.posts and not paused.takeover:
         asks.show(ctx, r.ask)
 
 
@@ -74,7 +96,7 @@ def end(ctx: Context) -> None:
 
 
 def wait_for_urgent(ctx: Context, opened: Branched) -> None:
-    if opened.urgent and ctx.r.work.pause:
+    if opened.urgent and ctx.r.work.pause and not ctx.r.work.takeover:
         ctx.r.work.pause.for_urgent = opened.id
         _announce(ctx)
 
@@ -82,12 +104,12 @@ def wait_for_urgent(ctx: Context, opened: Branched) -> None:
 def card_closed(ctx: Context) -> None:
     asks.withdraw(ctx, lambda ask: ask.kind == "reopen", uncover=False)
     if not ctx.r.finished:
-        hold(ctx, "closed")
+        hold(ctx, Pause("closed", ctx.now))
         turns.stop(ctx, ctx.r.conversation.step)
 
 
 def card_reopened(ctx: Context) -> None:
-    if ctx.r.work.pause:
+    if ctx.r.work.pause and not ctx.r.work.takeover:
         asks.open(ctx, asks.new(ctx, "reopen", None))
 
 
@@ -96,10 +118,3 @@ def _announce(ctx: Context) -> None:
     by = r.work.pause.for_urgent if r.work.pause else ""
     news = Interruption(requirement=r.id, paused=True, title=ctx.public_title, place=r.card.place, by=by)
     ctx.change.send(addresses.SCHEDULER, news)
-
-
-def _touched_by_both(r: Requirement) -> list[str]:
-    evidence = [each.evidence for each in r.checkouts if each.evidence]
-    mine = {*r.work.affects_files, *(file for each in evidence for file in (*each.files, *each.uncommitted))}
-    theirs = r.relations.hotfix.files if r.relations.hotfix else {}
-    return sorted({file for repo, files in theirs.items() if r.checkout(repo) for file in files} & mine)

@@ -2,45 +2,113 @@
 
 from collections.abc import Callable
 
+from bot.model import limits
 from bot.model.agents import Question, StepName
+from bot.model.browser_effects import MockupsRendered
+from bot.model.outcomes import TurnEnded
+from bot.model.pictures import MOST_PICTURES
 from bot.model.results import WorkResult
-from bot.model.stages import STAGES
+from bot.model.stages import REVIEWS, STAGES
+from bot.model.walkthroughs import MOST_MOCKUPS
 from bot.model.work import Plan, Step, Task
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import slots, turns
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
+from bot.rules.requirement.conversation import inbox
 from bot.rules.requirement.delivery import checkouts
 from bot.rules.requirement.relations import linked_cards
 from bot.rules.requirement.work import orders
+from bot.text.results import clip
 
 _PLAN_REVISIONS = 2
+_REPAIRS = 2
 _FIXES = {"quick": 1, "standard": 3}
 
 
 def start_work(ctx: Context) -> None:
-    r = ctx.r
+    """After a yes to the summary."""
+    r, work = ctx.r, ctx.r.work
+    if r.relations.terms and not r.relations.terms.may_start:
+        stages.advance(ctx, "follows_parts")
+        return
+    work.earlier_summary, work.summary, work.first_order = work.summary, r.summary.text, len(work.orders)
+    work.built, work.details, work.unfinished, work.news, work.walkthroughs, work.pictures = "", "", "", [], [], []
+    if not r.summary.keeps_plan:
+        work.plan = Plan(version=work.plan.version, ui_change=r.summary.ui_change, shown=work.plan.shown)
     checkouts.match_summary(ctx)
-    r.work.plan, r.work.built = Plan(version=r.work.plan.version, ui_change=r.summary.ui_change), ""
     fresh_rounds(ctx)
-    stages.enter(ctx, STAGES["clarify"].next[r.summary.profile])
+    stages.advance(ctx, "keeps_plan" if r.summary.keeps_plan else r.summary.profile)
 
 
 def build(ctx: Context, outcome: str) -> None:
     work = ctx.r.work
-    work.rounds, work.self_answered = 0, False
+    work.rounds, work.self_answered, work.plan.settled = 0, False, True
     stages.advance(ctx, outcome, Task(findings=work.plan.doubts))
 
 
 def fresh_rounds(ctx: Context) -> None:
-    ctx.r.work.rounds, ctx.r.work.self_answered = 0, False
+    ctx.r.work.rounds, ctx.r.work.repairs, ctx.r.work.self_answered = 0, 0, False
     checkouts.fetch_again(ctx)
+
+
+def may_repair(ctx: Context) -> bool:
+    """Whether a failed check or walkthrough goes straight to a fix. If so, that is counted."""
+    work = ctx.r.work
+    if work.repairs >= _REPAIRS or ctx.r.delivery.reviewed == ctx.r.revision:
+        return False
+    work.repairs += 1
+    return True
+
+
+def take_news(ctx: Context) -> list[str]:
+    """The work is being delivered."""
+    work = ctx.r.work
+    for instruction in work.instructions:
+        instruction.state = "delivered" if instruction.state == "carried" else instruction.state
+    news, work.news = work.news, []
+    return news
+
+
+def note_pictures(ctx: Context, step: Step, ended: TurnEnded) -> None:
+    """A builder's newer pictures replace its older ones, which may no longer be true."""
+    work = ctx.r.work
+    if STAGES[step.name].column == "plan":
+        work.plan.pictures = [*(work.plan.pictures if step.name in REVIEWS else []), *ended.pictures]
+    elif ended.pictures:
+        work.pictures = [*(work.pictures if step.name in REVIEWS else []), *ended.pictures][-MOST_PICTURES:]
+
+
+def note_mockups(ctx: Context, drawn: MockupsRendered) -> None:
+    plan = ctx.r.work.plan
+    plan.mockups, plan.pictures = [], [*drawn.pictures, *plan.pictures]
+    ctx.journal("mockups", drawn=len(drawn.pictures), problems=drawn.problems)
+
+
+def put_plan_to_requester(ctx: Context) -> None:
+    plan = ctx.r.work.plan
+    before = plan.shown.splitlines()
+    body = ctx.words(
+        "ask.body.plan",
+        version=plan.version,
+        plan=plan.text,
+        unresolved=plan.doubts,
+        changes=plan.changes if before else "",
+        added=[line for line in plan.text.splitlines() if line.strip() and line not in before] if before else [],
+    )
+    plan.shown, plan.changes = plan.text, ""
+    stages.advance(ctx, "done")
+    ask = asks.new(ctx, "plan", body, version=plan.version, pictures=plan.pictures[:MOST_MOCKUPS])
+    ask.questions = inbox.take_questions(ctx)
+    asks.open(ctx, ask)
 
 
 def go_on(ctx: Context, step: Step, result: WorkResult) -> None:
     """After a step that is done, or as done as it will get."""
     if STAGES[step.name].role == "builder":
-        ctx.r.work.unfinished = result.summary if result.status == "partial" else ""
+        work = ctx.r.work
+        work.news = [text for text in work.news if text != work.unfinished]
+        work.unfinished = result.summary if result.status == "partial" else ""
         count_self_answers(ctx, step, [])
         orders.add_files(ctx, result.affects_files)
     AGENT_STAGES[step.name](ctx, step, result)
@@ -73,7 +141,8 @@ def move_to_another_machine(ctx: Context) -> None:
         fresh_rounds(ctx)
         stages.enter(ctx, "build", Task(findings=work.plan.doubts))
     else:
-        start_work(ctx)
+        fresh_rounds(ctx)
+        stages.enter(ctx, STAGES["clarify"].next[r.summary.profile])
 
 
 def count_self_answers(ctx: Context, step: Step, left: list[Question]) -> None:
@@ -89,7 +158,8 @@ def ask_requester(ctx: Context, questions: list[Question], findings: str) -> Non
 
 def _planned(ctx: Context, step: Step, result: WorkResult) -> None:
     plan = ctx.r.work.plan
-    plan.text, plan.version = result.summary, plan.version + 1
+    plan.text, plan.version, plan.mockups = result.summary, plan.version + 1, result.mockups
+    plan.changes = result.changes or plan.changes
     plan.ui_change = plan.ui_change if result.ui_change is None else result.ui_change
     stages.advance(ctx, "done")
 
@@ -99,33 +169,42 @@ def _plan_reviewed(ctx: Context, step: Step, result: WorkResult) -> None:
     if _send_back(ctx, result, result.verdict == "revise", _PLAN_REVISIONS):
         return
     plan.doubts = result.summary if result.verdict != "approve" else ""
-    if not plan.ui_change:
+    if plan.ui_change:
+        stages.advance(ctx, "ui_change")
+    else:
+        plan.mockups = []
         build(ctx, "approved")
-        return
-    stages.advance(ctx, "ui_change")
-    body = ctx.words("ask.body.plan", version=plan.version, plan=plan.text, unresolved=plan.doubts)
-    asks.open(ctx, asks.new(ctx, "plan", body, version=plan.version))
 
 
 def _built(ctx: Context, step: Step, result: WorkResult) -> None:
-    r = ctx.r
-    checkouts.note_built(ctx, result.summary)
+    r, work = ctx.r, ctx.r.work
+    has_new_files = r.revision != r.delivery.checked
+    new_walkthroughs = result.walkthroughs not in (None, work.walkthroughs)
+    work.walkthroughs = work.walkthroughs if result.walkthroughs is None else result.walkthroughs
+    checkouts.note_built(ctx, result, new_walkthroughs)
     orders.add_files(ctx, [file for each in r.checkouts if each.evidence for file in each.evidence.files])
     linked_cards.report_to_origin(ctx)
-    only_answered = step.task.follow_up and all(each.head == each.pushed for each in r.checkouts if each.changed)
-    if not only_answered or r.work.undelivered_instructions:
-        r.work.built = result.summary
+    only_answered = step.task.follow_up and not r.delivery.unpushed
+    is_for_requester = step.name == "build" or step.task.instructed
+    if is_for_requester or (has_new_files and not only_answered):
+        work.built, work.details = _joined(work.built, result.summary), _joined(work.details, result.details)
+        is_visible = is_for_requester or result.ui_change is not False
+        work.news += [result.summary] if is_visible or step.task.follow_up else []
+        checkouts.note_change(ctx, "visible" if is_visible else "internal")
+    if r.delivery.change == "visible":
         asks.clear_shelf(ctx)
-    if not only_answered:
-        checkouts.forget_checks(ctx)
-    stages.advance(ctx, "unchanged" if only_answered else "done")
+    stages.advance(ctx, "unchanged" if only_answered and not new_walkthroughs else "done")
+
+
+def _joined(earlier: str, later: str) -> str:
+    return earlier if later in earlier else clip(f"{earlier}\n\n{later}".strip(), 2 * limits.ACCOUNT_CHARACTERS)
 
 
 def _reviewed(ctx: Context, step: Step, result: WorkResult) -> None:
-    r = ctx.r
-    fails = any(checkout.check and checkout.check.outcome == "failed" for checkout in r.checkouts)
-    if not _send_back(ctx, result, result.verdict == "revise" or fails, _FIXES[r.summary.profile]):
-        r.work.reviewed, r.work.unresolved = result.summary, result.summary if result.verdict != "approve" else ""
+    work = ctx.r.work
+    if not _send_back(ctx, result, result.verdict == "revise", _FIXES[ctx.r.summary.profile]):
+        work.reviewed, work.unresolved = _in_full(result), result.summary if result.verdict != "approve" else ""
+        checkouts.note_reviewed(ctx)
         stages.advance(ctx, "approved")
 
 
@@ -136,15 +215,19 @@ def _send_back(ctx: Context, review: WorkResult, wants_more: bool, most_rounds: 
     reviewed_answers, work.self_answered = work.self_answered, False
     if review.verdict == "ask" or review.status == "blocked":
         work.self_answered = ctx.settings.recovery.answer_questions_first and not reviewed_answers
-        stages.advance(ctx, "revise", Task(review.summary, review.business_questions, asked=not work.self_answered))
+        stages.advance(ctx, "revise", Task(_in_full(review), review.business_questions, asked=not work.self_answered))
         if not work.self_answered:
             ask_requester(ctx, review.business_questions, "")
         return True
     if wants_more and work.rounds < most_rounds:
         work.rounds += 1
-        stages.advance(ctx, "revise", Task(review.summary))
+        stages.advance(ctx, "revise", Task(_in_full(review)))
         return True
     return False
+
+
+def _in_full(result: WorkResult) -> str:
+    return f"{result.summary}\n\n{result.details}".strip()
 
 
 AGENT_STAGES: dict[StepName, Callable[[Context, Step, WorkResult], None]] = {

@@ -8,28 +8,19 @@ from bot.model.results import WorkResult
 from bot.model.schedule import Granted
 from bot.model.stages import REVIEWS, WRITES_CODE
 from bot.model.work import Step
+from bot.rules.requirement import prompts
 from bot.rules.requirement.agents import recovery, turns
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.delivery import checkouts
 from bot.rules.requirement.work import orders, pipeline
+from bot.text.criteria import criteria
 from bot.text.orders.report import gist
 from bot.text.results import InvalidResult, read_work_result
 
 
 def start(ctx: Context, step: Step, grant: Granted) -> None:
-    r = ctx.r
-    order = orders.start(ctx, step)
-    prompt = ctx.words(
-        "prompts/worker.md",
-        step=step.name,
-        why=step.why,
-        detail=step.detail,
-        renew=order.latest_renew,
-        resumed=r.work.resumed,
-        hotfix=r.relations.hotfix,
-        behind=sorted({f"origin/{each.target}" for each in r.checkouts if each.behind}),
-    )
-    turns.start(ctx, step, grant, prompt, order=order)
+    order = orders.start(ctx, step, prompts.order_brief)
+    turns.start(ctx, step, grant, prompts.worker(ctx, step, order), order=order, pictures=prompts.pictures(ctx.r, step))
 
 
 def note_evidence(ctx: Context, evidence: list[Evidence], file: OrderFile | None) -> None:
@@ -49,6 +40,9 @@ def read_result(ctx: Context, step: Step, ended: TurnEnded) -> WorkResult:
     unmerged = [ref for each in ctx.r.checkouts if each.unmerged and each.evidence for ref in each.evidence.unmerged]
     if unmerged and step.name in WRITES_CODE and result.status in ("done", "partial"):
         raise InvalidResult(f"{', '.join(unmerged)} has not been merged into the branch; merge it, and commit")
+    count = len(criteria(ctx.r.summary.text))
+    if count and any(each.criterion > count for each in result.walkthroughs or ()):
+        raise InvalidResult(f"`criterion` in `walkthroughs` is a number from 1 to {count}, as in the requirement")
     order = ctx.r.work.order
     if order and result.status == "done" and _missed_notes(order, result) and _was_told(step, order):
         raise InvalidResult(f"`addenda_read` is {result.addenda_read}, but the order has {step.notes_demanded}")
@@ -159,4 +153,4 @@ def _tell_how_renew_was_read(ctx: Context, order: Order, result: WorkResult) -> 
     latest = order.latest_renew
     if latest and not latest.understood:
         latest.understood = result.understood or result.summary
-        ctx.say("order.understood", understood=latest.understood)
+        ctx.note("order.understood", understood=latest.understood)

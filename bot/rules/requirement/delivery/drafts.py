@@ -1,0 +1,250 @@
+"""Opening the drafts, and putting the work up for acceptance."""
+
+import re
+
+from bot.model.asks import Confirmation
+from bot.model.cards import Message, Person
+from bot.model.checkouts import Checkout
+from bot.model.drafts import DraftDeployed
+from bot.model.effects import OpenDraft
+from bot.model.outcomes import Drafted
+from bot.model.placeholders import fill
+from bot.model.requirement import FollowUp, Requirement, Shown
+from bot.model.walkthroughs import PICTURES_A_DELIVERY, CriterionEvidence, all_pictures, delivery_pictures
+from bot.rules import authority
+from bot.rules.requirement import ending, stages
+from bot.rules.requirement.approvals import asks
+from bot.rules.requirement.context import Context
+from bot.rules.requirement.conversation import inbox
+from bot.rules.requirement.delivery import checkouts
+from bot.rules.requirement.relations import linked_cards
+from bot.rules.requirement.work import orders, pipeline
+
+
+def open_drafts(ctx: Context) -> None:
+    if describe_next(ctx):
+        return
+    r, delivery = ctx.r, ctx.r.delivery
+    if not delivery.count:
+        ctx.count("delivered")
+        ctx.count("only_needed", not r.history.needless_stops)
+        ctx.count("seconds.to_draft", ctx.now - r.created_at)
+    _answer_follow_ups(ctx)
+    if overtaken := [each for each in r.checkouts if each.is_overtaken]:
+        linked_cards.open_card(ctx, r.work.built, r.requester)
+    for checkout in overtaken:
+        checkout.described = checkout.head
+    stages.advance(ctx, "done")
+    orders.announce_files(ctx, [])
+    _deliver(ctx)
+
+
+def describe_next(ctx: Context) -> bool:
+    """Whether one is being opened or rewritten. Each links to the others, so a new one rewrites the rest."""
+    r = ctx.r
+    waiting = [each for each in r.delivery.deliverable if each.pushed and each.described != edition(r)]
+    if checkout := min(waiting, key=lambda each: each.draft_state is not None, default=None):
+        is_plain = r.confidential or r.work.takeover
+        effect = OpenDraft(
+            requirement=r.id,
+            checkout=checkout,
+            title=f"[{r.id}] {ctx.public_title}".strip(),
+            description=_description(ctx, checkout),
+            card_url=r.url,
+            pictures=[] if is_plain else [*all_pictures(r.delivery.replays), *r.work.pictures],
+        )
+        checkouts.start_git_job(ctx, effect)
+    return bool(checkout)
+
+
+def opened(ctx: Context, checkout: Checkout, outcome: Drafted) -> None:
+    if outcome.opened:
+        if not checkout.draft_state:
+            ctx.journal("draft", repo=checkout.repo, url=outcome.url)
+        checkout.draft_state, checkout.followed = outcome.state, outcome.followed
+        checkout.draft_url = outcome.url or checkout.draft_url
+    checkout.described = edition(ctx.r)
+
+
+def edition(r: Requirement) -> str:
+    """Changes whenever the descriptions have to be written again."""
+    if r.confidential:
+        return " ".join(["confidential", *(each.pushed for each in r.checkouts)])
+    drafts = (f"{each.pushed} {each.draft_url}" for each in r.delivery.deliverable)
+    return " ".join([str(r.summary.version), *drafts, *(["taken over"] if r.work.takeover else [])])
+
+
+def accept(ctx: Context, confirmation: Confirmation) -> None:
+    r = ctx.r
+    if not r.delivery.is_followed:
+        ending.finish(ctx, "complete", "end.accepted")
+        return
+    r.delivery.accepted, r.delivery.told_of_pushes = True, False
+    checkouts.tell_drafts(ctx, "draft.accepted", confirmation=confirmation)
+    who = authority.approvers(ctx.settings) or reviewers(ctx) or authority.staff(ctx.settings)
+    asks.open(ctx, asks.new(ctx, "merge", None, to=who), counts=False)
+
+
+def ask_again_after_push(ctx: Context) -> None:
+    """A person has pushed, so what was tried and what was accepted is no longer what would be merged."""
+    delivery = ctx.r.delivery
+    delivery.told_of_pushes = True
+    asks.withdraw(ctx, lambda ask: ask.follows_delivery, uncover=False)
+    body = ctx.words("ask.body.pushed_by_person", was_accepted=_void_acceptance(ctx))
+    asks.open(ctx, asks.new(ctx, "acceptance", body, version=delivery.count), counts=False)
+
+
+def show_preview(ctx: Context, event: DraftDeployed) -> None:
+    r, before = ctx.r, _previews(ctx)
+    r.delivery.previews[event.repo] = event.commit, event.url
+    ask = asks.of_kind(r, "acceptance")
+    if ask and _previews(ctx) != before and not r.delivery.persons_pushes:
+        asks.rewrite(ctx, ask, _delivery(ctx))
+
+
+def reviewers(ctx: Context) -> list[Person]:
+    return authority.reviewers(ctx.settings, [checkout.repo for checkout in ctx.r.delivery.deliverable])
+
+
+def tell_of_red_pipeline(ctx: Context, url: str, reason: str = "") -> None:
+    """`reason` is the worker's, where it found nothing to change."""
+    who = reviewers(ctx) or authority.staff(ctx.settings) or [ctx.r.requester]
+    ctx.say("draft.left_red" if reason else "draft.still_red", who=who, url=url, reason=reason)
+    ctx.notify("stopped", ctx.words("notice.still_red"), who)
+
+
+def _deliver(ctx: Context) -> None:
+    """What the requester has nothing new to decide on is no reason for a post."""
+    r, delivery, shelved = ctx.r, ctx.r.delivery, ctx.r.approvals.shelved
+    change, delivery.change = delivery.change, "none"
+    verdicts, news = _verdicts(r), pipeline.take_news(ctx)
+    if change == "none" and asks.unshelve(ctx):
+        return
+    if shelved and change == "internal" and shelved.kind == "acceptance" and verdicts == delivery.told:
+        asks.unshelve(ctx)
+        asks.rewrite(ctx, shelved, _delivery(ctx))
+        return
+    asks.clear_shelf(ctx)
+    delivery.count, delivery.told_of_pushes = delivery.count + 1, False
+    delivery.shown = Shown(news, [each for each in verdicts if each not in delivery.told], _void_acceptance(ctx))
+    delivery.told = verdicts
+    pictures = [*delivery_pictures(delivery.replays), *r.work.pictures]
+    pictures = [each for each in pictures if each.id not in delivery.shown_pictures][:PICTURES_A_DELIVERY]
+    delivery.shown_pictures += [each.id for each in pictures]
+    ask = asks.new(ctx, "acceptance", _delivery(ctx), version=delivery.count, pictures=pictures)
+    ask.questions = inbox.take_questions(ctx)
+    asks.open(ctx, ask)
+    if delivery.count == 1 and (showing := reviewers(ctx)):
+        words = ctx.words("notice.review", drafts=r.draft_urls, requester=r.requester)
+        ctx.notify("draft_ready", words, showing, groups_know=True, merge_requests=r.draft_urls)
+
+
+def _void_acceptance(ctx: Context) -> bool:
+    """Whether there was one."""
+    was_accepted, ctx.r.delivery.accepted = ctx.r.delivery.accepted, False
+    if was_accepted:
+        checkouts.tell_drafts(ctx, "draft.no_longer_accepted", requester=ctx.r.requester)
+    return was_accepted
+
+
+def _verdicts(r: Requirement) -> list[str]:
+    """All that a delivery says of whether the work is right."""
+    flaws = [f"flaw {text}" for text in (r.work.unfinished, r.work.unresolved, r.work.plan.doubts) if text]
+    checks = [f"check {each.repo} {each.check.outcome if each.check else ''}" for each in r.delivery.deliverable]
+    return [*flaws, *checks, *map(_verdict, r.delivery.evidence)]
+
+
+def _verdict(row: CriterionEvidence) -> str:
+    return f"criterion {row.criterion} {row.verdict} {row.seen} {row.text}"
+
+
+def _delivery(ctx: Context) -> Message:
+    """After the first, it gives only the verdicts that are new, and whatever still fails."""
+    delivery, shown = ctx.r.delivery, ctx.r.delivery.shown
+    return ctx.words(
+        "ask.body.acceptance",
+        **_facts(ctx),
+        news=shown.news,
+        again=delivery.count > 1,
+        was_accepted=shown.voids_acceptance,
+        evidence=[row for row in delivery.evidence if row.verdict == "failed" or _verdict(row) in shown.verdicts],
+        has_criteria=bool(delivery.evidence),
+        check_is_news=any(each.startswith("check ") for each in shown.verdicts),
+        reviewers=reviewers(ctx),
+    )
+
+
+def _answer_follow_ups(ctx: Context) -> None:
+    """Each discussion gets one answer."""
+    r, answers = ctx.r, dict[tuple[str, str, str], list[FollowUp]]()
+    for each in r.delivery.follow_ups:
+        if each.taken:
+            answers.setdefault((each.kind, each.repo, each.discussion), []).append(each)
+    r.delivery.follow_ups = [each for each in r.delivery.follow_ups if not each.taken]
+    for (kind, repo, discussion), taken in answers.items():
+        checkout, text = r.checkout(repo), "\n\n".join(dict.fromkeys(each.answer for each in taken))
+        if checkout and kind == "comment":
+            checkouts.answer(
+                ctx, repo, discussion, "draft.answer", built="" if r.confidential else text, commit=checkout.pushed
+            )
+            checkouts.remember_comments(ctx, taken)
+        elif checkout and kind == "pipeline" and taken[-1].commit == checkout.pushed and checkout.red_pipelines:
+            # With no new commit there will be no further pipeline to fail.
+            tell_of_red_pipeline(ctx, checkout.draft_url, text)
+
+
+def _description(ctx: Context, checkout: Checkout) -> Message:
+    r, takeover = ctx.r, ctx.r.work.takeover
+    taken_by = takeover.by if takeover else None
+    if r.confidential:
+        return ctx.words("draft.confidential", url=r.url, taken_by=taken_by)
+    latest = {each.kind: each for each in r.approvals.confirmations if each.kind in ("requirement", "plan")}
+    return ctx.words(
+        "draft.description",
+        **_facts(ctx),
+        answers=r.work.answers,
+        remarks=r.work.remarks,
+        built=r.work.built,
+        details=r.work.details,
+        reviewed=r.work.reviewed,
+        evidence=r.delivery.evidence,
+        overlaps=r.relations.overlaps,
+        repo=checkout.repo,
+        commit=checkout.pushed,
+        reviewers=authority.reviewers(ctx.settings, [checkout.repo]),
+        url=r.url,
+        confirmations=list(latest.values()),
+        taken_by=taken_by,
+    )
+
+
+def _facts(ctx: Context) -> dict[str, object]:
+    r = ctx.r
+    return {
+        "summary": r.summary.text,
+        "unfinished": "\n\n".join(filter(None, [r.work.unfinished, r.work.plan.doubts])),
+        "unresolved": r.work.unresolved,
+        "requester": r.requester,
+        "previews": _previews(ctx),
+        "checkouts": [
+            {key: getattr(each, key) for key in ("repo", "branch", "target", "check", "draft_url", "draft_state")}
+            for each in r.delivery.deliverable
+        ],
+    }
+
+
+def _previews(ctx: Context) -> list[str]:
+    patterns = {repo.name: repo.preview_url for repo in ctx.settings.repos}
+    urls = []
+    for checkout in ctx.r.delivery.deliverable:
+        commit, deployed = ctx.r.delivery.previews.get(checkout.repo, ("", ""))
+        if pattern := patterns.get(checkout.repo):
+            urls.append(fill([pattern], {"branch": _as_label(checkout.branch)})[0])
+        elif deployed and commit == checkout.pushed:
+            urls.append(deployed)
+    return urls
+
+
+def _as_label(branch: str) -> str:
+    """As review apps name a branch in a host name, and GitLab in CI_COMMIT_REF_SLUG."""
+    return re.sub(r"[^a-z0-9]", "-", branch.lower())[:63].strip("-")

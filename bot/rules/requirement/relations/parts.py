@@ -1,0 +1,160 @@
+"""A requirement in parts. One yes confirms the whole; each part then is a requirement with its own card and draft."""
+
+from msgspec.structs import replace
+
+from bot.model import addresses
+from bot.model.asks import StrandedParts
+from bot.model.cards import Person
+from bot.model.relations import NewCard, PartInstructed, PartNews, PartOfWhole, PartTerms
+from bot.model.results import Part
+from bot.model.work import Pause
+from bot.rules.requirement import ending, stages
+from bot.rules.requirement.agents import slots
+from bot.rules.requirement.approvals import asks
+from bot.rules.requirement.context import Context
+from bot.rules.requirement.conversation import summaries
+from bot.rules.requirement.relations import linked_cards
+from bot.rules.requirement.work import instructions, pauses, pipeline
+
+
+def start(ctx: Context, by: Person) -> None:
+    """After a yes to the whole. A part that an earlier version had under the same title keeps its card."""
+    r, relations = ctx.r, ctx.r.relations
+    earlier = {each.part.title: each for each in relations.parts if each.phase != "cancelled"}
+    relations.parts = []
+    for number, part in enumerate(r.summary.parts, 1):
+        known = earlier.pop(part.title, None)
+        if known and (known.phase != "done" or known.part.summary == part.summary):
+            known.part = part
+        else:
+            known = PartOfWhole(ctx.ticket(), part)
+            words = ctx.words("parts.card", part=part, number=number, count=len(r.summary.parts), url=r.url)
+            linked_cards.make_card(
+                ctx, known.key, NewCard(part.summary, r.requester, False, is_part=True), part.title, words
+            )
+        relations.parts.append(known)
+    linked_cards.cancel_parts(ctx, list(earlier.values()), by)
+    stages.advance(ctx, "in_parts")
+
+
+def cancel_all(ctx: Context, by: Person) -> None:
+    """A version without parts has been confirmed."""
+    linked_cards.cancel_parts(ctx, ctx.r.relations.parts, by)
+    ctx.r.relations.parts = []
+
+
+def hear_part(ctx: Context, news: PartNews) -> None:
+    r = ctx.r
+    known = next((each for each in r.relations.parts if each.key == news.key), None)
+    if known:
+        known.id, known.url, known.phase = news.id, news.url, news.phase
+    if not known or r.finished:
+        # It was dropped while its card was still being opened.
+        dropped = PartOfWhole(news.key, Part("", ""), news.id, phase=news.phase)
+        linked_cards.cancel_parts(ctx, [dropped], r.requester)
+
+
+def advance(ctx: Context) -> None:
+    """Tell the parts how things stand, ask about those that follow a cancelled one, and end with the last."""
+    r, parts = ctx.r, ctx.r.relations.parts
+    if r.phase != "parts":
+        return
+    for each in parts:
+        if each.id and not each.finished and (terms := _terms(ctx, each)) != each.terms:
+            each.terms = terms
+            ctx.change.send(addresses.requirement(each.id), terms)
+    for instruction in instructions.take_all(ctx):
+        for each in [each for each in parts if each.id and not each.finished]:
+            ctx.change.send(addresses.requirement(each.id), PartInstructed(text=instruction.text, by=instruction.by))
+    stranded, ask = _stranded(parts), asks.of_kind(r, "parts")
+    about = StrandedParts([each.id for each in stranded])
+    if ask and ask.about != about:
+        asks.close(ctx, ask)
+    if stranded and not asks.of_kind(r, "parts"):
+        cancelled = [each for each in parts if each.phase == "cancelled" and not each.waived]
+        body = ctx.words("ask.body.parts", cancelled=_named(cancelled), stranded=_named(stranded))
+        asks.open(ctx, asks.new(ctx, "parts", body, about=about))
+    if all(each.finished for each in parts):
+        cancelled = [each for each in parts if each.phase == "cancelled"]
+        is_complete = len(cancelled) < len(parts)
+        ending.finish(
+            ctx,
+            "complete" if is_complete else "cancelled",
+            "end.parts",
+            cancelled=_named(cancelled),
+            any_done=is_complete,
+        )
+
+
+def go_on_without_cancelled(ctx: Context) -> None:
+    for each in ctx.r.relations.parts:
+        each.waived = each.phase == "cancelled"
+
+
+def cancel_those_that_follow(ctx: Context, by: Person) -> None:
+    parts = ctx.r.relations.parts
+    while stranded := _stranded(parts):
+        linked_cards.cancel_parts(ctx, stranded, by)
+        for each in stranded:
+            each.phase = "cancelled"
+    go_on_without_cancelled(ctx)
+
+
+def take_terms(ctx: Context, terms: PartTerms) -> None:
+    """As a part."""
+    r = ctx.r
+    if r.finished:
+        return
+    old, r.relations.terms = r.relations.terms, terms
+    r.confidential |= terms.confidential
+    is_new = not old or replace(old.part, after=[]) != replace(terms.part, after=[])
+    if is_new:
+        summaries.adopt_part(ctx, terms)
+        asks.adopt_confirmation(ctx, terms.confirmation)
+        instructions.inherit(ctx, terms)
+    if terms.urgency and terms.urgency != (old and old.urgency):
+        slots.raise_urgency(ctx, terms.urgency)
+    if terms.paused and not r.work.pause:
+        pauses.hold(ctx, Pause("", ctx.now, with_whole=True))
+    elif not terms.paused and r.work.pause and r.work.pause.with_whole:
+        pauses.resume(ctx)
+    if is_new or (r.phase == "waiting" and terms.may_start):
+        pipeline.start_work(ctx)
+
+
+def tell_whole(ctx: Context) -> None:
+    r, relations = ctx.r, ctx.r.relations
+    if relations.origin and relations.parent:
+        news = PartNews(key=relations.origin.part, id=r.id, url=r.url, phase=r.phase)
+        if news != relations.told_whole:
+            relations.told_whole = news
+            ctx.change.send(addresses.requirement(relations.parent), news)
+
+
+def _terms(ctx: Context, own: PartOfWhole) -> PartTerms:
+    r = ctx.r
+    earlier = [r.relations.parts[number - 1] for number in own.part.after]
+    return PartTerms(
+        part=own.part,
+        repos=r.summary.repos,
+        target=r.summary.target,
+        start_at=r.summary.start_at,
+        confirmation=next(each for each in reversed(r.approvals.confirmations) if each.kind == "requirement"),
+        answers=r.work.answers,
+        remarks=r.work.remarks,
+        after=[each.id for each in earlier if each.id],
+        may_start=all(each.phase == "done" or each.waived for each in earlier),
+        paused=bool(r.work.pause),
+        urgency=r.placement.urgency,
+        confidential=r.confidential,
+    )
+
+
+def _stranded(parts: list[PartOfWhole]) -> list[PartOfWhole]:
+    """Those that wait for a cancelled part."""
+    cancelled = {number for number, each in enumerate(parts, 1) if each.phase == "cancelled" and not each.waived}
+    return [each for each in parts if each.id and not each.finished and not cancelled.isdisjoint(each.part.after)]
+
+
+def _named(parts: list[PartOfWhole]) -> list[dict[str, str]]:
+    return [{"id": each.id, "title": each.part.title} for each in parts]
