@@ -9,6 +9,7 @@ from bot.ports.errors import Refused
 from bot.support.programs import Finished
 from bot.support.secrets import mask
 
+_MAX_CHARACTERS = 4000
 _AWAY = re.compile(
     r"internal (api|server)|unreachable|unavailable|temporarily (read-only|down)|try again (later|in|shortly)"
     r"|timed? ?out|deadline exceeded|too many requests|bad gateway|under maintenance|no space left"
@@ -57,19 +58,19 @@ def read_refusal(push: Finished) -> Refusal:
     errors = push.stderr.decode(errors="replace")
     remote_lines = [line.removeprefix("remote:").strip() for line in errors.splitlines() if line.startswith("remote:")]
     said = "\n".join(filter(None, [*remote_lines, status[1]])) if status else push.output
-    words = mask(said)[-4000:]
+    said = mask(said)[-_MAX_CHARACTERS:]
     text = _NAMES.sub("", said) if status else said
     if not status and _NO_ACCESS.search(text):
-        return Refusal("settings", words, _CREDENTIALS)
+        return Refusal("settings", said, _CREDENTIALS)
     if _MESSAGE.search(text) and status:
-        return Refusal("worker", words)
+        return Refusal("worker", said)
     if _AWAY.search(text):
-        return Refusal("time", words)
+        return Refusal("time", said)
     if status and (cure := next((cure for cause, cure in _CURES.items() if re.search(cause, text, re.I)), "")):
-        return Refusal("settings", words, cure)
+        return Refusal("settings", said, cure)
     if _FILES.search(text):
-        return Refusal("worker", words)
-    return Refusal("unknown" if status else "time", words)
+        return Refusal("worker", said)
+    return Refusal("unknown" if status else "time", said)
 
 
 def is_about_files(done: Finished) -> bool:
