@@ -19,7 +19,7 @@ CREATE TABLE records (
 );
 CREATE INDEX deadlines ON records (due, key) WHERE due IS NOT NULL;
 CREATE UNIQUE INDEX numbers ON records (number) WHERE number > 0;
-CREATE VIRTUAL TABLE terms USING fts5 (search, content = '', columnsize = 0, detail = none, tokenize = ascii);
+CREATE VIRTUAL TABLE terms USING fts5 (search, content = '', detail = none, tokenize = ascii);
 CREATE TABLE tags (tag TEXT, rank REAL, key TEXT, PRIMARY KEY (tag, rank, key)) WITHOUT ROWID;
 CREATE TABLE counts (tag TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TRIGGER listed AFTER INSERT ON tags BEGIN

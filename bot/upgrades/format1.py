@@ -143,6 +143,7 @@ class Step:
         r["plan"] = _taken(r, "ui_change", text="plan", version="plan_version", doubts="plan_doubts")
         for part, (names, renamed) in _PARTS.items():
             r[part] = _taken(r, *names.split(), **renamed)
+        _note_progress(r)
 
     def _ask(self, ask: Json) -> None:
         # The body and the lead could use the values of the post that they were a part of.
@@ -152,7 +153,8 @@ class Step:
             ask[name] = message and {"key": message["key"], "values": around | message["values"]}
         self._freeze(ask, "body", "lead")
         for post in ask["posts"]:
-            self._freeze(post, "message")
+            post["head"] = {"key": "cards/ask_head.md", "values": post["message"]["values"]}
+            self._freeze(post, "message", "head")
         _flags_to_state(ask, "age", "fresh", overdue="overdue", reminded="reminded")
         ask["about"] = {"type": _ABOUT[ask["kind"]], **ask["about"]} if ask["kind"] in _ABOUT else None
 
@@ -177,6 +179,38 @@ class Step:
         except jinja2.TemplateError:
             # The old release could not show it either. That must neither lose the words nor block the upgrade.
             return Message(message.key, {rendering.FROZEN: [msgspec.json.encode(message.values).decode()]})
+
+
+def _note_progress(r: Json) -> None:
+    """What format 2 records about the work so far follows from the phase."""
+    phase, summary, approvals, work, delivery = r["phase"], r["summary"], r["approvals"], r["work"], r["delivery"]
+    is_building = phase in ("build", "check", "review", "fix", "push", "merge_request", "acceptance")
+    if any(
+        (each["kind"], each["version"]) == ("requirement", summary["version"]) for each in approvals["confirmations"]
+    ):
+        work["summary"] = summary["text"]
+    work["plan"]["settled"] = is_building and summary["profile"] == "standard"
+    if phase == "plan_approval":
+        work["plan"]["shown"] = work["plan"]["text"]
+    if is_building and phase != "acceptance" and work["built"] and not (phase == "fix" and approvals["shelved"]):
+        work["news"] = [work["built"]]
+    delivery["accepted"] = any(
+        ask["kind"] == "merge" for ask in filter(None, (*approvals["asks"], approvals["shelved"]))
+    )
+
+    changed = [
+        each for each in delivery["checkouts"] if each["evidence"] and (each["pushed"] or each["evidence"]["commits"])
+    ]
+    revision = " ".join([str(summary["version"]), *(each["evidence"]["head"] for each in changed)])
+    is_all_pushed = all(each["evidence"]["head"] == each["pushed"] for each in changed)
+    is_as_delivered = is_all_pushed and (phase == "acceptance" or (phase == "fix" and approvals["shelved"]))
+    if is_as_delivered:
+        delivery["change"] = "none"
+    # A commit that is not out yet is checked once more, since format 1 checked the worker's tree and not the commit.
+    if is_as_delivered or phase == "merge_request":
+        delivery |= {"checked": revision, "verified": revision, "reviewed": revision}
+    elif phase == "push":
+        delivery["reviewed"] = revision
 
 
 def _alerts(state: Json) -> None:

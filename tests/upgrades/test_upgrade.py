@@ -10,6 +10,7 @@ import pytest
 from bot.app import export_file, machine, plugins, queries, stores
 from bot.app.errors import Mistake
 from bot.model.dump import Entry, LogRow, OutboxJob, SeenKey, StoredNote, StoredRecord
+from bot.model.requirement import Requirement
 from bot.model.settings import Settings
 from bot.ports.store import FORMAT, Batch, Fenced, StoreError
 from bot.support.rendering import render
@@ -74,6 +75,18 @@ def test_cursors_are_carried_over(tmp_path, key, value, new_key, new_value):
     [note] = Converter(1, settings_for(tmp_path)).convert([StoredNote(key, value, 99.0)])
 
     assert (note.key, json.loads(note.value), note.expires_at) == (new_key, new_value, 99)
+
+
+def test_only_work_that_is_as_it_was_delivered_counts_as_unchanged_and_checked(tmp_path):
+    new = Converter(1, settings_for(tmp_path)).convert(msgspec.json.Decoder(Entry).decode_lines(ENTRIES.read_bytes()))
+    records = [each for each in new if isinstance(each, StoredRecord) and each.key.startswith("requirement/")]
+    requirements = [msgspec.json.decode(each.body, type=Requirement) for each in records]
+
+    unchanged = [r for r in requirements if r.delivery.change == "none"]
+
+    assert {r.phase for r in unchanged} == {"acceptance", "fix"}
+    assert all(r.delivery.checked == r.revision and not r.delivery.unpushed for r in unchanged)
+    assert not [r for r in requirements if r.phase in ("check", "review", "push") and r.delivery.checked]
 
 
 def test_a_reaction_that_was_judged_is_not_taken_for_a_new_one(tmp_path):
