@@ -75,7 +75,7 @@ class GitHubClient(ForgeClient):
         if not re.search("/(?:issues|pull)/", text):
             return set()
         cards, drafts = await self.host.open_cards(self.service), await self.host.open_drafts()
-        return {card.url for card in cards} | {draft.url for draft in drafts}
+        return {url for card in cards for url in (card.url, *card.merge_requests)} | {draft.url for draft in drafts}
 
     async def fetch_project(self, project: int | str) -> Project:
         if isinstance(project, int) and project not in self.projects:

@@ -122,6 +122,13 @@ async def test_outside_text_makes_no_cross_reference_but_the_bots_own_link_does(
     assert "`#13`" in w.lab.bot_notes(issue)[0]["body"]
 
 
+async def test_a_cards_link_to_its_merged_request_stays_as_it_is(w):
+    issue, url = await w.card(), f"{w.lab.url}/{PROJECT}/pull/2"
+    w.host.overviews[0].merge_requests = [url]
+    await w.cards.post(w.ref(issue), Outgoing(f"[merged]({url})", "m1"))
+    assert w.lab.references == [url]
+
+
 async def test_a_file_that_github_does_not_hand_out_is_said_to_be_unread(w, tmp_path):
     w.lab.say("mei", await w.card(), f"[spec.pdf]({w.lab.url}/user-attachments/files/12/spec%00%201.pdf)")
     [said] = await w.poll()
