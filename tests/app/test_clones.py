@@ -43,6 +43,7 @@ def test_a_project_is_taken_only_from_a_remote_that_is_plausibly_gitlab_or_githu
         ({"package.json": "{broken"}, "npm install", ""),
         ({"go.mod": "", "Makefile": "test: build\n"}, "go mod", "make test"),
         ({"pyproject.toml": "[tool.pytest.ini_options]"}, "", "python3 -m pytest"),
+        ({"pytest.ini": "", ".gitmodules": '[submodule "a"]\n\tpath = lib'}, "", "python3 -m pytest --ignore=lib"),
         ({"pyproject.toml": "pytest = [broken"}, "", "python3 -m pytest"),
         (
             {"pyproject.toml": '[project.optional-dependencies]\ntest = ["pytest"]'},

@@ -51,6 +51,10 @@ async def propose(clone: Path) -> Proposal:
     setup, check = _node(clone) or next(known, None) or _python(clone)
     if target := re.search(r"(?m)^(test|check)\s*:(?!=)", _text(clone / "Makefile")):
         check = f"make {target[1]}"
+    if check.endswith("pytest"):
+        # A submodule's own tests need that project's dependencies.
+        submodules = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", _text(clone / ".gitmodules"))
+        check += "".join(f" {shlex.quote(f'--ignore={path}')}" for path in submodules)
     tracked = (await git(clone, "ls-files", "--", *_LOCAL_FILES)).splitlines()
     copy = [name for name in _LOCAL_FILES if (clone / name).is_file() and name not in tracked]
     return Proposal(arguments(setup), arguments(check), copy, _owners(clone))
