@@ -14,6 +14,7 @@ from bot.cli.session import LOOK_EVERY, Session
 from bot.model.cards import Message, message
 from bot.model.commands import COMMANDS
 from bot.model.requirement import Requirement
+from bot.model.stages import SETTLED, STAGES
 from bot.rules.alerts import open_alerts
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.thread import status
@@ -25,7 +26,7 @@ _UNATTENDED_TIMEOUT = 15
 _REFUSALS = (
     *("command.not_yours", "command.finished", "command.nothing_to", "command.usage", "command.mistyped"),
     *("budget.not_yours", "pause.not_paused", "pause.other_order", "handover.not_a_member", "consent."),
-    *("done.unknown", "done.pending", "done.undecided"),
+    *("done.unknown", "done.pending", "done.undecided", "takeover.stands", "takeover.no", "instructed.too_much"),
 )
 """The bot has declined a reply if its answer's key starts with one of these."""
 
@@ -56,7 +57,7 @@ class Follower:
         if command and COMMANDS[command.name].read_only:
             say(await answer(connection.settings, connection.store, command.name, command.target or r.id) + "\n")
             return True
-        said = acts.reply(r, acts.operator(), text, r.ask.serial if r.ask else 0, time.time())
+        said = acts.reply(r, acts.operator(), text, r.serial if r.ask else 0, time.time())
         self._own.add(said.id)
         self.refused = False
         return await connection.send(said)
@@ -65,7 +66,7 @@ class Follower:
         """What the bot says at once, without waiting for any agent."""
         deadline = time.monotonic() + _ANSWERED_WITHIN
         while (r := await self._print_news()) and time.monotonic() < deadline:
-            if not (r.work.closeout or r.relations.new_cards) and (not r.approvals.consents or r.conversation.is_busy):
+            if not _owes_an_answer(r) and (not r.approvals.consents or r.conversation.is_busy):
                 return
             await asyncio.sleep(LOOK_EVERY)
 
@@ -77,8 +78,9 @@ class Follower:
         last, free_at = None, time.monotonic()
         while True:
             r = await self._print_news()
-            rests = is_at_rest(r)
-            is_done = r.finished or (r.phase in until and not r.work.pause and not (r.ask and r.ask.lane))
+            rests = is_at_rest(r) and not await self._has_busy_parts(r)
+            is_there = r.phase in until and not r.work.pause and not (r.ask and r.ask.lane)
+            is_done = r.finished or is_there or _waits_for_others(r)
             if rests and (is_done or not keyboard):
                 return
             if not await self._connection.is_served():
@@ -101,6 +103,13 @@ class Follower:
                 if not keyboard.is_terminal and text and last == (last := (text, r.approvals.serial)):
                     return  # as from `yes`: it did nothing before, and would do nothing for ever
                 await self._send_typed(text, keyboard)
+
+    async def _has_busy_parts(self, r: Requirement) -> bool:
+        """Leaving would stop them, if this process runs the loop."""
+        for part in r.relations.parts if r.phase == "parts" and self._connection.submit else []:
+            if not part.id or not is_at_rest(await queries.requirement(self._connection.store, part.id)):
+                return True
+        return False
 
     def _is_stuck(self, r: Requirement) -> bool:
         """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
@@ -164,15 +173,25 @@ class Follower:
         self._invited = False
 
     def say_how_to_go_on(self) -> None:
-        r = self.r
-        if not r.finished and r.phase != "answered":
-            ask = r.ask if is_at_rest(r) else None
-            waits = (
-                "paused" if r.work.pause else ask.kind if ask else "nothing" if self._connection.submit else "served"
-            )
-            urgent = r.work.pause.for_urgent if r.work.pause else ""
-            words = message("terminal.next", id=r.id, waits=waits, urgent=urgent, questions=bool(ask and ask.questions))
-            say(plain(self._connection.settings, words), dim=True, err=True)
+        r, pause = self.r, self.r.work.pause
+        if r.phase in SETTLED:
+            return
+        ask = r.ask if is_at_rest(r) else None
+        waits: str = "nothing" if self._connection.submit else "served"
+        if pause and not pause.preempted:
+            waits = "taken_over" if pause.takeover else "paused"
+        elif ask:
+            waits = ask.kind
+        others = [part.id for part in r.relations.parts if part.id and part.phase not in SETTLED] or r.relations.after
+        words = message(
+            "terminal.next",
+            id=r.id,
+            waits=waits,
+            urgent=pause.for_urgent if pause and not pause.preempted else "",
+            questions=bool(ask and ask.questions),
+            others=others if _waits_for_others(r) else [],
+        )
+        say(plain(self._connection.settings, words), dim=True, err=True)
 
 
 def _is_refusal(words: Message) -> bool:
@@ -182,7 +201,19 @@ def _is_refusal(words: Message) -> bool:
 def is_at_rest(r: Requirement) -> bool:
     """Nothing more will happen until a person says something."""
     is_talking = r.conversation.is_busy and not asks.stops(r, "talk") and not r.closed
-    if is_talking or r.approvals.consents or r.work.closeout or r.relations.new_cards:
+    if is_talking or r.approvals.consents or _owes_an_answer(r):
         return False
     is_paused = r.work.pause and not r.work.pause.preempted
-    return bool(is_paused or r.closed or r.finished or r.phase == "answered" or (r.ask and not r.ask.ends_by_itself))
+    is_asking = r.ask and not r.ask.ends_by_itself
+    return bool(is_paused or is_asking or r.closed or r.phase in SETTLED or _waits_for_others(r))
+
+
+def _owes_an_answer(r: Requirement) -> bool:
+    """To a command that needs git or a new card first."""
+    takeover = r.work.pause and r.work.pause.takeover
+    return bool(r.work.closeout or r.relations.new_cards or (takeover and takeover.state != "told"))
+
+
+def _waits_for_others(r: Requirement) -> bool:
+    """A whole for its parts, or a part for those before it."""
+    return STAGES[r.phase].kind == "others" and not r.ask

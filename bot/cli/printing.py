@@ -2,12 +2,13 @@
 
 import re
 import time
+from contextlib import suppress
 
-from bot.app import queries
+from bot.app import plugins, queries
 from bot.cli.common import say
 from bot.engine.digest import gather
 from bot.model.cards import Message, message
-from bot.model.requirement import Line
+from bot.model.requirement import Line, Requirement
 from bot.model.settings import Settings
 from bot.ports.store import Store
 from bot.rules import digest, global_commands, scheduler
@@ -42,10 +43,21 @@ async def print_line(settings: Settings, store: Store, id: str, line: Line) -> N
     say()
 
 
+async def status_of(settings: Settings, store: Store, r: Requirement) -> str:
+    """A running worker's progress is in its order's file, which is newer than the store."""
+    if (order := r.work.order) and order.file and r.work.step and r.work.step.turn:
+        from bot.engine.host import Bot  # slow to import
+
+        if orders := plugins.build(plugins.manifests()["order_files"], Bot(settings, store)).orders:
+            with suppress(OSError, LookupError):
+                order.report = (await orders.read(order)).report
+    return plain(settings, status.report(r, time.time()))
+
+
 async def answer(settings: Settings, store: Store, command: str, id: str = "") -> str:
     """To a read-only command, whose answer is not kept in the thread."""
     if command == "status":
-        return plain(settings, status.report(await queries.requirement(store, id), time.time()))
+        return await status_of(settings, store, await queries.requirement(store, id))
     if command == "digest":
         return plain(settings, digest.words(await gather(store, settings, settings.day_of(time.time()), time.time())))
     if command == "queue":

@@ -16,7 +16,7 @@ from bot.app.settings import load
 from bot.app.stats import first_day, report
 from bot.cli.common import config_path, id_argument, json_option, opened_store, print_json, say, synchronous
 from bot.cli.listing import row
-from bot.cli.printing import answer, plain, print_line
+from bot.cli.printing import answer, plain, print_line, status_of
 from bot.engine.digest import gather
 from bot.model import tags
 from bot.model.cards import message
@@ -26,7 +26,6 @@ from bot.model.settings import Settings
 from bot.rules.digest import public, words
 from bot.rules.global_commands import help_message
 from bot.rules.requirement.thread.status import overview
-from bot.rules.requirement.thread.status import report as status_report
 from bot.support.secrets import mask, mask_json
 
 
@@ -44,7 +43,7 @@ async def show(id: str, as_json: bool) -> None:
             print_json(_public(settings, r, thread) | {"journal": journal})
             return
         say(mask(f"{r.id} {r.title}  {r.url}").strip(), bold=True)
-        say(plain(settings, status_report(r, time.time())))
+        say(await status_of(settings, store, r))
         say(plain(settings, message("amount.text", it=r.spending.total.public)) + "\n")
         for line in thread:
             await print_line(settings, store, r.id, line)

@@ -21,9 +21,14 @@ if step == "clarify" and "FAULT" in new:
     result = {"instruction": "mend it"}
 elif step == "clarify" and "ANSWER" in new:
     result = {"instruction": "use CSV"}
+elif step == "clarify" and "PARTS" in new:
+    part = {"title": "Part", "summary": "A part", "profile": "quick", "ui_change": False}
+    result = {"summary": "Export", "parts": [part, part | {"title": "Next", "after": [1]}]}
 elif step == "clarify":
     result = {"summary": "Export in blue" if "blue" in new else "Export", "profile": "quick"}
 elif step in ("build", "fix"):
+    with open(os.environ["REQBOT_ORDER"], "a", encoding="utf-8") as order:
+        order.write("\\n- [x] HALF-DONE\\n")
     (desk / "building").touch()
     while (desk / "slow").exists():
         time.sleep(0.02)

@@ -91,7 +91,7 @@ def test_pasted_lines_are_one_reply_and_ctrl_c_in_a_build_loses_nothing(desk):
         user.answer("需求第 2 版", "好的")
         desk.wait_for_the_build()
         user.type("*status\n")
-        user.expect("当前工单")
+        user.expect("HALF-DONE")
         assert "确认需求第 1 版" not in user.screen
         user.process.send_signal(signal.SIGINT)
         user.expect("reqbot reply R1")
@@ -154,3 +154,12 @@ def test_a_mistake_is_one_line(desk, arguments, cause):
 def test_an_agent_cannot_confirm_its_own_work(desk):
     done = run("reply", "R1", "OK", env=desk.env | {"REQBOT_STEP": "clarify"})
     assert done.returncode == 1 and "an agent may not run it" in done.stderr
+
+
+def test_a_whole_is_followed_until_its_parts_need_someone_and_a_branch_can_be_taken_over(desk):
+    assert "reqbot reply R2" in desk.run("new", "Export in PARTS", typed="好的\n").stderr
+    assert [row["phase"] for row in json.loads(desk.ask("list", "--json").stdout)] == ["parts", "acceptance", "waiting"]
+    taken = desk.run("takeover", "R2")
+    assert "git switch" in taken.stdout and "reqbot handback R2" in taken.stderr
+    desk.run("resume", "R2", status=1)
+    assert "reqbot accept R2" in desk.run("handback", "R2").stderr

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from bot.app import queries
+from bot.model.card_events import CardChanged
 from bot.model.cards import CardRef
 from bot.model.durations import HOUR
 from bot.model.problem import Problem
@@ -120,6 +121,13 @@ def test_disallow_undoes_allow(story):
     assert "[people]" in story.last(card).text
     story.open(by=BOB)
     assert len(story.run(queries.overviews(story.store))) == 3
+
+
+def test_the_queue_forgets_a_title_that_has_become_confidential(begin):
+    story, cards = busy(begin, 2)
+    story.happen(CardChanged(card=cards[0], closed=False, confidential=True))
+    story.say(cards[1], "*queue")
+    assert story.last(cards[1]).text.count("对账单") == 1
 
 
 def test_an_id_works_in_an_alerts_thread(begin):
