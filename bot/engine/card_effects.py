@@ -1,5 +1,6 @@
 """Carries out what the rules want said or read on a card."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -57,8 +58,9 @@ async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
     if effect.hints.get("record"):
         record = render(attempt.bot.settings, effect.message, card.service).rpartition("\n\n")[2]
         with suppress(Gone, Unpostable):
-            job = attempt.job
-            await cards.post(card, Outgoing(record, job.id, "answer", again=attempt.again, since=job.at))
+            # A post may be edited again with the same record, which is then not posted again.
+            marker = hashlib.sha256(f"{effect.post} {record}".encode()).hexdigest()[:24]
+            await cards.post(card, Outgoing(record, marker, "answer", again=True, since=attempt.job.at))
     return []
 
 

@@ -48,6 +48,8 @@ class Opened(Written, kw_only=True):
     confidential: bool = False
     sponsor: Person | None = None
     """Whose edit, label or mention turned the card on, when that was not its author."""
+    joined: list["Said"] = []
+    """Set by the bot: the messages with files that its author sent just before it."""
     discussion: "Discussion | None" = None
     """Set by the bot, for a card that a mention opened inside other people's thread."""
 

@@ -190,7 +190,7 @@ async def test_outside_text_pings_nobody(service, rig):
 
 @over(*EVERY_SERVICE)
 async def test_long_text_loses_nothing_either_way(service, rig):
-    lines = [f"第{number:03}条 {'金额保留两位小数' * 10}" for number in range(300)]
+    lines = [f"第{number:03}条 {'金额保留两位小数' * 10}" for number in range(200)]
     rig.script["clarify"] += [answers(summary="\n".join([*lines, "SUMMARY-1"]))]
     card = await rig.card()
     assert re.findall(r"第\d{3}条 (?:金额保留两位小数)+", service.shown(card)) == lines

@@ -98,5 +98,6 @@ def test_a_confirmation_that_cannot_be_edited_in_is_posted(story, can_edit):
     ask = story.last(card := story.open())
     if not can_edit:
         story.chat.edit = AsyncMock(return_value=None)
-    carry_out(story, card_effects.edit, Edit(card=card, post=ask.id, message=WORDS, hints={"record": True}))
+    for _ in range(2):
+        carry_out(story, card_effects.edit, Edit(card=card, post=ask.id, message=WORDS, hints={"record": True}))
     assert ["没有需求" in post.text for post in story.posts(card)] == [False] * (not can_edit) + [True]
