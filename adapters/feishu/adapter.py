@@ -64,7 +64,7 @@ class FeishuAdapter(Adapter):
         return await examine(self._api, self._host.settings)
 
     async def close(self) -> None:
-        self._api.close()
+        await self._api.aclose()
 
     async def _problems(self) -> list[Problem]:
         """Every call counts against a monthly quota, so while serving the connection is the main test."""

@@ -1,33 +1,26 @@
-"""Feishu's HTTP side, through the SDK in threads of its own, so that an outage holds up nothing else."""
+"""Feishu's HTTP API. The SDK's client is not used: it blocks, keeps a revoked token, and reads a file whole."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+import json
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
 from adapters.feishu import scopes
-from adapters.feishu.errors import (
-    CREDENTIALS_CURE,
-    QUOTA_SPENT,
-    TOKEN_LAPSED,
-    FeishuError,
-    FeishuRefused,
-    Json,
-    checked,
-)
+from adapters.feishu.errors import CREDENTIALS_CURE, QUOTA_SPENT, FeishuError, FeishuRefused, Json, checked
 from adapters.feishu.incoming import Account
-from adapters.feishu.sdk import BaseRequest, Config, HttpMethod, Transport
 from bot.model.durations import HOUR
 from bot.support.http import clock_lead
 from bot.support.lookups import Lookups
 
 DEADLINE = 10
 _PAGE = 50
-T = TypeVar("T")
+_TOKEN_LAPSED = (99991661, 99991663, 99991664)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,31 +37,39 @@ class Identity:
 class Api:
     def __init__(self, domain: str, app_id: str, app_secret: str) -> None:
         self.domain, self.app_id, self.app_secret = domain, app_id, app_secret
-        self._config = Config()
-        self._config.domain, self._config.timeout = domain, DEADLINE
-        self._threads = ThreadPoolExecutor(8, "feishu")
+        timeout, encode = aiohttp.ClientTimeout(total=DEADLINE), partial(json.dumps, ensure_ascii=False)
+        self._session = aiohttp.ClientSession(timeout=timeout, json_serialize=encode)
+        # aiohttp's own `trust_env` would also send whatever login ~/.netrc has.
+        self._proxy = None if proxy_bypass(urlsplit(domain).netloc) else getproxies().get(urlsplit(domain).scheme)
         self._app: Lookups[Json] = Lookups(self.get, fresh=HOUR)
         self._chats: Lookups[Json] = Lookups(self.get)
-        # A token is handed out with at least half an hour to live. The SDK's own cache would keep a revoked one.
+        # A token is handed out with at least half an hour to live.
         self._tokens: Lookups[str] = Lookups(self._new_token, fresh=20 * 60)
         self.clock_lead = 0.0
         self.answered_calls = 0
         self.is_quota_spent = False
 
     async def get(self, path: str, **query: Any) -> Json:
-        return await self.call("GET", path, None, **query)
+        return await self.call("GET", path, params=query)
 
-    async def call(self, method: str, path: str, body: Json | None, **query: Any) -> Json:
+    async def call(self, method: str, path: str, **options: Any) -> Json:
+        """`options` are aiohttp's."""
+        async with self.request(method, path, **options) as answer:
+            body = checked(answer.status, answer.headers, await answer.read())
+        return body.get("data") or body
+
+    @asynccontextmanager
+    async def request(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        headers = {"Authorization": f"Bearer {await self._tokens.get(self.app_id)}"}
         try:
-            answer = await self._request(method, path, body, query, await self.token())
+            async with self._send(method, path, headers=headers, **options) as answer:
+                yield answer
         except FeishuError as error:
             self.is_quota_spent |= error.code == QUOTA_SPENT
-            if error.code not in TOKEN_LAPSED:
-                raise
-            self._tokens.forget(self.app_id)
-            answer = await self._request(method, path, body, query, await self.token())
+            if error.code in _TOKEN_LAPSED:
+                self._tokens.forget(self.app_id)  # the caller tries again, as after any passing failure
+            raise
         self.is_quota_spent = False
-        return answer.get("data") or answer
 
     async def items(self, path: str, **query: Any) -> AsyncIterator[Json]:
         while True:
@@ -78,28 +79,6 @@ class Api:
             if not page.get("has_more"):
                 return
             query["page_token"] = page["page_token"]
-
-    @asynccontextmanager
-    async def transfer(
-        self, method: str, path: str, form: aiohttp.FormData | None = None
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """For files. The SDK would read all of one, up to 100 MB, before its size is known."""
-        address, headers = f"{self.domain}/open-apis/{path}", {"Authorization": f"Bearer {await self.token()}"}
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=120, sock_read=30), trust_env=True) as session,
-            session.request(method, address, headers=headers, data=form) as answer,
-        ):
-            try:
-                if answer.status != 200:
-                    checked(answer.status, answer.headers, await answer.read())
-            except FeishuError as error:
-                if error.code in TOKEN_LAPSED:
-                    self._tokens.forget(self.app_id)
-                raise
-            yield answer
-
-    async def token(self) -> str:
-        return await self._tokens.get(self.app_id)
 
     async def me(self) -> Identity:
         bot = (await self._app.get("bot/v3/info"))["bot"]
@@ -129,37 +108,30 @@ class Api:
         async for each in self.items(f"im/v1/chats/{chat}/members", member_id_type="open_id"):
             yield Account(each["member_id"], each["tenant_key"], each["name"])
 
-    async def run_blocking(self, request: Callable[[], T]) -> T:
-        try:
-            async with asyncio.timeout(2 * DEADLINE):
-                return await asyncio.get_running_loop().run_in_executor(self._threads, request)
-        except OSError as error:
-            # Its own text holds the address of an object, so one outage would read as many.
-            raise ConnectionError(f"{self.domain} did not answer ({type(error).__name__})") from None
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+    async def aclose(self) -> None:
+        await self._session.close()
 
     async def _new_token(self, app_id: str) -> str:
         credentials = {"app_id": app_id, "app_secret": self.app_secret}
         try:
-            answer = await self._request("POST", "auth/v3/tenant_access_token/internal", credentials, {}, "")
+            async with self._send("POST", "auth/v3/tenant_access_token/internal", json=credentials) as answer:
+                return str(checked(answer.status, answer.headers, await answer.read())["tenant_access_token"])
         except FeishuError as error:
             if error.code == QUOTA_SPENT:
                 raise
             raise FeishuRefused(error.code, "the app cannot sign in", CREDENTIALS_CURE) from None
-        return str(answer["tenant_access_token"])
 
-    async def _request(self, method: str, path: str, body: Json | None, query: Json, token: str) -> Json:
-        request = BaseRequest()
-        request.http_method, request.uri, request.body = HttpMethod[method], f"/open-apis/{path}", body
-        request.queries = list(query.items())
-        request.headers = {"Content-Type": "application/json; charset=utf-8"}
-        if token:
-            request.headers["Authorization"] = f"Bearer {token}"
-        answer = await self.run_blocking(lambda: Transport.execute(self._config, request))
-        self.answered_calls += answer.status_code < 429
-        headers = {name.lower(): value for name, value in answer.headers.items()}
-        if date := headers.get("date"):
-            self.clock_lead = clock_lead(date)
-        return checked(answer.status_code, headers, answer.content)
+    @asynccontextmanager
+    async def _send(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        address = f"{self.domain}/open-apis/{path}"
+        try:
+            async with self._session.request(method, address, proxy=self._proxy, **options) as answer:
+                self.answered_calls += answer.status < 429
+                if date := answer.headers.get("Date"):
+                    self.clock_lead = clock_lead(date)
+                if answer.status != 200:
+                    checked(answer.status, answer.headers, await answer.read())
+                yield answer
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # Its own text differs each time, so one outage would read as many.
+            raise ConnectionError(f"{self.domain} did not answer ({type(error).__name__})") from None

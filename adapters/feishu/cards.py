@@ -12,7 +12,7 @@ import aiohttp
 
 from adapters.feishu import markup
 from adapters.feishu.api import Api
-from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, FeishuError, FeishuGone, Json, checked
+from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, FeishuError, FeishuGone, Json
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE
@@ -29,6 +29,7 @@ from bot.support.notes import Note
 from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _RECEIPT = "Get"
+_DOWNLOAD_DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 _SUCCESSOR = Note("feishu/successor", str, expires=400 * DAY)
 """Feishu lets a post be edited for 14 days. After that a new status line takes the place of the old."""
 _KEY_HOLDS = 50 * MINUTE
@@ -71,7 +72,7 @@ class FeishuCards:
         return True
 
     async def receipt(self, card: CardRef, id: str) -> None:
-        await self._api.call("POST", f"im/v1/messages/{id}/reactions", {"reaction_type": {"emoji_type": _RECEIPT}})
+        await self._api.call("POST", f"im/v1/messages/{id}/reactions", json={"reaction_type": {"emoji_type": _RECEIPT}})
 
     async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         if not card.id:
@@ -105,15 +106,15 @@ class FeishuCards:
 
     async def download(self, attachment: Attachment, to: Path) -> None:
         message, kind, key = (quote(part, safe="") for part in attachment.ref.split("/", 2))
-        async with self._api.transfer("GET", f"im/v1/messages/{message}/resources/{key}?type={kind}") as answer:
+        path = f"im/v1/messages/{message}/resources/{key}?type={kind}"
+        async with self._api.request("GET", path, timeout=_DOWNLOAD_DEADLINE) as answer:
             require_attachment_fits(attachment.name, answer.content_length)
             await save_attachment(attachment.name, answer.content.iter_any(), to)
 
     async def upload(self, card: CardRef, picture: Picture, data: bytes) -> str:
         form = aiohttp.FormData({"image_type": "message"})
         form.add_field("image", data, filename=picture.id, content_type=picture.media_type)
-        async with self._api.transfer("POST", "im/v1/images", form) as answer:
-            return str(checked(answer.status, answer.headers, await answer.read())["data"]["image_key"])
+        return str((await self._api.call("POST", "im/v1/images", data=form))["image_key"])
 
     async def discussion(self, card: CardRef, reply: str) -> list[Said]:
         return await self._history.discussion(card, reply)
@@ -126,7 +127,7 @@ class FeishuCards:
             await _write(partial(self._patch, each), content, "\n\n".join(parts))
 
     async def _patch(self, id: str, content: str) -> Json:
-        return await self._api.call("PATCH", f"im/v1/messages/{id}", {"content": content})
+        return await self._api.call("PATCH", f"im/v1/messages/{id}", json={"content": content})
 
     async def _footnote(self, card: CardRef, post: Outgoing) -> str:
         if post.purpose != "ask" or await self._history.can_read(card):
@@ -137,9 +138,9 @@ class FeishuCards:
         body: Json = {"msg_type": "interactive", "content": content, "uuid": key}
         if card.id:
             body["reply_in_thread"] = not card.recipient
-            return await self._api.call("POST", f"im/v1/messages/{card.id}/reply", body)
+            return await self._api.call("POST", f"im/v1/messages/{card.id}/reply", json=body)
         body["receive_id"], kind = card.recipient or card.place, "open_id" if card.recipient else "chat_id"
-        return await self._api.call("POST", "im/v1/messages", body, receive_id_type=kind)
+        return await self._api.call("POST", "im/v1/messages", json=body, params={"receive_id_type": kind})
 
     async def _note(self, card: CardRef, post: Outgoing, sent: Message) -> None:
         if post.purpose == "ask":

@@ -1,7 +1,8 @@
 """Feishu's part of `reqbot configure`."""
 
-from contextlib import closing
+from contextlib import aclosing
 
+from adapters.feishu.api import Api
 from adapters.feishu.scopes import CLICKED, REACTED, RECALLED, RECEIVED, SCOPES, UNREACTED
 from adapters.feishu.settings import FEISHU, LARK, SERVICE
 from bot.ports.plugin import Host
@@ -25,10 +26,8 @@ def _steps(host: Host) -> list[str]:
 
 async def _listing(host: Host) -> Listing:
     """The chats that the bot was added to, and the colleagues in them."""
-    from adapters.feishu.api import Api  # the SDK is an extra
-
     api = Api(host.settings.sections[SERVICE].domain, host.secret("FEISHU_APP_ID"), host.secret("FEISHU_APP_SECRET"))
-    with closing(api):
+    async with aclosing(api):
         tenant = await api.tenant()
         listed = api.items("im/v1/chats")
         ids = [each["chat_id"] async for each in listed if each.get("chat_status", "normal") == "normal"]

@@ -1,4 +1,4 @@
-"""Feishu's refusals, sorted into what to do about them. The SDK hands them on like any other answer."""
+"""Feishu's refusals, sorted into what to do about them. Many come with HTTP status 200."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
 from bot.support.http import seconds_to_wait
 
 Json = dict[str, Any]
-TOKEN_LAPSED = (99991661, 99991663, 99991664)
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
 _TOO_OFTEN = (99991400, 230020)
 QUOTA_SPENT, CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT = 99991403, 230099, 230028, 230031
@@ -67,7 +66,7 @@ FAILURES = (FeishuError, RateLimited, ConnectionError)
 
 
 def checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
-    """The answer's body, if it tells of success. Header names are in lower case."""
+    """The answer's body, if it tells of success."""
     try:
         body = dict(json.loads(content))
     except (ValueError, TypeError):

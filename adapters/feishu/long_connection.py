@@ -12,8 +12,19 @@ import structlog
 from adapters.feishu.api import DEADLINE, Api
 from adapters.feishu.errors import CREDENTIALS_CURE, FeishuRefused, Json
 from adapters.feishu.listener import Listener
-from adapters.feishu.sdk import ClientException, ConnectionClosed, LogLevel, SocketClient, connect, ping_frame
 from bot.model.limits import HTTP_BODY_BYTES
+from bot.ports.errors import Refused
+
+try:
+    from lark_channel.core import LogLevel
+    from lark_channel.ws import Client as SocketClient
+    from lark_channel.ws.client import _new_ping_frame as ping_frame
+    from lark_channel.ws.exception import ClientException
+    from websockets.asyncio.client import connect
+    from websockets.exceptions import ConnectionClosed
+except ModuleNotFoundError as error:
+    cure = "install the extra in reqbot's environment: pip install 'reqbot[feishu]'"
+    raise Refused(f"Feishu needs its SDK ({error}); {cure}") from None
 
 _answered: ContextVar[Json | None] = ContextVar("answered", default=None)
 """The event that the current task is about to acknowledge."""
@@ -22,22 +33,21 @@ log = structlog.get_logger()
 
 class Socket(SocketClient):  # type: ignore[misc]
     """The SDK's frames, pings and acknowledgements. Its `start` is not used: that blocks for good on a loop of its own,
-    waits minutes to reconnect, and cannot await a handler."""
+    waits minutes to reconnect, and cannot await a handler. This overrides private methods, so the SDK's version is
+    pinned, and the tests run it whole."""
 
     def __init__(self, api: Api, listener: Listener, note_gap: Callable[[], None]) -> None:
         # At its usual level the SDK prints the connection's address, which holds a ticket.
         super().__init__(api.app_id, api.app_secret, LogLevel.CRITICAL, event_handler=self, domain=api.domain)
-        self._api, self._listener, self._note_gap = api, listener, note_gap
+        self._listener, self._note_gap = listener, note_gap
 
     async def address(self) -> str:
         try:
-            return str(await self._api.run_blocking(lambda: self._get_conn_url(timeout=DEADLINE)))
+            return str(await asyncio.to_thread(self._get_conn_url, timeout=DEADLINE))
         except ClientException as error:
             raise FeishuRefused(error.code, "no long connection for this app", CREDENTIALS_CURE) from None
-        except ConnectionError:
-            raise
         except Exception as error:
-            raise ConnectionError(f"Feishu gave no address for the long connection ({error})") from None
+            raise ConnectionError(f"Feishu gave no address for the long connection ({type(error).__name__})") from None
 
     async def serve(self, handlers: asyncio.TaskGroup, connected: Callable[[], None]) -> None:
         """Until the connection ends. Events that are being stored outlive it, since a click is not sent again."""

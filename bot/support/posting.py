@@ -19,17 +19,6 @@ class PartPoster(Generic[Sent]):
         # An attempt that follows a rate limit is not marked `again`, so only this tells where to go on.
         self._unfinished: dict[str, dict[int, Sent]] = {}
 
-    async def post(
-        self,
-        marker: str,
-        count: int,
-        send: Callable[[int], Awaitable[Sent]],
-        find_sent: Callable[[], Awaitable[Mapping[int, Sent]]],
-        again: bool,
-    ) -> Sent:
-        """As `post_all`, but returns only the last part."""
-        return (await self.post_all(marker, count, send, find_sent, again))[-1]
-
     async def post_all(
         self,
         marker: str,

@@ -101,6 +101,7 @@ async def rig(feishu, tmp_path, monkeypatch):
     monkeypatch.setattr(catch_up, "_FIRST_RETRY", 0.02)
     yield (rig := Rig(feishu, tmp_path))
     await rig.stop()
+    await rig.adapter.close()
 
 
 # Hearing
@@ -493,7 +494,10 @@ async def test_a_revoked_token_is_replaced_and_a_broken_store_stops_no_alert(rig
     await rig.adapter.start()
     feishu.tokens.clear()
     rig.host.store = None
-    await rig.cards.post(CardRef.direct("feishu", "ou_lin"), Outgoing("存储坏了", "m1"))
+    with pytest.raises(Exception, match="99991663") as failure:
+        await rig.cards.post(CardRef.direct("feishu", "ou_lin"), Outgoing("存储坏了", "m1"))
+    assert not isinstance(failure.value, Refused | Gone)
+    await rig.cards.post(CardRef.direct("feishu", "ou_lin"), Outgoing("存储坏了", "m1", again=True, since=time.time()))
     assert len(feishu.bot_posts(feishu.direct("ou_lin"))) == 1
 
 

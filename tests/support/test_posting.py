@@ -24,7 +24,7 @@ class Service:
 async def test_a_post_goes_on_at_the_part_where_it_stopped(restarted):
     service, poster = Service(refuses=1), PartPoster()
     with pytest.raises(RateLimited):
-        await poster.post("m1", 3, service.send, service.find_sent, again=False)
+        await poster.post_all("m1", 3, service.send, service.find_sent, again=False)
     poster = PartPoster() if restarted else poster
-    assert await poster.post("m1", 3, service.send, service.find_sent, again=restarted) == "id2"
+    assert await poster.post_all("m1", 3, service.send, service.find_sent, again=restarted) == ["id0", "id1", "id2"]
     assert (service.parts, service.looks) == ([0, 1, 2], restarted)
