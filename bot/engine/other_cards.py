@@ -8,13 +8,11 @@ from bot.model import tags
 from bot.model.cards import CardRef
 from bot.model.durations import DAY
 from bot.model.overview import Overview
-from bot.text.search import query_terms
+from bot.text.search import features
 
 _NEWEST_OPEN = 300
 _LATEST_SETTLED = 50
 _SETTLED_WITHIN = 30 * DAY
-
-_terms_of_title = lru_cache(maxsize=2048)(query_terms)
 
 
 async def most_alike(bot: Bot, card: CardRef, text: str, limit: int = 20) -> list[Overview]:
@@ -24,9 +22,14 @@ async def most_alike(bot: Bot, card: CardRef, text: str, limit: int = 20) -> lis
     store, since = bot.store, bot.now() - _SETTLED_WITHIN
     running = await store.find(tags.running_in(card.service, card.place), limit=_NEWEST_OPEN, descending=True)
     settled = await store.find(tags.settled_in(card.service, card.place), limit=_LATEST_SETTLED, descending=True)
-    found = [decode(brief, Overview) for brief in running]
-    found += [each for brief in settled if (each := decode(brief, Overview)).active_at > since]
-    found = [each for each in found if each.card.id != card.id]
-    titles = [_terms_of_title(each.title) for each in found]
-    ranked = process.extract(query_terms(text), titles, scorer=fuzz.token_set_ratio, limit=limit)
-    return [found[index] for _, _, index in ranked]
+    found = [*map(_read, running), *(each for each in map(_read, settled) if each[0].active_at > since)]
+    found = [each for each in found if each[0].card.id != card.id]
+    ranked = process.extract(features(text), [title for _, title in found], scorer=fuzz.ratio, limit=limit)
+    return [found[index][0] for _, _, index in ranked]
+
+
+@lru_cache(maxsize=1024)
+def _read(brief: bytes) -> tuple[Overview, tuple[str, ...]]:
+    """Every reply needs these, and few of them change between two replies."""
+    card = decode(brief, Overview)
+    return card, features(card.title)

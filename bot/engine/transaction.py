@@ -12,7 +12,7 @@ import structlog
 
 from bot.engine.codec import Job, Unreadable, decode, encode
 from bot.model import addresses
-from bot.model.card_events import Clicked, Opened, Said
+from bot.model.card_events import Clicked, Said
 from bot.model.cards import Message, message
 from bot.model.durations import MINUTE
 from bot.model.effects import Effect, Post, StartTurn
@@ -31,6 +31,8 @@ log = structlog.get_logger()
 
 LEADER = "leader"
 SET_ASIDE = "set-aside"
+_OUTSIDE_TEXT = {"text", "title", "log_tail", "earlier", "discussion", "messages", "jobs", "event"}
+"""The fields of events that hold what people or their programs wrote, directly or further in."""
 _CACHED_RECORDS = 2048
 _MOST_FOLLOW_UPS = 100_000
 _PROBLEM_LASTS = 5 * MINUTE
@@ -198,8 +200,13 @@ def with_messages(value: S, convert: Callable[[Message], Message]) -> S:
     return msgspec.structs.replace(value, **changed) if changed else value
 
 
-def _masked(event: Event) -> Event:
+def _masked(value: Any) -> Any:
     """A secret that someone pastes is never stored. Cut into a title or a branch's name, it would not be recognised."""
-    if isinstance(event, Opened):
-        return msgspec.structs.replace(event, title=mask(event.title), text=mask(event.text))
-    return msgspec.structs.replace(event, text=mask(event.text)) if isinstance(event, Said) else event
+    match value:
+        case str():
+            return mask(value)
+        case list() | tuple():
+            return type(value)(map(_masked, value))
+        case msgspec.Struct() if names := _OUTSIDE_TEXT.intersection(value.__struct_fields__):
+            return msgspec.structs.replace(value, **{name: _masked(getattr(value, name)) for name in names})
+    return value

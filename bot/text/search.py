@@ -12,6 +12,7 @@ _VARIANTS = str.maketrans("帐著", "账着")
 """Taiwan writes the first where the mainland writes the second."""
 _LONGEST_PREFIX = 12
 _MOST_CHARACTERS = 200
+_STEM = 5
 
 
 @lru_cache(maxsize=2048)
@@ -24,17 +25,31 @@ def index_terms(text: str, whole_words: str = "") -> str:
 
 
 def query_terms(text: str) -> str:
-    """All of these have to match. Joined by spaces, they also serve to measure how alike two texts are."""
+    """All of these have to match."""
     terms: list[str] = []
     for characters, word in _runs(text):
         terms += _pairs(characters) or [characters or word[:_LONGEST_PREFIX]]
     return " ".join(dict.fromkeys(terms))
 
 
+def features(text: str) -> tuple[str, ...]:
+    """Its characters, their pairs and its words' stems, sorted, so that comparing two counts what they share."""
+    found: set[str] = set()
+    for characters, word in _RUNS.findall(_folded(text)):
+        mainland = "".join(map(_simplified, characters))
+        if mainland != characters:  # Taiwan also has words of its own, such as 搜尋 for 搜索
+            mainland = "".join(map(_simplified, _opencc("tw2sp")(characters)))
+        found.update(mainland, _pairs(mainland), [word[:_STEM]] if word else [])
+    return tuple(sorted(found))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()
+
+
 def _runs(text: str) -> list[tuple[str, str]]:
     """Case, full-width forms and Traditional characters make no difference."""
-    folded = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()
-    return [("".join(map(_simplified, characters)), word) for characters, word in _RUNS.findall(folded)]
+    return [("".join(map(_simplified, characters)), word) for characters, word in _RUNS.findall(_folded(text))]
 
 
 def _pairs(characters: str) -> list[str]:
@@ -47,11 +62,15 @@ def _simplified(character: str) -> str:
     return simplifier()(character).translate(_VARIANTS)
 
 
-@cache
 def simplifier() -> Callable[[str], str]:
     """From Traditional to Simplified characters. It takes nothing else: OpenCC stops at a NUL."""
+    # Not tw2s, which takes the 么 of Simplified text for a Taiwanese 幺.
+    return _opencc("t2s")
+
+
+@cache
+def _opencc(conversion: str) -> Callable[[str], str]:
     from opencc import OpenCC
 
-    # Not tw2s, which takes the 么 of Simplified text for a Taiwanese 幺.
-    convert: Callable[[str], str] = OpenCC("t2s").convert
+    convert: Callable[[str], str] = OpenCC(conversion).convert
     return convert

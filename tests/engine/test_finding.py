@@ -65,6 +65,7 @@ def test_other_cards_are_from_the_same_channel_never_confidential_and_the_most_a
     assert others("我那個搜索框的需求怎麼樣了")[0] == "R1"
     assert others("對賬單能不能導出")[0] == "R2"
     assert others("首页大图")[0] == "R6"
+    assert [others(text)[0] for text in ("搜尋壞了", "匯出報表")] == ["R1", "R2"]
     story.kill()
     story.wait(31 * DAY)
     assert sorted(others("首页大图")) == ["R1", "R2"]

@@ -5,8 +5,12 @@ import structlog
 from msgspec.structs import replace
 
 from bot.app import queries
-from bot.engine.transaction import RecordCache, Transaction
+from bot.engine.transaction import RecordCache, Transaction, _masked
 from bot.model import addresses, tags
+from bot.model.card_events import Discussion, Opened, Said
+from bot.model.cards import CardRef
+from bot.model.discussions import DiscussionRead
+from bot.model.drafts import DraftComment, FailedJob, PipelineEnded
 from bot.model.events import Tick
 from bot.model.problem import Problem
 from bot.model.requirement import Line
@@ -94,3 +98,19 @@ def test_rows_are_rewritten_whether_they_are_stored_or_in_the_same_commit(story,
     commit(add("ad"), erase("a"), erase("b"))
 
     assert [line.text for line in story.run(queries.thread(story.store, "R9"))] == ["", "c", "d"]
+
+
+def test_a_pasted_token_is_masked_wherever_an_event_holds_it():
+    text, card = "用 glpat-abcdefghij0123456789 试试", CardRef("chat", "C1", "1")
+    said, draft = Said(card=card, id="2", author=BOB, text=text, at=1), {"requirement": "R1", "repo": "shop", "id": "3"}
+    comment = {"discussion": "d", "opens_discussion": False, "author": BOB, "developer": True}
+    events = [
+        Opened(card=card, author=BOB, text=text, title=text, at=2, discussion=Discussion("2", [said], 0)),
+        DiscussionRead(card=card, messages=[said]),
+        DraftComment(**draft, **comment, text=text, earlier=[(BOB, text)]),
+        PipelineEnded(**draft, commit="a", passed=False, jobs=[FailedJob("test", text)]),
+    ]
+
+    masked = [repr(_masked(event)) for event in events]
+
+    assert masked == [repr(event).replace("glpat-abcdefghij0123456789", "[secret]") for event in events]

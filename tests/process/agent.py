@@ -39,7 +39,9 @@ def usual_result(step, requirement, prompt):
     if step == "clarify":
         wishes = sorted(set(re.findall(r"WISH\w+", prompt)))
         profile = "standard" if "WISHplan" in wishes else "quick"
-        return {"summary": " ".join([f"The summary of {requirement}.", *wishes]), "profile": profile}
+        result = {"summary": " ".join([f"The summary of {requirement}.", *wishes]), "profile": profile}
+        parts = [{"title": f"Part {n} of {requirement}", "summary": f"Step {n}.", "profile": "quick"} for n in (1, 2)]
+        return result | ({"parts": [parts[0], parts[1] | {"after": [1]}]} if "WISHparts" in wishes else {})
     verdict = {"verdict": "approve"} if step.endswith("review") else {}
     return {"status": "done", "summary": f"The {step} of {requirement} is done."} | verdict
 

@@ -7,6 +7,7 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from itertools import count
 
 from tests.fakes import slack
@@ -21,9 +22,10 @@ class Run:
     def __init__(self, world, seed, patience):
         self.world, self.dice, self.patience, self.faults = world, random.Random(seed), patience, Counter()
 
-    async def play(self, number):
+    async def play(self, number, in_parts):
         """A card, two wishes with a 好的 that is too early to count, and then the real one."""
         world, wishes = self.world, [f"WISH{number}a", self.dice.choice([f"WISH{number}b", "WISHplan"])]
+        wishes[1] = "WISHparts" if in_parts else wishes[1]
         [card] = self.deliver(lambda: [world.card(f"加个导出 {number}")])
         await self.ask(card, [])
         words = [f"还要 {wishes[0]}", *self.dice.sample([f"另外 {wishes[1]}", "好的"], 2)]
@@ -34,9 +36,40 @@ class Run:
         echo = await until(
             lambda: [each for each in world.slack.bot_posts(card) if "原话" in each["text"]], self.patience
         )
-        # The next ask is for acceptance, or says why the work has stopped.
-        await until(lambda: self.asks(card)[-1]["ts"] > echo[0]["ts"], self.patience)
+        if in_parts:
+            await self.merge_parts(id)
+        else:
+            # The next ask is for acceptance, or says why the work has stopped.
+            await until(lambda: self.asks(card)[-1]["ts"] > echo[0]["ts"], self.patience)
         return id, card, wishes, float(consent["ts"])
+
+    def part_cards(self, title):
+        return [
+            post for post in self.world.slack.bot_posts("C1") if not post.get("thread_ts") and title in post["text"]
+        ]
+
+    async def merge_parts(self, whole):
+        """The second may start only after the merge of the first. A stop on the way is retried, as a person would."""
+        world = self.world
+        for number in (1, 2):
+            [card] = await until(partial(self.part_cards, f"Part {number} of {whole}"), self.patience)
+            answered = ""
+            while True:
+                await until(lambda card=card, ts=answered: self.asks(card)[-1]["ts"] > ts, self.patience)
+                answered = self.asks(card)[-1]["ts"]
+                if "验收" in str(slack.buttons(self.asks(card)[-1])):
+                    break
+                world.slack.reply(card, "ULIN", "*retry")
+            drafts = [each for each in world.gitlab.requests() if each["title"].endswith(f" of {whole}")]
+            assert len(drafts) == number
+            [draft] = [each for each in drafts if each["title"].endswith(f"Part {number} of {whole}")]
+            self.make_trouble()
+            world.gitlab.edit("lin", draft, state="merged")
+
+        async def is_done():
+            return (await world.machines[0].row(whole))["phase"] == "done"
+
+        await until(is_done, self.patience, every=1)
 
     def asks(self, card):
         return [post for post in self.world.slack.bot_posts(card) if slack.buttons(post)] or [{"ts": "", "text": ""}]
@@ -76,26 +109,31 @@ class Run:
             world.gitlab.fail("POST", "merge_requests$", "dropped" if kind == "lost answer" else kind)
 
 
-async def crash_run(folder, store, seed, chance, cards, patience=PATIENCE):
-    """Returns how often each fault, each place of a kill and each ending occurred."""
+async def crash_run(folder, store, seed, chance, cards, wholes=0, patience=PATIENCE):
+    """Counts each fault, each place of a kill and each ending. Of the cards, `wholes` have parts."""
     async with World(folder, store, recovery={"retry_after": ["200ms", "1s", "30s"]}) as world:
         bot, run, notes = world.machine(), Run(world, seed, patience), world.folder / "sabotage.jsonl"
         bot.command = [sys.executable, "-m", "tests.process.saboteur", str(seed), str(chance), str(notes)]
         bot.env["PYTHONPATH"] = str(ROOT)
         await bot.start(patience)
-        played = await asyncio.gather(*(run.play(number) for number in range(cards)))
+        played = await asyncio.gather(*(run.play(number, number < wholes) for number in range(cards)))
         await bot.kill()
         logs, rows = await asyncio.gather(invariants.stored_logs(bot), bot.rows())
 
         invariants.assert_nothing_is_doubled(world)
         invariants.assert_no_two_agents_met(world)
-        assert len(rows) == cards
+        assert len(rows) == cards + 2 * wholes
+        assert len(run.part_cards("Part ")) == 2 * wholes
         assert not logs["set-aside"]
         assert bot.log.count("exited by itself") <= bot.log.count("cannot reach Redis") + bot.log.count("Redis at")
         for id, card, wishes, consented_at in played:
             invariants.assert_each_reply_is_stored_once(world, card, logs[f"thread/{id}"])
             assert_only_the_last_consent_confirmed(logs[f"journal/{id}"], wishes, consented_at)
             row = next(row for row in rows if row["id"] == id)
+            if "WISHparts" in wishes:
+                assert [each["phase"] for each in rows if each["parent"] == id] == ["done", "done"]
+                run.faults["ended with its parts merged"] += 1
+                continue
             assert row["stop_kind"]
             assert len(row["merge_requests"]) == (row["stop_kind"] == "acceptance")
             run.faults[f"ended at {row['stop_kind']}"] += 1
@@ -121,7 +159,7 @@ def main(kills, first_seed=1):
         store, (chance, cards) = ("sqlite", "redis")[seed % 2], (1, 1) if seed % 8 in (1, 2) else (0.2, 3)
         folder = tempfile.mkdtemp(prefix=f"reqbot-crashes-{seed}-")
         print(f"seed {seed} on {store}, in {folder}", flush=True)
-        total += asyncio.run(crash_run(folder, store, seed, chance, cards))
+        total += asyncio.run(crash_run(folder, store, seed, chance, cards, wholes=int(cards > 1 or seed % 16 > 8)))
         total["runs"] += 1
         print(total["kill"], "kills so far", flush=True)
         if total["kill"] >= kills:

@@ -36,14 +36,14 @@ SECRETS = slack.SECRETS | {"GITLAB_TOKEN": gitlab.TOKEN}
 PATIENCE = 60
 
 
-async def until(condition, timeout=PATIENCE):
+async def until(condition, timeout=PATIENCE, every=0.02):
     """The condition's first true value. It may be asynchronous."""
     async with asyncio.timeout(timeout):
         while True:
             value = condition()
             if value := await value if asyncio.iscoroutine(value) else value:
                 return value
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(every)
 
 
 def is_alive(pid):
