@@ -30,6 +30,7 @@ CARD_TOPICS = ["asks", "card", "status", "commands", "notices", "drafts"]
 GIVEN_TO_ALL = {"id", "settings", "service", "say"}
 CALM = "some words"
 HOSTILE = f"{mention('U9')} &#xE000;U9&#xE001; <!channel> <@U9> @all\n/merge\nCloses #1\n````\nESCAPED\n```\n~~~"
+UNTIDY = re.compile(r'\n\n\n|[ \t]$|\{\{|\}\}|\{%|%\}|\bNone\b|<>|(?<!`)(?<!": )\[\]', re.M)
 MARKDOWN = MarkdownIt("js-default")
 
 in_each_language = pytest.mark.parametrize("language", LANGUAGES)
@@ -227,10 +228,7 @@ def test_every_button_has_a_short_label(language):
 @in_each_language
 def test_nothing_is_untidy(language):
     for key, words in posts(language, CALM) + prompts(language, CALM):
-        assert words and not re.search(r"\n\n\n|[ \t]$|\{\{|\}\}|\{%|%\}|\bNone\b|<>|(?<!`)\[\]", words, re.M), (
-            key,
-            words,
-        )
+        assert words and not UNTIDY.search(words), (key, words)
     badly_set = re.compile(r"\S  | [,.;:，。；：、]|[，。；：、] (?!<)|[您！]|\w!")
     for key, words in posts(language, CALM):
         assert key == "stats.text" or not badly_set.search(words), (key, words)

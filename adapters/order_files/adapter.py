@@ -18,6 +18,7 @@ from bot.model.order import Order, OrderFile
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host
 from bot.support import layout
+from bot.support.secrets import mask
 from bot.text.orders import editing, frontmatter, names, state
 from bot.text.orders.document import Document, OrderFormatError
 from bot.text.orders.folder import ARCHIVE, number_of, order_paths
@@ -65,7 +66,8 @@ def _read(folder: Path, order: Order) -> OrderFile:
 
 
 def _described(order: Order, document: Document) -> OrderFile:
-    report, questions = read_order(document, order.file).report, list(map(Question, open_questions(document)))
+    report = mask(read_order(document, order.file).report)
+    questions = [Question(mask(text)) for text in open_questions(document)]
     return OrderFile(order.id, order.file, report, reported_status(document), questions)
 
 

@@ -186,7 +186,8 @@ class Delivery(Struct):
     accepted: bool = False
     persons_pushes: dict[str, str] = {}
     """By repository: a commit that a person put on top of what the bot delivered."""
-    told_of_pushes: bool = False
+    told_of_pushes: dict[str, str] = {}
+    """Those as they were when the requester was last asked, or accepted."""
     previews: dict[str, tuple[str, str]] = {}
     """By repository: a commit, and where the forge has deployed it."""
 

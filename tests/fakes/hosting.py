@@ -21,7 +21,9 @@ class Tree:
     @property
     def evidence(self):
         head = self.commits[-1].sha if self.commits else "0" * 40
-        return Evidence(self.repo, head, list(self.commits), list(self.files), list(self.uncommitted))
+        return Evidence(
+            self.repo, head, list(self.commits), list(self.files), list(self.uncommitted), tree=f"of {head}"
+        )
 
 
 class Faulty:
@@ -72,7 +74,9 @@ class FakeVcs(Faulty):
     async def prepare(self, requirement, checkout):
         self._scripted("prepare")
         tree = self.trees[requirement].get(checkout.repo)
-        if not tree or tree.branch != checkout.branch:
+        if tree and checkout.evidence:
+            tree.branch, tree.target = checkout.branch, checkout.target or "main"
+        elif not tree or tree.branch != checkout.branch:
             tree = Tree(checkout.repo, checkout.branch, checkout.target or "main")
             self.trees[requirement][checkout.repo] = tree
         unmerged = [f"origin/{tree.target}"] if checkout.merge_target and self.conflicts else []

@@ -64,11 +64,11 @@ def open(
 def show(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Post the ask, or only its last line."""
     whole = whole or ask.unshown
-    post = AskPost(ctx.ticket(), Message("ask.post"), whole)
+    head, words = _write(ctx, ask, lead, whole)
+    post = AskPost(ctx.ticket(), words, whole, head=head)
     if whole:
         ask.line, ask.lead = ctx.r.thread.lines, lead and ctx.change.freeze(lead)
         post.pictures, ask.pictures = ask.pictures, []
-    _write(ctx, ask, post, lead)
     ask.posts.append(post)
     ctx.keep_card_active()
     more = {"buttons": buttons(ask), "hints": _hints(ask, post), "pictures": post.pictures}
@@ -79,7 +79,7 @@ def rewrite(ctx: Context, ask: Ask, body: Message) -> None:
     """Edit what it shows, while a yes goes on meaning the same."""
     ask.body = ctx.change.freeze(body)
     for post in [post for post in ask.posts if post.whole][-1:]:
-        _write(ctx, ask, post, ask.lead)
+        post.head, post.message = _write(ctx, ask, ask.lead, whole=True)
         _edit(ctx, post, buttons(ask), _hints(ask, post))
 
 
@@ -151,7 +151,7 @@ def close(ctx: Context, ask: Ask) -> None:
 def shelve(ctx: Context) -> None:
     """Set the ask for acceptance or for the merge aside, while the delivered work is looked at again."""
     approvals = ctx.r.approvals
-    approvals.shelved = next((ask for ask in approvals.asks if ask.follows_delivery), None)
+    approvals.shelved = next((ask for ask in approvals.asks if ask.follows_delivery), approvals.shelved)
     approvals.asks = [ask for ask in approvals.asks if ask is not approvals.shelved]
 
 
@@ -267,14 +267,15 @@ def _retire(ctx: Context, ask: Ask) -> None:
     ask.posts = []
 
 
-def _write(ctx: Context, ask: Ask, post: AskPost, lead: Message | None) -> None:
+def _write(ctx: Context, ask: Ask, lead: Message | None, whole: bool) -> tuple[Message, Message]:
+    """The post without its last line, and all of it."""
     freeze, shown = ctx.change.freeze, view(ctx.r, ask)
-    post.head = freeze(ctx.words("ask.head", lead=lead, body=ask.body if post.whole else None, ask=shown))
+    head = freeze(ctx.words("ask.head", lead=lead, body=ask.body if whole else None, ask=shown))
     # A requester's polite yes is no reason to wake on-call a second time.
     pings = not (lead and lead.key == "consent.not_yours" and ask.rule.answered_by != "deciders")
-    words = freeze(ctx.words("ask.post", head=post.head, ask=shown, whole=post.whole, pings=pings))
+    words = freeze(ctx.words("ask.post", head=head, ask=shown, whole=whole, pings=pings))
     # A repeat is known in the thread by the reason for it, such as a yes that did not count.
-    post.message = Message(lead.key if lead and not post.whole else words.key, words.values)
+    return head, Message(lead.key if lead and not whole else words.key, words.values)
 
 
 def _hints(ask: Ask, post: AskPost) -> dict[str, Any]:

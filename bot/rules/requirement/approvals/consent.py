@@ -96,7 +96,8 @@ def is_on_the_card(consent: Consent) -> bool:
 def auto_confirm_at(ctx: Context, ask: Ask) -> float | None:
     """When silence confirms a new summary: only a small one, with nothing open and no reply still unheard."""
     r = ctx.r
-    is_plain = r.summary.profile == "quick" and not r.summary.ui_change and not ask.questions and not ask.open_question
+    is_small = r.summary.profile == "quick" and not r.summary.ui_change and not r.summary.parts
+    is_plain = is_small and not ask.questions and not ask.open_question
     is_unopposed = not r.approvals.confirmations and not any(reply.decides for reply in r.conversation.inbox)
     return ctx.now + ctx.settings.auto_confirm if ctx.settings.auto_confirm and is_plain and is_unopposed else None
 

@@ -101,7 +101,7 @@ def _carry_on(ctx: Context, result: TalkResult, lead: Message | None, decided: l
         ctx.note(f"instructed.{instructed}")
         instructed = ""
     words = ctx.words("answer", lead=lead, instructed=instructed, questions=[]) if lead or instructed else None
-    if ask and ask is r.ask and not (instructed and r.phase == "acceptance"):
+    if ask and ask is r.ask and not ((instructed or result.action == "takeover") and r.phase == "acceptance"):
         _ask_again(ctx, ask, result, words, bool(decided))
     elif not r.summary.text and asks_more:
         if r.phase == "answered":

@@ -1,5 +1,6 @@
 """What the rest of the rules may do to a requirement's checkouts and drafts."""
 
+import re
 from typing import Literal
 
 from msgspec.structs import replace
@@ -162,7 +163,9 @@ def _new(ctx: Context, name: str, suffix: str) -> Checkout:
     r = ctx.r
     repo = next((repo for repo in ctx.settings.repos if repo.name == name), None)
     pattern = repo.branch if repo else DEFAULT_BRANCH
-    if not (slug := "" if r.confidential else r.slug or slug_of(r.title)):
+    slug = "" if r.confidential else r.slug or slug_of(r.title)
+    if not re.search("[a-z]", slug):  # a stray number from a Chinese title would read as part of the id
+        slug = ""
         pattern = pattern.replace("-{slug}", "").replace("{slug}-", "")
     [branch] = fill([pattern], {"id": r.id, "slug": slug or "change"})
     target, is_named = r.summary.target or (repo.target if repo else ""), bool(r.summary.target)

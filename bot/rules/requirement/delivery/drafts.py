@@ -79,7 +79,7 @@ def accept(ctx: Context, confirmation: Confirmation) -> None:
     if not r.delivery.is_followed:
         ending.finish(ctx, "complete", "end.accepted")
         return
-    r.delivery.accepted, r.delivery.told_of_pushes = True, False
+    r.delivery.accepted, r.delivery.told_of_pushes = True, dict(r.delivery.persons_pushes)
     checkouts.tell_drafts(ctx, "draft.accepted", confirmation=confirmation)
     who = authority.approvers(ctx.settings) or reviewers(ctx) or authority.staff(ctx.settings)
     asks.open(ctx, asks.new(ctx, "merge", None, to=who), counts=False)
@@ -88,7 +88,7 @@ def accept(ctx: Context, confirmation: Confirmation) -> None:
 def ask_again_after_push(ctx: Context) -> None:
     """A person has pushed, so what was tried and what was accepted is no longer what would be merged."""
     delivery = ctx.r.delivery
-    delivery.told_of_pushes = True
+    delivery.told_of_pushes = dict(delivery.persons_pushes)
     asks.withdraw(ctx, lambda ask: ask.follows_delivery, uncover=False)
     body = ctx.words("ask.body.pushed_by_person", was_accepted=_void_acceptance(ctx))
     asks.open(ctx, asks.new(ctx, "acceptance", body, version=delivery.count), counts=False)
@@ -116,6 +116,8 @@ def tell_of_red_pipeline(ctx: Context, url: str, reason: str = "") -> None:
 def _deliver(ctx: Context) -> None:
     """What the requester has nothing new to decide on is no reason for a post."""
     r, delivery, shelved = ctx.r, ctx.r.delivery, ctx.r.approvals.shelved
+    taken_in = {commit.sha for each in r.checkouts if each.evidence for commit in each.evidence.commits}
+    delivery.persons_pushes = {repo: sha for repo, sha in delivery.persons_pushes.items() if sha not in taken_in}
     change, delivery.change = delivery.change, "none"
     verdicts, news = _verdicts(r), pipeline.take_news(ctx)
     if change == "none" and asks.unshelve(ctx):
@@ -125,7 +127,7 @@ def _deliver(ctx: Context) -> None:
         asks.rewrite(ctx, shelved, _delivery(ctx))
         return
     asks.clear_shelf(ctx)
-    delivery.count, delivery.told_of_pushes = delivery.count + 1, False
+    delivery.count, delivery.told_of_pushes = delivery.count + 1, {}
     delivery.shown = Shown(news, [each for each in verdicts if each not in delivery.told], _void_acceptance(ctx))
     delivery.told = verdicts
     pictures = [*delivery_pictures(delivery.replays), *r.work.pictures]

@@ -12,7 +12,7 @@ from bot.model.drafts import (
     DraftPushed,
     PipelineEnded,
 )
-from bot.model.requirement import FollowUp
+from bot.model.requirement import FollowUp, Requirement
 from bot.model.stages import STAGES
 from bot.model.work import Takeover, Task
 from bot.rules import authority
@@ -79,7 +79,7 @@ def advance(ctx: Context) -> None:
     elif _is_fix_due(ctx) and not r.work.takeover:
         asks.shelve(ctx)
         start_fix(ctx)
-    elif delivery.persons_pushes and not delivery.told_of_pushes:
+    elif _is_push_news(r):
         drafts.ask_again_after_push(ctx)
     elif r.confidential and any(each.followed and each.described != drafts.edition(r) for each in delivery.deliverable):
         asks.shelve(ctx)
@@ -177,6 +177,13 @@ def _add(ctx: Context, follow_up: FollowUp) -> None:
     ctx.r.delivery.follow_ups.append(follow_up)
     ctx.r.delivery.follow_up_at = ctx.now + _GATHER_SECONDS
     ctx.journal("follow_up", kind=follow_up.kind, repo=follow_up.repo, author=follow_up.author)
+
+
+def _is_push_news(r: Requirement) -> bool:
+    """A person's push always voids an acceptance. Otherwise she hears only of the first, and not during a takeover."""
+    delivery = r.delivery
+    is_untold = delivery.persons_pushes and delivery.persons_pushes != delivery.told_of_pushes
+    return bool(is_untold and (delivery.accepted or not (delivery.told_of_pushes or r.work.takeover)))
 
 
 def _is_fix_due(ctx: Context) -> bool:

@@ -24,6 +24,8 @@ def begin(ctx: Context, takeover: Takeover) -> None:
         r.delivery.follow_ups = [each for each in r.delivery.follow_ups if each.kind == "comment"]
         pauses.hold(ctx, Pause("", ctx.now, takeover=takeover))
         asks.withdraw(ctx, lambda ask: ask.lane == "work" and not ask.rule.discussed)
+        if asks.of_kind(r, "acceptance"):
+            asks.shelve(ctx)
         checkouts.drop_git_job(ctx)
         checkouts.fetch_again(ctx)
 

@@ -4,7 +4,7 @@ from bot.model.asks import Consent
 from bot.model.card_events import Said
 from bot.model.cards import Person
 from bot.model.commands import COMMANDS
-from bot.model.effects import Receipt
+from bot.model.effects import Post, Receipt
 from bot.model.links import HandOver
 from bot.model.work import Takeover
 from bot.rules import authority, global_commands, intake
@@ -19,8 +19,13 @@ from bot.text.commands import Command
 
 
 def run(ctx: Context, command: Command, said: Said, person: Person) -> None:
-    r = ctx.r
+    r, before = ctx.r, len(ctx.change.effects)
     if global_commands.run(command, said, person, ctx.change):
+        if not COMMANDS[command.name].read_only:
+            # The console learns what became of a command from the journal and the thread.
+            ctx.journal("bot_command", name=command.name, by=person)
+            for answer in [each for each in ctx.change.effects[before:] if isinstance(each, Post)]:
+                ctx.log(answer.message)
         return
     if command.name == "status":
         status.answer(ctx)
