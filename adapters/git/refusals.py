@@ -12,7 +12,7 @@ from bot.support.secrets import mask
 _MAX_CHARACTERS = 4000
 _AWAY = re.compile(
     r"internal (api|server)|unreachable|unavailable|temporarily (read-only|down)|try again (later|in|shortly)"
-    r"|timed? ?out|deadline exceeded|too many requests|bad gateway|under maintenance|no space left"
+    r"|timed? ?out|deadline exceeded|too many requests|bad gateway|maintenance|read-only \w* ?instance|no space left"
     r"|(error|http|status):? (429|5\d\d)|cannot lock ref|failed to (update ref|lock)|unpacker error"
     r"|could not resolve|(failed|unable) to connect|connection (refused|reset|closed)|no such host|ran out of time",
     re.IGNORECASE,
@@ -60,12 +60,12 @@ def read_refusal(push: Finished) -> Refusal:
     said = "\n".join(filter(None, [*remote_lines, status[1]])) if status else push.output
     said = mask(said)[-_MAX_CHARACTERS:]
     text = _NAMES.sub("", said) if status else said
-    if not status and _NO_ACCESS.search(text):
-        return Refusal("settings", said, _CREDENTIALS)
     if _MESSAGE.search(text) and status:
         return Refusal("worker", said)
     if _AWAY.search(text):
         return Refusal("time", said)
+    if not status and _NO_ACCESS.search(text):
+        return Refusal("settings", said, _CREDENTIALS)
     if status and (cure := next((cure for cause, cure in _CURES.items() if re.search(cause, text, re.I)), "")):
         return Refusal("settings", said, cure)
     if _FILES.search(text):

@@ -270,6 +270,7 @@ def test_a_refusal_is_sorted_by_who_can_cure_it(words, cured_by, names):
             "ssh: connect to host forge port 22: Connection refused\nmake sure you have the correct access rights",
             "time",
         ),
+        ("remote: You can't push code to a read-only GitLab instance.\nfatal: returned error: 403", "time"),
         ("error: RPC failed; HTTP 413 curl 22", "worker"),
     ],
 )
