@@ -8,7 +8,7 @@ import msgspec
 
 from adapters.acp import exits
 from adapters.acp.checks import AgentChecks
-from adapters.acp.known_agents import COMMANDS, ERROR_LOGS, cli_name, command_of, home_of
+from adapters.acp.known_agents import COMMANDS, ERROR_LOGS, cli_name, command_of, home_of, options_for
 from adapters.acp.messages import CLIENT, POLL_SECONDS, Answer, Permissions, Task
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.effects import TurnRef
@@ -58,18 +58,20 @@ class AcpRuntime(LocalRuntime):
             return
         require_store_out_of_reach(self.host)
         box = AgentSandbox(self.host.settings, home_of(self.host.settings, agent), folder.agent_dir)
-        program, *options = command_of(agent)
         writable, chat = writable_folders(briefing), Chat.read(folder.agent_dir)
+        folders = [str(path) for path in (*writable, *briefing.readable) if path != briefing.cwd]
+        more, model = options_for(agent, folders)
+        program, *options = *command_of(agent), *more
         log = ERROR_LOGS.get(cli_name(agent))
         task = Task(
             box.command([programs.require(program, briefing.cwd), *options], briefing.cwd, writable, briefing.readable),
             briefing.prompt.encode(errors="replace").decode(),
             briefing.follow_up.encode(errors="replace").decode(),
             chat=chat.id,
-            model=agent.model,
+            model=model,
             mode=agent.mode,
             turn_folder=str(folder.path),
-            folders=[str(path) for path in (*writable, *briefing.readable) if path != briefing.cwd],
+            folders=folders,
             own_files=[str(path) for path in (briefing.result, briefing.order) if path],
             error_log=log and (str(box.folder / log[0]), log[1]),
         )

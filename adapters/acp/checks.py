@@ -1,6 +1,7 @@
 """Whether an ACP agent starts and is logged in, and which models and modes it offers."""
 
 import asyncio
+import os
 import tempfile
 from pathlib import Path
 
@@ -61,7 +62,12 @@ async def _describe(host: Host, agent: Agent) -> Provider:
         task = Task(box.command([programs.require(program), *options], cwd, [cwd]))
         with box.logins_synced():
             done = await programs.run(
-                CLIENT, deadline=_DESCRIBE_SECONDS, cwd=cwd, stdin=msgspec.json.encode(task), keep=1024**2
+                CLIENT,
+                deadline=_DESCRIBE_SECONDS,
+                cwd=cwd,
+                env=box.environment(os.environ),
+                stdin=msgspec.json.encode(task),
+                keep=1024**2,
             )
     events = [event for event in turns.json_lines(done.stdout) if isinstance(event, dict) and "type" in event]
     if session := exits.last(events, "acp.session"):

@@ -19,7 +19,8 @@ import msgspec
 from acp import schema
 from acp.connection import StreamDirection, StreamEvent
 
-from adapters.acp.messages import ALLOW_ALL, POLL_SECONDS, UNATTENDED_MODES, Answer, Permissions, Task
+from adapters.acp.messages import ALLOW_ALL, POLL_SECONDS, Answer, Permissions, Task
+from adapters.acp.sessions import TurnFailed, open_session
 from bot.model.agents import AgentRequest
 from bot.support.turns import read_tail
 from bot.text.errors import error_kind
@@ -30,12 +31,6 @@ _LOG_SECONDS = 1
 _LOG_BYTES = 64 * 1024
 _MAX_TEXT = 4000
 _FILE_TOOLS = ("read", "edit")
-
-Session = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
-
-
-class TurnFailed(Exception):
-    pass
 
 
 def emit(kind: str, /, **fields: object) -> None:
@@ -53,20 +48,26 @@ class Client:
         """Until then, updates only replay the chat's earlier turns."""
         self._last_words = ""
         self._updates = 0
-        self._follow_ups: list[str] = []
+        self._follow_up = ""
         self._tool_calls: dict[str, dict[str, Any]] = {}
 
     async def run(self) -> None:
         task = self._task
         try:
             async with asyncio.timeout(_START_SECONDS):
-                session = await self._open_session()
-                if task.prompt:
-                    await self._configure(session)
+                session = await open_session(self._agent, task)
+                emit(
+                    "acp.session",
+                    id=session.id,
+                    models=list(session.choices("model")),
+                    modes=list(session.choices("mode")),
+                )
+                await session.configure(task.mode, task.model)
         except TimeoutError:
             raise TurnFailed(f"the agent did not open an ACP session within {_START_SECONDS} s") from None
+        self._chat = session.id
         if task.prompt:
-            await self._prompt(task.follow_up if self._chat == task.chat else task.prompt)
+            await self._prompt(task.follow_up if session.is_resumed else task.prompt)
 
     async def session_update(self, **_: Any) -> None:
         """`_read` has seen it, in order and with the fields that the library's models leave out."""
@@ -77,76 +78,39 @@ class Client:
         # A request need only name its tool call, which earlier updates have described.
         call = self._tool_calls.get(tool_call.tool_call_id, {}) | tool_call.model_dump(by_alias=True, exclude_none=True)
         answer = Answer(True) if self._task.mode == ALLOW_ALL or self._is_own_file(call) else await self._ask(call)
-        if answer.follow_up:
-            self._follow_ups.append(answer.follow_up)
-            await self._agent.cancel(self._chat)
         # Nobody has agreed to "always", so that is chosen only where there is no "once".
-        for kind in ("allow_once", "allow_always") if answer.allow else ("reject_once", "reject_always"):
-            if (option := next((each for each in options if each.kind == kind), None)) and not answer.follow_up:
-                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
-                return schema.RequestPermissionResponse(outcome=chosen)
+        allowing = sorted(
+            (each for each in options if each.kind.startswith("allow")), key=lambda each: each.kind != "allow_once"
+        )
+        if answer.allow and allowing:
+            chosen = schema.AllowedOutcome(outcome="selected", option_id=allowing[0].option_id)
+            return schema.RequestPermissionResponse(outcome=chosen)
+        if answer.follow_up:
+            self._follow_up = answer.follow_up
+            await self._agent.cancel(self._chat)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
-
-    async def _open_session(self) -> Session:
-        task = self._task
-        hello = await self._agent.initialize(acp.PROTOCOL_VERSION, schema.ClientCapabilities())
-        can = hello.agent_capabilities or schema.AgentCapabilities()
-        sessions = can.session_capabilities or schema.SessionCapabilities()
-        place: dict[str, Any] = {"cwd": str(Path.cwd()), "mcp_servers": []}
-        if sessions.additional_directories:
-            place["additional_directories"] = task.folders
-        session: Session | None = None
-        if task.chat and (sessions.resume or can.load_session):
-            resume = self._agent.resume_session if sessions.resume else self._agent.load_session
-            with suppress(acp.RequestError):  # The chat is lost, so a new one gets the prompt that stands alone.
-                session, self._chat = await resume(session_id=task.chat, **place), task.chat
-        if not self._chat:
-            session = created = await self._agent.new_session(**place)
-            self._chat, task.chat = created.session_id, ""
-        session = session or schema.LoadSessionResponse()
-        version = hello.agent_info.version if hello.agent_info else ""
-        models, modes = list(_choices(session, "model")), list(_choices(session, "mode"))
-        emit("acp.session", id=self._chat, version=version, models=models, modes=modes)
-        return session
-
-    async def _configure(self, session: Session) -> None:
-        task, modes = self._task, _choices(session, "mode")
-        unattended = next((mode for mode in UNATTENDED_MODES if mode in modes), "")
-        mode = unattended if task.mode in ("", ALLOW_ALL) else task.mode
-        if mode and mode not in modes:
-            raise TurnFailed(f"the agent has no mode {mode}; it offers {', '.join([*modes, ALLOW_ALL])}")
-        if mode and (option := _option(session, "mode")):
-            await self._agent.set_config_option(option.id, self._chat, modes[mode])
-        elif mode:
-            await self._agent.set_session_mode(self._chat, modes[mode])
-        if task.model and (option := _option(session, "model")):
-            await self._agent.set_config_option(
-                option.id, self._chat, _choices(session, "model").get(task.model, task.model)
-            )
-        elif task.model:
-            raise TurnFailed("the agent lets no model be chosen over ACP; name the model in its `command` instead")
 
     async def _prompt(self, text: str) -> None:
         self._prompting = True
-        watching = asyncio.create_task(self._watch_error_log())
+        watching = asyncio.create_task(self._lasting_error())
         while text:
-            prompting = asyncio.create_task(
-                self._agent.prompt(self._chat, [schema.TextContentBlock(type="text", text=text)])
-            )
-            await asyncio.wait([prompting, watching], return_when=asyncio.FIRST_COMPLETED)
+            block = schema.TextContentBlock(type="text", text=text)
+            answer = asyncio.create_task(self._agent.prompt(self._chat, [block]))
+            await asyncio.wait([answer, watching], return_when=asyncio.FIRST_COMPLETED)
             if watching.done():
                 raise TurnFailed(watching.result())
-            text, self._follow_ups = "\n\n".join(self._follow_ups), []
-            # Some agents answer an interruption with an error.
-            with suppress(*([acp.RequestError] if text else [])):
-                if prompting.result().stop_reason == "refusal" and not text:
-                    raise TurnFailed("the model refused to go on")
+            # After an interruption the answer is of no interest, and some agents make it an error.
+            text, self._follow_up = self._follow_up, ""
+        if answer.result().stop_reason == "refusal":
+            raise TurnFailed("the model refused to go on")
         emit("acp.done", last_words=self._last_words)
 
     async def _ask(self, call: dict[str, Any]) -> Answer:
         permissions = Permissions(Path(self._task.turn_folder))
         request = AgentRequest(uuid.uuid4().hex, "permission", str(call.get("title", "?"))[:200], _detail(call))
         async with self._asking:
+            if self._follow_up:
+                return Answer(False)  # It queued behind a request whose refusal has interrupted the agent.
             permissions.ask(request)
             while not (answer := permissions.answer_to(request)):
                 await asyncio.sleep(POLL_SECONDS)
@@ -156,25 +120,25 @@ class Client:
         paths = {os.path.normpath(each["path"]) for each in call.get("locations") or []}
         return call.get("kind") in _FILE_TOOLS and bool(paths) and paths <= set(self._task.own_files)
 
-    async def _watch_error_log(self) -> str:
-        """Returns an error that retrying cannot cure, once the agent has logged it twice and done nothing between."""
-        if not self._task.error_log:
-            await asyncio.Event().wait()
-        name, pattern = self._task.error_log or ("", "")
-        path = Path(name.replace("{chat}", self._chat))
-        updates, known = -1, set()
+    async def _lasting_error(self) -> str:
+        """Waits until the agent has logged two errors that retrying cannot cure, and has done nothing in between."""
+        updates, earlier = -1, set[str]()
         while True:
-            errors = {
-                line[0]: line[1] for line in re.finditer(pattern, read_tail(path, _LOG_BYTES).decode(errors="replace"))
-            }
+            errors = self._logged_errors()
             if updates != self._updates:
-                updates, known = self._updates, set(errors)
-            lasting = [
-                text for line, text in errors.items() if line not in known and error_kind(text) in ("quota", "login")
-            ]
-            if len(lasting) > 1:
-                return lasting[-1]
+                updates, earlier = self._updates, set(errors)
+            new = [text for line, text in errors.items() if line not in earlier]
+            if len(new) > 1 and error_kind(new[-1]) in ("quota", "login"):
+                return new[-1]
             await asyncio.sleep(_LOG_SECONDS)
+
+    def _logged_errors(self) -> dict[str, str]:
+        """Each error's text, by its whole line."""
+        if not self._task.error_log:
+            return {}
+        name, pattern = self._task.error_log
+        log = read_tail(Path(name.replace("{chat}", self._chat)), _LOG_BYTES).decode(errors="replace")
+        return {line[0]: line[1] for line in re.finditer(pattern, log)}
 
     def _read(self, event: StreamEvent) -> None:
         if event.direction != StreamDirection.INCOMING or not self._prompting:
@@ -185,6 +149,8 @@ class Client:
                 self._read_update(update)
             case {"result": {"stopReason": _, "usage": dict(usage)}}:
                 emit("acp.prompt_usage", usage=usage)
+            case {"result": {"_meta": {"quota": {"token_count": {"input_tokens": read, "output_tokens": written}}}}}:
+                emit("acp.prompt_usage", usage={"inputTokens": read, "outputTokens": written})  # Gemini CLI's way
 
     def _read_update(self, update: dict[str, Any]) -> None:
         match update:
@@ -198,26 +164,10 @@ class Client:
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(id)}:
                 call = self._tool_calls.pop(id, {}) | update
                 if call.get("status") in ("completed", "failed"):
-                    emit("acp.tool", after=self._last_words, title=call.get("title"), status=call["status"])
+                    emit("acp.tool", words=self._last_words, title=call.get("title"), status=call["status"])
+                    self._last_words = ""
                 else:
                     self._tool_calls[id] = call
-                self._last_words = "" if call.get("status") in ("completed", "failed") else self._last_words
-
-
-def _option(session: Session, category: str) -> schema.SessionConfigOptionSelect | None:
-    options = [each for each in session.config_options or [] if isinstance(each, schema.SessionConfigOptionSelect)]
-    return next((each for each in options if category in (each.category, each.id)), None)
-
-
-def _choices(session: Session, category: str) -> dict[str, str]:
-    """The values of the session's `mode` or `model` by the name that people give in the settings, the current first."""
-    if not (option := _option(session, category)):
-        modes = session.modes.available_modes if session.modes and category == "mode" else []
-        return {mode.id: mode.id for mode in modes}
-    groups = [each.options if isinstance(each, schema.SessionConfigSelectGroup) else [each] for each in option.options]
-    choices = sorted((each for group in groups for each in group), key=lambda each: each.value != option.current_value)
-    # Qwen Code's values read like `$runtime|openai|coder(openai)`.
-    return {each.value if re.fullmatch(r"[\w./:@\[\]-]+", each.value) else each.name: each.value for each in choices}
 
 
 def _detail(call: dict[str, Any]) -> str:

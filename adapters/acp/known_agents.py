@@ -20,6 +20,15 @@ def command_of(agent: Agent) -> list[str]:
     return agent.command or COMMANDS[agent.provider]
 
 
+def options_for(agent: Agent, folders: list[str]) -> tuple[list[str], str]:
+    """More arguments for the agent's command, and the model that is still to be chosen over ACP."""
+    if cli_name(agent) != "gemini":
+        return [], agent.model
+    # Gemini CLI takes neither over ACP, and its file tools refuse every folder that it has not been given.
+    model = ["--model", agent.model] if agent.model else []
+    return [*model, *(f"--include-directories={folder}" for folder in folders)], ""
+
+
 def cli_name(agent: Agent) -> str:
     """The known CLI behind a command such as `codex-acp` or `npx @qwen-code/qwen-code`; empty for any other."""
     program, *options = command_of(agent)

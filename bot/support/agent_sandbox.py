@@ -7,8 +7,9 @@ gets a folder of its own in that place, with copies of the settings. Only a rene
 import json
 import os
 import re
+import shutil
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -128,13 +129,12 @@ class AgentSandbox:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         shown = [_OPENCODE_PLUGIN] if home.opencode_plugin else []
         for number, path in enumerate(home.paths(home.settings)):
-            if path.is_file():
-                replaced[path] = copy = self.agent_dir / f"{number}-{path.name}"
-                copy.unlink(missing_ok=True)
-                copy.touch(0o600)
-                copy.write_bytes(without_publishing_tokens(path.read_bytes()))
-            else:
+            # A CLI may save its settings by replacing the file, so a copy is mounted only where it has to be.
+            copy = self.folder / path.name if path.parent == home.path else self.agent_dir / f"{number}-{path.name}"
+            if path.is_dir():
                 shown.append(path)
+            elif _copy_settings(path, copy) and path.parent != home.path:
+                replaced[path] = copy
         return sandbox.confine(
             self.settings,
             arguments,
@@ -146,17 +146,33 @@ class AgentSandbox:
             replaced=replaced,
         )
 
-    def add_to(self, job: Job) -> None:
-        """Adds the variables and the logins that the CLI needs."""
-        environment = self.home.environment | job["environment"]
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        environment = self.home.environment | dict(inherited)
         if self.settings.sandbox:
             environment |= self.home.sandbox_environment
         if self.home.opencode_plugin:
             environment["OPENCODE_CONFIG_CONTENT"] = _with_plugin(environment.get("OPENCODE_CONFIG_CONTENT") or "{}")
-        job["environment"], job["logins"], job["wrapped"] = environment, self.login_copies(), True
+        return environment
+
+    def add_to(self, job: Job) -> None:
+        job["environment"], job["logins"], job["wrapped"] = (
+            self.environment(job["environment"]),
+            self.login_copies(),
+            True,
+        )
 
     def _is_copied(self, login: Path) -> bool:
         return self.settings.sandbox and login.parent == self.home.path and not login.is_dir()
+
+
+def _copy_settings(real: Path, copy: Path) -> bool:
+    """Whatever the agent has left under the copy's name goes first. Returns whether the owner has such a file."""
+    shutil.rmtree(copy, ignore_errors=True)
+    copy.unlink(missing_ok=True)
+    if real.is_file():
+        copy.touch(0o600, exist_ok=False)
+        copy.write_bytes(without_publishing_tokens(real.read_bytes()))
+    return real.is_file()
 
 
 def _with_plugin(config: str) -> str:

@@ -77,6 +77,18 @@ async def test_how_it_ended(rig, step, how, kind, words):
     assert (exit.how, error_kind(exit.error)) == (how, kind) and words in exit.error and "{" not in exit.error
 
 
+async def test_gemini_gets_its_model_and_folders_as_arguments_and_reports_usage_its_own_way(rig):
+    (program := rig.home / ".local/bin/gemini").parent.mkdir(parents=True)
+    program.write_text(f'#!/bin/sh\necho "$*" > arguments; exec {" ".join(acp_agent.command())}\n')
+    program.chmod(0o755)
+    meta = {"quota": {"token_count": {"input_tokens": 5, "output_tokens": 2}}}
+    answer = {"result": {"stopReason": "end_turn", "_meta": meta}}
+    exit = await rig.run(command=[], provider="gemini", model="flash", **steps(answer))
+    assert exit == TurnExit("finished", usage=Usage(5, 2))
+    results = rig.result(rig.turns[0]).parent
+    assert (rig.work / "arguments").read_text() == f"--acp --model flash --include-directories={results}\n"
+
+
 async def test_a_mode_or_a_model_that_cannot_be_set_starts_no_work(rig):
     assert "offers ask, allow-all" in (await rig.run(mode="careful")).error
     assert "no model" in (await rig.run(model="big")).error

@@ -83,6 +83,13 @@ class TestInTheSandbox:
         assert "first" in await rig.runtime.output(rig.turns[-1])
         assert "first" in (rig.home / ".codex/auth.json").read_text() and "other" in (rig.home / "other").read_text()
 
+    async def test_a_cli_may_replace_its_settings_but_gets_the_owners_again_next_time(self, rig):
+        (rig.home / ".codex/config.toml").write_text("owners")
+        (rig.home / "other").write_text("other")
+        installs(rig, "codex", "cd ~/.codex; grep -q owners config.toml && ln -s ~/other new && mv new config.toml")
+        assert [(await rig.run(provider="codex")).how for _ in range(2)] == ["finished"] * 2
+        assert (rig.home / "other").read_text() == "other"
+
     async def test_a_released_agent_leaves_its_output_but_no_copy_of_the_login(self, rig):
         installs(rig, "codex", "echo Bye")
         await rig.run(provider="codex")
