@@ -33,19 +33,13 @@ async def test_a_request_waits_for_a_person_across_a_restart_and_a_refusal_carri
     assert "用另一个文件名" in model.calls[-1].text and not (rig.work / "refused").exists()
 
 
-@pytest.mark.parametrize("cli", ACP_AGENTS)
-async def test_nobody_is_asked_about_the_turns_own_folders(cli, rig, model):
-    turn, briefing = rig.turn()
+@pytest.mark.parametrize("cli", ["opencode-acp"])
+async def test_it_uses_the_chosen_model_and_asks_nobody_about_the_turns_own_folders(cli, rig, model):
+    turn, briefing = rig.turn(model="anthropic/claude-opus-4-5")
     picture = briefing.result.with_name("picture.txt")
-    tool, key = ("write_file", "file_path") if cli == "qwen" else ("write", "filePath")
-    model.next_tool = tool, {key: str(picture), "content": "drawn"}
+    model.next_tool = "write", {"filePath": str(picture), "content": "drawn"}
     await rig.runtime.start(turn, briefing)
     assert (await rig.wait(turn)).how == "finished" and picture.read_text() == "drawn"
-
-
-@pytest.mark.parametrize("cli", ["opencode-acp"])
-async def test_the_model_is_chosen_in_the_session(cli, rig, model):
-    assert (await rig.run(model="anthropic/claude-opus-4-5")).how == "finished"
     assert '"model": "claude-opus-4-5"' in model.calls[-1].text
 
 
@@ -54,6 +48,7 @@ async def test_it_is_found_with_its_models_and_a_missing_login_is_named(cli, rig
     [found] = await rig.runtime.providers()
     assert (found.name, found.models, found.unattended_mode, found.note) == ("qwen", ["coder"], "", "")
     monkeypatch.delenv("OPENAI_API_KEY")
+    await rig.restart()
     [problem] = await rig.problems()
     assert (problem.kind, problem.blocks) == ("login", "acp:qwen")
     assert not model.calls

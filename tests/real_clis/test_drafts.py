@@ -3,11 +3,12 @@
 import pytest
 
 from tests.fakes.agent_clis import DO_THE_STEP
+from tests.fakes.model import TOKENS
 from tests.process.harness import World, until
-from tests.real_clis.owner import CLIS, Owner
+from tests.real_clis.owner import CLIS, PRESETS, Owner
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", [*PRESETS, "qwen"])
 async def test_a_draft_and_then_a_refusal(cli, model, tmp_path):
     model.shell = DO_THE_STEP
     async with World(tmp_path) as world:
@@ -21,7 +22,7 @@ async def test_a_draft_and_then_a_refusal(cli, model, tmp_path):
         await world.confirm(card)
         await world.draft_on(card)
         row = await bot.row("R1")
-        assert (row["recoveries"], row["tokens"]) == ([], model.tokens)
+        assert (row["recoveries"], row["tokens"]) == ([], 6 * TOKENS)
 
         model.refusal = "login"
         world.card("再加个打印")

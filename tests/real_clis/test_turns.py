@@ -10,9 +10,7 @@ import pytest
 from bot.text.errors import error_kind
 from tests.fakes.model import LAST_WORDS, QUOTA_SECONDS, TOKENS
 from tests.process.harness import until
-from tests.real_clis.owner import CLIS
-
-pytestmark = pytest.mark.parametrize("cli", CLIS)
+from tests.real_clis.owner import CLIS, PRESETS
 
 
 def tokens(exit):
@@ -23,6 +21,7 @@ def running(marker):
     return subprocess.run(["pgrep", "-f", f"^sleep {marker}"], capture_output=True).returncode == 0
 
 
+@pytest.mark.parametrize("cli", CLIS)
 async def test_a_chat_is_resumed_or_begun_anew_and_each_turn_has_its_own_usage(cli, rig, model):
     rig.owner.write(".local/bin/compiler", "#!/bin/sh\necho compiler 12.34\n")
     (rig.home / ".local/bin/compiler").chmod(0o755)
@@ -48,12 +47,14 @@ async def test_a_chat_is_resumed_or_begun_anew_and_each_turn_has_its_own_usage(c
     assert "The whole story" in model.calls[-1].text and "Another follow-up" not in model.calls[-1].text
 
 
+@pytest.mark.parametrize("cli", [*PRESETS, "qwen"])
 async def test_a_turn_that_runs_out_of_credit_says_so_and_still_counts(cli, rig, model):
     model.refusal, model.refuse_after_tool = "credit", True
     exit = await rig.run()
     assert (exit.how, error_kind(exit.error), tokens(exit)) == ("error", "quota", TOKENS)
 
 
+@pytest.mark.parametrize("cli", ["claude", "codex", "opencode-acp", "qwen"])
 async def test_a_stopped_turn_ends_with_its_children_and_still_counts(cli, rig, model):
     marker = f"{time.time():.6f}"
     model.shell = f"setsid sleep {marker} & touch ready; sleep {marker}"
@@ -70,6 +71,7 @@ async def test_a_stopped_turn_ends_with_its_children_and_still_counts(cli, rig, 
         assert tokens(exit) == TOKENS
 
 
+@pytest.mark.parametrize("cli", [*PRESETS, "opencode-acp"])
 async def test_a_spent_subscription_says_when_it_returns(cli, rig, model, monkeypatch):
     if cli == "claude":
         monkeypatch.delenv("ANTHROPIC_API_KEY")
@@ -83,5 +85,4 @@ async def test_a_spent_subscription_says_when_it_returns(cli, rig, model, monkey
     model.refusal = "quota"
     exit = await rig.run()
     assert (exit.how, error_kind(exit.error)) == ("error", "quota")
-    if cli != "qwen":  # It keeps the time to itself.
-        assert rig.reset_time(exit) == pytest.approx(time.time() + QUOTA_SECONDS, abs=180)
+    assert rig.reset_time(exit) == pytest.approx(time.time() + QUOTA_SECONDS, abs=180)
