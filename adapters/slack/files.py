@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from adapters.slack.api import Api
+from adapters.slack.api import Api, SlackRefused
 from adapters.slack.incoming import address_of
 from bot.model.cards import Attachment
 from bot.model.pictures import Picture
@@ -43,7 +43,12 @@ async def download(api: Api, attachment: Attachment, to: Path) -> None:
 async def upload(api: Api, picture: Picture, data: bytes) -> str:
     """With no channel the file stays private, until a post shows it. Returns its id."""
     name = f"{picture.kind}-{picture.id[-12:]}"
-    found = await api.get("files.getUploadURLExternal", filename=name, length=len(data))
+    try:
+        found = await api.get("files.getUploadURLExternal", filename=name, length=len(data))
+    except SlackRefused as error:
+        if error.code != "missing_scope":
+            raise
+        raise Refused("the app lacks the scope files:write; add it, and install the app again") from None
     id = str(found["file_id"])
     async with api.session.post(found["upload_url"], data=data, proxy=api.sdk.proxy) as response:
         if not response.ok:

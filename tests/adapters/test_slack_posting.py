@@ -162,7 +162,7 @@ async def test_a_picture_shows_above_the_buttons_and_stays_through_an_edit(rig, 
     await cards.edit(ref(card), posted.id, Outgoing("Confirmed", "m2", pictures=pictures))
     assert (shown(ask), rig.slack.pictures(ask), buttons(ask)) == ("Confirmed", [b"png"], [])
     rig.slack.scopes.remove("files:write")
-    with pytest.raises(Refused, match="scopes"):
+    with pytest.raises(Refused, match="files:write"):
         await cards.upload(ref(card), Picture("a.png", "mockup"), b"png")
 
 
