@@ -38,6 +38,9 @@ def hear_card(ctx: Context, opened: Opened) -> None:
     r.thread.attachments += [*(r.relations.origin.attachments if r.relations.origin else []), *opened.attachments]
     if not r.relations.parent:  # a part's summary is confirmed already
         inbox.add(ctx, PendingReply(id, r.requester, text, opened.at, True, files=opened.attachments))
+    for said in opened.joined:
+        _keep(ctx, said, r.requester)
+        inbox.add(ctx, PendingReply(said.id, r.requester, said.text, said.at or 0, True, files=said.attachments))
     ctx.change.do(Receipt(card=r.card, post=id))
 
 
