@@ -3,6 +3,7 @@
 import codecs
 import fcntl
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -11,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from rapidfuzz.distance import Indel
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import AoT, InlineTable
+from tomlkit.items import AoT, InlineTable, Table
 
 from bot.app import config_file, settings
 from bot.app.errors import Mistake
@@ -24,6 +26,7 @@ _NEW_FILE = """\
 
 language = "zh-CN" # of the bot's messages; or zh-TW, en
 """
+_COMMENT = re.compile(r"""(?:[^#"']|"(?:\\.|[^"\\])*"|'[^']*')*(#.*)""")
 Keys = Sequence[str | int]
 
 
@@ -48,21 +51,29 @@ class Edit:
 
     def put(self, keys: Keys, value: Any) -> None:
         """None removes the key, and an index just past a list's end adds to it."""
-        wanted = self.table
         try:
-            _put_plain(wanted, keys, value)
-            if wanted == self.table:
-                return
-            document = tomlkit.parse(self.text.removesuffix("\n") + "\n")
-            _put_styled(document, keys, value)
-            text = _move_above_next_tables_comment(self.text, document.as_string())
-            # TOML has several spellings of a table, and tomlkit can put a key in the wrong one of a mixture.
-            if config_file.parse(text, self.path) == wanted:
-                self.text = text
-                return
+            for each in _single_changes(tomlkit.parse(self.text), keys, value):
+                self._change(*each)
         except (TOMLKitError, Mistake, TypeError, LookupError, AttributeError, ValueError):
-            pass
-        raise Mistake(f"{self.path}: cannot change {keys[0]} as it is written; make it a table of its own")
+            raise Mistake(f"{self.path}: cannot change {keys[0]} as it is written; make it a table of its own") from None
+
+    def _change(self, keys: Keys, value: Any) -> None:
+        wanted = self.table
+        _put_plain(wanted, keys, value)
+        if wanted == self.table:
+            return
+        before = self.text.removesuffix("\n") + "\n"
+        document = tomlkit.parse(before)
+        _put_styled(document, keys, value)
+        after = document.as_string()
+        mended = _with_removed_comments(before, after) if value is None else _above_next_comment(before, after)
+        for text in (mended, after):
+            # TOML has several spellings of a table, and tomlkit can put a key in the wrong one of a mixture.
+            with suppress(Mistake):
+                if config_file.parse(text, self.path) == wanted:
+                    self.text = text
+                    return
+        raise ValueError(keys)
 
     def save(self) -> Path | None:
         """Returns the backup, if there was something to keep. Settings with a fault are never written."""
@@ -91,7 +102,27 @@ class Edit:
         return None
 
 
-def _move_above_next_tables_comment(before: str, after: str) -> str:
+def _single_changes(node: Any, keys: Keys, value: Any) -> list[tuple[Keys, Any]]:
+    """A table with lines of its own is changed key by key, so that each line's comment stays with it."""
+    for key in keys:
+        node = node[key] if node is not None and _has(node, key) else None
+    if isinstance(value, dict) and isinstance(node, Mapping) and not isinstance(node, InlineTable):
+        return [([*keys, name], value.get(name)) for name in dict.fromkeys([*value, *node])]
+    return [(keys, value)]
+
+
+def _with_removed_comments(before: str, after: str) -> str:
+    """tomlkit removes comments along with a key, and along with a table even those that introduce the next one."""
+    old, new, lines = before.split("\n"), after.split("\n"), []
+    for tag, a, b, c, d in Indel.opcodes(old, new).as_list():
+        if tag == "delete":
+            lines += [found[1] if found else "" for line in old[a:b] if (found := _COMMENT.match(line)) or not line]
+        else:
+            lines += new[c:d]
+    return "\n".join(lines)
+
+
+def _above_next_comment(before: str, after: str) -> str:
     """tomlkit adds a table's new key below the comment that introduces the next table."""
     old, new = before.split("\n"), after.split("\n")
     at = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
@@ -147,14 +178,12 @@ def _put_styled(node: Any, keys: Keys, value: Any, is_top: bool = True) -> None:
     key, *rest = keys
     if not _has(node, key):
         made = _nested(rest, value)
-        _add(node, key, _section(made) if is_top or isinstance(node, AoT) else _inline(made))
+        has_only_tables = isinstance(node, AoT) or (isinstance(node, Table) and node.is_super_table())
+        _add(node, key, _section(made) if is_top or has_only_tables else _inline(made))
     elif rest:
         _put_styled(node[key], rest, value, False)
     elif value is None:
         del node[key]
-    elif isinstance(value, dict) and isinstance(node[key], Mapping) and not isinstance(node[key], InlineTable):
-        for name in dict.fromkeys([*value, *node[key]]):
-            _put_styled(node[key], [name], value.get(name), False)
     else:
         node[key] = _inline(value)
 

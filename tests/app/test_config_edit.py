@@ -1,4 +1,5 @@
 import codecs
+import re
 
 import pytest
 
@@ -70,3 +71,40 @@ def test_someone_elses_change_meanwhile_is_not_overwritten(desk):
     with pytest.raises(Mistake, match="changed meanwhile"):
         edit.save()
     assert desk.table["max_running"] == 9
+
+
+TABLES = """\
+# The builder
+[agents.builder] # first
+runtime = "command"
+provider = "claude"
+# Pinned for its cost
+model = "opus" # until June
+
+# The reviewer
+[agents.reviewer]
+runtime = "command"
+provider = "codex" # another vendor
+
+# The console
+[web]
+"""
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"builder": Agent(runtime="paseo", provider="claude", mode="plan")},
+        {"reviewer": Agent(runtime="paseo", provider="codex", model="small", mode="auto")},
+        {"reviewer": None},
+        {"fallback": CLAUDE},
+    ],
+)
+def test_roles_as_tables_keep_every_comment_and_each_stays_above_its_table(desk, choice):
+    desk.config.write_text(TABLES)
+    set_agents(desk.config, choice)
+    text = desk.config.read_text()
+    assert {role: getattr(load(desk.config).agents, role) for role in choice} == choice
+    assert re.findall("#.*", text) == re.findall("#.*", TABLES)
+    assert "# The builder\n[agents.builder]" in text and "# The console\n[web]" in text
+    assert "# The reviewer\n[agents.reviewer]" in text or choice == {"reviewer": None}
