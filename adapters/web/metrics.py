@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from typing import get_args
 
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+    SummaryMetricFamily,
+)
 from prometheus_client.registry import Collector
 
 from bot.app import queries
+from bot.app.stats import summarise
 from bot.engine.host import Bot
 from bot.model import tags
 from bot.model.overview import RecoveryKind, StopKind
@@ -32,6 +39,8 @@ async def exposition(bot: Bot) -> bytes:
     store = bot.store
     figures, jobs = await queries.figures(store), await queries.outbox_times(store)
     problems = Counter[str](each.kind for each in open_alerts(await queries.board(store)))
+    totals = summarise(figures, bot.now())
+    usage = totals["usage"]
     [waiting] = await store.count([tags.WAITING])
     metrics = [
         _labelled(
@@ -51,6 +60,23 @@ async def exposition(bot: Bot) -> bytes:
             CounterMetricFamily("reqbot_recoveries", "Problems handled without a person.", labels=["kind"]),
             {kind: figures.get(f"recovery.{kind}", 0) for kind in get_args(RecoveryKind)},
         ),
+        _labelled(
+            CounterMetricFamily("reqbot_interruptions", "Technical interruptions that ended.", labels=["ending"]),
+            totals["interruptions"],
+        ),
+        _labelled(
+            CounterMetricFamily("reqbot_time_seconds", "Requirements' time, open waits included.", labels=["on"]),
+            totals["seconds"],
+        ),
+        SummaryMetricFamily(
+            "reqbot_card_to_merge_seconds",
+            "From a card to its merge.",
+            count_value=round(figures.get("merged", 0)),
+            sum_value=figures.get("seconds.to_merge", 0),
+        ),
+        CounterMetricFamily("reqbot_tokens", "Agents' input and output tokens.", usage["tokens"]),
+        CounterMetricFamily("reqbot_cost_usd", "Of the turns whose runtime gave a price.", usage["cost_usd"] or 0),
+        CounterMetricFamily("reqbot_unpriced_turns", "Turns whose runtime gave none.", usage["unpriced_turns"]),
         GaugeMetricFamily("reqbot_outbox_depth", "Effects that are not finished yet.", len(jobs)),
         GaugeMetricFamily(
             "reqbot_outbox_age_seconds", "Age of the oldest of them.", max(0, bot.now() - min(jobs)) if jobs else 0

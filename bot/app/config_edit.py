@@ -55,7 +55,9 @@ class Edit:
             for each in _single_changes(tomlkit.parse(self.text), keys, value):
                 self._change(*each)
         except (TOMLKitError, Mistake, TypeError, LookupError, AttributeError, ValueError):
-            raise Mistake(f"{self.path}: cannot change {keys[0]} as it is written; make it a table of its own") from None
+            raise Mistake(
+                f"{self.path}: cannot change {keys[0]} as it is written; make it a table of its own"
+            ) from None
 
     def _change(self, keys: Keys, value: Any) -> None:
         wanted = self.table

@@ -6,13 +6,17 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from bot.app import plugins
+from bot.model.agents import StepName
+from bot.model.durations import format_duration
 from bot.model.setting_types import Arguments
 from bot.model.settings import Settings
 from bot.support.secrets import MASK, mask
 
 _LEFT_OUT = "…"
 _IS_COMMAND = get_args(Arguments)[1]
-_PRIVATE_KEY = re.compile(r"(^|_)(token|secret|password|key|account|environment)$")
+_PRIVATE_KEY = re.compile(r"(^|_)(token|secret|password|key|account|environment|login)$")
+_PROSE = ("instructions",)
+"""Shown as written but for secrets, since nothing tells where an address in a sentence ends."""
 _ADDRESS = re.compile(r"(?<=://)(?:\S*@)?([^\s?#]*)\S*")
 
 
@@ -20,6 +24,8 @@ def public(settings: Settings) -> dict[str, Any]:
     """Under the file's own keys, with the defaults filled in, and ready for JSON."""
     view: dict[str, Any] = _shown(settings, leave_out={"sections", "chats", "people"})
     view["people"] = {name: sorted(accounts) for name, accounts in settings.people.items()}
+    limits = {step: format_duration(settings.recovery.time_limit(step)) for step in get_args(StepName)}
+    view["recovery"]["step_timeout"] = limits
     manifests = plugins.manifests()
     for repo in view["repos"]:
         repo["reviewers"] = [name if name in settings.people else _LEFT_OUT for name in repo["reviewers"]]
@@ -42,6 +48,8 @@ def _shown(model: BaseModel, leave_out: set[str] | None = None) -> dict[str, Any
             dumped = [mask(program), _LEFT_OUT] if rest else [mask(program)]
         elif dumped and (_PRIVATE_KEY.search(name) or (name.endswith("_env") and not _names_a_variable(dumped))):
             dumped = MASK
+        elif name in _PROSE:
+            dumped = mask(dumped)
         else:
             dumped = _value(getattr(model, name), dumped)
         view[field.alias or name] = dumped

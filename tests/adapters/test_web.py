@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import aiohttp
 import pytest
 import pytest_asyncio
 from prometheus_client.parser import text_string_to_metric_families
@@ -97,7 +98,8 @@ async def test_a_yes_to_an_older_version_is_refused_and_the_newest_is_confirmed_
     draft = await console.world.draft_on(card)
     page = await mei.sees(f"/r/{id}", draft["web_url"])
     assert re.search(r"Requirement · version 2\s+mei ·", page.text)
-    assert (await mei.send(new.form("answer"), action="confirm")).status == 409
+    assert "Confirmed." in (await mei.send(new.form("answer"), action="confirm")).text
+    assert (await mei.send(new.form("answer"), action="confirm", nonce="from another tab")).status == 409
 
 
 async def test_a_reply_sent_twice_is_heard_and_echoed_once(console, operator):
@@ -163,7 +165,7 @@ async def test_outside_text_stays_text_and_no_page_shows_a_secret(console, opera
             page = await operator.get(path, params={"lang": language})
             assert (page.status, page.tags[0][1]["lang"]) == (200, language)
             assert not [secret for secret in (TOKEN, "UMEI", *SECRETS.values()) if secret in page.html]
-            assert all(each["src"].startswith("/static/") for tag, each in page.tags if tag in ("img", "script"))
+            assert all(each["src"].startswith("/static/") for _, each in page.tags if "src" in each)
             assert not [each for _, each in page.tags if each.get("href", "").startswith("javascript")]
 
 
@@ -272,13 +274,82 @@ async def test_only_an_approver_chooses_a_model_and_only_among_those_found(conso
     lin, wu, before = await console.member("ULIN"), await console.member("UWU"), console.bot.config.read_text()
     form = (await lin.get("/models")).form("/models")
     assert (await wu.send((await wu.get("/models")).form("/models"), fallback="paseo:codex")).status == 403
-    for role, choice in (("fallback", "command:/bin/sh"), ("fallback", "paseo:codex:retired"), ("builder", "none")):
-        assert (await lin.send(form, **{role: choice})).status == 400
+    for fields in ({"fallback": "command:/bin/sh"}, {"fallback": "paseo:codex:no-such-mode"}, {"builder": "none"}):
+        assert (await lin.send(form, **fields)).status == 400
+    codex = {"fallback": "paseo:codex:full-access"}
+    assert (await lin.send(form, **codex, fallback_model="--yolo")).status == 400
     assert console.bot.config.read_text() == before
-    await lin.send(form, builder="keep", fallback="paseo:codex:small")
+    await lin.send(form, **codex, builder="keep", fallback_model="small")
     assert "small" in (await lin.sees("/config", "fallback.model")).text
     await lin.send(form, fallback="none")
     assert "codex" not in console.bot.config.read_text()
+
+
+async def test_a_daemon_that_hangs_does_not_hold_the_models_page_and_its_address_shows_no_token(tmp_path):
+    silent = await asyncio.start_server(lambda reader, _: reader.read(), "127.0.0.1", 0)
+    url = f"ws://127.0.0.1:{silent.sockets[0].getsockname()[1]}/ws?token=hunter2hunter2"
+    async with World(tmp_path, language="en") as world:
+        bot = world.machine(paseo={"url": url})
+        bot.env["REQBOT_WEB_TOKEN"] = TOKEN
+        await bot.start()
+        operator = web_rig.Visitor((await bot.cli("console")).stdout.partition("/login")[0], BEARER)
+        async with operator.http:
+            assert "no answer within 4 s" in (await operator.get("/models")).text
+            silent.close()
+            for path in PAGES:
+                assert "hunter2" not in (await operator.get(path)).html
+
+
+async def test_the_settings_page_keeps_prose_shows_default_limits_and_says_when_the_file_is_broken(console, operator):
+    [shop], prose = console.bot.settings["repos"], "见 https://wiki.test/a?page=2#top，问@lin。Keep it short."
+    async with console.changed(repos=[shop | {"instructions": prose}]):
+        page = await operator.sees("/config", "wiki.test")
+        assert prose in page.text and "<dt>step_timeout.build</dt><dd>4h" in page.html
+        console.bot.config.write_text("max_running = many")
+        assert "wiki.test" in (await operator.sees("/config", "has an error")).text
+
+
+async def test_counts_follow_the_search_and_stopped_work_has_a_list(console, operator):
+    card, id = await console.asked("对账单 reconciliation")
+    for _ in range(2):
+        console.world.agent.will("build", error="It broke")
+    console.world.reply(card, "好的")
+    await operator.sees("/board?show=stopped", f"row-{id}")
+    page = await operator.get("/board", params={"q": "對賬單 mei"})
+    assert f"row-{id}" in page.html
+    assert re.findall(r">(\w+) <b>(\d+)", page.html) == [("All", "1"), ("Stopped", "1"), ("Build", "1")]
+    console.world.reply(card, "*cancel")
+    await operator.sees("/board?show=cancelled", f"row-{id}")
+
+
+async def test_only_pictures_are_taken_as_uploads_and_only_through_their_own_card(console, operator):
+    (_, id), (_, other) = await console.asked(), await console.asked()
+
+    async def upload(data):
+        path, fields = (await operator.get(f"/r/{id}")).form("reply")
+        form = aiohttp.FormData(fields | {"text": "Like this"})
+        form.add_field("picture", data, filename="a.png")
+        return await operator.post(path, form)
+
+    refused = await upload(b"<svg onload=alert(1)>")
+    assert (refused.status, "Like this" in refused.text) == (400, True)
+    page = await upload(gif := b"GIF89a" + b"0" * 6 * 1024**2)
+    address = next(each["src"] for tag, each in page.tags if tag == "img")
+    assert (await operator.get(address)).html == gif.decode()
+    assert (await operator.get(address.replace(id, other))).status == 404
+    assert (await upload(gif * 4)).status == 413
+
+
+async def test_a_message_that_is_deleted_in_slack_is_gone_from_every_page(console, operator):
+    card, id = await console.asked()
+    message = console.world.reply(card, "<@UWU> my password is swordfish")
+    await operator.sees(f"/r/{id}", "swordfish")
+    console.world.slack.delete(message)
+
+    async def is_gone():
+        return not [path for path in ("/", f"/r/{id}") if "swordfish" in (await operator.get(path)).html]
+
+    await until(is_gone)
 
 
 async def test_a_member_who_is_taken_out_of_the_settings_is_logged_out(console):

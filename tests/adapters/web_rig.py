@@ -26,7 +26,7 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
         self.tags.append((tag, attributes))
-        if tag == "form":
+        if tag == "form" and "action" in attributes:
             self._fields = {}
             self.forms[attributes.get("id", attributes["action"])] = attributes["action"], self._fields
         elif tag == "input" and attributes["type"] == "hidden":
@@ -85,6 +85,11 @@ class Console:
             self.bot.settings = before
             self.bot.save()
 
+    async def restart(self):
+        """On the same port, to which logins are tied."""
+        self.bot.settings["web"] = {"listen": self.origin.removeprefix("http://")}
+        await self.bot.restart()
+
     async def link_for(self, user):
         """The path of the link that a direct message gets."""
         slack = self.world.slack
@@ -103,7 +108,7 @@ class Console:
         """A card in Slack whose summary waits, and its id."""
         self.world.agent.will("clarify", {"summary": "First summary", "profile": "quick"} | result)
         card = self.world.card(text, user)
-        await self.world.ask_on(card)
+        await (self.world.said(card, result["reply"]) if "reply" in result else self.world.ask_on(card))
         return card, self.world.agent.turns("clarify")[-1]["requirement"]
 
 

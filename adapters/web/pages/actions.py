@@ -1,24 +1,20 @@
 """The forms. Each adds the event that the same act in chat would, and the rules decide the rest."""
 
-import asyncio
-from contextlib import suppress
+from typing import get_args
 
 from aiohttp import web
 from msgspec.structs import replace
 
-from adapters.web.pages import open_ask, visibility
-from adapters.web.pages.request import PageError, PageRequest, number, redirect
+from adapters.web.pages import pictures, verdicts, visibility
+from adapters.web.pages.request import PageError, PageRequest, number
 from adapters.web.sessions import digest
 from bot.app import acts, queries
 from bot.app.errors import Mistake
 from bot.model import limits
 from bot.model.alerts import Acknowledge, Silence
-from bot.model.requirement import Requirement
-from bot.rules import alerts, authority, global_commands
-from bot.text.replies import read_reply
-
-_VERDICT_TIMEOUT = 3
-_POLL_INTERVAL = 0.02
+from bot.model.cards import Action, Attachment
+from bot.rules import alerts, global_commands
+from bot.text.commands import read_command
 
 
 async def open_card(request: PageRequest) -> web.Response:
@@ -29,7 +25,8 @@ async def open_card(request: PageRequest) -> web.Response:
         opened = acts.new_card(request.settings, request.person, request.field("text"), repo, request.bot.now())
     except Mistake:
         raise PageError(400, "text", limit=limits.CARD_CHARACTERS) from None
-    opened.card = replace(opened.card, id=_event_id(request) or opened.card.id)
+    opened.attachments = await pictures.store_uploads(request)
+    opened.card = replace(opened.card, id=_event_id(request, opened.attachments) or opened.card.id)
     await request.bot.submit(opened)
     if not (made := await request.bot.requirement_of(opened.card)):
         raise PageError(400, "no_card")
@@ -37,43 +34,40 @@ async def open_card(request: PageRequest) -> web.Response:
 
 
 async def reply(request: PageRequest) -> web.Response:
-    r, saw = await visibility.requirement(request), number(request.field("serial")) or 0
+    button, saw = request.field("command"), number(request.field("serial")) or 0
+    text = f"*{button}" if button else request.field("text")
+    command = read_command(text)
+    r = await visibility.requirement(request, command.target if command else "")
+    # Chat answers these outside the stored thread, where the console would never show it.
+    match command.name if command else "":
+        case "status":
+            return request.redirect_with_notice("", f"/r/{r.id}")
+        case "queue":
+            return request.redirect_with_notice("", "/board", fragment="queue")
+        case "digest" if request.is_staff:
+            return request.redirect_with_notice("", "/stats?digest=1")
+        case "help":
+            help = global_commands.help_message(staff=request.is_staff)
+            return request.render("help", help=help, received=request.field("nonce"))
     try:
-        said = acts.reply(r, request.person, request.field("text"), saw, request.bot.now())
+        said = acts.reply(r, request.person, text, saw, request.bot.now())
     except Mistake:
         raise PageError(400, "text", limit=limits.REPLY_CHARACTERS) from None
-    said.id = _event_id(request) or said.id
-    reading = read_reply(said.text, request.settings.words)
-    # Chat answers these outside the stored thread, where the console would never show it.
-    match reading.command.name if reading.command else "":
-        case "status":
-            return redirect(f"/r/{r.id}")
-        case "queue":
-            return redirect("/board#queue")
-        case "help":
-            return request.render("help", help=global_commands.help_message(staff=request.is_staff))
-    is_yes = reading.kind == "consent" or reading.acceptance
-    if is_yes and r.ask and r.ask.serial != saw and not await request.store.seen([said.once]):
-        raise _outdated(r)
+    said.attachments, said.only_if_current = await pictures.store_uploads(request), True
+    said.id = _event_id(request, said.attachments) or said.id
     await request.bot.submit(said)
-    return await _outcome(request, r, said.id, saw) if is_yes else request.redirect_with_notice("sent")
+    return await verdicts.respond(request, r.id, said.id, is_button=bool(button))
 
 
 async def answer(request: PageRequest) -> web.Response:
     r, serial = await visibility.requirement(request), number(request.field("serial"))
-    if serial is None:
+    action = next((each for each in get_args(Action) if each == request.field("action")), None)
+    if serial is None or not action:
         raise PageError(400, "bad_form")
-    if not r.ask or r.ask.serial != serial:
-        raise _outdated(r)
-    if not (button := next((each for each in open_ask.offered(r.ask) if each.action == request.field("action")), None)):
-        raise PageError(400, "bad_form")
-    if not authority.answers(request.settings, r, request.person, r.ask):
-        raise PageError(403, "not_yours", id=r.id)
-    click = acts.click(r, request.person, button.action, serial, request.bot.now())
+    click = acts.click(r, request.person, action, serial, request.bot.now())
+    click.id = _event_id(request, []) or click.id
     await request.bot.submit(click)
-    if button.action in ("deny", "retry"):
-        return request.redirect_with_notice("received")
-    return await _outcome(request, r, click.id, serial)
+    return await verdicts.respond(request, r.id, click.id, is_button=True)
 
 
 async def answer_alert(request: PageRequest) -> web.Response:
@@ -91,30 +85,10 @@ async def answer_alert(request: PageRequest) -> web.Response:
     return request.redirect_with_notice("silenced" if seconds else "unsilenced")
 
 
-def _event_id(request: PageRequest) -> str:
+def _event_id(request: PageRequest, attachments: list[Attachment]) -> str:
     """The same for one form sent twice, so that a double tap or a reload acts once."""
-    if not request.field("after"):
-        return ""
-    return digest(request.person.key, request.http.path, *map(request.field, ("after", "serial", "repo", "text")))[:16]
-
-
-async def _outcome(request: PageRequest, before: Requirement, consent: str, serial: int) -> web.Response:
-    """A yes counts only once the card has been read, so the page says "confirmed" only when the record does."""
-    r = before
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_VERDICT_TIMEOUT):
-            while True:
-                r = await queries.requirement(request.store, r.id)
-                if all(each.id != consent for each in r.approvals.consents) or r.conversation.is_busy:
-                    break
-                await asyncio.sleep(_POLL_INTERVAL)
-    fresh = r.approvals.confirmations[len(before.approvals.confirmations) :]
-    if any(authority.is_same(request.settings, request.person, each.by) for each in fresh):
-        return request.redirect_with_notice("confirmed")
-    if before.ask and before.ask.serial == serial and r.ask and r.ask.serial != serial:
-        raise _outdated(r)
-    return request.redirect_with_notice("received")
-
-
-def _outdated(r: Requirement) -> PageError:
-    return PageError(409, "outdated" if r.ask else "settled", id=r.id)
+    fields = [
+        *map(request.field, ("nonce", "serial", "action", "command", "repo", "text")),
+        *(each.ref for each in attachments),
+    ]
+    return digest(request.person.key, request.http.path, *fields)[:16] if request.field("nonce") else ""

@@ -1,4 +1,4 @@
-"""`/board`: work under way by stage, the queue, and every requirement with search and paging."""
+"""`/board`: search and filters, the work under way by stage, the queue, and a list of requirements."""
 
 from typing import Any, get_args
 
@@ -9,43 +9,51 @@ from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
 from bot.model.overview import Overview
-from bot.model.stages import STAGES, Column, Phase
+from bot.model.stages import SETTLED, STAGES, Column
 from bot.rules import scheduler
 
 COLUMNS = [column for column in get_args(Column) if column]
+_FILTERS = {
+    "": tags.ALL,
+    "stopped": tags.STOPPED,
+    "queued": tags.QUEUED,
+    "paused": tags.PAUSED,
+    **{column: tags.column(column) for column in COLUMNS},
+    **{phase: tags.phase(phase) for phase in SETTLED},
+}
 _PER_PAGE = 25
-_PER_STAGE = 5
+_PER_COLUMN = 5
+_PER_QUEUE = 10
 _LONGEST_SEARCH = 200
 
 
 async def show(request: PageRequest) -> web.Response:
     query, page = request.http.query, request.page_number
     search = query.get("q", "").strip()[:_LONGEST_SEARCH]
-    phase = query["phase"] if query.get("phase") in get_args(Phase) else ""
+    shown = query["show"] if query.get("show") in _FILTERS else ""
+    phase = query["phase"] if query.get("phase") in STAGES else ""
 
-    async def find(phase: str, search: str, offset: int, limit: int) -> list[Overview]:
-        tag = visibility.tag(request, tags.phase(phase) if phase else tags.ALL)
+    async def find(whole: str, offset: int, limit: int) -> list[Overview]:
+        tag = visibility.tag(request, whole)
         return await queries.overviews(request.store, tag, search=search, offset=offset, limit=limit, newest=True)
 
-    lengths = await request.store.count([visibility.tag(request, tags.phase(each)) for each in get_args(Phase)])
-    counts = dict(zip(get_args(Phase), lengths, strict=True))
-    stages = []
-    for name in COLUMNS if page == 1 and not search and not phase else ():
-        phases = [each for each, stage in STAGES.items() if stage.column == name]
-        cards = [card for each in phases if counts[each] for card in await find(each, "", 0, _PER_STAGE)]
-        cards.sort(key=lambda card: -int(card.id[1:]))
-        stages.append((name, sum(counts[each] for each in phases), cards[:_PER_STAGE]))
-    rows = await find(phase, search, (page - 1) * _PER_PAGE, _PER_PAGE + 1)
+    lists = [visibility.tag(request, tag) for tag in _FILTERS.values()]
+    counts = dict(zip(_FILTERS, await queries.counts(request.store, lists, search), strict=True))
+    rows = await find(tags.phase(phase) if phase else _FILTERS[shown], (page - 1) * _PER_PAGE, _PER_PAGE + 1)
+    is_overview = page == 1 and not (search or shown or phase)
     return request.render(
         "board",
-        stages=stages,
-        counts={each: counts[each] for each in get_args(Phase) if counts[each] or each == phase},
+        columns={name: await find(_FILTERS[name], 0, _PER_COLUMN) for name in COLUMNS if is_overview},
+        queue=await _queue(request) if is_overview else None,
+        per_queue=_PER_QUEUE,
+        counts=counts,
+        most_counted=queries.MOST_COUNTED if search else None,
         rows=rows[:_PER_PAGE],
         page=page,
         has_more=len(rows) > _PER_PAGE,
         search=search,
+        shown=shown,
         phase=phase,
-        queue=await _queue(request),
         repos=await visibility.repositories(request),
     )
 
@@ -53,6 +61,6 @@ async def show(request: PageRequest) -> web.Response:
 async def _queue(request: PageRequest) -> dict[str, Any]:
     """Of other people's cards, a member sees only the ids."""
     queue = scheduler.view(await queries.schedule(request.store))
-    for row in [*queue["running"], *queue["waiting"], *queue["paused"]]:
-        row["seen"] = visibility.can_see(request, await queries.requirement(request.store, row["id"]))
+    for row in [*queue["running"], *queue["waiting"][:_PER_QUEUE], *queue["paused"][:_PER_QUEUE]]:
+        row["is_visible"] = visibility.can_see(request, await queries.requirement(request.store, row["id"]))
     return queue

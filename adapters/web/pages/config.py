@@ -7,7 +7,9 @@ from typing import Any
 from aiohttp import web
 
 from adapters.web.pages.request import PageError, PageRequest
+from bot.app import queries
 from bot.app.config_view import public
+from bot.rules.alerts import open_alerts
 
 
 async def show(request: PageRequest) -> web.Response:
@@ -22,7 +24,14 @@ async def show(request: PageRequest) -> web.Response:
             sections += [(f"[[{key}]]", each) for each in value]
         else:
             general[key] = value
-    return request.render("config", sections=[(name, list(_rows(table))) for name, table in sections if table])
+    alerts = open_alerts(await queries.board(request.store))
+    return request.render(
+        "config",
+        sections=[(name, list(_rows(table))) for name, table in sections if table],
+        faults=[
+            each.content for each in alerts if each.kind == "settings" and request.settings.machine in each.machines
+        ],
+    )
 
 
 def _rows(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
+import emoji
 import jinja2
 from aiohttp import web
 from jinja2.runtime import Context
@@ -27,8 +28,8 @@ class _Markdown(MarkdownIt):
 
 
 _MARKDOWN = for_outside_text(_Markdown("js-default", {"breaks": True})).disable("image")
-_CHINESE_LABEL = re.compile(r"\*\*([^*`\n]{1,40})([：。])\*\*(?=\w)")
-"""CommonMark leaves `**目标：**财务` as stars, since no space follows."""
+_EMOJI_NAME = re.compile(r"(`[^`]*`)|(?<![A-Za-z0-9]):([\w+-]{1,60}):(?::skin-tone-\d:)?(?![A-Za-z0-9])", re.ASCII)
+"""The first alternative passes over code."""
 _STATIC_TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
@@ -63,8 +64,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.globals |= {"t": _text, "say": _say, "static": _static_url}
-    made.filters |= {"markdown": _markdown, "message": _message, "when": _when, "span": _span, "waited": _waited}
+    made.globals |= {"t": _text, "say": _say, "static": _static_url, "has_text": _has_text}
+    made.filters |= {
+        "markdown": _markdown,
+        "emoji": _emoji,
+        "message": _message,
+        "when": _when,
+        "span": _span,
+        "waited": _waited,
+    }
     made.tests["web_address"] = lambda url: bool(re.match(r"https?://", url or ""))
     return made
 
@@ -78,6 +86,10 @@ def _text(context: Context, key: str, /, **values: Any) -> str:
 def _say(context: Context, key: str, /, **values: Any) -> str:
     settings = context["settings"]
     return rendering.render(settings, Message(key, values)) if values else _label(settings.language, key)
+
+
+def _has_text(key: str) -> bool:
+    return f"console.{key}" in rendering.messages("en")
 
 
 @cache
@@ -94,10 +106,26 @@ def _markdown(text: str) -> Markup:
     return _html(mask(text))
 
 
+def _emoji(text: str) -> str:
+    """Slack and GitLab hand on what people typed as :names:."""
+    return _EMOJI_NAME.sub(
+        lambda found: emoji.emojize(f":{found[2]}:", language="alias") if found[2] else found[0], text
+    )
+
+
 @lru_cache(maxsize=1024)
 def _html(text: str) -> Markup:
     """Open pages ask again every few seconds, and their texts seldom change."""
-    return Markup(_MARKDOWN.render(_CHINESE_LABEL.sub(r"**\1**\2", text)))
+    tokens = _MARKDOWN.parse(text)
+    for token in tokens:
+        token.attrs.pop("style", None)  # the content security policy allows none
+        if token.type == "table_open":
+            token.attrs["tabindex"] = 0  # so that a keyboard can scroll a wide one
+        elif token.type.startswith("heading_"):
+            # A message's headings would otherwise join the page's outline.
+            token.tag = "p"
+            token.attrs = {"class": "title"} if token.nesting > 0 else {}
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
 @jinja2.pass_context

@@ -2,12 +2,18 @@
 
 from aiohttp import web
 
-from adapters.web.pages.request import PageRequest, redirect
+from adapters.web.pages.request import PageRequest, own_path, redirect
 from adapters.web.sessions import SESSION_LIFETIME, TOKEN
+from bot.model.durations import HOUR
+
+_BACK_COOKIE = "reqbot-back"
+"""The page that was asked for. A login link comes from chat or the terminal, and cannot name it."""
 
 
 async def show(request: PageRequest) -> web.Response:
-    return _login_page(request, 200)
+    response = _login_page(request, 200)
+    response.set_cookie(_BACK_COOKIE, request.back, max_age=int(HOUR), httponly=True, samesite="Lax")
+    return response
 
 
 async def by_token(request: PageRequest) -> web.Response:
@@ -26,7 +32,7 @@ async def follow_link(request: PageRequest) -> web.Response:
 
 
 async def by_link(request: PageRequest) -> web.Response:
-    session = await request.sessions.redeem(request.params["code"])
+    session = await request.sessions.redeem(request.params["code"], request.field("nonce"))
     return _log_in(request, session) if session else _login_page(request, 401, "spent_link")
 
 
@@ -42,10 +48,11 @@ def _login_page(request: PageRequest, status: int, fault: str = "") -> web.Respo
 
 
 def _log_in(request: PageRequest, session: str) -> web.Response:
-    response = redirect(request.back)
+    response = redirect(own_path(request.field("back") or request.http.cookies.get(_BACK_COOKIE, "")))
     url, http = request.web_settings.url, request.http
     is_https = url.startswith("https:") and url in (http.headers.get("Origin"), f"https://{http.host}")
     response.set_cookie(
         request.cookie, session, max_age=int(SESSION_LIFETIME), httponly=True, samesite="Lax", secure=is_https
     )
+    response.del_cookie(_BACK_COOKIE)
     return response

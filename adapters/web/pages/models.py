@@ -1,26 +1,52 @@
-"""`/models`: choosing among the agents that were found. A form carries only a name, never a command."""
+"""`/models`: choosing among the agents that were found. A form carries only names, never a command."""
 
 import asyncio
+import re
+from dataclasses import dataclass
 
 from aiohttp import web
 
 from adapters.web.pages.request import PageError, PageRequest
 from bot.app import agents
+from bot.app.agents import InstalledAgent
 from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.model.settings import Agent
 from bot.rules import authority
 
+_INVENTORY_TIMEOUT = 4
 _RELOAD_TIMEOUT = 2
 _POLL_INTERVAL = 0.05
+_MODEL_NAME = re.compile(r"(\w[\w.:/@+=\[\]-]{0,199})?", re.ASCII)
+"""It becomes a program's argument, so it must not look like an option."""
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A provider in one of its modes. They are picked together, so that the mode never changes unseen."""
+
+    installed: InstalledAgent
+    mode: str
+
+    @property
+    def name(self) -> str:
+        return ":".join(filter(None, (self.installed.runtime, self.installed.provider.name, self.mode)))
+
+    def is_current(self, agent: Agent | None) -> bool:
+        return bool(agent and not agent.command and self.installed.runs(agent) and agent.mode == self.mode)
+
+    @property
+    def never_asks(self) -> bool:
+        return self.mode == self.installed.provider.unattended_mode
 
 
 async def show(request: PageRequest) -> web.Response:
-    survey, current = await agents.inventory(request.bot), dict(request.settings.agents)
+    inventory = await agents.inventory(request.bot, deadline=_INVENTORY_TIMEOUT)
     return request.render(
         "models",
-        survey=survey,
-        roles=[(role, current[role], _choices(survey.agents, current[role])) for role in agents.ROLES],
+        inventory=inventory,
+        roles=dict(request.settings.agents),
+        choices=_choices(inventory.agents),
         may_choose=authority.is_approver(request.settings, request.person),
     )
 
@@ -28,17 +54,13 @@ async def show(request: PageRequest) -> web.Response:
 async def choose(request: PageRequest) -> web.Response:
     if not authority.is_approver(request.settings, request.person):
         raise PageError(403, "approvers_only")
-    found, chosen = (await agents.inventory(request.bot)).agents, dict[str, Agent | None]()
-    for role, current in request.settings.agents:
-        if (name := request.field(role)) not in ("", "keep"):
-            choices: dict[str, Agent | None] = {"none": None} if role != "builder" else {}
-            if name not in (choices := choices | _choices(found, current)):
-                raise PageError(400, "no_such_agent")
-            chosen[role] = choices[name]
+    choices = _choices((await agents.inventory(request.bot, deadline=_INVENTORY_TIMEOUT)).agents)
+    chosen = {role: _chosen(request, role, current, choices) for role, current in request.settings.agents}
+    changed = {role: agent for role, agent in chosen.items() if agent != getattr(request.settings.agents, role)}
     path = request.settings.file
     assert path
     try:
-        await asyncio.to_thread(agents.set_agents, path, chosen)
+        await asyncio.to_thread(agents.set_agents, path, changed)
         saved = await asyncio.to_thread(load, path)
     except Mistake as mistake:
         raise PageError(409, "not_saved", cause=str(mistake)) from None
@@ -49,12 +71,35 @@ async def choose(request: PageRequest) -> web.Response:
     return request.redirect_with_notice("saved", "/models")
 
 
-def _choices(found: list[agents.InstalledAgent], current: Agent | None) -> dict[str, Agent]:
-    """Another model of the same provider keeps the mode that its owner set."""
-    choices = {}
-    for each in found:
-        agent = current if current and not current.command and each.runs(current) else each.agent
-        for model in ["", *each.provider.models] if each.is_usable else []:
-            name = ":".join(filter(None, (each.runtime, each.provider.name, model)))
-            choices[name] = agent.model_copy(update={"model": model})
-    return choices
+def _choices(installed: list[InstalledAgent]) -> list[Choice]:
+    return [
+        Choice(each, mode)
+        for each in installed
+        if each.is_usable
+        for mode in dict.fromkeys([*each.provider.modes, each.provider.unattended_mode or ""])
+    ]
+
+
+def _chosen(request: PageRequest, role: str, current: Agent | None, choices: list[Choice]) -> Agent | None:
+    """What the form left as it was shown stays as it is now, even if someone changed it meanwhile."""
+    name, agent = request.field(role) or "keep", current
+    if name == "none" and role != "builder":
+        return None
+    if name != "keep":
+        if not (choice := next((each for each in choices if each.name == name), None)):
+            raise PageError(400, "no_such_agent")
+        if not current or current.command or not choice.installed.runs(current):
+            # Another provider takes over the model only if it has one of that name.
+            is_listed = current and current.model in choice.installed.provider.models
+            agent = choice.installed.agent.model_copy(update={"model": current.model} if current and is_listed else {})
+        assert agent
+        agent = agent.model_copy(update={"mode": choice.mode})
+    model = request.field(f"{role}_model").strip()
+    if model == request.field(f"{role}_model_shown"):
+        return agent
+    agent = agent or request.settings.agents.by_role.get(role)
+    if not agent or not agent.provider:
+        raise PageError(400, "model_without_provider")
+    if not _MODEL_NAME.fullmatch(model):
+        raise PageError(400, "model_name")
+    return agent.model_copy(update={"model": model})

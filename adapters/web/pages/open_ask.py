@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from adapters.web.pages.request import PageRequest
 from bot.model.asks import Ask
 from bot.model.cards import Button, Message, message
+from bot.model.pictures import Picture
 from bot.model.requirement import Line, Requirement
+from bot.model.walkthroughs import delivery_pictures
 from bot.rules import authority
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.thread import status
@@ -23,7 +25,10 @@ class OpenAsk:
     """Of the asks that wait behind it."""
     latest: list[Line]
     """What was said since, which may hold the question."""
+    pictures: list[Picture]
     buttons: list[Button]
+    is_own: bool
+    """It waits for this user. Others may be allowed to answer too."""
     may_answer: bool
     may_command: bool
     is_busy: bool
@@ -37,18 +42,14 @@ def view(request: PageRequest, r: Requirement, thread: list[Line]) -> OpenAsk:
         status.line(r, request.bot.now()),
         texts=_texts(ask) if ask else [],
         covered=[text for each in r.approvals.asks[:-1] for text in _texts(each)],
-        latest=_since(r, ask, thread[-LATEST_LINES:]) if ask else [],
-        buttons=offered(ask) if ask and may_answer and not r.closed else [],
+        latest=_latest(r, thread[-LATEST_LINES:]),
+        pictures=_pictures(r),
+        buttons=asks.buttons(ask) if ask and may_answer and not r.closed else [],
+        is_own=any(authority.is_same(settings, person, each) for each in r.awaited),
         may_answer=may_answer,
         may_command=authority.commands(settings, r, person) and not r.finished and not r.closed,
         is_busy=r.conversation.is_busy,
     )
-
-
-def offered(ask: Ask) -> list[Button]:
-    """Questions that have no recommended answer can only be answered in words."""
-    needs_words = not ask.has_recommendations and (ask.questions or ask.kind == "business")
-    return [button for button in asks.buttons(ask) if not (needs_words and button.action == "confirm")]
 
 
 def _texts(ask: Ask) -> list[Message]:
@@ -60,6 +61,17 @@ def _texts(ask: Ask) -> list[Message]:
     return texts
 
 
-def _since(r: Requirement, ask: Ask, lines: list[Line]) -> list[Line]:
+def _latest(r: Requirement, lines: list[Line]) -> list[Line]:
+    if not (ask := r.ask):
+        return lines if r.conversation.open_question else []
     later = lines[max(0, len(lines) - (r.thread.lines - ask.line - 1)) :]
     return [Line(ask.since, message=ask.lead), *later] if ask.lead else later
+
+
+def _pictures(r: Requirement) -> list[Picture]:
+    match r.ask and r.ask.kind:
+        case "plan":
+            return r.work.plan.pictures
+        case "acceptance":
+            return delivery_pictures([replay for row in r.delivery.evidence for replay in row.replays])
+    return []

@@ -1,31 +1,35 @@
 """One request for a page: who asks, what they sent, and the ways to answer."""
 
 import re
-from collections.abc import Mapping
+import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
 from aiohttp import web
+from yarl import URL
 
 from adapters.web.pages import html
 from adapters.web.sessions import Sessions, csrf_token, digest
 from adapters.web.settings import WebSettings
 from bot.engine.host import Bot
-from bot.model.cards import Person
+from bot.model.cards import Message, Person
 from bot.model.settings import Settings
 from bot.ports.store import Store
 from bot.rules import authority
 
 _LAST_PAGE = 1_000_000
-_NOTICES = ("confirmed", "received", "sent", "opened", "acknowledged", "silenced", "unsilenced", "saved")
+_NONCE_MARK = secrets.token_hex(16)
+"""Stands for each form's nonce until the page's ETag is known, so that an unchanged page keeps its ETag."""
+_ONE_TIME_PARAMETERS = ("done", "sent", "on", "cause", "lang")
 
 
 class PageError(Exception):
-    """Shown as a page, in the words under `console.refused`, with any text that was typed."""
+    """Shown as a page, in the words under `console.refused`, with what the bot `said` and any text that was typed."""
 
-    def __init__(self, status: int, reason: str, /, **values: Any) -> None:
-        self.status, self.reason, self.values = status, reason, values
+    def __init__(self, status: int, reason: str, /, said: Sequence[Message] = (), **values: Any) -> None:
+        self.status, self.reason, self.said, self.values = status, reason, said, values
 
 
 @dataclass
@@ -37,6 +41,10 @@ class PageRequest:
     """In the user's language."""
     user: Person | None = None
     form: dict[str, str] = field(default_factory=dict)
+    answer: list[Message] = field(default_factory=list)
+    """What the bot said to the command that led to this page."""
+    uploads: list[tuple[str, bytes]] = field(default_factory=list)
+    """Each file's name and content."""
     params: Mapping[str, str] = field(default_factory=dict)
     """The variable parts of the path."""
 
@@ -63,6 +71,15 @@ class PageRequest:
         return bool(self.user and authority.is_staff(self.settings, self.user))
 
     @property
+    def is_operator(self) -> bool:
+        return self.person.standing == "operator"
+
+    @property
+    def user_key(self) -> str:
+        """Keeps apart the drafts of people who share a browser."""
+        return digest(self.settings.identity(self.user))[:12] if self.user else ""
+
+    @property
     def cookie(self) -> str:
         """Cookies ignore ports, and two consoles on one machine must not log each other out."""
         return f"reqbot-{self.port}"
@@ -77,44 +94,50 @@ class PageRequest:
 
     @property
     def back(self) -> str:
-        """Where a form returns to. Never another site."""
-        path = self.field("back") or self.http.query.get("back", "")
-        return path if re.fullmatch(r"/(?!/)[\w/?&=%.+-]*", path, re.ASCII) else "/"
+        """Where a form returns to."""
+        return own_path(self.field("back") or self.http.query.get("back", ""))
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")
 
     def link(self, **changes: object) -> str:
-        """This page, with other parameters. An empty one is left out."""
-        query = {**self.http.query, "done": "", "lang": "", **changes}
+        """This page, with other parameters. An empty one is left out. A reply's page is its requirement's."""
+        query = {**self.http.query, **dict.fromkeys(_ONE_TIME_PARAMETERS), **changes}
         kept = urlencode({name: value for name, value in query.items() if value})
-        return "/" + self.http.rel_url.raw_path.lstrip("/") + (f"?{kept}" if kept else "")
+        path = "/" + self.http.rel_url.raw_path.lstrip("/").removesuffix("/reply")
+        return f"{path}?{kept}" if kept else path
 
     def render(self, page: str, status: int = 200, /, **values: Any) -> web.Response:
-        done = self.http.query.get("done")
+        values = {"received": self.http.query.get("sent", ""), "notice": self.http.query.get("done", "")} | values
         text = html.render(
             page,
             request=self,
             settings=self.settings,
             now=self.bot.now(),
             csrf=csrf_token(self.session),
-            notice=done if done in _NOTICES else "",
+            nonce=_NONCE_MARK,
             **values,
         )
         tag = f'"{digest(text)[:32]}"'
         if status == 200 and self.http.headers.get("If-None-Match", "").removeprefix("W/") == tag:
             return web.Response(status=304)
-        body = text.encode(errors="replace")
+        body = re.sub(_NONCE_MARK, lambda _: secrets.token_hex(16), text).encode(errors="replace")
         return web.Response(status=status, body=body, content_type="text/html", charset="utf-8", headers={"ETag": tag})
 
-    def redirect_with_notice(self, notice: str, path: str = "") -> web.Response:
-        path = path or self.back
-        return redirect(f"{path}{'&' if '?' in path else '?'}done={notice}")
+    def redirect_with_notice(self, notice: str, path: str = "", fragment: str = "", **more: str) -> web.Response:
+        """`notice` names words under `console.notice`. `sent` lets the next page drop the form's draft."""
+        address = URL(path or self.back).update_query(done=notice, sent=self.field("nonce"), **more)
+        return redirect(str(address.with_fragment(fragment or None)))
 
 
 def redirect(path: str) -> web.Response:
     return web.Response(status=303, headers={"Location": path})
 
 
+def own_path(path: str) -> str:
+    """The path if it is the console's own, and the first page otherwise."""
+    return path if re.fullmatch(r"/(?!/)[\w/?&=%.+~:@,;!$'()*-]*", path, re.ASCII) else "/"
+
+
 def number(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"[0-9]{1,12}", text) else None
+    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None

@@ -12,9 +12,12 @@ from adapters.web.pages import open_ask, visibility
 from adapters.web.pages.board import COLUMNS
 from adapters.web.pages.request import PageRequest
 from bot.app import machine, queries
+from bot.model.cards import message
 from bot.model.effects import TurnRef
 from bot.model.requirement import Entry, Requirement
 from bot.model.stages import STAGES
+from bot.model.walkthroughs import all_pictures
+from bot.rules import budgets
 from bot.support.secrets import mask
 from bot.text.terminal import without_codes
 
@@ -23,7 +26,7 @@ _OUTPUT_TIMEOUT = 2
 _OUTPUT_CHARACTERS = 6000
 _MOST_WORDS_COMPARED = 20_000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f]")
-_MARKDOWN_STYLES = re.compile(r"\*\*|^#{1,6} ", re.MULTILINE)
+_MARKDOWN_STYLES = re.compile(r"(?<![A-Za-z0-9])\*\*(\S[^*\n]*)\*\*|^#{1,6} ", re.MULTILINE)
 _WORDS = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)
 
 Piece = tuple[str, str]
@@ -46,14 +49,21 @@ class Output:
     """Why there is no text."""
 
 
-async def show(request: PageRequest) -> web.Response:
+async def show(request: PageRequest, handed_back: str = "") -> web.Response:
+    """`handed_back` is a reply that was not taken, since its question had changed."""
     r = await visibility.requirement(request)
     skipped = 0 if request.http.query.get("all") else max(0, r.thread.lines - _THREAD_LINES)
     thread, journal = await queries.thread(request.store, r.id, skipped), await queries.journal(request.store, r.id)
     turns = [step.turn.ref for step in (r.work.step, r.conversation.step) if step and step.turn and request.is_staff]
     return request.render(
         "requirement",
+        409 if handed_back else 200,
+        notice="handed_back" if handed_back else request.http.query.get("done", ""),
+        handed_back=handed_back,
         r=r,
+        caps=budgets.requirement_caps(request.settings.budget, r.spending),
+        all_pictures=all_pictures,
+        steps_of=lambda row: message("walkthroughs/steps.md", evidence=[row]),
         wait=open_ask.view(request, r, thread),
         stages=_stages(r),
         thread=thread,
@@ -93,7 +103,7 @@ def _versions(journal: list[Entry]) -> list[Version]:
 @lru_cache(maxsize=128)
 def _difference(old: str, new: str) -> list[Piece]:
     """By word, and by character in Chinese. Nothing for texts so long that comparing would hold up the bot."""
-    before, after = (_WORDS.findall(_MARKDOWN_STYLES.sub("", text)) for text in (old, new))
+    before, after = (_WORDS.findall(_MARKDOWN_STYLES.sub(r"\1", text)) for text in (old, new))
     if len(before) + len(after) > _MOST_WORDS_COMPARED:
         return []
     edits = Indel.opcodes(before, after).as_list()

@@ -8,11 +8,25 @@ import structlog
 from aiohttp import web
 
 from adapters.web import security
-from adapters.web.pages import actions, board, config, html, login, models, requirement, stats, waiting
+from adapters.web.pages import (
+    actions,
+    board,
+    config,
+    html,
+    login,
+    models,
+    pictures,
+    requirement,
+    stats,
+    verdicts,
+    waiting,
+)
 from adapters.web.pages.request import PageError, PageRequest, redirect
 from adapters.web.sessions import csrf_token, is_same_secret
 from bot.app import acts
 from bot.engine.host import Bot
+from bot.model import limits
+from bot.model.cards import Person
 from bot.model.durations import DAY
 from bot.model.settings import Language
 from bot.ports.store import StoreError
@@ -20,10 +34,12 @@ from bot.ports.store import StoreError
 log = structlog.get_logger()
 
 _LANGUAGE_COOKIE = "reqbot-language"
+_UPLOAD_TIMEOUT = 300
 _PAGES: list[tuple[str, str, Any]] = [
     ("GET", "/", waiting.show),
     ("GET", "/board", board.show),
     ("GET", "/r/{id}", requirement.show),
+    ("GET", "/r/{id}/pictures/{picture}", pictures.show),
     ("GET", "/stats", stats.show),
     ("GET", "/models", models.show),
     ("GET", "/config", config.show),
@@ -66,43 +82,52 @@ async def _serve(request: PageRequest) -> web.Response:
     if not security.is_own_host(request.web_settings, http.host):
         raise PageError(403, "host")
     is_form = http.method == "POST"
-    if is_form:
-        if security.is_cross_site(request.web_settings, http):
-            raise PageError(403, "cross_site")
-        request.form = await _read_form(http)
+    if is_form and security.is_cross_site(request.web_settings, http):
+        raise PageError(403, "cross_site")
     request.params = match = await _ROUTER.resolve(http)
     page: Any = match.handler
-    if page not in _WITHOUT_LOGIN:
-        await _authenticate(request)
-        if not request.user and (is_form or security.bearer(http)):
+    needs_login = page not in _WITHOUT_LOGIN
+    request.user = await _authenticate(request) if needs_login else None
+    if is_form:
+        await _read_form(request)
+    if needs_login and not request.user:
+        if is_form or security.bearer(http):
             raise PageError(401, "logged_out")
-        if not request.user:
-            return redirect("/login" if http.path == "/" else f"/login?{urlencode({'back': http.raw_path})}")
+        return redirect("/login" if match.http_exception else f"/login?{urlencode({'back': http.raw_path})}")
+    # A browser never adds a bearer token by itself, so such a form needs no CSRF token.
+    is_by_cookie = needs_login and not security.bearer(http)
+    if is_form and is_by_cookie and not is_same_secret(request.field("csrf"), csrf_token(request.session)):
+        raise PageError(403, "old_form")
     if match.http_exception:
         raise PageError(404, "no_page")
+    if needs_login and "cause" in http.query:
+        request.answer = await verdicts.bots_answer(request)
     response: web.Response = await page(request)
     return response
 
 
-async def _authenticate(request: PageRequest) -> None:
+async def _authenticate(request: PageRequest) -> Person | None:
     if token := security.bearer(request.http):
-        # A browser never adds this header by itself, so such a form needs no CSRF token.
-        request.user = acts.operator() if request.sessions.is_token(token) else None
-    elif request.session:
-        request.user = await request.sessions.person(request.session)
-        is_own_form = is_same_secret(request.field("csrf"), csrf_token(request.session))
-        if request.user and request.http.method == "POST" and not is_own_form:
-            raise PageError(403, "old_form")
+        return acts.operator() if request.sessions.is_token(token) else None
+    return await request.sessions.person(request.session) if request.session else None
 
 
-async def _read_form(http: web.Request) -> dict[str, str]:
+async def _read_form(request: PageRequest) -> None:
+    http, timeout = request.http, security.BODY_TIMEOUT
+    if request.user and http.content_type == "multipart/form-data":
+        http, timeout = http.clone(client_max_size=limits.ATTACHMENT_BYTES), _UPLOAD_TIMEOUT
     try:
-        fields = await asyncio.wait_for(http.post(), security.BODY_TIMEOUT)
+        fields = await asyncio.wait_for(http.post(), timeout)
     except web.HTTPRequestEntityTooLarge:
         raise PageError(413, "too_large") from None
     except (ValueError, LookupError, TimeoutError, web.HTTPClientError):
         raise PageError(400, "bad_form") from None
-    return {name: value.replace("\r\n", "\n") for name, value in fields.items() if isinstance(value, str)}
+    for name, value in fields.items():
+        if isinstance(value, str):
+            request.form[name] = value.replace("\r\n", "\n")
+        elif isinstance(value, web.FileField):
+            with value.file:
+                request.uploads.append((value.filename, value.file.read()))
 
 
 def _as_page_error(cause: Exception) -> PageError:

@@ -3,14 +3,16 @@
 from aiohttp import web
 
 from adapters.web.pages.request import PageRequest, number
-from bot.app.stats import first_day, report
+from bot.app import stats
+from bot.engine.digest import gather
+from bot.rules import digest
 
 _PERIODS = (7, 30, 90, 365)
 
 
 async def show(request: PageRequest) -> web.Response:
-    asked = number(request.http.query.get("days", ""))
+    asked, settings, now = number(request.http.query.get("days", "")), request.settings, request.bot.now()
     days = asked if asked and asked in _PERIODS else 30
-    settings, now = request.bot.settings, request.bot.now()
-    stats = await report(request.store, settings, now, first_day(settings, now, days))
-    return request.render("stats", stats=stats, days=days, periods=_PERIODS)
+    report = await stats.report(request.store, settings, now, stats.first_day(settings, now, days))
+    today = await gather(request.store, settings, settings.day_of(now), now) if request.is_staff else None
+    return request.render("stats", stats=report, digest=today and digest.words(today), days=days, periods=_PERIODS)

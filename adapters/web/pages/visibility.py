@@ -20,10 +20,10 @@ def tag(request: PageRequest, whole: str) -> str:
     return whole if request.is_staff else tags.of_person(request.settings.identity(request.person), whole)
 
 
-async def requirement(request: PageRequest) -> Requirement:
-    """The one in the address. One that is hidden looks like one that does not exist."""
+async def requirement(request: PageRequest, id: str = "") -> Requirement:
+    """By default the one in the address. One that is hidden looks like one that does not exist."""
     try:
-        r = await queries.requirement(request.store, request.params["id"])
+        r = await queries.requirement(request.store, id or request.params.get("id", ""))
     except Mistake:
         raise PageError(404, "no_requirement") from None
     if not can_see(request, r):

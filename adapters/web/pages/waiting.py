@@ -1,4 +1,4 @@
-"""`/`: the problems that stand, and all that waits for a person, the longest wait first."""
+"""`/`: open problems, what waits for the user, and then what waits for others. The longest wait comes first."""
 
 from aiohttp import web
 
@@ -12,29 +12,30 @@ _PER_PAGE = 20
 
 
 async def show(request: PageRequest) -> web.Response:
-    store = request.store
-    waiting = visibility.tag(request, tags.WAITING)
-    total, stored = await store.count([waiting, tags.ALL])
-    page = _existing_page(request.page_number, total)
-    shown = await queries.overviews(store, waiting, offset=(page - 1) * _PER_PAGE, limit=_PER_PAGE)
+    store, everyones = request.store, visibility.tag(request, tags.WAITING)
+    # The operator is no account that an ask could name, and may answer all of them.
+    own = everyones if request.is_operator else tags.waiting_for(request.settings.identity(request.person))
+    own_count, total, stored = await store.count([own, everyones, tags.ALL])
+    # Answering the last ask of the last page must not lead to an empty page.
+    page = max(1, min(request.page_number, -(-total // _PER_PAGE)))
+    end = page * _PER_PAGE
+    listed = [*await queries.overviews(store, own, limit=end), *await queries.overviews(store, everyones, limit=end)]
+    ids = dict.fromkeys(each.id for each in listed)
     waits = []
-    for each in shown:
-        r = await queries.requirement(store, each.id)
-        if r.ask or r.work.pause:
-            latest = await queries.thread(store, r.id, max(0, r.thread.lines - open_ask.LATEST_LINES))
+    for id in list(ids)[end - _PER_PAGE : end]:
+        r = await queries.requirement(store, id)
+        if (r.ask or r.work.pause) and visibility.can_see(request, r):
+            latest = await queries.thread(store, id, max(0, r.thread.lines - open_ask.LATEST_LINES))
             waits.append(open_ask.view(request, r, latest))
     problems = open_alerts(await queries.board(store)) if request.is_staff else []
     return request.render(
         "waiting",
         waits=waits,
-        total=total,
+        own_count=own_count,
+        others_count=max(0, total - own_count),
+        is_maintenance=(await queries.schedule(store)).maintenance,
         is_new=not stored,
         problems=[each for each in problems if not each.hidden],
         page=page,
-        has_more=total > page * _PER_PAGE,
+        has_more=total > end,
     )
-
-
-def _existing_page(page: int, total: int) -> int:
-    """Answering the last ask of the last page must not lead to an empty one."""
-    return max(1, min(page, -(-total // _PER_PAGE)))

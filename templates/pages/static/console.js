@@ -1,27 +1,28 @@
-// Keeps a page current without touching what is being typed. Every page works without it.
+// Keeps a page current and guards what is being typed. Every page also works without it.
 
 const REFRESH_INTERVAL = 2000;
 const TAP_DELAY = 1200;
+const SUBMIT_TIMEOUT = 15000;
+const DRAFT_LIFETIME = 7 * 24 * 3600 * 1000;
 const main = document.querySelector("main");
-const address = new URL(location);
-address.searchParams.delete("done");
-address.searchParams.delete("lang");
-history.replaceState(null, "", address);
-setTimeout(() => document.getElementById("notice")?.remove(), 6000);
+const banner = (id) => document.getElementById(id);
 
-const hasDraft = (node) => [...(node.querySelectorAll?.("textarea") ?? [])].some((box) => box.value);
-const keyOf = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
+// Refreshing
+
+const hasText = (node) => [...(node.querySelectorAll?.("textarea, [type=file]") ?? [])].some((box) => box.value);
+const isBlank = (node) => node.nodeType === Node.TEXT_NODE && !node.nodeValue.trim();
+const keyOf = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""} ${isBlank(node)}`;
+const isInUse = (node) => hasText(node) || Boolean(node.querySelector?.("textarea:focus"));
 
 function update(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // Words that were begun under one version keep its serial, so that they cannot confirm the next.
-  if (old.matches("form.reply") && hasDraft(old)) return;
+  if (old.hasAttribute("data-keep")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || old.getAttribute(name) === value) continue;
+    if (name === "open" || name === "inert" || old.getAttribute(name) === value) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -31,10 +32,10 @@ function update(old, fresh) {
 function updateChildren(old, fresh) {
   const spare = [...old.childNodes];
   const pairs = [...fresh.childNodes].map((node) => {
-    const at = spare.findIndex((each) => keyOf(each) === keyOf(node) && !isBlank(each) === !isBlank(node));
+    const at = spare.findIndex((each) => keyOf(each) === keyOf(node));
     return [at < 0 ? null : spare.splice(at, 1)[0], node];
   });
-  const kept = spare.filter(hasDraft);
+  const kept = spare.filter(isInUse);
   for (const node of spare) {
     if (kept.includes(node)) markSettled(node);
     else node.remove();
@@ -51,64 +52,117 @@ function updateChildren(old, fresh) {
   }
 }
 
-function isBlank(node) {
-  return node.nodeType === Node.TEXT_NODE && !node.nodeValue.trim();
-}
-
-// What it asked has been settled, but somebody is still writing under it.
+// The question has been settled, but somebody is still writing under it.
 function markSettled(node) {
   node.classList.add("gone");
-  for (const buttons of node.querySelectorAll(".buttons")) buttons.replaceChildren();
+  for (const buttons of node.querySelectorAll("[data-actions]")) buttons.replaceChildren();
 }
 
-const answers = () => new Map([...main.querySelectorAll("[data-answer]")].map((form) => [form, form.offsetTop]));
+const answerPositions = () => new Map([...main.querySelectorAll("[data-answer]")].map((form) => [form, form.offsetTop]));
 
 // A button that has just appeared or moved may be under a finger that was aiming at something else.
 function disableMovedButtons(before) {
-  for (const [form, top] of answers()) {
+  for (const [form, top] of answerPositions()) {
     if (before.get(form) === top) continue;
     form.inert = true;
     setTimeout(() => (form.inert = false), TAP_DELAY);
   }
 }
 
-let version = "";
+// Text answers the question that was shown when its box took focus. A box that is not in use follows the page.
+function syncReplyBoxes() {
+  for (const form of main.querySelectorAll("form[data-serial]")) {
+    if (!isInUse(form)) form.elements.serial.value = form.dataset.serial;
+    const isCurrent = form.elements.serial.value === form.dataset.serial;
+    form.querySelector(".changed").hidden = isCurrent;
+  }
+}
+
+let etag = "";
+let submittedAt = 0;
+const isSubmitting = () => Date.now() - submittedAt < SUBMIT_TIMEOUT;
 
 async function refresh() {
-  const response = await fetch(address, {
-    headers: { "If-None-Match": version },
+  const response = await fetch(main.dataset.live, {
+    headers: { "If-None-Match": etag },
     redirect: "manual",
     signal: AbortSignal.timeout(15000),
   });
   const isLoggedOut = response.type === "opaqueredirect";
-  document.getElementById("logged-out").hidden = !isLoggedOut;
-  if (isLoggedOut || response.status === 304) return;
+  banner("logged-out").hidden = !isLoggedOut;
+  banner("no-access").hidden = response.status !== 404;
+  if (isLoggedOut || response.status === 304 || response.status === 404) return;
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const before = answers();
+  if (isSubmitting()) return;
+  const before = answerPositions();
   updateChildren(main, page.querySelector("main"));
-  // After a new login, even a form that was left alone needs the new token.
+  restoreDrafts();
+  syncReplyBoxes();
+  // After a new login, even a form outside the page's main part needs the new token.
   const token = page.querySelector("[name=csrf]")?.value;
   for (const input of token ? document.querySelectorAll("[name=csrf]") : []) input.value = token;
   disableMovedButtons(before);
   document.title = page.title;
-  version = response.headers.get("ETag");
+  etag = response.headers.get("ETag");
 }
 
 async function keepRefreshing() {
-  if (!document.hidden) {
-    document.getElementById("offline").hidden = await refresh().then(
+  if (!document.hidden && !isSubmitting()) {
+    banner("offline").hidden = await refresh().then(
       () => true,
-      () => false,
+      () => isSubmitting(),
     );
   }
   setTimeout(keepRefreshing, REFRESH_INTERVAL);
 }
 
-if (main.hasAttribute("data-live")) setTimeout(keepRefreshing, REFRESH_INTERVAL);
+// Drafts. One is kept until a page says that it arrived, so a failed send loses nothing.
+
+const draftKey = (action) => `draft ${document.body.dataset.user} ${action}`;
+const restored = new WeakSet();
+
+function saveDraft(form) {
+  const { text, serial, nonce } = form.elements;
+  const key = draftKey(form.getAttribute("action"));
+  const draft = { text: text.value, serial: serial?.value, nonce: nonce.value, at: Date.now() };
+  if (text.value) localStorage.setItem(key, JSON.stringify(draft));
+  else localStorage.removeItem(key);
+}
+
+function restoreDrafts() {
+  for (const { form } of main.querySelectorAll("form textarea")) {
+    if (restored.has(form)) continue;
+    restored.add(form);
+    const { text, serial, nonce } = form.elements;
+    const draft = JSON.parse(localStorage.getItem(draftKey(form.getAttribute("action"))));
+    if (text.value) saveDraft(form);
+    else if (draft) {
+      // With its old nonce, a text that did arrive after all is not taken a second time.
+      [text.value, nonce.value] = [draft.text, draft.nonce];
+      if (serial) serial.value = draft.serial;
+      form.closest("details")?.setAttribute("open", "");
+    }
+  }
+}
+
+function dropDrafts(isDone) {
+  for (const key of Object.keys(localStorage)) {
+    if (key.startsWith("draft ") && isDone(JSON.parse(localStorage.getItem(key)))) localStorage.removeItem(key);
+  }
+}
+
+// Events
 
 document.addEventListener("input", ({ target }) => {
-  if (target.matches("textarea") && !target.value) version = "";
+  if (!target.matches("form textarea")) return;
+  saveDraft(target.form);
+  if (!target.value) etag = "";
+});
+
+document.addEventListener("focusout", () => {
+  // Focus has not moved on yet, and it stays in the box when only the window loses it.
+  setTimeout(() => document.activeElement.matches("textarea") || syncReplyBoxes());
 });
 
 document.addEventListener("keydown", (event) => {
@@ -116,26 +170,32 @@ document.addEventListener("keydown", (event) => {
   if (sends && event.target.matches("textarea")) event.target.form?.requestSubmit();
 });
 
-// Sending one form leaves the page, which must not cost what was typed into another.
-const draftKey = (box) => `draft ${box.form?.getAttribute("action")}`;
-let sent = null;
-document.addEventListener("submit", ({ target }) => {
-  sent = target;
-  if (target.matches("[action='/logout']")) sent = "all";
+document.addEventListener("submit", (event) => {
+  if (event.target.matches("[method=dialog]")) return;
+  // A second tap would cancel the answer to the first.
+  if (isSubmitting()) return event.preventDefault();
+  submittedAt = Date.now();
+  event.target.setAttribute("aria-busy", "true");
+  if (event.target.matches("[action='/logout']")) dropDrafts(() => true);
 });
-addEventListener("pagehide", () => {
-  for (const box of document.querySelectorAll("form textarea")) {
-    if (box.value && box.form !== sent) {
-      sessionStorage.setItem(draftKey(box), JSON.stringify([box.value, box.form.elements.serial?.value]));
-    } else sessionStorage.removeItem(draftKey(box));
-  }
-  if (sent === "all") sessionStorage.clear();
-  sent = null;
+
+document.addEventListener("click", (event) => {
+  const viewer = document.getElementById("viewer");
+  const picture = event.target.closest("a.picture")?.querySelector("img");
+  if (picture) {
+    event.preventDefault();
+    Object.assign(viewer.querySelector("img"), { src: picture.src, alt: picture.alt });
+    viewer.showModal();
+  } else if (viewer.contains(event.target)) viewer.close();
 });
-for (const box of document.querySelectorAll("form textarea")) {
-  const [text, serial] = JSON.parse(sessionStorage.getItem(draftKey(box))) ?? [];
-  if (!text) continue;
-  box.value = text;
-  if (serial) box.form.elements.serial.value = serial;
-  box.closest("details")?.setAttribute("open", "");
-}
+
+addEventListener("pageshow", () => {
+  submittedAt = 0;
+  for (const form of document.querySelectorAll("[aria-busy]")) form.removeAttribute("aria-busy");
+});
+
+if (main.dataset.live) setTimeout(keepRefreshing, REFRESH_INTERVAL);
+if (main.dataset.address) history.replaceState(null, "", main.dataset.address + location.hash);
+dropDrafts((draft) => draft.nonce === main.dataset.received || Date.now() - draft.at > DRAFT_LIFETIME);
+restoreDrafts();
+syncReplyBoxes();
