@@ -41,6 +41,7 @@ SMALL_TOPIC_VALUES = vary(
         "questions": 0,
         "waits": "requirement",
         "urgent": "",
+        "others": ["R13"],
     },
     {"plays": True, "questions": 2, "line": "plan"},
     {"waits": "paused", "urgent": "R13"},

@@ -36,7 +36,12 @@ async def download(attempt: Attempt, effect: StartTurn) -> list[tuple[str, str]]
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             async with asyncio.timeout(_SECOND_TRY_SECONDS if failed.exists() else _DOWNLOAD_SECONDS):
-                await bot.cards(effect.service).download(attachment, part)
+                if not attachment.blob:
+                    await bot.cards(effect.service).download(attachment, part)
+                elif data := await bot.store.get_blob(attachment.blob):
+                    part.write_bytes(data)
+                else:
+                    raise Gone("it is no longer kept")
             part.replace(path)
         except (Gone, Refused) as error:
             unreadable[refused] = attachment.name, str(error)
