@@ -4,7 +4,7 @@ FROM python:3.11-slim-bookworm
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap git git-lfs openssh-client procps \
-        chromium-headless-shell fonts-wqy-microhei \
+        chromium-headless-shell fonts-noto-color-emoji fonts-wqy-microhei \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml README.md /tmp/source/

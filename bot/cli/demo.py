@@ -20,6 +20,7 @@ from bot.cli.session import LOOK_EVERY, Session, log_only_faults
 from bot.model.cards import LOCAL, Person, message
 from bot.model.requirement import Requirement
 from bot.model.settings import Language, Settings
+from bot.model.walkthroughs import failed
 
 _FAULTS = ("connection refused", "password authentication failed", "")
 _SECONDS_A_STEP = 0.7
@@ -113,6 +114,8 @@ class _Demo:
 
     async def run(self) -> None:
         self._narrate("intro", plays=self._requester.plays)
+        if not self._environment.has_browser:
+            say(self._text("no_browser") + "\n", fg="yellow")
         await self._offer_console()
         self._narrate("card")
         say(f"> {self._text('export.card')}\n")
@@ -120,8 +123,10 @@ class _Demo:
         follower.go_back_to_the_start()
         async with asyncio.TaskGroup() as tasks:
             colleague = tasks.create_task(self._play_a_colleague())
+            watching = tasks.create_task(self._show_failed_walkthrough(follower.r.id))
             await follower.follow(self._requester, until=())
             colleague.cancel()
+            watching.cancel()
         if not follower.r.finished:
             if self._requester.plays:
                 raise Mistake("the demo could not finish; the last message above says why")
@@ -146,6 +151,13 @@ class _Demo:
             await asyncio.sleep(LOOK_EVERY)
             r = await queries.requirement(self._bot.store, r.id)
         await self._session.send(acts.reply(r, _COLLEAGUE, self._text("reply.yes"), r.ask.serial, time.time()))
+
+    async def _show_failed_walkthrough(self, id: str) -> None:
+        """The thread says nothing of a failure that the agent mends, so the demo does."""
+        while not (replays := failed((await queries.requirement(self._bot.store, id)).delivery.replays)):
+            await asyncio.sleep(LOOK_EVERY)
+        self._narrate("failed", number=replays[0].walkthrough.criterion)
+        say(f"{replays[0].failure.error if replays[0].failure else ''}\n", fg="red")
 
     async def _offer_console(self) -> None:
         if console := self._bot.console:

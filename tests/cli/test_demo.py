@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 
 from bot.cli.demo import language_of_locale
+from tests.adapters.browser_rig import needs_browser
 from tests.cli.terminal import run, terminal
 
 
@@ -19,8 +20,13 @@ def machine(tmp_path):
     (home / ".config/reqbot").mkdir(parents=True)
     (home / ".gitconfig").write_text("not [ git's settings")
     (home / ".config/reqbot/reqbot.toml").write_text("not [ TOML")
+    # Most of these tests are not about pictures, and take a tenth of the time without a browser.
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['playwright'] = None")
     before = sorted(tmp_path.rglob("*"))
-    yield {"HOME": str(home), "TMPDIR": str(temporary), "GIT_DIR": "/nowhere", "LC_ALL": "C.UTF-8"}
+    yield {"HOME": str(home), "TMPDIR": str(temporary), "GIT_DIR": "/nowhere", "LC_ALL": "C.UTF-8"} | {
+        "PYTHONPATH": str(tmp_path),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     assert sorted(tmp_path.rglob("*")) == before
     deadline = time.monotonic() + 5
     while str(tmp_path) in (running := subprocess.run(["ps", "axww"], capture_output=True).stdout.decode("latin-1")):
@@ -34,6 +40,22 @@ def test_auto_plays_the_whole_job(machine, language, feedback):
     in_order = [feedback, "/merge_requests/1", "Draft: ", feedback, '+    writer.writerow(["Total"', "🔴", "🟠", "🟢"]
     assert re.search(".*".join(map(re.escape, in_order)), done.stdout, re.DOTALL), done.stdout
     assert len(re.findall("[🔴🟠🟢]", done.stdout)) == 3
+    assert 'pip install "reqbot[browser]"' in done.stdout and '"/statement.csv": (export' in done.stdout
+
+
+@needs_browser
+def test_with_a_browser_it_shows_a_mock_up_a_failure_and_before_and_after(machine):
+    done = run("demo", "--auto", "--language", "en", env=machine | {"PYTHONPATH": ""})
+    assert (done.returncode, done.stderr) == (0, "")
+    in_order = [
+        "Mock-up, not built yet",
+        ".png",
+        "Criterion 2 failed",
+        "HTTP 404",
+        "✅ The file has",
+        "(before and after)",
+    ]
+    assert re.search(".*".join(map(re.escape, in_order)), done.stdout, re.DOTALL), done.stdout
 
 
 def test_the_users_own_words_lead_to_version_2_and_the_console_shows_other_work(machine):
@@ -42,7 +64,7 @@ def test_the_users_own_words_lead_to_version_2_and_the_console_shows_other_work(
         user.answer("需求第 1 版", "好的，不过按钮要蓝色")
         user.expect("只能把它原样写进需求")
         user.expect("需求第 2 版")
-        user.answer("- 好的，不过按钮要蓝色", "")
+        user.answer("3. 好的，不过按钮要蓝色", "")
         user.answer("方案第 1 版", "没问题")
         user.answer("/merge_requests/1", "验收通过")
         user.expect("+- 好的，不过按钮要蓝色")

@@ -32,7 +32,7 @@ async def test_comments_take_a_card_to_a_draft_across_a_kill(tmp_path, comment_t
         await bot.kill()
         tracker.comment(card, "好的")
         await bot.start()
-        await until(lambda: "等你验收" in tracker.posts(card)[-1] and tracker.card(card)["status"] == "in review")
+        await until(lambda: "还没上线" in tracker.posts(card)[-1] and tracker.card(card)["status"] == "in review")
 
         [draft] = world.gitlab.requests()
         ask, echo, delivery = tracker.posts(card)
@@ -67,7 +67,7 @@ async def test_a_description_takes_a_card_to_a_draft_across_a_kill_and_no_stray_
         await shows("收到回复：可以")
         assert not world.agent.turns("build")
         tracker.append(card, "没问题")
-        text = await shows("等你验收")
+        text = await shows("还没上线")
 
         [draft] = world.gitlab.requests()
         assert text.startswith("对账单页加个导出\n\n---") and text.count(draft["web_url"]) == 1

@@ -53,8 +53,8 @@ def _talk(script: Json, notes: Json, words: list[str]) -> Json:
         return {"reply": script["cannot_answer"]}
     wishes = [" ".join(each.split()) for each in words]
     notes["wishes"] += wishes
-    added = "".join(f"\n- {wish}" for wish in notes["wishes"])
-    result = {"summary": f"{notes['result']['summary']}\n\n{script['added']}{added}", "changes": " ".join(wishes)}
+    added = "".join(f"\n{number}. {wish}" for number, wish in _as_criteria(notes))
+    result = {"summary": notes["result"]["summary"] + added, "changes": " ".join(wishes)}
     is_understood = all(_is_built(notes, wish) for wish in wishes)
     return result if is_understood else result | {"reply": script["only_copied"]}
 
@@ -62,18 +62,29 @@ def _talk(script: Json, notes: Json, words: list[str]) -> Json:
 def _work(script: Json, notes: Json, step: str) -> Json:
     if step.endswith("review"):
         return {"summary": script["reviewed"], "verdict": "approve"}
+    is_export = "export" in notes["changes"]
     if step.startswith("plan"):
-        return {"summary": script["plan"], "ui_change": True}
+        return {"summary": script["plan"], "ui_change": True, "mockups": script["mockups"] if is_export else []}
     unbuilt = [wish for wish in notes["wishes"] if not _is_built(notes, wish)]
     names = notes["changes"] + ["total"] * (unbuilt != notes["wishes"])
+    # The export comes with a mistake for the browser to find. With no browser, it is mended at once.
+    mends = ["address"] if is_export and (step == "fix" or not script["has_browser"]) else []
     made = _git("log", "--format=%s").splitlines()
-    for change in (script["changes"][name] for name in names):
-        if change["subject"] not in made:
-            _commit(change["subject"], change["edits"])
+    new = [name for name in names + mends if script["changes"][name]["subject"] not in made]
+    for change in (script["changes"][name] for name in new):
+        _commit(change["subject"], change["edits"])
     todo = "".join(f"- {wish}\n" for wish in unbuilt)
     _commit("Note what is left to do", [{"file": _UNBUILT, "new": todo}] if todo else [])
-    summary = " ".join([*(script["built"][name] for name in names), *[script["left"]] * bool(unbuilt)])
-    return {"summary": summary or script["reviewed"]}
+    told = new if step == "fix" else names
+    summary = " ".join([*(script["built"][name] for name in told), *[script["left"]] * bool(unbuilt)])
+    test = [sys.executable, "-S", "-B", "-m", "unittest", "test_export.ExportTest.test_the_last_row_is_the_total"]
+    tested = [{"criterion": number, "run": test} for number, wish in _as_criteria(notes) if wish not in unbuilt]
+    return {"summary": summary or script["reviewed"], "walkthroughs": script["walkthroughs"] * is_export + tested}
+
+
+def _as_criteria(notes: Json) -> list[tuple[int, str]]:
+    """What the requester added, numbered on from the summary's own criteria."""
+    return list(enumerate(notes["wishes"], len(re.findall(r"(?m)^\d\. ", notes["result"]["summary"])) + 1))
 
 
 def _is_built(notes: Json, wish: str) -> bool:

@@ -2,17 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
 import tomllib
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import tomlkit
 
 from bot.app import plugins, queries
@@ -35,6 +37,7 @@ _GIT_SECONDS = 30
 class DemoEnvironment:
     folder: Path
     bot: Bot
+    has_browser: bool
 
     def draft(self, requirement: str) -> str:
         return (self.folder / "drafts" / f"{requirement}.md").read_text("utf-8")
@@ -67,31 +70,42 @@ async def demo_environment(language: str, *, console: bool, seconds_a_step: floa
             (folder / each).mkdir()
         (folder / "alerts").touch()
         (folder / "bin/git").symlink_to(Path(git).absolute())
+        for browser in (file for each in os.get_exec_path() for file in Path(each).glob("*chrom*")):
+            with suppress(FileExistsError):
+                (folder / "bin" / browser.name).symlink_to(browser.absolute())
         _isolate_environment(folder)
-        await _make_shop(folder)
+        (folder / "shop").mkdir()
         (folder / "reqbot.toml").write_text(tomlkit.dumps(_settings(folder, language)), "utf-8")
         settings = load(folder / "reqbot.toml")
-        (folder / "agent/script").write_text(json.dumps(_script(settings) | {"seconds_a_step": seconds_a_step}))
+        await _make_shop(folder, settings)
         try:
             async with serving(settings, leave_out=() if console else ("web",)) as bot:
-                yield DemoEnvironment(folder, bot)
+                has_browser = bool(bot.browser and bot.browser.worker_tools("", [], folder).can_draw)
+                script = _script(settings) | {"seconds_a_step": seconds_a_step, "has_browser": has_browser}
+                (folder / "agent/script").write_text(json.dumps(script))
+                yield DemoEnvironment(folder, bot, has_browser)
         finally:
             await _stop_agents(settings)
 
 
 def _isolate_environment(folder: Path) -> None:
     kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)}
+    browsers = os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or str(platformdirs.user_cache_path() / "ms-playwright")
     os.environ.clear()
     own = {"HOME": str(folder / "home"), "TMPDIR": str(folder), "PATH": f"{folder / 'bin'}:{os.defpath}"}
-    os.environ.update(kept | own | {"GIT_CONFIG_NOSYSTEM": "1"})
+    os.environ.update(kept | own | {"GIT_CONFIG_NOSYSTEM": "1", "PLAYWRIGHT_BROWSERS_PATH": browsers})
     tempfile.tempdir = str(folder)
 
 
-async def _make_shop(folder: Path) -> None:
+def _sample(settings: Settings, file: Path) -> str:
+    """A file of the sample, with the shop's own words in the demo's language."""
+    return re.sub(r"〔(\w+)〕", lambda name: render(settings, message(f"demo.shop.{name[1]}")), file.read_text("utf-8"))
+
+
+async def _make_shop(folder: Path, settings: Settings) -> None:
     shop = folder / "shop"
-    shop.mkdir()
     for file in filter(Path.is_file, (_SAMPLE / "shop").iterdir()):
-        shutil.copyfile(file, shop / file.name)
+        (shop / file.name).write_text(_sample(settings, file), "utf-8")
     await _git(shop, "init")
     await _git(shop, "symbolic-ref", "HEAD", "refs/heads/main")
     await _git(shop, "add", "--all")
@@ -109,6 +123,7 @@ def _settings(folder: Path, language: str) -> dict[str, Any]:
         "name": "shop",
         "path": "shop",
         "check": [*python, "-m", "unittest"],
+        "app": {"command": [*python, "app.py", "{port}"]},
         "merge_request": {"create": [*forge, "{title}", "{description_file}"], "find": forge},
     }
     check = {"name": "shop-db", "command": [*sh, '! { test -e "$0" && cat "$0" 2>/dev/null; }', str(folder / "fault")]}
@@ -133,10 +148,12 @@ def _script(settings: Settings) -> dict[str, Any]:
     def story(name: str, **result: Any) -> dict[str, Any]:
         return {"changes": [name] if name in changes else [], "result": result}
 
-    changes = tomllib.loads((_SAMPLE / "changes.toml").read_text("utf-8"))
+    changes = tomllib.loads(_sample(settings, _SAMPLE / "changes.toml"))
     question = {"text": text("coupons.question"), "recommended": text("coupons.recommended")}
     stories = {
-        "export": story("export", summary=text("export.summary"), profile="standard", ui_change=True),
+        "export": story(
+            "export", slug="statement-export", summary=text("export.summary"), profile="standard", ui_change=True
+        ),
         "typo": story("typo", summary=text("typo.summary"), profile="quick"),
         "coupons": story("coupons", summary=text("coupons.summary"), profile="quick", business_questions=[question]),
         "history": story("history", reply=text("history.reply")),
@@ -144,8 +161,9 @@ def _script(settings: Settings) -> dict[str, Any]:
     return {
         "stories": {text(f"{name}.card"): each for name, each in stories.items()},
         "changes": changes,
+        **json.loads(_sample(settings, _SAMPLE / "browser.json")),
         "built": {name: text(f"{name}.built") for name in changes},
-        **{key: text(f"agent.{key}") for key in ("plan", "reviewed", "added", "only_copied", "cannot_answer", "left")},
+        **{key: text(f"agent.{key}") for key in ("plan", "reviewed", "only_copied", "cannot_answer", "left")},
     }
 
 

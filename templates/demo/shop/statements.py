@@ -1,6 +1,7 @@
 """The statement page."""
 
 from html import escape
+from pathlib import Path
 
 ENTRIES = [("2026-03-01", "Acme", 1200), ("2026-03-02", "Globex", 860), ("2026-03-05", "Acme", 430)]
 
@@ -10,6 +11,6 @@ def matching(customer=""):
 
 
 def page(customer=""):
-    parts = ["<h1>Statment</h1>", "<button>Filter</button>"]
-    parts += [f"<p>{day} {escape(name)} {amount}</p>" for day, name, amount in matching(customer)]
-    return "\n".join(parts)
+    rows = "".join(f"<tr><td>{day}<td>{escape(name)}<td>{amount}" for day, name, amount in matching(customer))
+    template = Path(__file__).with_name("statement.html").read_text("utf-8")
+    return template.replace("$rows", rows).replace("$customer", escape(customer))
