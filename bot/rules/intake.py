@@ -269,17 +269,13 @@ def _join_or_hold(account: Account, opened: Opened, person: Person, change: Chan
 
 
 def _with_held(account: Account, opened: Opened, change: Change) -> Opened:
-    """The card, with what its author sent just before it. That is part of it, so that the first turn sees it."""
+    """What its author sent just before a card goes with it, so that the first turn sees that too."""
     held = [each for each in account.held if each.card.place == opened.card.place and each.card != opened.card]
     account.held = []
     for each in held:
         change.send(each.address, LinkTo(joined=opened.card))
-    return replace(
-        opened,
-        text="\n\n".join([opened.text, *(each.text for each in held if each.text)]),
-        attachments=[file for each in (*held, opened) for file in each.attachments],
-        unread=[kind for each in (*held, opened) for kind in each.unread],
-    )
+    joined = [_as_reply(each, opened.card, each.author) for each in held]
+    return replace(opened, joined=joined, unread=[kind for each in (*held, opened) for kind in each.unread])
 
 
 def _as_reply(opened: Opened, card: CardRef, author: Person) -> Said:

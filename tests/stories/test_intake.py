@@ -151,7 +151,7 @@ def picture(story, name):
 def test_pictures_from_the_minute_before_a_card_are_in_its_first_prompt(story):
     story.open("", attachments=picture(story, "old.png"))
     story.wait(61)
-    story.open("CAPTION", attachments=picture(story, "mine.png"))
+    captioned = story.open("CAPTION", attachments=picture(story, "mine.png"))
     deleted = story.open("DELETED", attachments=picture(story, "deleted.png"))
     story.happen(Unsaid(card=deleted, id=deleted.id))
     story.open("", ANN, attachments=picture(story, "hers.png"))
@@ -161,6 +161,8 @@ def test_pictures_from_the_minute_before_a_card_are_in_its_first_prompt(story):
     words = ("CAPTION", "mine.png", "old.png", "DELETED", "deleted.png", "hers.png", "CHATTER")
     assert [word for word in words if word in turn.prompt] == ["CAPTION", "mine.png"]
     assert story.overview().title == "对账单页加个导出"
+    story.happen(Unsaid(card=captioned, id=captioned.id))
+    assert b"CAPTION" not in b"".join(story.run(story.store.rows("thread/R1")))
 
 
 def test_a_workflows_call_gets_one_hint_and_opens_nothing(story):
