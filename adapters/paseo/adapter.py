@@ -9,11 +9,10 @@ from adapters.paseo.runtime import PaseoRuntime
 from bot.model.agents import AgentRef
 from bot.model.problem import Problem, runtime_scope
 from bot.model.settings import Agent
-from bot.ports.agents import Provider
 from bot.ports.plugin import Adapter, Finding, Host, Probe
+from bot.rules.quota_windows import quota_problems
 
 _SCOPE = runtime_scope("paseo")
-_NEARLY_SPENT = 85
 _CHECK_SECONDS = 60
 _ROUNDS_BETWEEN_REFRESHES = 5
 """A refresh makes Paseo start each provider's program."""
@@ -78,6 +77,7 @@ class PaseoAdapter(Adapter):
         afresh, self._rounds = self._rounds % _ROUNDS_BETWEEN_REFRESHES == 0, self._rounds + 1
         listed = {entry.provider: entry for entry in await self._providers.entries(list(refs), afresh=afresh)}
         entries = [listed.get(name, ProviderEntry(name, "unknown")) for name in refs]
+        recovery, now = self._host.settings.recovery, self._host.now()
         for entry, provider in zip(entries, await self._providers.describe(entries), strict=True):
             ref = refs[entry.provider]
             if provider.logged_in is False:
@@ -85,29 +85,10 @@ class PaseoAdapter(Adapter):
                     Problem("login", ref.label, provider.note, ref.key, cure="paseo.cure.login")
                 ]
             elif entry.status == "ready":
-                self._provider_problems[ref.key] = self._quota(ref, provider)
+                self._provider_problems[ref.key] = quota_problems(ref, provider.windows, recovery, now)
             elif entry.status != "loading":
                 cure = "paseo.cure.provider"
                 self._provider_problems[ref.key] = [Problem("runtime", ref.label, provider.note, ref.key, cure=cure)]
-
-    def _quota(self, ref: AgentRef, provider: Provider) -> list[Problem]:
-        recovery, now = self._host.settings.recovery, self._host.now()
-        margin = recovery.quota_margin
-        windows = [each for each in provider.windows if each.resets_at is None or each.resets_at + margin > now]
-        if spent := [window for window in windows if window.used >= 1]:
-            last = max(spent, key=lambda window: window.resets_at or 0)
-            until = last.resets_at and last.resets_at + margin
-            content = f"The {_name(last.name)} quota is spent"
-            return [Problem("quota", ref.label, content, ref.key, until, resets_at=last.resets_at)]
-        fullest = max(windows, key=lambda window: window.used, default=None)
-        if fullest and fullest.used >= min(_NEARLY_SPENT, recovery.quota_limit) / 100:
-            content = f"The {_name(fullest.name)} quota is nearly spent"
-            return [Problem("quota_low", ref.label, content, ref.key, fullest.resets_at, used=fullest.used)]
-        return []
-
-
-def _name(window: str) -> str:
-    return window.replace("_", "-")
 
 
 def _check_settings(agent: Agent, entry: ProviderEntry) -> Finding:

@@ -64,6 +64,8 @@ async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
     _read_error(bot, ended.exit)
     _read_result(bot, effect, ended)
     ended.exit.usage = ended.exit.usage or _reported_usage(ended.result)
+    if ended.exit.how == "cancelled" and not ((r := await bot.requirement(effect.requirement)) and r.awaits(turn.id)):
+        return [ended]  # The bot stopped it, so only its usage matters, and its folders may be gone.
     results = layout.results(bot.settings, turn.id)
     ended.pictures, ended.refused_pictures = await browser_effects.collect_pictures(bot, results, ended.result)
     if effect.order:

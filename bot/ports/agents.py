@@ -8,6 +8,7 @@ from typing import Protocol
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.effects import TurnRef
 from bot.model.settings import Agent
+from bot.rules.quota_windows import QuotaWindow as QuotaWindow
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,14 +28,6 @@ class Briefing:
     """With `writable`, all that the agent needs under the data folder."""
     replay: Path | None = None
     """The command with which a worker tries its own walkthroughs, for REQBOT_REPLAY."""
-
-
-@dataclass(frozen=True, slots=True)
-class QuotaWindow:
-    name: str
-    used: float
-    """From 0 to 1."""
-    resets_at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

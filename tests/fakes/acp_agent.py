@@ -1,8 +1,9 @@
 """An ACP agent that does what its prompt says, for what the real ones cannot be made to do.
 
 The prompt is a JSON list of steps. `{"update": …}` sends a session update; `{"ask": TOOL_CALL}` asks for permission;
-`{"shell": …}` runs a command; `{"error": …}`, `{"result": …}` and `{"exit": N}` end the turn. Any other prompt ends at
-once. The first argument is the agent's capabilities. Each message that it receives is added to `heard` in its folder.
+`{"shell": …}` runs a command; `{"error": …}`, `{"result": …}` and `{"exit": N}` end the turn. The first argument is
+the agent's capabilities, and a second may give the steps for any other prompt. Each message that it receives is added
+to `heard` in its working folder.
 """
 
 import json
@@ -35,7 +36,7 @@ def receive():
 
 
 def play(prompt):
-    for step in json.loads(prompt) if prompt.startswith("[") else []:
+    for step in json.loads(prompt if prompt.startswith("[") else "".join(sys.argv[2:]) or "[]"):
         match step:
             case {"update": update}:
                 send(method="session/update", params={"sessionId": "chat-1", "update": update})
