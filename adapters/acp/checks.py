@@ -69,7 +69,7 @@ async def _describe(host: Host, agent: Agent) -> Provider:
                 stdin=msgspec.json.encode(task),
                 keep=1024**2,
             )
-    events = [event for event in turns.json_lines(done.stdout) if isinstance(event, dict) and "type" in event]
+    events = turns.json_lines(done.stdout)
     if session := exits.last(events, "acp.session"):
         modes = session["modes"]
         unattended = "" if any(mode in modes for mode in UNATTENDED_MODES) else ALLOW_ALL

@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import re
+import signal
 import sys
 import uuid
 from contextlib import suppress
@@ -107,7 +108,10 @@ class Client:
 
     async def _ask(self, call: dict[str, Any]) -> Answer:
         permissions = Permissions(Path(self._task.turn_folder))
-        request = AgentRequest(uuid.uuid4().hex, "permission", str(call.get("title", "?"))[:200], _detail(call))
+        texts = (str(call.get("title", "?"))[:200], _detail(call))
+        request = AgentRequest(
+            uuid.uuid4().hex, "permission", *(text.encode(errors="replace").decode() for text in texts)
+        )
         async with self._asking:
             if self._follow_up:
                 return Answer(False)  # It queued behind a request whose refusal has interrupted the agent.
@@ -215,6 +219,8 @@ async def main() -> int:
 if __name__ == "__main__":
     # The library logs each extension that it does not know, and a crash is explained by the end of the output.
     logging.disable()
+    # A stop reaches the agent too. Leaving before it does would make the sandbox kill it, and git would leave locks.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     # Without the event loop's own clean-up, which would wait for an agent that does not exit.
     os._exit(asyncio.new_event_loop().run_until_complete(main()))

@@ -43,7 +43,7 @@ def error_of(events: list[Event]) -> str:
 
 
 def _all(events: list[Event], kind: str) -> list[Event]:
-    return [event for event in events if event["type"] == kind]
+    return [event for event in events if event.get("type") == kind]
 
 
 def _totals(events: list[Event], earlier: Usage) -> Usage:

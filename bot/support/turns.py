@@ -110,12 +110,13 @@ def read_tail(path: Path, size: int) -> bytes:
     return b""
 
 
-def json_lines(data: bytes) -> list[Any]:
+def json_lines(data: bytes) -> list[dict[str, Any]]:
     found = []
     for line in data.splitlines():
         with suppress(ValueError, RecursionError):
-            found.append(json.loads(line))
-    return found
+            # JavaScript shortens text by UTF-16 units, which can leave half an emoji that nothing could store.
+            found.append(json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")))
+    return [each for each in found if isinstance(each, dict)]
 
 
 class Chat(Struct):
@@ -244,7 +245,7 @@ class TurnFolder:
             return TurnExit("error", output or f"the program exited with status {status}")
         return TurnExit("finished")
 
-    def events(self) -> list[Any]:
+    def events(self) -> list[dict[str, Any]]:
         return json_lines(self._read(launcher.EVENTS))
 
     async def ended(self) -> None:

@@ -11,6 +11,7 @@ from bot.support import sandbox
 from bot.text.errors import error_kind
 from tests.adapters.command_rig import Rig
 from tests.fakes import acp_agent
+from tests.fakes.host import until
 
 NOTICE = "You've hit your limit · resets 3pm (UTC)"
 
@@ -120,6 +121,16 @@ async def test_only_the_turns_own_files_need_no_permission_and_a_yes_counts_once
     await rig.run(mode="allow-all", **steps({"ask": {"title": "Anything"}}))
     answers = [each["result"]["outcome"]["optionId"] for each in acp_agent.heard(rig.work) if each.get("id") == "ask"]
     assert (requests, answers) == ([("Shell", "make")], ["allow_once"] * 3)
+
+
+@pytest.mark.skipif(bool(sandbox.unavailable()), reason=str(sandbox.unavailable()))
+async def test_a_stop_lets_the_agent_tidy_up_in_its_sandbox(rig):
+    rig.configure()
+    script = "trap 'sleep 0.3; touch tidied; exit' TERM; touch ready; while :; do sleep 1; done"
+    turn = await rig.start(command=["sh", "-c", script])
+    await until((rig.work / "ready").exists, 60)
+    await rig.runtime.stop(turn)
+    assert (rig.work / "tidied").exists() and (await rig.wait(turn)).how == "cancelled"
 
 
 @pytest.mark.skipif(bool(sandbox.unavailable()), reason=str(sandbox.unavailable()))

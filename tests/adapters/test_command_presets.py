@@ -1,6 +1,7 @@
 """The presets, against scripts that do what the real CLIs cannot be made to. tests/real_clis has the rest."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 from pydantic import ValidationError
@@ -10,6 +11,7 @@ from bot.model.agents import TurnExit, Usage
 from bot.ports.errors import Refused
 from bot.support import sandbox
 from bot.support.files import write_whole
+from bot.support.launcher.logins import LoginCopy
 from tests.adapters.command_rig import Rig
 from tests.fakes import agent_clis
 from tests.fakes.host import until
@@ -162,6 +164,27 @@ async def test_a_reset_time_is_also_read_from_the_top_of_its_event(rig):
 async def test_opencode_is_logged_in_when_it_lists_a_login(rig, listed, logged_in):
     prints(rig, "opencode", listed)
     assert (await rig.runtime.providers())[-1].logged_in is logged_in
+
+
+async def test_opencode_is_ended_after_its_quota_error_whatever_it_prints_next(rig):
+    rig.configure(sandbox=False)
+    events = '{"type":"reqbot.error","message":"Spent"}\n{"type":"reqbot.usage","input_tokens":3}'
+    installs(rig, "opencode", f"echo '{events}'; sleep 600")
+    assert await rig.run(provider="opencode") == TurnExit("error", "Spent", usage=Usage(3))
+
+
+def test_a_login_that_cannot_be_replaced_is_renewed_in_place(tmp_path, monkeypatch):
+    (real := tmp_path / "auth.json").write_text("[1]")
+    login = LoginCopy(str(real), str(copy := tmp_path / "copy.json"))
+    copy.write_text("[2]")
+    monkeypatch.setattr("os.replace", Mock(side_effect=OSError("Device or resource busy")))
+    login.sync()
+    assert (real.read_text(), sorted(tmp_path.iterdir())) == ("[2]", [real, copy])
+
+
+async def test_half_an_emoji_in_an_error_is_replaced(rig):
+    prints(rig, "claude", r'{"type":"result","is_error":true,"result":"Cut \ud83d"}')
+    assert await rig.run(provider="claude") == TurnExit("error", "Cut ?")
 
 
 async def test_an_older_claudes_usage_is_read_too(rig):

@@ -58,8 +58,18 @@ def _is_complete(data: bytes, path: str) -> bool:
 
 def _replace(path: str, data: bytes) -> None:
     part = f"{path}.{os.urandom(4).hex()}.part"
-    with open(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+    try:
+        _write(part, data, os.O_CREAT | os.O_EXCL)
+        os.replace(part, path)
+    except OSError:
+        if os.path.lexists(part):
+            os.unlink(part)
+        # A container may have been given the login file alone, as a mount, which cannot be replaced.
+        _write(path, data, os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def _write(path: str, data: bytes, flags: int) -> None:
+    with open(os.open(path, os.O_WRONLY | flags, 0o600), "wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    os.replace(part, path)

@@ -40,9 +40,9 @@ def main() -> None:
     for attempt in job["attempts"]:
         if os.path.exists(f"{folder}/{CANCELLED}"):
             break
-        log = OutputLog(folder, job["events"], attempt["lost"])
+        log = OutputLog(job, attempt)
         status = _run(job, attempt, log, signals, logins)
-        not_resumed = log.chat_is_lost or (status >= 0 and not log.last_event)
+        not_resumed = log.chat_is_lost or (status >= 0 and not log.printed_event)
         if not not_resumed or os.path.exists(job["result"]):
             break
     for login in logins:
@@ -107,7 +107,7 @@ def _run(job: Job, attempt: Attempt, log: OutputLog, signals: int, logins: list[
 
 def _is_over(job: Job, log: OutputLog) -> bool:
     """A CLI may stay after its last event, for a server that it left in the background or to wait for its quota."""
-    return log.ends_with(job["failure_event"]) or (log.ends_with(job["done_event"]) and os.path.exists(job["result"]))
+    return log.has_failed or (log.is_done and os.path.exists(job["result"]))
 
 
 def _interrupt(job: Job) -> float:

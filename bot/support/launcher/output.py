@@ -1,8 +1,14 @@
 """Keeps what a program prints, within bounds."""
 
+from __future__ import annotations
+
 import os
 
 from bot.support.launcher import EVENTS, OUTPUT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from bot.support.turns import Attempt, Job
 
 _TAIL_BYTES = 256 * 1024
 _EVENT_BYTES = 8 * 1024**2
@@ -16,19 +22,14 @@ def write_atomically(path: str, data: bytes) -> None:
 
 
 class OutputLog:
-    """`kinds` are the types of JSON event to keep, and `lost` matches a line that says the chat cannot be resumed."""
+    """Also notes what the program's lines say about its turn."""
 
-    def __init__(self, folder: str, kinds: list[str], lost: str) -> None:
-        self._output = _TailFile(f"{folder}/{OUTPUT}", _TAIL_BYTES)
-        self._events = _TailFile(f"{folder}/{EVENTS}", _EVENT_BYTES)
-        self._kinds, self._lost = kinds, lost
+    def __init__(self, job: Job, attempt: Attempt) -> None:
+        self._output = _TailFile(f"{job['folder']}/{OUTPUT}", _TAIL_BYTES)
+        self._events = _TailFile(f"{job['folder']}/{EVENTS}", _EVENT_BYTES)
+        self._job, self._kinds, self._lost = job, job["events"], attempt["lost"]
         self._partial_lines: dict[int, bytes] = {}
-        self.last_event: dict[str, object] = {}
-        self.chat_is_lost = False
-
-    def ends_with(self, fields: dict[str, object]) -> bool:
-        """Whether the last event that was printed has these fields. With none it is never so."""
-        return bool(fields) and fields.items() <= self.last_event.items()
+        self.printed_event = self.chat_is_lost = self.has_failed = self.is_done = False
 
     def add(self, stream: int, data: bytes) -> None:
         """No data marks the stream's end."""
@@ -48,12 +49,17 @@ class OutputLog:
         except (ValueError, LookupError, TypeError, RecursionError):
             pass
         else:
-            self.last_event = event
+            self.printed_event, self.is_done = True, _has(event, self._job["done_event"])
+            self.has_failed |= _has(event, self._job["failure_event"])
             if kind not in self._kinds:
                 return
             self._events.add(line + b"\n")
         if self._lost and re.search(self._lost, line.decode(errors="replace")):
             self.chat_is_lost = True
+
+
+def _has(event: dict[str, object], fields: dict[str, object]) -> bool:
+    return bool(fields) and fields.items() <= event.items()
 
 
 class _TailFile:
