@@ -101,15 +101,16 @@ class Preset(CliHome):
             arguments = box.command(arguments, cwd, writable=[cwd])
             if os.environ.get(self.key_variable):
                 return True
-            if not self.login_check or self.find_in_settings(self.gateway):
+            if not self.login_check:
                 return None
             with box.logins_synced():
                 answer = await programs.run(arguments, deadline=_LOGIN_CHECK_SECONDS, cwd=cwd)
-        if self.signed_out and re.search(self.signed_out, answer.output):
-            return False
-        if answer.status in (126, 127) or answer.stderr.startswith(b"bwrap:"):
+        says_no = self.signed_out and re.search(self.signed_out, answer.output)
+        if not says_no and (answer.status in (126, 127) or answer.stderr.startswith(b"bwrap:")):
             raise Refused(f"{self.command[0]} does not start: {answer.output}")
-        return answer.ok if answer.status in (0, 1) else None
+        if says_no or answer.status == 1:
+            return None if self.find_in_settings(self.gateway) else False
+        return answer.ok or None
 
 
 class Presets(Section):

@@ -187,6 +187,23 @@ async def test_half_an_emoji_in_an_error_is_replaced(rig):
     assert await rig.run(provider="claude") == TurnExit("error", "Cut ?")
 
 
+@pytest.mark.parametrize(
+    ("settings", "logged_in"),
+    [
+        ("", False),
+        ('model_provider = "openai"', False),
+        ('model_provider = "relay"\n[model_providers.relay]\nrequires_openai_auth = true', False),
+        ('model_provider = "ollama"', None),
+        ('[model_providers.relay]\nexperimental_bearer_token = "key"', None),
+    ],
+)
+async def test_codex_needs_no_login_for_a_model_provider_of_ones_own(rig, settings, logged_in):
+    (rig.home / ".codex/config.toml").write_text(settings)
+    assert (await rig.runtime.providers())[1].logged_in is True
+    (rig.home / ".codex/auth.json").unlink()
+    assert (await rig.runtime.providers())[1].logged_in is logged_in
+
+
 async def test_an_older_claudes_usage_is_read_too(rig):
     prints(rig, "claude", '{"type":"result","total_cost_usd":0.5,"usage":{"input_tokens":7,"output_tokens":2}}')
     assert (await rig.run(provider="claude")).usage == Usage(7, 2, 0.5)

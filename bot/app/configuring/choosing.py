@@ -58,7 +58,7 @@ def choose(installed: Inventory, before: Agents) -> dict[str, Choice]:
         third = len(others) > 1
         picks.append((others[1], "a third choice") if third else (others[0], "there is no third vendor"))
     choices = {
-        role: Choice(with_model_of(found, getattr(before, role)), f"{why}; {_state(found)}")
+        role: Choice(_agent(found, getattr(before, role)), f"{why}; {_state(found)}")
         for role, (found, why) in zip(ROLES, picks, strict=False)
     }
     if before.fallback and before.fallback.command:
@@ -66,8 +66,9 @@ def choose(installed: Inventory, before: Agents) -> dict[str, Choice]:
     return choices | {"fallback": choices.get("fallback", Choice(None, "it takes a second vendor"))}
 
 
-def with_model_of(found: InstalledAgent, before: Agent | None) -> Agent:
-    return found.agent.model_copy(update={"model": before.model}) if before and found.runs(before) else found.agent
+def _agent(found: InstalledAgent, before: Agent | None) -> Agent:
+    """An agent that stays keeps its model, and a restricted mode is never widened unasked."""
+    return before if before and found.runs(before) else found.agent
 
 
 def why_not_automatic(found: InstalledAgent) -> str:
