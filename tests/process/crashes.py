@@ -44,9 +44,8 @@ class Run:
         return id, card, wishes, float(consent["ts"])
 
     def part_cards(self, title):
-        return [
-            post for post in self.world.slack.bot_posts("C1") if not post.get("thread_ts") and title in post["text"]
-        ]
+        posts = self.world.slack.bot_posts("C1")
+        return [post for post in posts if post.get("thread_ts", post["ts"]) == post["ts"] and title in post["text"]]
 
     async def merge_parts(self, whole):
         """The second may start only after the merge of the first. A stop on the way is retried, as a person would."""

@@ -81,13 +81,14 @@ async def test_an_installed_package_takes_a_card_to_a_draft(tmp_path):
         chat.say("mei", "@reqbot 这条在别的群", room="lunch")
         card = chat.say("mei", "@reqbot 对账单页加个导出")
         [ask] = await until(lambda: chat.posts("需求第 1 版"))
+        assert ask["ping"] == ["mei"]
         await bot.kill()
         chat.say("mei", "好的", thread=card["id"])
         await bot.start()
-        [delivery] = await until(lambda: chat.posts("草稿）：<"))
+        [delivery] = await until(lambda: chat.posts("merge_requests"))
 
         [draft] = world.gitlab.requests()
-        assert draft["web_url"] in delivery["text"] and ask["ping"] == ["mei"]
+        assert draft["web_url"] in delivery["text"]
         assert {post["thread"] for post in chat.posts("")} == {card["id"]}
         assert len(chat.posts("原话“好的”")) == 1
         assert [turn["step"] for turn in world.agent.turns()] == ["clarify", "build", "review"]
