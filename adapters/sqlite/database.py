@@ -64,8 +64,6 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
         db.execute("BEGIN IMMEDIATE")
         yield
         db.execute("COMMIT")
-    except sqlite3.OperationalError as error:
-        raise StoreError(f"cannot write to the store: {error}. Check the free space and health of its disk") from error
     finally:
         # A full disk rolls back by itself.
         if db.in_transaction:

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from adapters.sqlite import database
 from adapters.sqlite.database import connect, create_tables, format_of, transaction
-from adapters.sqlite.leases import Leases
 from adapters.sqlite.writing import apply
-from bot.ports.store import BLOB_SECONDS, FORMAT, Batch, Conversion, Fenced, Store, StoreError
+from bot.ports.store import BLOB_SECONDS, FORMAT, Batch, Conversion, Store, StoreError
 
 if TYPE_CHECKING:
     from bot.model.dump import Entry
@@ -39,7 +38,6 @@ class SqliteStore:
         self._path, self._damage = path, ""
         self._db = connect(path)
         self.format = format_of(self._db)
-        self._leases = Leases(path.with_name("leases"))
         self._others_wrote = self._one("PRAGMA data_version")
 
     async def read(self, key: str) -> tuple[int, bytes] | None:
@@ -49,9 +47,6 @@ class SqliteStore:
         return {key for key in keys if self._one("SELECT 1 FROM seen WHERE key = ?", key)}
 
     async def commit(self, batch: Batch) -> None:
-        for name, number in batch.fences.items():
-            if self._leases.number(name) != number:
-                raise Fenced(f"the lease {name} has passed on")
         with self._transaction():
             apply(self._db, batch)
 
@@ -126,13 +121,12 @@ class SqliteStore:
         return before
 
     async def lease(self, name: str, holder: str, seconds: float) -> int | None:
-        return self._leases.take(name, holder)
+        return 1
 
-    async def release(self, name: str) -> None:
-        self._leases.release(name)
+    async def release(self, name: str) -> None: ...
 
     async def held(self, names: Sequence[str]) -> list[bool]:
-        return [self._leases.is_held(name) for name in names]
+        return [False] * len(names)
 
     async def prune(self, before: float) -> None:
         await self._prune("seen", "at", before)
@@ -177,7 +171,6 @@ class SqliteStore:
             if self._db.total_changes:
                 self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
         self._db.close()
-        self._leases.close()
 
     async def _prune(self, table: str, column: str, before: float) -> None:
         after = ""
@@ -231,7 +224,7 @@ class SqliteStore:
         try:
             yield
         except sqlite3.OperationalError as error:
-            raise StoreError(f"cannot read the store: {error}. Check the health of its disk") from error
+            raise StoreError(f"cannot use the store: {error}. Check the free space and health of its disk") from error
         except sqlite3.DatabaseError as error:
             if not database.is_damage(error):
                 raise

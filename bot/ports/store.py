@@ -135,7 +135,7 @@ class Store(Protocol):
         """Take or renew a lease and return its fencing number, or None while another holder has it.
         The number rises each time that the lease is taken anew: after it lapsed, or by another opening of the store
         under the same holder, which need not wait. An opening that was overtaken in that way gets None.
-        In a store that is not shared, a lease lasts as long as its process, and a second process gets None."""
+        A store that is not shared grants every lease, since the lock on data_dir lets only one process serve."""
 
     async def release(self, name: str) -> None: ...
 

@@ -93,7 +93,6 @@ async def test_a_commit_is_there_for_the_next_process(opener, kind, store):
         ({"read": {"absent": 1}}, Conflict),
         ({"seen": ["new", "a"]}, Conflict),
         ({"taken": ["99"]}, Conflict),
-        ({"fences": {"leader": 1}}, Fenced),
     ],
 )
 async def test_a_stale_batch_writes_nothing(store, stale, error):
@@ -233,6 +232,7 @@ async def test_pruning_forgets_only_old_dedupe_keys(store):
     assert [await store.recall("login"), await store.rows("R2")] == [b"x", [b"x"]]
 
 
+@pytest.mark.parametrize("kind", ["redis"])
 async def test_a_lease_has_one_holder_and_fences_the_last(opener, kind, store):
     other = await opener(kind)
     first = await store.lease("leader/甲", "one", 60)

@@ -139,7 +139,8 @@ async def test_a_machine_that_was_frozen_commits_nothing_stale(server):
             await asyncio.sleep(0.01)
         assert new > old
         with pytest.raises(Fenced):
-            await frozen.commit(Batch(fences={"leader": old}))
+            await frozen.commit(Batch(fences={"leader": old}, rows=[("log", b"x")]))
+        assert await other.rows("log") == []
         assert await frozen.lease("leader", "one", 60) is None
 
 

@@ -52,20 +52,16 @@ async def test_a_newer_or_damaged_file_is_refused_untouched(tmp_path):
         assert file.read_bytes() == content
 
 
-async def test_a_killed_process_frees_its_lease_and_loses_no_commit(store, tmp_path):
+async def test_a_killed_process_loses_no_commit(store, tmp_path):
     with process(
         tmp_path,
-        "print(await store.lease('machine', 'one', 60), flush=True)",
         "for n in range(10**9): await store.commit(Batch(seen=[str(n)], rows=[('log', b'x')])); print(n, flush=True)",
     ) as bot:
         try:
-            number = int(bot.stdout.readline())
-            assert await store.lease("machine", "one", 60) is None
             acknowledged = [bot.stdout.readline().strip() for _ in range(20)]
         finally:
             bot.kill()
         acknowledged += bot.stdout.read().split()
-    assert await store.lease("machine", "one", 60) > number
     assert await store.seen(acknowledged) == set(acknowledged)
     assert len(await store.rows("log")) - len(acknowledged) in (0, 1)
 
