@@ -14,7 +14,7 @@ from adapters.redis.identity import Identity
 from adapters.redis.server import Server
 from adapters.redis.writing import WAKES_KEPT, arguments, milliseconds
 from bot.model.dump import Entry
-from bot.ports.store import BLOB_SECONDS, FORMAT, Batch, Conflict, Conversion, Fenced, Store
+from bot.ports.store import BLOB_SECONDS, Batch, Conflict, Conversion, Fenced, Store
 
 _AT_ONCE = 5000
 _CHECK_EVERY = 3
@@ -154,8 +154,6 @@ class RedisStore:
 
     async def upgrade(self, conversion: Conversion) -> None:
         await export.upgrade(self._server, conversion)
-        self.format = self._server.format = FORMAT
-        self._prefix = self._server.prefix
 
     async def close(self) -> None:
         await self._server.close()

@@ -163,7 +163,6 @@ class SqliteStore:
                     async for entries in converted:
                         export.insert(self._db, entries)
                         await asyncio.sleep(0)  # lets Ctrl-C through
-        self.format = FORMAT
 
     async def close(self) -> None:
         with suppress(sqlite3.Error):

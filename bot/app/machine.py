@@ -1,12 +1,13 @@
 """Which machine this is, and whether it is serving."""
 
+import asyncio
 import fcntl
 import json
 import secrets
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -45,6 +46,17 @@ def serving(data_dir: Path) -> Iterator[None]:
             time.sleep(0.01)
         else:
             raise AlreadyServing(f"reqbot is already serving from {data_dir}; stop that one first")
+        yield
+
+
+@asynccontextmanager
+async def upgrading(data_dir: Path) -> AsyncIterator[None]:
+    """Waits while another command of this machine upgrades the store."""
+    with _writing(data_dir):
+        lock = (data_dir / "upgrade.lock").open("a")
+    with lock:
+        while not _locks(lock, fcntl.LOCK_EX):
+            await asyncio.sleep(0.1)
         yield
 
 

@@ -16,13 +16,11 @@ async def open_store(config: Path | Settings, *, to_serve: bool = False) -> Stor
     """Given the settings file's path, it loads the settings only for an upgrade, since that is slow."""
     where = config_file.store_of(config) if isinstance(config, Path) else (config.store, config.data_dir)
     store = await plugins.open_store(*where)
-    try:
-        if store.format < FORMAT:
-            from bot.app.settings import load
-            from bot.app.upgrading import upgrade
+    if store.format == FORMAT:
+        return store
+    from bot.app.settings import load
+    from bot.app.upgrading import upgrade
 
-            await upgrade(store, load(config) if isinstance(config, Path) else config, stops_others=to_serve)
-    except BaseException:
-        await store.close()
-        raise
-    return store
+    await store.close()
+    await upgrade(load(config) if isinstance(config, Path) else config, stops_others=to_serve)
+    return await plugins.open_store(*where)

@@ -6,33 +6,37 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
 from itertools import islice
 
-from bot.app import export_file, machine
+from bot.app import export_file, machine, plugins
 from bot.app.errors import Mistake
 from bot.engine.transaction import LEADER
 from bot.model.dump import Entry
 from bot.model.settings import Settings
-from bot.ports.store import FORMAT, Store, StoreError
+from bot.ports.store import FORMAT, StoreError
 from bot.upgrades import Converter
 
 _PROGRESS_EVERY = 5
 _AT_ONCE = 500
 
 
-async def upgrade(store: Store, settings: Settings, *, stops_others: bool) -> None:
+async def upgrade(settings: Settings, *, stops_others: bool) -> None:
     """Other machines that serve the old format stop with the upgrade, which only `serve` may cause."""
-    in_use = Mistake(
-        f"the store has format {store.format}, and another reqbot is still using it; restart `reqbot serve` with this"
-        " release, which upgrades it"
-    )
-    if store.shared and not stops_others and (await store.held([LEADER]))[0]:
-        raise in_use
-    try:
-        with machine.serving(settings.data_dir):
-            await store.upgrade(partial(_conversion, store.format, settings))
-    except machine.AlreadyServing:
-        raise in_use from None
-    except StoreError as error:
-        raise Mistake(str(error)) from None
+    async with machine.upgrading(settings.data_dir):
+        store = await plugins.open_store(settings.store, settings.data_dir)
+        try:
+            if store.format < FORMAT:  # another command may have been first
+                if not stops_others and (await store.held([LEADER]))[0]:
+                    raise machine.AlreadyServing
+                with machine.serving(settings.data_dir):
+                    await store.upgrade(partial(_conversion, store.format, settings))
+        except machine.AlreadyServing:
+            raise Mistake(
+                f"the store has format {store.format}, and another reqbot is still using it; restart `reqbot serve`"
+                " with this release, which upgrades it"
+            ) from None
+        except StoreError as error:
+            raise Mistake(str(error)) from None
+        finally:
+            await store.close()
 
 
 async def _conversion(

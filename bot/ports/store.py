@@ -157,6 +157,6 @@ class Store(Protocol):
 
     async def upgrade(self, conversion: Conversion) -> None:
         """Replace every entry by its conversion and take today's format, all or nothing, unless another process has
-        done so. No process of the old release can write afterwards."""
+        done so. No process of the old release can write afterwards. Then open the store again."""
 
     async def close(self) -> None: ...

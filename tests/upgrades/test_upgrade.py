@@ -120,6 +120,17 @@ async def test_a_store_is_upgraded_once_and_its_backup_holds_what_was_there(old_
     assert backup.stat().st_mode & 0o077 == 0
 
 
+async def test_a_command_that_meets_an_upgrade_waits_for_it(old_store):
+    settings = await old_store(SAMPLE)
+
+    both = await asyncio.gather(stores.open_store(settings, to_serve=True), stores.open_store(settings))
+
+    assert [len(await queries.overviews(store)) for store in both] == [3, 3]
+    assert len(list(settings.data_dir.glob("store/backup-*"))) == 1
+    for store in both:
+        await store.close()
+
+
 async def test_an_upgrade_that_fails_changes_nothing(old_store):
     entries = [*SAMPLE, StoredRecord("requirement/R9", 1, '{"id": 9}', None, {}, "", "")]
     settings = await old_store(entries)
