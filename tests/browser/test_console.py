@@ -259,11 +259,11 @@ async def test_a_mock_up_comes_with_the_plan_and_each_criterion_has_its_before_a
         console.world.reply(card, "好的")
         page = await phone("UMEI")
         await page.goto(f"/r/{id}")
-        await shows(page, "#asked figure", "Mock-up, not built yet · Top right")
+        await shows(page, "#asked figure", "Mock-up, not built yet: Top right")
         await page.get_by_role("button", name="version 1").click()
         await shows(page, "#criterion-1", "Seen to work")
     await expect(page.locator("#criterion-2")).to_contain_text("Not checked")
-    picture = page.locator("#criterion-1").get_by_role("img", name="Before and after")
+    picture = page.locator("#criterion-1").get_by_role("img", name="The list")
     assert (await page.request.get(await picture.get_attribute("src"))).headers["content-type"] == "image/png"
     assert not (await Axe().run(page)).violations_count
 
@@ -276,6 +276,7 @@ async def test_parts_are_listed_and_one_is_taken_over_and_handed_back(console, p
     await page.goto(f"/r/{id}")
     await shows(page, "#parts li:first-child", "Draft ready")
     await expect(page.locator("#parts li").last).to_contain_text("after part 1")
+    assert not (await Axe().run(page)).violations_count
     await page.locator("#parts").get_by_role("link", name="The button").click()
     await expect(page.get_by_role("link", name=f"part of {id}")).to_be_visible()
     await expect(page.locator("#spending")).to_contain_text("cost unknown")
