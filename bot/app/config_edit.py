@@ -21,11 +21,7 @@ from bot.app.errors import Mistake
 from bot.model.settings import Settings
 from bot.support.files import write_whole
 
-_NEW_FILE = """\
-# reqbot's settings. `reqbot doctor` checks them. Secrets go in the environment, never here.
-
-language = "zh-CN" # of the bot's messages; or zh-TW, en
-"""
+_NEW_FILE = "# reqbot's settings. `reqbot doctor` checks them. Secrets go in the environment, never here.\n"
 _COMMENT = re.compile(r"""(?:[^#"']|"(?:\\.|[^"\\])*"|'[^']*')*(#.*)""")
 Keys = Sequence[str | int]
 
