@@ -21,6 +21,8 @@ from bot.model.walkthroughs import Failure, Reason, Replay, Verdict, Walkthrough
 _TARGET_PATIENCE = 0.7
 """Plus twice what the step took on the commit. Most walkthroughs end on the target by waiting for what is not there."""
 _DIAGNOSIS_SECONDS = 10
+_BROKEN_BY_THE_COMMIT = (("no_start", ""), ("no_start", "no_login"), ("no_login", ""))
+"""How far the commit and the target got. Where the target got further, the settings are not to blame."""
 
 
 @dataclass(slots=True)
@@ -80,12 +82,9 @@ class _Checkout:
         """An app that does not start, or cannot be logged in to, is tried only once."""
         if time.monotonic() > self._deadline:
             return Attempt(reason="out_of_time")
-        if not self._blocked:
-            attempt = await attempt_steps(self._session, self._checkout, steps, on_commit)
-            if not attempt.reason:
-                return attempt
-            self._blocked = attempt
-        return self._blocked
+        attempt = self._blocked or await attempt_steps(self._session, self._checkout, steps, on_commit)
+        self._blocked = attempt if attempt.reason else None
+        return attempt
 
 
 async def attempt_steps(
@@ -155,9 +154,7 @@ async def _compare(
     session: Session, walkthrough: Walkthrough, before: Attempt, after: Attempt
 ) -> tuple[Replay, list[PictureOutput]]:
     replay = Replay(walkthrough, after.verdict, before.verdict, after.reason, after.failure, after.failed_requests)
-    got_further_before = before.reason != "no_start" if after.reason == "no_start" else not before.reason
-    if after.failure and after.reason and got_further_before and before.reason != "out_of_time":
-        # The commit broke the app's start or its login.
+    if (after.reason, before.reason) in _BROKEN_BY_THE_COMMIT:
         replay.verdict, replay.reason = "failed", ""
     compose, pictures = session.composer.compose, []
     if replay.verdict == "failed" and after.at_failure:

@@ -111,15 +111,11 @@ def evidence(criteria: Sequence[str], replays: Sequence[Replay], commit: str) ->
     rows = []
     for number in sorted({*texts, *(each.walkthrough.criterion for each in replays)}):
         own = [each for each in replays if each.walkthrough.criterion == number]
-        verdict = _combined([each.verdict for each in own])
-        in_browser = [each.verdict for each in own if each.walkthrough.steps]
-        # It was seen to work only if every one of its browser walkthroughs was.
-        seen = "failed" in in_browser if verdict == "failed" else set(in_browser) == {"passed"}
-        if verdict == "passed" and not seen and not any(each.walkthrough.run for each in own if not each.reason):
-            verdict = "not_checked"
-        before = _combined([each.before for each in own])
-        if before == "passed" and any(each.before != "passed" for each in own):
-            before = "not_checked"
+        in_browser = _combined([each.verdict for each in own if each.walkthrough.steps])
+        by_command = _combined([each.verdict for each in own if each.walkthrough.run])
+        # A test that passes counts even where the browser could not be used.
+        verdict = by_command if in_browser == "not_checked" or by_command == "failed" else in_browser
+        seen, before = in_browser == verdict != "not_checked", _combined([each.before for each in own])
         own.sort(key=lambda each: each.verdict != verdict)
         rows.append(CriterionEvidence(number, texts.get(number, ""), verdict, before, commit, seen, own))
     return rows
@@ -147,4 +143,5 @@ def _each_once(pictures: list[Picture]) -> list[Picture]:
 
 
 def _combined(verdicts: list[Verdict]) -> Verdict:
-    return "failed" if "failed" in verdicts else "passed" if "passed" in verdicts else "not_checked"
+    """It has passed only if all of them have."""
+    return "failed" if "failed" in verdicts else "passed" if set(verdicts) == {"passed"} else "not_checked"

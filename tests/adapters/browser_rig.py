@@ -44,10 +44,11 @@ class Folders:
     """Gives a fresh copy for each checkout. A file named `setup-fails` stands for a failing `setup`."""
 
     def __init__(self, root):
-        self.root, self._numbers = root, count()
+        self.root, self._numbers, self.repos = root, count(), []
 
     @asynccontextmanager
     async def clean_checkout(self, requirement, checkout, of):
+        self.repos.append(checkout and checkout.repo)
         if (self.root / of / "setup-fails").exists():
             raise Refused("the `setup` command of shop failed: no such package")
         path = shutil.copytree(self.root / of, self.root / "data/scratch" / str(next(self._numbers)) / "shop")

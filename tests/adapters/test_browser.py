@@ -11,7 +11,9 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from adapters.browser import installation
+from bot.model.checkouts import Checkout
 from bot.model.pictures import PictureFile
+from bot.model.walkthroughs import Walkthrough
 from bot.ports.errors import Refused
 from bot.support import layout, programs, sandbox, secrets
 from tests.adapters.browser_rig import NEW, OLD, PAGE, PYTHON, SERVER, Rig, block, needs_browser, page
@@ -186,6 +188,22 @@ async def test_a_command_runs_confined_on_both_sides_without_an_app(tmp_path):
         "two is not three",
     )
     assert verdicts([steps]) == [("not_checked", "not_checked", "no_app")]
+
+
+async def test_a_command_runs_in_the_repository_that_it_names_or_else_in_one_that_changed(tmp_path):
+    rig = Rig(tmp_path, app=None)
+    [shop] = (settings := rig.host.settings).repos
+    rig.host.settings = settings.model_copy(update={"repos": [shop, shop.model_copy(update={"name": "api"})]})
+    checkouts = [Checkout("shop", "b"), Checkout("api", "b", pushed="abc")]
+    for name in ("shop", ""):
+        await rig.adapter.verify("R1", checkouts, [Walkthrough(1, run=["true"], repo=name)])
+    assert rig.host.adapters["git"].vcs.repos == ["shop", "shop", "api", "api"]
+
+
+async def test_a_login_that_fails_on_both_sides_checks_nothing(tmp_path):
+    [replay] = await Rig(tmp_path, {"login": [{"goto": "/login"}]}).verify(SEES_EXPORT)
+    assert verdicts([replay]) == [("not_checked", "not_checked", "no_login")]
+    assert replay.failure.error == "step 1 of `login`: GET /login: HTTP 404"
 
 
 async def test_a_command_cannot_change_what_the_browser_is_shown(tmp_path):
