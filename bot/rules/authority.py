@@ -30,7 +30,7 @@ def approvers(settings: Settings) -> list[Person]:
     return [Person.named(name) for name in settings.approvers]
 
 
-def doorkeepers(settings: Settings) -> list[Person]:
+def who_lets_in(settings: Settings) -> list[Person]:
     """Whom to ask to be let in. With no approvers it takes a change of the settings, which on-call can make."""
     return approvers(settings) or staff(settings)
 

@@ -225,7 +225,7 @@ def _admit(account: Account, person: Person, card: CardRef | None, change: Chang
     member = as_member(change.settings, account, person)
     if not member and person.standing == "colleague" and tell and card and not account.told:
         account.told = True
-        who = authority.doorkeepers(change.settings)
+        who = authority.who_lets_in(change.settings)
         change.post(card, message("outside.not_a_member", person=person, who=who))
     return member
 

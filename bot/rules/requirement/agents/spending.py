@@ -35,7 +35,7 @@ def stops_work(ctx: Context) -> bool:
         usd, tokens = budgets.requirement_caps(budget, r.spending)
         cap = Amount(priced_usd=usd) if usd and r.spending.total.priced_usd >= usd else Amount(tokens=tokens or 0)
         body = ctx.words("budget.reached", spent=r.spending.total.public, cap=cap.public)
-        asks.open(ctx, asks.new(ctx, "budget", body, to=authority.doorkeepers(ctx.settings), lane="work"))
+        asks.open(ctx, asks.new(ctx, "budget", body, to=authority.who_lets_in(ctx.settings), lane="work"))
     return True
 
 

@@ -44,7 +44,7 @@ def hand_over(ctx: Context, event: HandOver) -> None:
         ctx.journal("handover", to=person, by=event.by)
         asks.hand_over(ctx, person, ctx.words("handover.done", person=person, by=event.by))
     else:
-        ctx.say("handover.not_a_member", person=person, who=authority.doorkeepers(ctx.settings))
+        ctx.say("handover.not_a_member", person=person, who=authority.who_lets_in(ctx.settings))
 
 
 def who_may_give(ctx: Context, name: str) -> list[Person]:
