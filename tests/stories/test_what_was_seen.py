@@ -241,3 +241,15 @@ def test_work_that_was_paused_for_a_question_goes_on_when_that_is_answered(story
     story.script["clarify"] += [Act(), Act(raw='{"reply": "证书过期了。"}')]
     story.say(story.confirmed(), "*pause 查一下线上为什么打不开")
     assert story.overview().stop_kind == "acceptance"
+
+
+def test_the_record_of_a_yes_does_not_stand_under_the_refusal_of_an_earlier_one(story):
+    card = story.open()
+    story.say(card, "导出要带月份吗", ANN)
+    story.say(card, "好的")
+    refusal = story.last(card)
+    assert story.steps() == [] and "✅" not in refusal.text
+
+    story.say(card, "好的")
+
+    assert story.steps() and refusal.text.startswith("✅")

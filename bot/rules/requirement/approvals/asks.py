@@ -89,7 +89,10 @@ def record_answer(ctx: Context, ask: Ask, record: Message) -> None:
     if not post or (post.landed and not post.id):
         ctx.post(record, "answer")
         return
-    words = ctx.words("ask.settled", head=post.head or post.message, record=ctx.log(record))
+    words = ctx.log(record)
+    # Why an earlier yes did not count would contradict the record below it.
+    if not post.message.key.startswith("consent."):
+        words = ctx.words("ask.settled", head=post.head or post.message, record=words)
     post.message, post.settled = ctx.change.freeze(words), True
 
 
