@@ -1,11 +1,12 @@
 """Running git: in the bot's own folders, and in a clone that an agent may have used."""
 
+import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from bot.model.durations import HOUR
 from bot.model.settings import Settings
@@ -30,6 +31,10 @@ LFS_FILTER = {
     # A checkout cannot reach the remote. The bot fetches the content afterwards.
     "lfs.skipdownloaderrors": "true",
 }
+GITLINK = "160000"
+"""The mode of a tree entry that links to a submodule's commit."""
+REGULAR_FILE = "100"
+"""How the modes of regular files begin."""
 _COMMAND_SECONDS = 2 * HOUR
 _COMMAND_BYTES = 1024**2
 
@@ -61,6 +66,18 @@ def fields(finished: Finished) -> Sequence[str]:
     if finished.cut:
         raise GitError(f"git listed more than {MAX_OUTPUT_BYTES:,} bytes, which is too much to look at")
     return finished.text.split("\0")[:-1]
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    type: str
+    id: str
+    path: str
+
+
+def tree_entries(listed: Finished) -> list[TreeEntry]:
+    """The output of `git ls-tree -z`."""
+    return [TreeEntry(*re.split(r"[ \t]", entry, maxsplit=3)) for entry in fields(listed)]
 
 
 def has_lfs() -> bool:

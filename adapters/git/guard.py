@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from adapters.git import lfs
-from adapters.git.commands import Clone, fields, git, required
+from adapters.git.commands import GITLINK, Clone, fields, git, required, tree_entries
 from adapters.git.copy_files import SecretScanner
 from adapters.git.quarantine import Quarantine
-from adapters.git.submodules import GITLINK
 from bot.support.forge_text import CLOSING_VERBS
 from bot.support.secrets import MASK, mask
 
@@ -79,6 +78,14 @@ class Outgoing:
                     _scan_file, scanner, lfs.content_path(quarantine.lfs_git_dir, id)
                 )
         return cls(commits, changes, lfs_ids, new, secrets)
+
+    async def in_head(self, quarantine: Quarantine, mode: str) -> list[Change]:
+        """The changes that no later commit undid, of entries whose mode starts like this."""
+        if not (changes := {(each.path, each.id): each for each in self.changes if each.mode.startswith(mode)}):
+            return []
+        listed = required(await quarantine.git("ls-tree", "-r", "-z", self.commits[-1]), "list the files")
+        present = {(entry.path, entry.id) for entry in tree_entries(listed)}
+        return [change for key, change in changes.items() if key in present]
 
 
 async def findings(

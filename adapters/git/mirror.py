@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.git.commands import fields, git, required
+from adapters.git.commands import REGULAR_FILE, git, required, tree_entries
 from adapters.git.folders import Scratch, move_into_place, remove_locks
 from adapters.git.origin import NETWORK_SECONDS, REMOTE, Origin, config_entries
 from bot.model.settings import Repo
@@ -113,8 +113,8 @@ class Mirror:
     async def read_file(self, commit: str, paths: Sequence[str]) -> bytes:
         """The first of these regular files that the commit has, in any letter case. Empty if it has none."""
         listed = await self.git("ls-tree", "-r", "-z", commit)
-        entries = (entry.partition("\t") for entry in fields(required(listed, "list the files")))
-        blobs = {path.lower(): header.split()[2] for header, _, path in entries if header.startswith("100")}
+        entries = tree_entries(required(listed, "list the files"))
+        blobs = {entry.path.lower(): entry.id for entry in entries if entry.mode.startswith(REGULAR_FILE)}
         blob = next(filter(None, (blobs.get(path.lower()) for path in paths)), "")
         return required(await self.git("cat-file", "blob", blob), "read a file").stdout if blob else b""
 

@@ -1,25 +1,23 @@
 """Publishing the reviewed commit."""
 
 import asyncio
-import os
 import re
 from dataclasses import dataclass
 
-from adapters.git import guard, lfs, submodules
-from adapters.git.commands import GitError, fields, has_lfs, required
+from adapters.git import guard, lfs_upload, submodules
+from adapters.git.commands import GITLINK, GitError
 from adapters.git.copy_files import SecretScanner
 from adapters.git.guard import Outgoing
 from adapters.git.mirror import Fetched, Source
 from adapters.git.notes import Note
 from adapters.git.origin import REMOTE
 from adapters.git.quarantine import Quarantine
-from adapters.git.refusals import Refusal, is_about_files, read_refusal, require_transferred
+from adapters.git.refusals import Refusal, read_refusal
 from adapters.git.rewrite import copy_to_worktree, rewrite
 from adapters.git.worktree import Worktree
 from bot.model.checkouts import Checkout
 from bot.model.outcomes import Pushed
 from bot.ports.errors import Refused
-from bot.support.secrets import mask
 
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", REMOTE)
 _MAX_NAMED = 100
@@ -69,9 +67,9 @@ class _Push:
         released = "" if is_spent else checkout.released
         if named := await guard.findings(quarantine, outgoing, scanner, self.source.commit, on_remote, released):
             return Pushed(outcome="guarded", files=named[:_MAX_NAMED])
-        links = [(each.path, each.id) for each in self._newest(outgoing) if each.mode == submodules.GITLINK]
-        await submodules.require_published(await self._in_head(links), self.source, self.worktree.clone)
-        if reason := await self._upload_lfs(outgoing):
+        links = [(each.path, each.id) for each in await outgoing.in_head(quarantine, GITLINK)]
+        await submodules.require_published(links, self.source, self.worktree.clone)
+        if reason := await lfs_upload.upload(quarantine, outgoing, self.source):
             return Pushed(outcome="refused", reason=reason, curable=True)
         return await self._publish()
 
@@ -93,60 +91,6 @@ class _Push:
         else:
             seen, now = "" if self.checkout.pushed else notes[Note.TARGET_COMMIT], self.source.commit
         return bool(seen) and not await mirror.is_in(seen, now)
-
-    @staticmethod
-    def _newest(outgoing: Outgoing) -> list[guard.Change]:
-        return list({each.path: each for each in reversed(outgoing.changes)}.values())
-
-    async def _in_head(self, entries: list[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Those paths that the head still has with that id."""
-        if not entries:
-            return []
-        listed = await self.quarantine.git("ls-tree", "-r", "-z", self.checkout.head)
-        present = {(path, header.split()[2]) for header, _, path in (each.partition("\t") for each in fields(listed))}
-        return [entry for entry in entries if entry in present]
-
-    async def _upload_lfs(self, outgoing: Outgoing) -> str:
-        """Returns what a worker has to mend first, if anything."""
-        if not outgoing.lfs_ids and not await lfs.is_used(self.source, self.source.commit):
-            return ""
-        in_lfs = await self._paths_in_lfs(outgoing)
-        pointers = {outgoing.lfs_ids[each.id]: each.path for each in outgoing.changes if each.id in outgoing.lfs_ids}
-        files = [(each.path, each.id) for each in self._newest(outgoing) if each.mode.startswith("100")]
-        plain = [(path, id) for path, id in files if path in in_lfs and id not in outgoing.lfs_ids]
-        plain = [entry for entry in await self._in_head(plain) if await self._size(entry[1])]
-        mirror = self.source.mirror.path
-        missing = [
-            path
-            for id, path in pointers.items()
-            if path in in_lfs and id not in outgoing.new_lfs_ids and not lfs.content_path(mirror, id).exists()
-        ]
-        if not has_lfs() and (paths := [*missing, *(path for path, _ in plain), *outgoing.new_lfs_ids]):
-            raise Refused(f"{pointers.get(paths[0], paths[0])} belongs in Git LFS. {lfs.INSTALL_IT}")
-        if missing:
-            return f"These are Git LFS pointers whose content is missing. Add the real files: {', '.join(missing)}"
-        if plain:
-            paths = [path for path, _ in plain]
-            return f"These belong in Git LFS but were committed whole. Add them again with LFS on: {', '.join(paths)}"
-        if outgoing.new_lfs_ids:
-            done = await lfs.upload(self.source, self.quarantine.lfs_git_dir, outgoing.new_lfs_ids)
-            if not done.ok and is_about_files(done):
-                return mask(done.output)
-            require_transferred(
-                done, "upload the LFS content", f"Make `git lfs push` work in {self.source.origin.clone}"
-            )
-        return ""
-
-    async def _paths_in_lfs(self, outgoing: Outgoing) -> set[str]:
-        """The changed paths that the head's .gitattributes give to LFS."""
-        required(await self.quarantine.git("read-tree", self.checkout.head), "read the attributes")
-        paths = b"".join(os.fsencode(each.path) + b"\0" for each in outgoing.changes)
-        listed = await self.quarantine.git("check-attr", "--cached", "-z", "--stdin", "filter", stdin=paths)
-        answers = fields(required(listed, "read the attributes"))
-        return {path for path, value in zip(answers[::3], answers[2::3], strict=True) if value == "lfs"}
-
-    async def _size(self, blob: str) -> int:
-        return int(required(await self.quarantine.git("cat-file", "-s", blob), "read a file").text)
 
     async def _publish(self) -> Pushed:
         head, origin = self.checkout.head, self.fetched.origin

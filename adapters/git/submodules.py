@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adapters.git import lfs
-from adapters.git.commands import Clone, fields, required
+from adapters.git.commands import GITLINK, Clone, required, tree_entries
 from adapters.git.mirror import Source
 from adapters.git.refusals import require_transferred
 from bot.ports.errors import Refused
 from bot.support.programs import Finished
 
-GITLINK = "160000"
-"""The mode of a tree entry that links to a submodule's commit."""
 _OWN_COMMITS = ("rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--branches", "refs/stash")
 _NOT_FETCHED = ("--not", "--remotes", "--tags", "--glob=refs/pinned")
 
@@ -113,5 +111,4 @@ async def _check_out_one(clone: Clone, submodule: Submodule, commit: str) -> boo
 
 
 def _links(listed: Finished) -> dict[str, str]:
-    entries = (entry.partition("\t") for entry in fields(listed))
-    return {path: header.split()[2] for header, _, path in entries if header.startswith(GITLINK)}
+    return {entry.path: entry.id for entry in tree_entries(listed) if entry.mode == GITLINK}

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from bot.app.config_edit import Edit
+from bot.app.configuring import auto
 from bot.support import sandbox
 from tests.app.desk import desk_fixture  # noqa: F401
 from tests.fakes import agent_clis
@@ -129,6 +131,12 @@ async def test_the_first_run_writes_the_language_that_the_locale_names(desk, mon
         monkeypatch.setenv("LC_ALL", each)
         await desk.run("configure", "--auto")
     assert desk.table.get("language") == language
+
+
+def test_a_new_file_takes_the_locales_language_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "en_US.UTF-8")
+    auto.choose_language(edit := Edit(tmp_path / "reqbot.toml"), print)
+    assert edit.table == {"language": "en"}
 
 
 async def test_a_missing_sandbox_is_told_and_is_no_failure(desk, monkeypatch):

@@ -167,5 +167,7 @@ def _say_what_is_left(dialog: Dialog, chosen: list[services.Service]) -> None:
     for service in chosen:
         dialog.say(f"  export {' '.join(f'{name}=…' for name in service.manifest.secrets)}")
     dialog.say("Under systemd, they go in the unit's EnvironmentFile, which only root should be able to read.")
+    if any(service.manifest.alert_key for service in chosen):
+        dialog.say("In a public channel, an approver lets a colleague open cards with `*allow @name`.")
     for line in (line for service in chosen if service.listing for line in service.listing.advice):
         dialog.say(line)
