@@ -29,7 +29,7 @@ _CHECKOUT_SETTINGS = {
     "tag.gpgsign": "false",
     "checkout.workers": "0",
 }
-_MAX_PACKS = 50
+_MAX_OBJECT_FILES = 50
 _MAX_ANSWERS = 100
 _FIRST_FETCH_SECONDS = 3600
 
@@ -123,10 +123,10 @@ class Mirror:
         return ["clone", "--quiet", "--shared", "--no-checkout", "--template=", *settings, self.path, folder]
 
     async def repack(self) -> None:
-        """Every large fetch adds a pack, and many packs slow git down."""
+        """Each fetch adds loose objects or a pack, which waste room and slow git down. This way drops no object."""
         async with self._lock:
-            if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
-                required(await self.git("repack", "-adq", "--keep-unreachable"), "repack")
+            if len([*self.path.glob("objects/??/*"), *self.path.glob("objects/pack/*.pack")]) > _MAX_OBJECT_FILES:
+                required(await self.git("repack", "-dq", "--geometric=2"), "repack")
 
     async def _fetch(self, repo: Repo) -> Fetched:
         origin = await Origin.of(repo.path)

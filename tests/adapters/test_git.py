@@ -317,8 +317,9 @@ async def test_a_rewritten_remote_takes_no_object_from_a_worktree(tmp_path, monk
     await work.prepare(target="gone")
     git(work.repo.origin, "branch", "-D", "gone")
     assert await work.vcs.branches("shop") == ["main"]
-    monkeypatch.setattr("adapters.git.mirror._MAX_PACKS", -1)
+    monkeypatch.setattr("adapters.git.mirror._MAX_OBJECT_FILES", -1)
     await work.vcs.remove("R2", work.checkout)
+    assert not list(work.mirror.glob("objects/??/*"))
     assert git(work.tree, "show", "HEAD:base.txt") == "x"
 
 
