@@ -19,11 +19,16 @@ _SIGNATURES = {".png": rb"\x89PNG\r\n", ".jpg": rb"\xff\xd8\xff", ".gif": rb"GIF
 
 async def show(request: PageRequest) -> web.Response:
     r, id = await visibility.requirement(request), request.params["picture"]
-    if id not in _picture_ids(r, await queries.thread(request.store, r.id)) or not (
-        data := await request.store.get_blob(id)
-    ):
+    if id not in _picture_ids(r, await queries.thread(request.store, r.id)):
         raise PageError(404, "no_picture")
-    return web.Response(body=data, content_type=f"image/{id.rpartition('.')[2].replace('jpg', 'jpeg')}")
+    # A browser may keep it, but has to ask each time whether it may still show it.
+    headers = {"ETag": f'"{id}"', "Cache-Control": "private, no-cache"}
+    if request.http.headers.get("If-None-Match") == headers["ETag"]:
+        return web.Response(status=304, headers=headers)
+    if not (data := await request.store.get_blob(id)):
+        raise PageError(404, "no_picture")
+    kind = id.rpartition(".")[2].replace("jpg", "jpeg")
+    return web.Response(body=data, content_type=f"image/{kind}", headers=headers)
 
 
 async def store_uploads(request: PageRequest) -> list[Attachment]:

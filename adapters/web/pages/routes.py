@@ -71,7 +71,9 @@ async def handle(bot: Bot, port: int, http: web.Request) -> web.Response:
         response = await _serve(request)
     except Exception as cause:
         error = _as_page_error(cause)
-        response = request.render("error", error.status, error=error, typed=request.field("text"))
+        # A text that the rules have judged is no draft any more: sending it again would get the same verdict.
+        received = request.field("nonce") if "id" in error.values else ""
+        response = request.render("error", error.status, error=error, typed=request.field("text"), received=received)
     if "lang" in http.query:
         response.set_cookie(_LANGUAGE_COOKIE, request.settings.language, max_age=int(365 * DAY), samesite="Lax")
     return response

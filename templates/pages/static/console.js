@@ -12,7 +12,7 @@ const banner = (id) => document.getElementById(id);
 const hasText = (node) => [...(node.querySelectorAll?.("textarea, [type=file]") ?? [])].some((box) => box.value);
 const isBlank = (node) => node.nodeType === Node.TEXT_NODE && !node.nodeValue.trim();
 const keyOf = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""} ${isBlank(node)}`;
-const isInUse = (node) => hasText(node) || Boolean(node.querySelector?.("textarea:focus"));
+const isInUse = (node) => hasText(node) || (document.activeElement.matches("textarea") && node.contains(document.activeElement));
 
 function update(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -155,14 +155,14 @@ function dropDrafts(isDone) {
 // Events
 
 document.addEventListener("input", ({ target }) => {
-  if (!target.matches("form textarea")) return;
-  saveDraft(target.form);
-  if (!target.value) etag = "";
+  if (target.matches("form textarea")) saveDraft(target.form);
 });
 
-document.addEventListener("focusout", () => {
-  // Focus has not moved on yet, and it stays in the box when only the window loses it.
-  setTimeout(() => document.activeElement.matches("textarea") || syncReplyBoxes());
+document.addEventListener("focusout", ({ target }) => {
+  if (!target.matches("textarea")) return;
+  etag = ""; // a settled question that was kept only for this box can go now
+  // The active element changes only after this event.
+  setTimeout(syncReplyBoxes);
 });
 
 document.addEventListener("keydown", (event) => {
