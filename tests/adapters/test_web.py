@@ -67,6 +67,39 @@ async def test_a_preview_does_not_spend_a_members_link(console):
     assert (await previewer.post(path)).status == 401
 
 
+async def test_a_login_form_that_arrives_twice_logs_in_both_times_and_nobody_else(console):
+    path = await console.link_for("UMEI")
+    form, other = [(await console.visitor().get(path)).form(path) for _ in range(2)]
+    pages = await asyncio.gather(console.visitor().send(form), console.visitor().send(form))
+    assert [page.url.path for page in pages] == ["/", "/"]
+    assert (await console.visitor().send(other)).status == 401
+
+
+async def test_a_login_ends_when_an_approver_takes_the_membership_back(console):
+    world = console.world
+    world.slack.add_user("UZED", "zed")
+    card, _ = await console.asked()
+    world.reply(card, "*allow <@UZED>", "ULIN")
+    await world.said(card, "zed")
+    zed = await console.member("UZED")
+    assert (await zed.get("/")).url.path == "/"
+    world.reply(card, "*disallow <@UZED>", "ULIN")
+    await zed.sees("/", "<h1>Log in</h1>")
+
+
+async def test_a_command_gets_the_bots_own_answer_on_the_card_that_it_names(console, operator):
+    (_, id), (_, other) = await console.asked(), await console.asked()
+
+    async def send(text):
+        return await operator.send((await operator.get(f"/r/{id}")).form("reply"), text=text)
+
+    assert "Trying again" not in re.search(r'(?s)id="notice".*?</aside>', (await send("*retry")).html)[0]
+    assert f"{other} is paused" in (await send(f"*pause {other}")).text
+    assert (await send(f"*status {other}")).url.path == f"/r/{other}"
+    assert "All work is paused" in (await send("*pause all")).text
+    assert "All work is paused" not in (await send("*resume all")).text
+
+
 async def test_foreign_hosts_origins_and_forms_are_refused(console, operator):
     _, id = await console.asked()
     mei = await console.member("UMEI")
@@ -260,6 +293,7 @@ async def test_on_call_acknowledges_and_silences_a_problem_that_metrics_count(co
     assert samples["reqbot_stops_total", "requirement"] >= samples["reqbot_requirements", "clarify"] >= 1
     assert samples["reqbot_reply_latency_seconds_count",] >= 1
     assert ("reqbot_outbox_age_seconds",) in samples
+    assert samples["reqbot_time_seconds_total", "people"] > 0 and samples["reqbot_unpriced_turns_total",] >= 1
 
 
 async def test_a_webhook_reaches_its_adapter_within_the_size_limit(console):
