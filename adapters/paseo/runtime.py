@@ -103,7 +103,7 @@ class PaseoRuntime:
     async def providers(self) -> list[Provider]:
         settings = self._host.settings
         runtimes = {agent.runtime for agent in settings.agents.by_role.values()}
-        if runtimes and "paseo" not in runtimes and not settings.sections.get("paseo"):
+        if runtimes and "paseo" not in runtimes and "url" not in settings.sections["paseo"].model_fields_set:
             return []  # The team has chosen other agents, and whatever listens at the default address is not theirs.
         entries = await self._providers.entries()
         return await self._providers.describe([entry for entry in entries if entry.status != "unavailable"])

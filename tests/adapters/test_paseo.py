@@ -557,12 +557,6 @@ async def test_a_logout_while_idle_is_seen_within_five_rounds(rig):
     assert [problem.kind for _ in range(5) for problem in await rig.problems()] == ["login"]
 
 
-async def test_a_team_that_chose_other_agents_never_calls_paseo(rig):
-    await rig.boot([Agent(runtime="command", provider="claude")])
-    rig.host.settings.sections.clear()
-    assert await rig.runtime.providers() == [] and rig.adapter.probes() == []
-
-
 async def test_the_socket_is_pinged_and_a_silent_one_is_replaced(rig, monkeypatch):
     monkeypatch.setattr(connection, "PING_EVERY", 0.005)
     monkeypatch.setattr(connection, "READ_TIMEOUT", 0.3)

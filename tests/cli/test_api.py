@@ -1,4 +1,5 @@
 import json
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -15,6 +16,14 @@ async def test_models_lists_both_runtimes_and_names_no_account(desk):
     assert list(listed) == ["paseo:claude", "paseo:codex", "paseo:opencode", "command:codex"]
     assert listed["paseo:claude"]["models"] == ["large", "small"]
     assert data["suggested"]["reviewer"]["provider"] == "codex" and "@" not in json.dumps(data)
+
+
+async def test_a_team_that_chose_other_agents_never_calls_paseos_default_address(desk, monkeypatch):
+    monkeypatch.setattr("adapters.paseo.connection.Connection.open", connect := AsyncMock(side_effect=OSError))
+    desk.log_in("codex")
+    desk.config.write_text('[agents]\nbuilder = { runtime = "command", provider = "codex" }\n')
+    data = (await desk.api("models"))["data"]
+    assert (len(data["providers"]), data["unreachable"], connect.called) == (1, {}, False)
 
 
 async def test_agents_are_set_by_options_or_json_and_other_roles_stay(desk):
