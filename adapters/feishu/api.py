@@ -6,16 +6,14 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
 from adapters.feishu import scopes
-from adapters.feishu.errors import CREDENTIALS_CURE, QUOTA_SPENT, FeishuError, FeishuRefused, Json, checked
+from adapters.feishu.errors import CREDENTIALS_CURE, QUOTA_SPENT, FeishuError, FeishuRefused, checked
 from adapters.feishu.incoming import Account
 from bot.model.durations import HOUR
-from bot.support.http import clock_lead
+from bot.support.http import Json, clock_lead, proxy_for
 from bot.support.lookups import Lookups
 
 DEADLINE = 10
@@ -38,9 +36,7 @@ class Api:
     def __init__(self, domain: str, app_id: str, app_secret: str) -> None:
         self.domain, self.app_id, self.app_secret = domain, app_id, app_secret
         timeout, encode = aiohttp.ClientTimeout(total=DEADLINE), partial(json.dumps, ensure_ascii=False)
-        self._session = aiohttp.ClientSession(timeout=timeout, json_serialize=encode)
-        # aiohttp's own `trust_env` would also send whatever login ~/.netrc has.
-        self._proxy = None if proxy_bypass(urlsplit(domain).netloc) else getproxies().get(urlsplit(domain).scheme)
+        self._session = aiohttp.ClientSession(timeout=timeout, json_serialize=encode, proxy=proxy_for(domain))
         self._app: Lookups[Json] = Lookups(self.get, fresh=HOUR)
         self._chats: Lookups[Json] = Lookups(self.get)
         # A token is handed out with at least half an hour to live.
@@ -125,7 +121,7 @@ class Api:
     async def _send(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
         address = f"{self.domain}/open-apis/{path}"
         try:
-            async with self._session.request(method, address, proxy=self._proxy, **options) as answer:
+            async with self._session.request(method, address, **options) as answer:
                 self.answered_calls += answer.status < 429
                 if date := answer.headers.get("Date"):
                     self.clock_lead = clock_lead(date)

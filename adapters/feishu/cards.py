@@ -12,7 +12,7 @@ import aiohttp
 
 from adapters.feishu import markup
 from adapters.feishu.api import Api
-from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, FeishuError, FeishuGone, Json
+from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, FeishuError, FeishuGone
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE
@@ -24,7 +24,7 @@ from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing
 from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
-from bot.support.http import require_attachment_fits, save_attachment
+from bot.support.http import Json, require_attachment_fits, save_attachment
 from bot.support.notes import Note
 from bot.support.posting import PartPoster, plan_edit, remember_parts
 

@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
-from bot.support.http import seconds_to_wait
+from bot.support.http import Json, seconds_to_wait
 
-Json = dict[str, Any]
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
 _TOO_OFTEN = (99991400, 230020)
 QUOTA_SPENT, CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT = 99991403, 230099, 230028, 230031

@@ -6,7 +6,7 @@ from typing import get_args
 
 from adapters.feishu import incoming
 from adapters.feishu.api import Api, Identity
-from adapters.feishu.errors import FeishuGone, FeishuRefused, Json
+from adapters.feishu.errors import FeishuGone, FeishuRefused
 from adapters.feishu.incoming import Account, Message, seconds
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unread, Unsaid
@@ -14,6 +14,7 @@ from bot.model.cards import Action, CardRef, Person, Standing
 from bot.ports.plugin import Host
 from bot.support.chat_events import is_heard_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
+from bot.support.http import Json
 from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
 from bot.text.commands import BOT

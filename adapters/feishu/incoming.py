@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from adapters.feishu.errors import Json
 from bot.model.card_events import Unread
 from bot.model.cards import Attachment
+from bot.support.http import Json
 
 _MENTION_KEY = re.compile(r"@_user_\d+|@_all\b")
 _PARAGRAPHS = re.compile(r"<p>(.*)</p>", re.S)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from adapters.feishu.api import Api
-from adapters.feishu.errors import FeishuGone, FeishuRefused, Json
+from adapters.feishu.errors import FeishuGone, FeishuRefused
 from adapters.feishu.events import Events
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_event
@@ -15,6 +15,7 @@ from bot.model.card_events import CardChanged, CardEvent
 from bot.model.cards import CardRef
 from bot.ports.plugin import Host
 from bot.support.cursors import Cursors
+from bot.support.http import Json
 
 _LATE = 10
 """Seconds. Feishu first sends an event again after 15."""

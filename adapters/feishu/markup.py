@@ -7,9 +7,9 @@ import hashlib
 import json
 import re
 
-from adapters.feishu.errors import Json
 from bot.model.cards import Button, CardRef
 from bot.ports.cards import MENTION, Outgoing, Uploaded
+from bot.support.http import Json
 from bot.support.markdown import Writer, leaves, tree
 from bot.support.splitting import split
 

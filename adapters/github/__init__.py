@@ -10,5 +10,5 @@ MANIFEST = Manifest(
     secrets=("GITHUB_TOKEN",),
     optional_secrets=("GITHUB_WEBHOOK_SECRET",),
     place_key="github_repo",
-    wizard="adapters.github.wizard:GUIDE",
+    wizard="adapters.github.adapter:GUIDE",
 )

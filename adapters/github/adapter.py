@@ -1,26 +1,32 @@
 """The adapter: GitHub's webhooks, and whether the token may do all that the bot needs in each repository."""
 
 import hmac
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from urllib.parse import quote
 
 from adapters.github.client import GitHubClient
 from bot.model.settings import Repo
 from bot.ports.plugin import Finding, Host
 from bot.support.forges import doctor
-from bot.support.forges.adapter import ForgeAdapter, WebhookSubject
+from bot.support.forges.adapter import ForgeAdapter, WebhookSubject, guide
 from bot.support.forges.client import ForgeError, ignoring
+
+_STEPS = (
+    "Make a GitHub account for the bot, and give it the role Write in the repository. Signed in as that account, "
+    "make a classic personal access token with the scope repo: GITHUB_TOKEN."
+)
+GUIDE = guide("GitHub", GitHubClient, _STEPS)
 
 
 class GitHub(ForgeAdapter):
+    signature_header = "x-hub-signature-256"
+
     def __init__(self, host: Host) -> None:
-        self._host, self._github = host, GitHubClient(host)
+        self._github = GitHubClient(host)
         super().__init__(self._github)
 
-    def is_authentic(self, headers: Mapping[str, str], body: bytes) -> bool:
-        secret, given = self._host.secret("GITHUB_WEBHOOK_SECRET"), headers.get("x-hub-signature-256", "")
-        signature = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
-        return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), signature.encode())
+    def signature(self, secret: str, body: bytes) -> str:
+        return f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
 
     def subject_of(self, payload: object) -> WebhookSubject | None:
         match payload:
@@ -43,9 +49,6 @@ class GitHub(ForgeAdapter):
     async def examine_repo(self, repo: Repo, project: int) -> list[Finding]:
         path = await self._github.path(project)
         return await self._examine_permissions(repo, path) + await self._examine_rules(repo, path)
-
-    async def close(self) -> None:
-        await self._github.api.aclose()
 
     async def _examine_permissions(self, repo: Repo, path: str) -> list[Finding]:
         """GitHub does not list a token's permissions, so each is tried."""

@@ -6,20 +6,17 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from email.utils import parsedate_to_datetime
 from itertools import count
 from typing import Any
-from urllib.parse import urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urlencode
 
 import aiohttp
 from cachetools import LRUCache
 from gidgethub.abc import GitHubAPI
 
-from adapters.github.settings import GitHubSettings
 from bot.support.forges.client import ForgeClient, ForgeError, ignoring
-from bot.support.forges.records import Json
-from bot.support.http import seconds_to_wait
+from bot.support.forges.settings import ForgeSettings
+from bot.support.http import Json, proxy_for, seconds_to_wait
 
 _TIMEOUT, _DOWNLOAD_SECONDS = 15, 120
 _PAGE = 100
@@ -29,14 +26,13 @@ class Api(GitHubAPI):
     def __init__(self, client: ForgeClient) -> None:
         # An answer that is still in this cache is asked for with its ETag, and a 304 costs nothing of the allowance.
         super().__init__("reqbot", oauth_token=client.host.secret("GITHUB_TOKEN"), cache=LRUCache(10_000))
-        self._client, self._host = client, client.host
-        self._session: tuple[GitHubSettings, aiohttp.ClientSession] | None = None
+        self._client = client
+        self._session: tuple[ForgeSettings, aiohttp.ClientSession] | None = None
         self.token_expiry = ""
 
     @property
-    def settings(self) -> GitHubSettings:
-        settings: GitHubSettings = self._host.settings.sections["github"]
-        return settings
+    def settings(self) -> ForgeSettings:
+        return self._client.settings
 
     async def get(self, path: str, **query: object) -> Any:
         return await self.getitem(f"{self.settings.url}{path}{'?' if query else ''}{urlencode(query)}")
@@ -95,8 +91,7 @@ class Api(GitHubAPI):
             project = self._client.projects.get(int(moved_to[1])) if moved_to else None
             if moved_to and not (project and f"/repos/{project.path}/" in url):
                 raise ForgeError("the issue was transferred to another repository", 404)
-            if date := response.headers.get("Date"):
-                self._client.clock_lead = parsedate_to_datetime(date).timestamp() - self._host.now()
+            self._client.set_clock(response.headers.get("Date"))
             self.token_expiry = response.headers.get("GitHub-Authentication-Token-Expiration", self.token_expiry)[:10]
             return response.status, response.headers, await response.read()
 
@@ -131,8 +126,7 @@ class Api(GitHubAPI):
             await old.close()
         if not self._session:
             connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=settings.ca_file))
-            # `trust_env` would find the proxy too, but it also sends the passwords in ~/.netrc.
-            self._session = settings, aiohttp.ClientSession(connector=connector, proxy=_proxy_for(settings.url))
+            self._session = settings, aiohttp.ClientSession(connector=connector, proxy=proxy_for(settings.url))
         return self._session[1]
 
     def _refusal(self, status: int, headers: Mapping[str, str], body: bytes) -> Exception:
@@ -154,8 +148,3 @@ class Api(GitHubAPI):
         # A deleted issue answers 410.
         text = f"GitHub answered {status}" + (f": {words}" if words and status < 500 else "")
         return ForgeError(text, 404 if status == 410 else status)
-
-
-def _proxy_for(url: str) -> str | None:
-    parts = urlsplit(url)
-    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)

@@ -7,7 +7,8 @@ from adapters.github.api import Api
 from bot.model.drafts import FailedJob
 from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.support.forges.client import ignoring, job_log, seconds
-from bot.support.forges.records import Json, Pipeline
+from bot.support.forges.records import Pipeline
+from bot.support.http import Json
 
 _FAILED = ("failure", "timed_out", "startup_failure", "error")
 _PASSED = ("success", "neutral", "skipped")

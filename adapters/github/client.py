@@ -19,7 +19,6 @@ from bot.support.forges.records import (
     Edit,
     Issue,
     IssueCursor,
-    Json,
     Pipeline,
     Project,
     Reaction,
@@ -28,6 +27,7 @@ from bot.support.forges.records import (
     Role,
     User,
 )
+from bot.support.http import Json
 from bot.support.notes import Note
 
 PROJECT_IDS = Note("github/project", int)
@@ -160,7 +160,7 @@ class GitHubClient(ForgeClient):
                 return await self._comment(await self.api.write(path, body=body))
         elif discussion:
             # Only line comments have threads, so this answer links to what it answers.
-            page = f"{self.api.settings.web_url}/{self.projects[ref.project].path}/pull/{ref.number}"
+            page = f"{self.settings.web_url}/{self.projects[ref.project].path}/pull/{ref.number}"
             body = f"[↩]({page}#{discussion})\n\n{body}"
         return await self._comment(await self.api.write(f"{repo}/issues/{ref.number}/comments", body=body))
 
@@ -176,7 +176,7 @@ class GitHubClient(ForgeClient):
         await self.api.write(f"{await self._issue_path(ref, comment)}/reactions", content=name)
 
     async def attachments(self, ref: Ref, comment: int | None, text: str) -> list[Attachment]:
-        return attachments.found_in(text, self.api.settings.web_url, await self._issue_path(ref, comment))
+        return attachments.found_in(text, self.settings.web_url, await self._issue_path(ref, comment))
 
     async def download(self, attachment: Attachment, size: int) -> bytes:
         return await attachments.download(self.api, attachment, size)
@@ -242,6 +242,9 @@ class GitHubClient(ForgeClient):
                 if status["state"] == "success" and status.get("environment_url"):
                     return str(status["environment_url"])
         return ""
+
+    async def aclose(self) -> None:
+        await self.api.aclose()
 
     async def _issue_path(self, ref: Ref, comment: int | None = None) -> str:
         return f"{await self.path(ref.project)}/issues/{f'comments/{comment}' if comment else ref.number}"

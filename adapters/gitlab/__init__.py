@@ -10,5 +10,5 @@ MANIFEST = Manifest(
     secrets=("GITLAB_TOKEN",),
     optional_secrets=("GITLAB_WEBHOOK_SECRET",),
     place_key="gitlab_project",
-    wizard="adapters.gitlab.wizard:GUIDE",
+    wizard="adapters.gitlab.adapter:GUIDE",
 )

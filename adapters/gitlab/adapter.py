@@ -1,31 +1,35 @@
 """The adapter: GitLab's webhooks, and whether GitLab, the token and each project are fit for use."""
 
-import hmac
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from adapters.gitlab.client import GitLabClient
 from bot.model.settings import Repo
 from bot.ports.plugin import Finding, Host
 from bot.support.forges import doctor
-from bot.support.forges.adapter import ForgeAdapter, WebhookSubject
+from bot.support.forges.adapter import ForgeAdapter, WebhookSubject, guide
 from bot.support.forges.client import ignoring
-from bot.support.forges.records import Json
+from bot.support.http import Json
 
 if TYPE_CHECKING:
     from gitlab.v4.objects import Project
 
 _UPLOADS_SINCE = (17, 4)
+_STEPS = (
+    "Make a GitLab user for the bot, and add it as a Developer to the group that holds your team and the project. "
+    "Signed in as that user, make a personal access token with the scope api: GITLAB_TOKEN."
+)
+GUIDE = guide("GitLab", GitLabClient, _STEPS, url=("The address of its front page", ""))
 
 
 class GitLab(ForgeAdapter):
+    signature_header = "x-gitlab-token"
+
     def __init__(self, host: Host) -> None:
-        self._host, self._gitlab = host, GitLabClient(host)
+        self._gitlab = GitLabClient(host)
         super().__init__(self._gitlab)
 
-    def is_authentic(self, headers: Mapping[str, str], body: bytes) -> bool:
-        secret, given = self._host.secret("GITLAB_WEBHOOK_SECRET"), headers.get("x-gitlab-token", "")
-        return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+    def signature(self, secret: str, body: bytes) -> str:
+        return secret
 
     def subject_of(self, payload: object) -> WebhookSubject | None:
         match payload:
@@ -54,9 +58,6 @@ class GitLab(ForgeAdapter):
             text = f"version {version} does not let the bot download screenshots"
             findings.append(Finding("gitlab", True, text, "upgrade to 17.4 or later", warning=True))
         return findings
-
-    async def close(self) -> None:
-        self._gitlab.api.close()
 
     async def _token(self) -> Json:
         """Empty where GitLab cannot describe it: before 15.5, or for an OAuth token."""

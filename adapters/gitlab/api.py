@@ -4,13 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from adapters.gitlab.settings import GitLabSettings
 from bot.support.forges.client import ForgeClient, ForgeError
-from bot.support.forges.records import Json
-from bot.support.http import seconds_to_wait
+from bot.support.forges.settings import ForgeSettings
+from bot.support.http import Json, seconds_to_wait
 
 if TYPE_CHECKING:
     from gitlab import Gitlab
@@ -25,14 +23,9 @@ _DOWNLOAD_SECONDS = 120
 
 class Api:
     def __init__(self, client: ForgeClient) -> None:
-        self._client, self._host = client, client.host
+        self._client = client
         self._threads = ThreadPoolExecutor(8, "gitlab")
-        self._connection: tuple[GitLabSettings, Gitlab] | None = None
-
-    @property
-    def settings(self) -> GitLabSettings:
-        settings: GitLabSettings = self._host.settings.sections["gitlab"]
-        return settings
+        self._connection: tuple[ForgeSettings, Gitlab] | None = None
 
     async def call(self, work: Callable[["Gitlab"], _T]) -> _T:
         self._client.count_call()
@@ -74,7 +67,7 @@ class Api:
         import requests
         from gitlab import exceptions
 
-        url = self.settings.url
+        url = self._client.settings.url
         try:
             return work(self._connected())
         except exceptions.RedirectError as error:
@@ -95,12 +88,12 @@ class Api:
     def _connected(self) -> "Gitlab":
         from gitlab import Gitlab
 
-        settings = self.settings
+        settings = self._client.settings
         if not self._connection or self._connection[0] != settings:
             gitlab = Gitlab(
                 settings.url,
                 # A bearer token is dropped when a download redirects to object storage; PRIVATE-TOKEN would go along.
-                oauth_token=self._host.secret("GITLAB_TOKEN"),
+                oauth_token=self._client.host.secret("GITLAB_TOKEN"),
                 ssl_verify=str(settings.ca_file) if settings.ca_file else True,
                 timeout=_TIMEOUT,
                 per_page=100,
@@ -113,8 +106,7 @@ class Api:
 
     def _on_response(self, response: "Response", **_: object) -> None:
         """Sees each answer before python-gitlab, which would sleep through a 429 and hides its headers."""
-        if date := response.headers.get("Date"):
-            self._client.clock_lead = parsedate_to_datetime(date).timestamp() - self._host.now()
+        self._client.set_clock(response.headers.get("Date"))
         if response.status_code == 429:
             response.close()
             raise self._client.limited(seconds_to_wait(response.headers.get("Retry-After"), 60))

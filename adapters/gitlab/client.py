@@ -23,7 +23,6 @@ from bot.support.forges.records import (
     Edit,
     Issue,
     IssueCursor,
-    Json,
     Pipeline,
     Project,
     Reaction,
@@ -31,6 +30,7 @@ from bot.support.forges.records import (
     Request,
     User,
 )
+from bot.support.http import Json
 from bot.support.notes import Note
 
 if TYPE_CHECKING:
@@ -205,6 +205,9 @@ class GitLabClient(ForgeClient):
                 (await self.api.in_project(project, lambda it: it.upload(picture.id[-16:], filedata=data)))["url"]
             )
         raise Refused("GitLab does not let the bot upload this picture to the project")
+
+    async def aclose(self) -> None:
+        self.api.close()
 
     async def _notes(self, ref: Ref, since: float) -> list[Json]:
         """Oldest first. Paging stops at the first that is too old."""

@@ -6,7 +6,8 @@ from adapters.gitlab.api import Api
 from bot.model.drafts import FailedJob
 from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.support.forges.client import MOST_JOBS, ignoring, job_log
-from bot.support.forges.records import Json, Pipeline, Request
+from bot.support.forges.records import Pipeline, Request
+from bot.support.http import Json
 
 _LOG_SECTION = re.compile(rb"section_(?:start|end):\d+:\S+\r")
 _RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running", "scheduled")

@@ -15,9 +15,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.model.durations import MINUTE
 from bot.ports.errors import Gone, RateLimited, Refused
-from bot.support.http import clock_lead, seconds_to_wait
+from bot.support.http import Json, clock_lead, seconds_to_wait
 
-Json = dict[str, Any]
 HISTORY, REPLIES = "conversations.history", "conversations.replies"
 _DEADLINE = 15
 _PAGE = 200

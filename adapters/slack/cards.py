@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from adapters.slack import files, mrkdwn
-from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackError, SlackGone
+from adapters.slack.api import HISTORY, REPLIES, Api, SlackError, SlackGone
 from adapters.slack.events import Events
 from adapters.slack.incoming import id_of, is_written, parts_of
 from adapters.slack.settings import SERVICE
@@ -17,7 +17,9 @@ from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing, Uploaded
 from bot.ports.errors import Gone, Unpostable
 from bot.ports.plugin import Host
+from bot.support.chat_events import message_deleted
 from bot.support.cursors import Cursors
+from bot.support.http import Json
 from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _METADATA_TYPE = "reqbot_post"
@@ -69,7 +71,7 @@ class SlackCards:
         try:
             messages = await self._events.thread(card.id) if card.id else []
         except SlackGone:
-            return await self._events.deleted(card, card.id)
+            return await message_deleted(self._host, card, card.id)
         events = await self._events.in_thread(card, messages, (since or 0) - _TICK, posts)
         in_thread = {id_of(parts_of(card.id)[0], message["ts"]) for message in messages}
         for channel, ts in (parts_of(post) for post in posts if post not in in_thread):

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from adapters.slack.api import HISTORY, REPLIES, Api, Json, SlackGone
+from adapters.slack.api import HISTORY, REPLIES, Api, SlackGone
 from adapters.slack.events import Events
 from adapters.slack.incoming import card_of, changed_at, id_of, is_by_person, is_top_level, parts_of, text_for
 from adapters.slack.settings import SERVICE
@@ -13,7 +13,9 @@ from bot.model.cards import CardRef
 from bot.model.overview import Overview
 from bot.ports.plugin import Host
 from bot.support.catch_up import CatchUp, Priority
+from bot.support.chat_events import message_deleted
 from bot.support.cursors import Cursors
+from bot.support.http import Json
 from bot.support.pacing import between_reads
 from bot.text.cards import is_tagged, mentions_bot
 
@@ -71,7 +73,7 @@ class SlackCatchUp(CatchUp):
         try:
             messages = await self._events.thread(card.id, _SHARE[priority])
         except SlackGone:
-            await self.host.submit(*await self._events.deleted(card, card.id))
+            await self.host.submit(*await message_deleted(self.host, card, card.id))
             return
         newest = max(map(changed_at, messages))
         if overview and changed_at(messages[0]) <= overview.created_at + self._api.clock_lead:

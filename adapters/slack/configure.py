@@ -7,12 +7,13 @@ from urllib.parse import urlencode
 
 from ruamel.yaml import YAML
 
-from adapters.slack.api import Api, Json
+from adapters.slack.api import Api
 from adapters.slack.events import person_of
 from adapters.slack.settings import SERVICE
 from bot.ports.plugin import Host
 from bot.support.directory import Channel, Colleague
 from bot.support.guide import Guide, Listing
+from bot.support.http import Json
 
 _LISTS_A_MINUTE = 20
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import cast, get_args
 
 from adapters.slack import incoming
-from adapters.slack.api import REPLIES, Api, Json, SlackError, SlackGone
+from adapters.slack.api import REPLIES, Api, SlackError, SlackGone
 from adapters.slack.incoming import card_of, changed_at, edit_of, id_of, is_direct, is_top_level, is_written, parts_of
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unsaid
@@ -14,6 +14,7 @@ from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
 from bot.support.chat_events import is_heard_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
+from bot.support.http import Json
 from bot.support.lookups import Lookups
 from bot.text.cards import is_tagged
 from bot.text.commands import BOT
@@ -55,9 +56,6 @@ class Events:
             edit=edit_of(message),
             **await self._content(channel, message),
         )
-
-    async def deleted(self, card: CardRef, id: str) -> list[CardEvent]:
-        return await message_deleted(self._host, card, id)
 
     async def deleted_among(self, card: CardRef, ids: list[str], thread: list[Json]) -> list[CardEvent]:
         """A history shows no deletions. It can also lag, so a message that it lacks is asked for by itself."""
@@ -113,7 +111,7 @@ class Events:
         for message in messages:
             is_card = is_top_level(message)
             if is_card and message.get("subtype") == "tombstone":
-                return await self.deleted(card, card.id)
+                return await message_deleted(self._host, card, card.id)
             is_news = changed_at(message) > since and (not is_card or edit_of(message))
             if is_news and is_written(message) and not me.wrote(message):
                 events.append(await self.said(channel, message))

@@ -4,10 +4,10 @@ import html
 import re
 from collections.abc import Iterator, Mapping
 
-from adapters.slack.api import Json
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import Unread
 from bot.model.cards import Attachment, CardRef
+from bot.support.http import Json
 from bot.text.commands import BOT
 
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
+from cachetools import FIFOCache
 from msgspec.structs import replace
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from adapters.slack.api import SDK_LOG, Api, Identity, Json, SlackGone
+from adapters.slack.api import SDK_LOG, Api, Identity, SlackGone
 from adapters.slack.events import Events
 from adapters.slack.incoming import (
     card_of,
@@ -26,7 +27,9 @@ from adapters.slack.incoming import (
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardEvent, Opened
 from bot.ports.plugin import Host
+from bot.support.chat_events import message_deleted
 from bot.support.cursors import Cursors
+from bot.support.http import Json
 from bot.text.cards import is_tagged
 
 _MOST_KNOWN = 5000
@@ -53,8 +56,8 @@ class Listeners:
         self._host, self._api, self._events, self._cursors, self._note_gap = host, api, events, cursors, note_gap
         self._latest: dict[str, asyncio.Future[bool]] = {}
         """For each thread, whether its latest event was stored."""
-        self._known: dict[str, None] = {}
-        """Threads whose first message is stored, or is nothing to the bot. The oldest is dropped first."""
+        self._known: FIFOCache[str, None] = FIFOCache(_MOST_KNOWN)
+        """Threads whose first message is stored, or is nothing to the bot."""
 
     def app(self) -> AsyncApp:
         app = AsyncApp(
@@ -118,7 +121,7 @@ class Listeners:
             if events := await read():
                 await self._host.submit(*events)
                 if isinstance(events[0], Opened):
-                    self._note_known(events[0].card.id)
+                    self._known[events[0].card.id] = None
             is_complete = earlier_stored
         finally:
             stored.set_result(is_complete)
@@ -161,7 +164,7 @@ class Listeners:
 
     async def _deleted(self, channel: str, message: Json) -> list[CardEvent]:
         card = card_of(channel, root_of(message), message.get("user", ""))
-        return await self._events.deleted(card, id_of(channel, message["ts"]))
+        return await message_deleted(self._host, card, id_of(channel, message["ts"]))
 
     async def _reply(self, channel: str, message: Json) -> list[CardEvent]:
         card = card_of(channel, root_of(message))
@@ -173,13 +176,8 @@ class Listeners:
         if earlier:
             # Stored here and now, so that the thread counts as known only once its card is safe.
             await self._host.submit(*earlier)
-        self._note_known(card.id)
+        self._known[card.id] = None
         return [await self._events.said(channel, message)]
-
-    def _note_known(self, id: str) -> None:
-        self._known[id] = None
-        if len(self._known) > _MOST_KNOWN:
-            del self._known[next(iter(self._known))]
 
     async def _missed_card(self, channel: str, root: str) -> list[CardEvent]:
         """A reply may arrive before catching up has found its card, and would then be stored as heard by nobody."""

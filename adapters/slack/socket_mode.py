@@ -9,8 +9,9 @@ from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from adapters.slack.api import Api, Json
+from adapters.slack.api import Api
 from adapters.slack.listeners import is_for_bot
+from bot.support.http import Json
 
 _DEADLINE = 10
 _CHECK_EVERY = 0.25

@@ -5,11 +5,14 @@ import time
 from collections.abc import AsyncIterable
 from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.errors import Refused
 from bot.support.files import write_whole
 
+Json = dict[str, Any]
 _SKEW_NOTICED = 3
 """Seconds. The Date header is cut to whole ones, and takes time to arrive."""
 
@@ -23,6 +26,14 @@ def clock_lead(date: str) -> float:
 def seconds_to_wait(header: str | None, default: int) -> int:
     """From Retry-After or its like. At least one, so that a zero does not make the caller spin."""
     return max(int(header), 1) if header and header.isdecimal() else default
+
+
+def proxy_for(url: str) -> str | None:
+    """From the environment. aiohttp's `trust_env` would find it too, but also sends the passwords in ~/.netrc."""
+    from urllib.request import getproxies, proxy_bypass  # slow to import
+
+    parts = urlsplit(url)
+    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
 
 
 def require_attachment_fits(name: str, size: int | None) -> None:

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
+from cachetools import FIFOCache
+
 T = TypeVar("T")
 _MOST_KEPT = 5000
 
@@ -14,16 +16,13 @@ class Lookups(Generic[T]):
 
     def __init__(self, look_up: Callable[[str], Coroutine[Any, Any, T]], fresh: float = 300) -> None:
         self._look_up, self._fresh = look_up, fresh
-        self._kept: dict[str, tuple[float, asyncio.Task[T]]] = {}
+        self._kept: FIFOCache[str, tuple[float, asyncio.Task[T]]] = FIFOCache(_MOST_KEPT)
 
     async def get(self, key: str) -> T:
         stale_at, task = self._kept.get(key, (0, None))
         if not task or stale_at < time.monotonic() or (task.done() and (task.cancelled() or task.exception())):
-            self.forget(key)
             task = asyncio.create_task(self._look_up(key))
             self._kept[key] = time.monotonic() + self._fresh, task
-            if len(self._kept) > _MOST_KEPT:
-                self.forget(next(iter(self._kept)))
         return task.result() if task.done() else await asyncio.shield(task)
 
     def forget(self, key: str) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
+from cachetools import FIFOCache
+
 from bot.model.durations import DAY
 from bot.ports.store import Store
 from bot.support.notes import Note
@@ -17,7 +19,7 @@ class PartPoster(Generic[Sent]):
 
     def __init__(self) -> None:
         # An attempt that follows a rate limit is not marked `again`, so only this tells where to go on.
-        self._unfinished: dict[str, dict[int, Sent]] = {}
+        self._unfinished: FIFOCache[str, dict[int, Sent]] = FIFOCache(_MOST_UNFINISHED)
 
     async def post_all(
         self,
@@ -33,8 +35,6 @@ class PartPoster(Generic[Sent]):
         reads those marks back. Anyone can copy a mark, so it must count only the bot's own messages.
         """
         sent = self._unfinished.setdefault(marker, {})
-        if len(self._unfinished) > _MOST_UNFINISHED:
-            del self._unfinished[next(iter(self._unfinished))]
         if again:
             sent.update(await find_sent())
         for number in range(count):

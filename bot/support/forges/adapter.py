@@ -1,10 +1,11 @@
 """The base of a forge's adapter. A webhook only names what to read at once, so losing one loses nothing."""
 
 import asyncio
+import hmac
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf
@@ -15,7 +16,8 @@ from bot.model.durations import DAY, MINUTE
 from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
-from bot.ports.plugin import Adapter, Finding, Probe
+from bot.ports.plugin import Adapter, Finding, Host, Probe
+from bot.support.directory import Colleague
 from bot.support.forges import doctor
 from bot.support.forges.cards import IssueCards, IssueCardsWithPictures
 from bot.support.forges.client import ForgeClient, ForgeError
@@ -23,6 +25,7 @@ from bot.support.forges.drafts import DraftCursor, ForgeDrafts
 from bot.support.forges.issue_reader import NEW_CARDS_WAIT, IssueReader
 from bot.support.forges.poller import Poller
 from bot.support.forges.records import Ref, number_in
+from bot.support.guide import Guide, Listing
 
 _MOST_WAITING = 200
 _WARN_BEFORE = 14 * DAY
@@ -40,6 +43,9 @@ class WebhookSubject:
 
 
 class ForgeAdapter(Adapter, ABC):
+    signature_header: str
+    """In lower case."""
+
     def __init__(self, client: ForgeClient) -> None:
         self._client, self._reader, self._drafts = client, IssueReader(client), ForgeDrafts(client)
         self.poller = Poller(client, self._reader, self._drafts)
@@ -51,8 +57,8 @@ class ForgeAdapter(Adapter, ABC):
         super().__init__(cards={client.service: cards}, forge=self._drafts)
 
     @abstractmethod
-    def is_authentic(self, headers: Mapping[str, str], body: bytes) -> bool:
-        """Whether a webhook's delivery proves the secret. The headers' names are in lower case."""
+    def signature(self, secret: str, body: bytes) -> str:
+        """What that header of a genuine webhook holds."""
 
     @abstractmethod
     def subject_of(self, payload: object) -> WebhookSubject | None: ...
@@ -81,7 +87,7 @@ class ForgeAdapter(Adapter, ABC):
     async def poll(self) -> None:
         clock = asyncio.get_running_loop().time
         while True:
-            next_at = clock() + self._client.poll_seconds
+            next_at = clock() + self._client.settings.poll
             try:
                 await self.poller.poll()
             except RateLimited as limited:
@@ -89,7 +95,9 @@ class ForgeAdapter(Adapter, ABC):
             await asyncio.sleep(next_at - clock())
 
     async def hook(self, headers: Mapping[str, str], body: bytes) -> int:
-        if not self.is_authentic({name.lower(): value for name, value in headers.items()}, body):
+        secret = self._client.host.secret(f"{self._client.service.upper()}_WEBHOOK_SECRET")
+        given = {name.lower(): value for name, value in headers.items()}.get(self.signature_header, "")
+        if not (secret and hmac.compare_digest(given.encode(errors="replace"), self.signature(secret, body).encode())):
             return 401
         try:
             payload = json.loads(body)
@@ -111,6 +119,9 @@ class ForgeAdapter(Adapter, ABC):
                 except (ForgeError, RateLimited) as error:
                     _log.info("what a webhook named is left to polling", error=str(error))
 
+    async def close(self) -> None:
+        await self._client.aclose()
+
     async def _probe(self) -> list[Problem]:
         """A good answer is believed for a few polls, so that frequent self-checks do not use up the call budget."""
         client, now = self._client, self._client.host.now()
@@ -121,7 +132,7 @@ class ForgeAdapter(Adapter, ABC):
                 cure = f"{client.service}.cure.token"
                 notice = Problem("token_expiry", client.title, f"expires on {day}", until=ends, cure=cure)
                 self._problems = [notice] if ends - now < _WARN_BEFORE else []
-                self._good_until = now + min(4 * client.poll_seconds, MINUTE)
+                self._good_until = now + min(4 * client.settings.poll, MINUTE)
             except RateLimited:
                 pass
             except ForgeError as error:
@@ -145,7 +156,7 @@ class ForgeAdapter(Adapter, ABC):
             issue = await client.issue(ref)
             is_card = issue.is_marked or await client.host.requirement_of(client.card(ref))
             # With a short `poll` the next one comes soon enough for a new card that has to wait.
-            if is_card and not await self._reader.catch_up(ref, issue) and client.poll_seconds > MINUTE:
+            if is_card and not await self._reader.catch_up(ref, issue) and client.settings.poll > MINUTE:
                 asyncio.get_running_loop().call_later(NEW_CARDS_WAIT, self._enqueue, subject)
         elif places:
             for view in await client.host.open_drafts():
@@ -153,3 +164,19 @@ class ForgeAdapter(Adapter, ABC):
                     view.branch == subject.branch or subject.request == number_in(view.url) > 0
                 ):
                     await self._drafts.catch_up(view, DraftCursor())
+
+
+def guide(title: str, connect: Callable[[Host], ForgeClient], steps: str, **questions: tuple[str, str]) -> Guide:
+    """A forge's part of `reqbot configure`. `steps` tell how to make the bot's user and its token."""
+
+    async def listing(host: Host) -> Listing:
+        async with aclosing(connect(host)) as client:
+            return Listing(f"{client.settings.web_url} as @{(await client.me()).login}")
+
+    async def find_people(host: Host, login: str) -> list[Colleague]:
+        async with aclosing(connect(host)) as client:
+            user = await client.user(login.lstrip("@"))
+        return [Colleague(user.login, user.login, user.name)] if user else []
+
+    warning = "Do not use your own, since the bot does not hear the token's user."
+    return Guide(title, lambda _: [f"{steps} {warning}"], listing, questions, find_people)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 
 from bot.model.cards import Attachment, CardRef, Person, Standing
 from bot.model.drafts import FailedJob
@@ -27,6 +28,7 @@ from bot.support.forges.records import (
     Role,
     User,
 )
+from bot.support.forges.settings import ForgeSettings
 from bot.support.notes import Note
 from bot.support.posting import PartPoster
 from bot.support.secrets import mask
@@ -197,6 +199,9 @@ class ForgeClient(ABC):
     async def preview(self, request: Request) -> str:
         """The address of a deployment of its newest commit, or nothing."""
 
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
     async def upload(self, project: int, picture: Picture, data: bytes) -> str:
         """The address under which the project's Markdown shows it."""
         raise Refused(f"{self.title} takes no pictures through its API")
@@ -222,9 +227,15 @@ class ForgeClient(ABC):
         self._limited_until = self.host.now() + seconds
         return RateLimited(seconds)
 
+    def set_clock(self, date: str | None) -> None:
+        """From the Date header of an answer that has just come."""
+        if date:
+            self.clock_lead = parsedate_to_datetime(date).timestamp() - self.host.now()
+
     @property
-    def poll_seconds(self) -> float:
-        return float(self.host.settings.sections[self.service].poll)
+    def settings(self) -> ForgeSettings:
+        settings: ForgeSettings = self.host.settings.sections[self.service]
+        return settings
 
     @property
     def places(self) -> dict[str, str]:
@@ -263,7 +274,7 @@ class ForgeClient(ABC):
 
     async def project_id(self, place: str) -> int:
         """Kept for good, since after a rename the path may lead nowhere, or to another project."""
-        key = f"{self.host.settings.sections[self.service].url}/{place}"
+        key = f"{self.settings.url}/{place}"
         if key not in self._project_ids:
             stored = await self.project_ids.get(self.host.store, key)
             if not (project := (stored and await self._visible(stored)) or await self._visible(place)):
@@ -289,7 +300,7 @@ class ForgeClient(ABC):
         until, role = self._roles.get((project, user.id), (0, 0))
         if until < self.host.now():
             role = await self.fetch_role(project, user)
-            self._roles[project, user.id] = self.host.now() + min(4 * self.poll_seconds, MINUTE), role
+            self._roles[project, user.id] = self.host.now() + min(4 * self.settings.poll, MINUTE), role
         return role
 
     async def person(self, project: int, user: User) -> Person:

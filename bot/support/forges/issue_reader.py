@@ -36,7 +36,7 @@ class IssueReader:
             await self._catch_up_or_close(ref, issue)
             return True
         async with self._locks.setdefault("new cards", asyncio.Lock()):
-            now, wait = self._host.now(), min(self._client.poll_seconds / 2, NEW_CARDS_WAIT)
+            now, wait = self._host.now(), min(self._client.settings.poll / 2, NEW_CARDS_WAIT)
             self._opened_at = [at for at in self._opened_at if now - at < wait]
             if len(self._opened_at) >= NEW_CARDS_A_POLL:
                 return False

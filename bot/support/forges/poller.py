@@ -59,7 +59,7 @@ class Poller:
                 problems[place] = client.problem(HiddenProject(client.title, place) if error.status == 404 else error)
 
         watches: list[_Card | _Draft] = [*self._cards.values(), *self._drafts.values()]
-        due = self._schedule.due([watch for watch in watches if watch.place not in problems], now, client.poll_seconds)
+        due = self._schedule.due([watch for watch in watches if watch.place not in problems], now, client.settings.poll)
         limit, queue = max(calls + _CALLS_A_POLL, client.calls + _FEWEST_READS), iter(due)
         for limited in filter(None, await asyncio.gather(*(self._read(queue, limit, now) for _ in range(_READERS)))):
             raise limited

@@ -4,16 +4,16 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Self
+from typing import Self
 
 from msgspec import Struct
 
 from bot.model.card_events import Reacted
 from bot.model.cards import CardRef
 from bot.model.drafts import DraftState
+from bot.support.http import Json
 from bot.text.cards import has_tag
 
-Json = dict[str, Any]
 LABEL = "ai"
 NO_REACTIONS = "none"
 SAME_MOMENT = 0.25
@@ -24,7 +24,6 @@ class Role(IntEnum):
     """Numbered as GitLab's access levels."""
 
     NONE = 0
-    GUEST = 5
     PLANNER = 15
     REPORTER = 20
     DEVELOPER = 30
