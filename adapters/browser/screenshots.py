@@ -46,7 +46,8 @@ async def take(page: Page, element: Locator | None = None, like: Screenshot | No
         await page.evaluate("([left, top]) => scrollTo({left, top, behavior: 'instant'})", list(like.scroll))
     found = await (element.evaluate_all(_MEASURE) if element else page.evaluate(_MEASURE, []))
     box, content = found["box"], found["content"]
-    if like and (not box or (found["scroll"] == list(like.scroll) and _is_inside(box, like.clip))):
+    # A picture of the whole window is trimmed to its own content, which may have been longer before.
+    if like and like.outline and (not box or (found["scroll"] == list(like.scroll) and _is_inside(box, like.clip))):
         clip = like.clip
     else:
         x, width = _span(box or content, content, "x", "width", _SMALLEST[0], window[0])

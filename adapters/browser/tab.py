@@ -53,8 +53,11 @@ class Tab:
 
     @property
     def page(self) -> Page:
-        """The newest window, since a link may open one."""
-        return (self._context.pages or [self._first])[-1]
+        """The newest window, since a link may open one. One that was opened only for a download stays empty."""
+        shown = (
+            page for page in reversed(self._context.pages) if page.url.startswith(("http", "blob", "chrome-error"))
+        )
+        return next(shown, self._first)
 
     @property
     def path(self) -> str:
