@@ -3,11 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from adapters.feishu.api import Api
+from adapters.feishu.api import Api, FeishuError, FeishuRefused
 from adapters.feishu.cards import FeishuCards
 from adapters.feishu.catch_up import FeishuCatchUp
 from adapters.feishu.doctor import examine
-from adapters.feishu.errors import FeishuError, FeishuRefused
 from adapters.feishu.events import Events
 from adapters.feishu.history import History
 from adapters.feishu.listener import Listener

@@ -11,8 +11,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 
 from adapters.feishu import markup
-from adapters.feishu.api import Api
-from adapters.feishu.errors import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, FeishuError, FeishuGone
+from adapters.feishu.api import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, Api, FeishuError, FeishuGone
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE

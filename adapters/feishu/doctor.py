@@ -1,7 +1,6 @@
 """Feishu's part of `doctor`."""
 
-from adapters.feishu.api import Api
-from adapters.feishu.errors import FAILURES, FeishuError
+from adapters.feishu.api import FAILURES, Api, FeishuError
 from adapters.feishu.incoming import Account
 from adapters.feishu.scopes import HEAR_ALL, UPLOAD
 from adapters.feishu.settings import SERVICE

@@ -5,14 +5,13 @@ from contextlib import suppress
 from typing import get_args
 
 from adapters.feishu import incoming
-from adapters.feishu.api import Api, Identity
-from adapters.feishu.errors import FeishuGone, FeishuRefused
+from adapters.feishu.api import Api, FeishuGone, FeishuRefused, Identity
 from adapters.feishu.incoming import Account, Message, seconds
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unread, Unsaid
 from bot.model.cards import Action, CardRef, Person, Standing
 from bot.ports.plugin import Host
-from bot.support.chat_events import is_heard_at_top_level, message_deleted, whole_text
+from bot.support.chat_events import is_wanted_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
 from bot.support.http import Json
 from bot.support.lookups import Lookups
@@ -42,7 +41,7 @@ class Events:
             edited_before_opening = message.changed_at <= overview.created_at + self._api.clock_lead
             return [] if edited_before_opening else [await self.said(card, message)]
         text = incoming.content_of(message, self._bot_keys(message, me))[0]
-        if not is_heard_at_top_level(self._host.settings, SERVICE, message.chat, text, sender.is_bot):
+        if not is_wanted_at_top_level(self._host.settings, SERVICE, message.chat, text, sender.is_bot):
             return []
         author, tagged = await self._person_in(sender, message.chat), is_tagged(text)
         # The mention may have been edited into a message that was already heard without it.

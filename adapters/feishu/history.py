@@ -2,8 +2,7 @@
 
 from contextlib import suppress
 
-from adapters.feishu.api import Api
-from adapters.feishu.errors import FeishuGone
+from adapters.feishu.api import Api, FeishuGone
 from adapters.feishu.events import Events
 from adapters.feishu.incoming import Message, from_history
 from bot.model.card_events import CardEvent, Opened, Said

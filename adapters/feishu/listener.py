@@ -4,8 +4,7 @@ import asyncio
 from collections import defaultdict
 from contextlib import suppress
 
-from adapters.feishu.api import Api
-from adapters.feishu.errors import FeishuGone, FeishuRefused
+from adapters.feishu.api import Api, FeishuGone, FeishuRefused
 from adapters.feishu.events import Events
 from adapters.feishu.history import CHAT_OF, History
 from adapters.feishu.incoming import Message, from_event

@@ -9,8 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import structlog
 
-from adapters.feishu.api import DEADLINE, Api
-from adapters.feishu.errors import CREDENTIALS_CURE, FeishuRefused
+from adapters.feishu.api import CREDENTIALS_CURE, DEADLINE, Api, FeishuRefused
 from adapters.feishu.listener import Listener
 from bot.model.limits import HTTP_BODY_BYTES
 from bot.ports.errors import Refused

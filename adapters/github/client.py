@@ -44,7 +44,7 @@ _ID_CYCLE, _IDS_A_SECOND = 2**20, 10_000
 
 class GitHubClient(ForgeClient):
     service, title, developer_role = "github", "GitHub", "Write"
-    # Defusing can make a text four times as long, and a body holds 65,536 characters.
+    # Sanitizing can make a text four times as long, and a body holds 65,536 characters.
     comment_characters, description_bytes = 15_000, 60_000
     # Only a first read is charged, since later ones answer 304. This keeps idle use under 400 of 5,000 an hour.
     draft_calls, first_read_cost = 7, 10

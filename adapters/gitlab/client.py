@@ -49,7 +49,7 @@ _MERGE_UNCHECKED = ("unchecked", "checking", "preparing")
 
 class GitLabClient(ForgeClient):
     service, title, developer_role = "gitlab", "GitLab", "Developer"
-    # Defusing can make a text four times as long, and a note holds a million characters.
+    # Sanitizing can make a text four times as long, and a note holds a million characters.
     comment_characters = 200_000
     description_bytes = 1_000_000
     draft_calls = 3

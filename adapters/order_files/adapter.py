@@ -11,17 +11,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.order_files import disk
-from adapters.order_files.updates import fill_brief, update_order, update_state
-from adapters.order_files.wording import Wording
+from adapters.order_files.updates import Wording, fill_brief, update_order, update_state
 from bot.model.agents import Question
 from bot.model.order import Order, OrderFile
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host
 from bot.support import layout
 from bot.support.secrets import mask
-from bot.text.orders import editing, frontmatter, names, state
+from bot.text.orders import editing, frontmatter, state
 from bot.text.orders.document import Document, OrderFormatError
-from bot.text.orders.folder import ARCHIVE, number_of, order_paths
+from bot.text.orders.folder import ARCHIVE, number_of, order_id, order_paths
 from bot.text.orders.reading import open_questions, read_order, reported_status
 
 _RESTORED_CHARACTERS = 100_000  # of a report, so that one which outgrew the file leaves room in the next
@@ -50,22 +49,22 @@ class OrderFiles:
 
 def _sync(folder: Path, order: Order, brief: str, words: Wording, now: float) -> OrderFile:
     with disk.locked(folder):
-        order = _found(folder, order) or _numbered(folder, order)
+        order = _find_file(folder, order) or _with_next_number(folder, order)
         document = disk.revise(_path(folder, order), partial(_revised_order, order, brief, words, now))
         disk.revise(folder / state.FILE_NAME, partial(_revised_state, order, words, now))
-    return _described(order, document)
+    return _as_order_file(order, document)
 
 
 def _read(folder: Path, order: Order) -> OrderFile:
-    found = _found(folder, order)
+    found = _find_file(folder, order)
     document = disk.load(_path(folder, found)) if found else None
     order = found or order
-    if document and (described := _described(order, document)) and (described.report or _is_order(document)):
+    if document and (described := _as_order_file(order, document)) and (described.report or _is_order(document)):
         return described
     return OrderFile(order.id, order.file, order.report)
 
 
-def _described(order: Order, document: Document) -> OrderFile:
+def _as_order_file(order: Order, document: Document) -> OrderFile:
     report = mask(read_order(document, order.file).report)
     questions = [Question(mask(text)) for text in open_questions(document)]
     return OrderFile(order.id, order.file, report, reported_status(document), questions)
@@ -77,7 +76,7 @@ def _slug(order: Order) -> str:
     return "-".join([*words, hashlib.sha256(order.key.encode()).hexdigest()[:8].translate(_NO_HASH)])
 
 
-def _found(folder: Path, order: Order) -> Order | None:
+def _find_file(folder: Path, order: Order) -> Order | None:
     if order.file:
         return order
     ending = f"-{_slug(order)}.md"
@@ -85,12 +84,11 @@ def _found(folder: Path, order: Order) -> Order | None:
     return replace(order, id=name.removesuffix(ending), file=name) if name else None
 
 
-def _numbered(folder: Path, order: Order) -> Order:
+def _with_next_number(folder: Path, order: Order) -> Order:
     tower = disk.load(folder / state.FILE_NAME)
-    order_id = names.order_id(
-        max([state.highest_used(tower) if tower else 0, *map(number_of, order_paths(folder))]) + 1
-    )
-    return replace(order, id=order_id, file=f"{order_id}-{_slug(order)}.md")
+    highest = max([state.highest_used(tower) if tower else 0, *map(number_of, order_paths(folder))])
+    id = order_id(highest + 1)
+    return replace(order, id=id, file=f"{id}-{_slug(order)}.md")
 
 
 def _path(folder: Path, order: Order) -> Path:
@@ -121,4 +119,4 @@ def _revised_state(order: Order, words: Wording, now: float, found: Document | N
 
 
 def _revision(base: Document | None, edited: Document, words: Wording, now: float) -> disk.Revision:
-    return disk.Revision(edited if edited == base else editing.touch(edited, words.moment(now)), is_anew=base is None)
+    return disk.Revision(edited if edited == base else editing.touch(edited, words.moment(now)), is_fresh=base is None)

@@ -25,8 +25,8 @@ _NEW_MODE = 0o664
 @dataclass(frozen=True)
 class Revision:
     document: Document
-    is_anew: bool = False
-    """It is not made from what is at the path, so that is to be set aside."""
+    is_fresh: bool = False
+    """It was made afresh, so the file that is there now is kept under another name."""
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def revise(path: Path, edit: Callable[[Document | None], Revision]) -> Document:
         if load(path) != found:
             staged.unlink()
             continue
-        if revision.is_anew and os.path.lexists(path):
+        if revision.is_fresh and os.path.lexists(path):
             path.rename(path.with_name(f"_unusable-{secrets.token_hex(4)}-{path.name}"))
         staged.replace(path)
         return revision.document

@@ -1,17 +1,53 @@
 """Brings the bot's lines of an order's file, and of the state file, in line with the stored order."""
 
 import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
 
-from adapters.order_files.wording import Wording
 from bot.model.agents import Question
 from bot.model.order import Addendum, Order
-from bot.text.orders import editing, frontmatter, report, state
+from bot.model.settings import Settings
+from bot.support.rendering import environment
+from bot.support.secrets import mask
+from bot.text.orders import editing, frontmatter, quoting, report, state
 from bot.text.orders.document import Document
-from bot.text.orders.names import highest_number
+from bot.text.orders.editing import stamp
+from bot.text.orders.folder import highest_number
 from bot.text.orders.reading import AddendumKind, addenda, open_questions, questions
 
 _KINDS: dict[str, AddendumKind] = {"note": "執行中", "renew": "Renew"}
 _REPORTED = ("DONE", "PARTIAL", "BLOCKED", "FAILED")
+
+
+class Wording:
+    def __init__(self, settings: Settings) -> None:
+        self._zone = settings.zone
+        self._templates = environment(settings.language)
+        self.quote, self.inline = _masking(quoting.quote), _masking(quoting.inline)
+        self._helpers: dict[str, Any] = {
+            "quote": self.quote,
+            "inline": self.inline,
+            "code": _masking(quoting.code),
+            "scalar": _masking(quoting.scalar),
+            "mask": mask,
+            "stamp": lambda at: stamp(self.moment(at)),
+        }
+        self._parts = self._templates.get_template("orders/parts.md").make_module(self._helpers)
+
+    def moment(self, at: float) -> datetime:
+        return datetime.fromtimestamp(at, self._zone)
+
+    def new_file(self, name: str, **values: Any) -> Document:
+        text = self._templates.get_template(f"orders/{name}.md").render(self._helpers | values)
+        return Document.parse(text.rstrip("\n") + "\n")
+
+    def part(self, name: str, *values: Any) -> str:
+        return str(getattr(self._parts, name)(*values)).strip("\n")
+
+
+def _masking(form: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda text: form(mask(text))
 
 
 def update_order(document: Document, order: Order, words: Wording, now: float) -> Document:
@@ -27,9 +63,9 @@ def update_order(document: Document, order: Order, words: Wording, now: float) -
     is_over = order.status in _REPORTED
     if is_over:
         document = _add_closing(document, order, words)
-    document = _stand_in(document, report.OUTCOME, order.status if is_over else "", words)
+    document = _fill_in_if_empty(document, report.OUTCOME, order.status if is_over else "", words)
     ended = editing.stamp(words.moment(order.completed_at)) if is_over and order.completed_at is not None else ""
-    return _stand_in(document, report.TIME, ended, words)
+    return _fill_in_if_empty(document, report.TIME, ended, words)
 
 
 def fill_brief(document: Document, brief: str, words: Wording) -> Document:
@@ -111,8 +147,8 @@ def _add_closing(document: Document, order: Order, words: Wording) -> Document:
     return editing.add_to_report(document, title, words.part("closing", order, written))
 
 
-def _stand_in(document: Document, title: str, value: str, words: Wording) -> Document:
-    """The bot's line where the worker wrote none. It goes when the order reopens, lest it pass for a new report."""
+def _fill_in_if_empty(document: Document, title: str, value: str, words: Wording) -> Document:
+    """Adds a line where the worker wrote none. It goes when the order reopens, or it would look like a new report."""
     mark, section = words.part("mark"), report.section(document, title)
     line = value + mark
     for n in reversed(section.body if section else ()):

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from adapters.slack import files, mrkdwn
-from adapters.slack.api import HISTORY, REPLIES, Api, SlackError, SlackGone
+import aiohttp
+
+from adapters.slack import mrkdwn
+from adapters.slack.api import HISTORY, REPLIES, Api, SlackError, SlackGone, SlackRefused
 from adapters.slack.events import Events
-from adapters.slack.incoming import id_of, is_written, parts_of
+from adapters.slack.incoming import address_of, id_of, is_written, parts_of
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardEvent, Said
 from bot.model.cards import Attachment, Button, CardRef, Person
 from bot.model.outcomes import Posted
 from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing, Uploaded
-from bot.ports.errors import Gone, Unpostable
+from bot.ports.errors import Gone, Refused, Unpostable
 from bot.ports.plugin import Host
+from bot.support.backoff import Backoff
 from bot.support.chat_events import message_deleted
 from bot.support.cursors import Cursors
-from bot.support.http import Json
+from bot.support.http import Json, require_attachment_fits, save_attachment
 from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _METADATA_TYPE = "reqbot_post"
@@ -30,6 +34,8 @@ _TEXT_BYTES = 4000
 _LABEL_CHARACTERS = 75
 _CLOCK_TOLERANCE = 600
 _TICK = 1e-6
+_FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
+_DOWNLOAD_DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 
 
 class SlackCards:
@@ -89,10 +95,46 @@ class SlackCards:
         return None if beside.recipient else await self.post(CardRef(SERVICE, beside.place), post)
 
     async def download(self, attachment: Attachment, to: Path) -> None:
-        await files.download(self._api, attachment, to)
+        api, name, address = self._api, attachment.name, attachment.ref
+        require_attachment_fits(name, attachment.size)
+        if address.isalnum():
+            address = address_of((await api.get("files.info", file=address))["file"])
+        if not is_slack_address(address, api.url):
+            raise Refused(f"{name} is kept outside Slack")
+        # aiohttp drops the token when a redirect leads to another host.
+        token = {"Authorization": f"Bearer {api.bot_token}"}
+        async with api.session.get(address, headers=token, proxy=api.sdk.proxy, timeout=_DOWNLOAD_DEADLINE) as response:
+            if response.status in (404, 410):
+                raise Gone(f"{name} was deleted")
+            # Where the bot may not read a file, Slack sends it to a sign-in page and calls that success.
+            is_page = response.ok and response.content_type == "text/html"
+            is_expected = name.endswith((".html", ".htm")) and is_slack_address(str(response.url), api.url)
+            if response.status in (401, 403) or (is_page and not is_expected):
+                cure = "" if "files:read" in ((await api.sign_in()).scopes or ()) else "; the app needs files:read"
+                raise Refused(f"Slack does not let the bot read {name}{cure}")
+            if not response.ok:
+                raise ConnectionError(f"Slack answered the download of {name} with HTTP {response.status}")
+            await save_attachment(name, response.content.iter_any(), to)
 
     async def upload(self, card: CardRef, picture: Picture, data: bytes) -> str:
-        return await files.upload(self._api, picture, data)
+        """With no channel the file stays private, until a post shows it. Returns its id."""
+        api, name = self._api, f"{picture.kind}-{picture.id[-12:]}"
+        try:
+            found = await api.get("files.getUploadURLExternal", filename=name, length=len(data))
+        except SlackRefused as error:
+            if error.code != "missing_scope":
+                raise
+            raise Refused("the app lacks the scope files:write; add it, and install the app again") from None
+        id = str(found["file_id"])
+        async with api.session.post(found["upload_url"], data=data, proxy=api.sdk.proxy) as response:
+            if not response.ok:
+                raise ConnectionError(f"Slack answered a picture's upload with HTTP {response.status}")
+        await api.send("files.completeUploadExternal", {"files": [{"id": id, "title": picture.caption or name}]})
+        # Slack scans a file first, and until then refuses a post that shows it. The caller sets the deadline.
+        backoff = Backoff(0.25, 2)
+        while not (await api.get("files.info", file=id))["file"].get("mimetype"):
+            await backoff.sleep()
+        return id
 
     async def discussion(self, card: CardRef, reply: str) -> list[Said]:
         me, channel = await self._api.me(), parts_of(card.id)[0]
@@ -176,3 +218,10 @@ def _button(button: Button) -> Json:
     label = {"type": "plain_text", "text": button.label[:_LABEL_CHARACTERS]}
     element = {"type": "button", "text": label, "action_id": button.action, "value": str(button.serial)}
     return element if button.action == "deny" else element | {"style": "primary"}
+
+
+def is_slack_address(address: str, api_url: str) -> bool:
+    """Whoever shares a remote file chooses its address, and must not be sent the token."""
+    found, own = urlsplit(address), urlsplit(api_url)
+    allowed = {(own.scheme, own.hostname), *(("https", host) for host in _FILE_HOSTS)}
+    return (found.scheme, found.hostname) in allowed and "@" not in found.netloc

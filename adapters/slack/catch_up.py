@@ -108,7 +108,7 @@ class SlackCatchUp(CatchUp):
         events: list[CardEvent] = []
         if is_direct and is_by_person(message) and changed_at(message) > since:
             events.append(await self._events.said(channel, message))
-        elif float(message["ts"]) > since and await self._events.is_heard(channel, message):
+        elif float(message["ts"]) > since and await self._events.is_wanted(channel, message):
             events.append(await self._events.opened(channel, message))
         latest, newest = float(message.get("latest_reply", 0)), 0.0
         if latest > since and latest > (read_to := max(since, await self.cursors.thread(card.id))):

@@ -12,7 +12,7 @@ from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Uns
 from bot.model.cards import Action, CardRef, Person, Standing
 from bot.ports.errors import RateLimited
 from bot.ports.plugin import Host
-from bot.support.chat_events import is_heard_at_top_level, message_deleted, whole_text
+from bot.support.chat_events import is_wanted_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
 from bot.support.http import Json
 from bot.support.lookups import Lookups
@@ -27,12 +27,13 @@ class Events:
         self._host, self._api = host, api
         self.users, self._privacy = Lookups(self._user), Lookups(self._is_private)
 
-    async def is_heard(self, channel: str, message: Json) -> bool:
+    async def is_wanted(self, channel: str, message: Json) -> bool:
         """Of a top-level message in a channel."""
         me, by_bot = await self._api.me(), not incoming.is_by_person(message)
         if me.wrote(message) or not is_written(message):
             return False
-        return is_heard_at_top_level(self._host.settings, SERVICE, channel, incoming.text_for(me.user, message), by_bot)
+        text = incoming.text_for(me.user, message)
+        return is_wanted_at_top_level(self._host.settings, SERVICE, channel, text, by_bot)
 
     async def opened(self, channel: str, message: Json) -> Opened:
         return Opened(

@@ -142,7 +142,7 @@ class Listeners:
             return [await self._events.said(channel, event)]
         if not is_top_level(event):
             return await self._reply(channel, event)
-        if not await self._events.is_heard(channel, event):
+        if not await self._events.is_wanted(channel, event):
             return []
         return [await self._events.opened(channel, event)]
 
@@ -156,7 +156,7 @@ class Listeners:
             return []
         bot = (await self._api.me()).user
         is_newly_tagged = previous and is_tagged(text_for(bot, message)) and not is_tagged(text_for(bot, previous))
-        if is_newly_tagged and is_top_level(message) and await self._events.is_heard(channel, message):
+        if is_newly_tagged and is_top_level(message) and await self._events.is_wanted(channel, message):
             opened = await self._events.opened(channel, message)
             if not await self._host.requirement_of(opened.card):
                 return [replace(opened, sponsor=opened.author)]

@@ -13,7 +13,7 @@ from bot.ports.plugin import Adapter, Finding, Host
 _LOOK_FOR_NEW_TRACKERS_EVERY = 5
 
 
-class _Services(Mapping[str, TrackerCards]):
+class _CardsByTracker(Mapping[str, TrackerCards]):
     """Follows the settings, which may gain or lose a tracker while the bot serves."""
 
     def __init__(self, host: Host) -> None:
@@ -33,7 +33,7 @@ class _Services(Mapping[str, TrackerCards]):
 
 class Trackers(Adapter):
     def __init__(self, host: Host) -> None:
-        self._host, self._services = host, _Services(host)
+        self._host, self._services = host, _CardsByTracker(host)
         super().__init__(cards=self._services)
 
     async def start(self) -> None:
@@ -42,12 +42,12 @@ class Trackers(Adapter):
                 raise Refused(f"{conflict.subject}: {conflict.text}; {conflict.cure}")
 
     async def poll(self) -> None:
-        following: dict[str, asyncio.Task[None]] = {}
+        pollers: dict[str, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as tasks:
             while True:
                 for name, cards in self._services.items():
-                    if name not in following or following[name].done():
-                        following[name] = tasks.create_task(Poller(self._host, cards).follow())
+                    if name not in pollers or pollers[name].done():
+                        pollers[name] = tasks.create_task(Poller(self._host, cards).follow())
                 await asyncio.sleep(_LOOK_FOR_NEW_TRACKERS_EVERY)
 
     async def examine(self) -> list[Finding]:

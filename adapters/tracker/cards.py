@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from adapters.tracker.commands import Commands, TrackerError
 from adapters.tracker.comments import CommentSync
 from adapters.tracker.description import DescriptionSync
-from adapters.tracker.state import StoredState
+from adapters.tracker.state import CARD_STATE, CardState
 from adapters.tracker.sync import CardSync
 from bot.model.card_events import CardEvent
 from bot.model.cards import Attachment, CardRef
@@ -31,8 +31,8 @@ class TrackerCards:
             raise Gone("a tracker has no direct messages, and no posts outside a card")
         async with self._locks.setdefault(card.id, asyncio.Lock()):
             kind = CommentSync if self.commands.settings.comment else DescriptionSync
-            stored = await StoredState.open(self._host.store, self.commands.name, card.id)
-            yield kind(self._host, self.commands, card, stored)
+            state = await CARD_STATE.get(self._host.store, f"{self.commands.name}/{card.id}") or CardState()
+            yield kind(self._host, self.commands, card, state)
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
         if post.purpose == "status":
@@ -48,7 +48,7 @@ class TrackerCards:
         if post.purpose == "status" and (status := self.commands.settings.statuses.get(post.hints.get("phase", ""))):
             async with self.sync(card) as sync:
                 sync.state.wanted_status = status
-                await sync.stored.save()
+                await sync.save()
                 await sync.set_status()
 
     async def receipt(self, card: CardRef, id: str) -> None:

@@ -6,8 +6,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from adapters.tracker import layout
-from adapters.tracker.commands import TrackerError
-from adapters.tracker.parsing import Comment, TrackerCard
+from adapters.tracker.commands import Comment, TrackerCard, TrackerError
 from adapters.tracker.state import SentComment, fingerprint
 from adapters.tracker.sync import CardSync
 from bot.model.card_events import CardEvent, Said, Unsaid
@@ -33,15 +32,15 @@ class CommentSync(CardSync):
                 stamp, SentComment(post.hints.get("serial") if stamp == stamps[-1] else None)
             )
             if not sent.done and stamp not in there.values():
-                await self._write(sent, f"{layout.defused(part)}\n\n{layout.comment_mark(stamp)}")
+                await self._write(sent, f"{layout.sanitized(part)}\n\n{layout.comment_stamp(stamp)}")
             # Noted, because a tracker may not list a comment as soon as it has taken it.
             sent.done = True
-            await self.stored.save()
+            await self.save()
         if sent.at is None and sent.serial is not None and self.commands.settings.fields.comment_time:
             with suppress(TrackerError):
                 own = self._own_comments(await self.commands.read(self.card.id))
                 sent.at = next((comment.at for comment, each in own.items() if each == stamp), None)
-            await self.stored.save()
+            await self.save()
         return Posted(id=f"{self.card.id}/{stamp}", at=sent.at)
 
     def requester_text(self, fetched: TrackerCard) -> str:
@@ -75,13 +74,13 @@ class CommentSync(CardSync):
         if self.host.now() < sent.running_until:
             raise NotYet(f"an earlier `comment` for {self.card.id} may still take effect")
         sent.running_until = self.host.now() + self.commands.settings.timeout
-        await self.stored.save()
+        await self.save()
         try:
             await self.commands.write(self.card.id, text)
         except TrackerError:
             # The tracker may have taken the comment all the same, and list it only a little later.
             sent.running_until = self.host.now() + min(self.commands.settings.poll, _LISTED_WITHIN)
-            await self.stored.save()
+            await self.save()
             raise
 
     def _id(self, comment: str) -> str:

@@ -3,14 +3,15 @@ the bot writes seldom, and only straight after a read that found nothing new."""
 
 from contextlib import suppress
 
+import msgspec
+
 from adapters.tracker import layout
-from adapters.tracker.commands import TrackerError
+from adapters.tracker.commands import TrackerCard, TrackerError
 from adapters.tracker.layout import Description
-from adapters.tracker.parsing import TrackerCard
-from adapters.tracker.state import CardState, Entry, Revision, ShownAsk
+from adapters.tracker.state import CardState, Entry, Revision, ShownAsk, fingerprint
 from adapters.tracker.sync import CardSync
 from bot.model.card_events import CardEvent, Unsaid
-from bot.model.durations import MINUTE
+from bot.model.durations import DAY, MINUTE
 from bot.model.outcomes import Posted
 from bot.model.stages import SETTLED
 from bot.ports.cards import Outgoing
@@ -22,6 +23,7 @@ _ANSWERS_WITHIN = 15 * MINUTE
 _MOST_ENTRIES = 12
 _MOST_CHARACTERS = 12_000
 _MARKERS_KEPT = 50
+_BACKUPS_KEPT_FOR = 30 * DAY
 
 
 class DescriptionSync(CardSync):
@@ -37,7 +39,7 @@ class DescriptionSync(CardSync):
                 state.unanswered_at = None
         else:
             _add_post(state, post)
-        await self.stored.save()
+        await self.save()
         return Posted(id=f"{self.card.id}/{post.marker}")
 
     async def hides_the_ask(self, fetched: TrackerCard) -> bool:
@@ -57,13 +59,21 @@ class DescriptionSync(CardSync):
         return None
 
     async def replies(self, fetched: TrackerCard) -> list[CardEvent]:
-        await self.stored.keep_text(fetched.description)
+        await self._back_up(fetched.description)
         if not (shown := self._parse(fetched)).stamp:
             return []
         revision = self.state.revisions.setdefault(shown.stamp, Revision())
         if not revision.landed and revision.body is not None:
             self._mark_written(shown.stamp)
         return [*self._section_edits(shown, revision), *self._area_replies(shown, revision)]
+
+    async def _back_up(self, text: str) -> None:
+        """Each description that the bot read is kept, so that a person can recover one that was overwritten."""
+        state = self.state
+        if (seen := fingerprint(text)) != state.last_text:
+            state.texts, state.last_text = state.texts + 1, seen
+            key = f"tracker:{self.commands.name}:card:{self.card.id}:text:{state.texts}"
+            await self.host.store.remember(key, msgspec.json.encode(text), _BACKUPS_KEPT_FOR)
 
     def _parse(self, fetched: TrackerCard) -> Description:
         try:
@@ -74,19 +84,10 @@ class DescriptionSync(CardSync):
         if shown.body is not None or not revision or not revision.body:
             return shown
         # With the first heading gone, the bot's lines must not become part of the requester's text.
-        lines, written = shown.own.split("\n"), set(map(layout.without_markup, revision.body))
-        start = next(
-            (
-                n
-                for n, line in enumerate(lines)
-                if layout.without_markup(line) == layout.without_markup(revision.body[0])
-            ),
-            len(lines),
-        )
+        lines, first = shown.own.split("\n"), layout.without_markup(revision.body[0])
+        start = next((n for n, line in enumerate(lines) if layout.without_markup(line) == first), len(lines))
         own = "\n".join(lines[:start]).rstrip().removesuffix("---")
-        added = [
-            line for line in lines[start:] if layout.without_markup(line) and layout.without_markup(line) not in written
-        ]
+        added = _only_in(_non_blank(lines[start:]), revision.body)
         return Description(layout.requester_text([own.rstrip(), *added]), shown.stamp, area=shown.area)
 
     def _section_edits(self, shown: Description, revision: Revision) -> list[CardEvent]:
@@ -117,7 +118,7 @@ class DescriptionSync(CardSync):
             saw = revision.ask.serial if shown.intact and layout.answers_ask(new, revision.ask) else 0
             events.append(self.said(id, None, text, saw=saw))
             kept += [(*line, id) for line in new]
-            self.state.entries.append(Entry(layout.defused(self.host.text("tracker.quote", text=text)), reply=id))
+            self.state.entries.append(Entry(layout.sanitized(self.host.text("tracker.quote", text=text)), reply=id))
         revision.reply_lines = kept
         return events
 
@@ -153,13 +154,13 @@ class DescriptionSync(CardSync):
         stamp = stamp or state.next_id(self.card.key, marker)
         state.revisions[stamp] = revision
         state.revisions = dict(list(state.revisions.items())[-_REVISIONS_KEPT:])
-        await self.stored.save()
+        await self.save()
         top, bottom = layout.stamps(stamp)
         blanks = words("tracker.area", line=layout.label_for(ask) if ask.serial else "", questions=ask.questions)
         headings = words("tracker.section", stamp=top), words("tracker.replies", stamp=bottom)
         await self.commands.write(self.card.id, layout.compose(shown.own, headings[0], body, headings[1], blanks))
         self._mark_written(stamp)
-        await self.stored.save()
+        await self.save()
         await self._note_stored_text(stamp)
 
     def _mark_written(self, stamp: str) -> None:
@@ -175,14 +176,14 @@ class DescriptionSync(CardSync):
             shown = self._parse(await self.commands.read(self.card.id))
             if shown.stamp == stamp and shown.body:
                 self.state.revisions[stamp].body = _non_blank(shown.body)
-                await self.stored.save()
+                await self.save()
 
 
 def _add_post(state: CardState, post: Outgoing) -> None:
     if post.marker in state.markers:
         return
     state.markers = [*state.markers, post.marker][-_MARKERS_KEPT:]
-    entry, hints = Entry(layout.defused(post.markdown)), post.hints
+    entry, hints = Entry(layout.sanitized(post.markdown)), post.hints
     if post.purpose == "ask":
         state.ask = ShownAsk(hints["serial"], hints["kind"], hints["questions"])
         entry.ask, entry.whole = state.ask.kind, hints.get("whole", True)

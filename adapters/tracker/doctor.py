@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from adapters.tracker.commands import Commands, TrackerError
-from adapters.tracker.parsing import TrackerCard
+from adapters.tracker.commands import Commands, TrackerCard, TrackerError
 from adapters.tracker.settings import TrackerSettings
 from bot.ports.errors import Gone
 from bot.ports.plugin import Finding, Host

@@ -41,7 +41,7 @@ def stamps(stamp: str) -> tuple[str, str]:
     return f"reqbot a{stamp}", f"reqbot b{stamp}"
 
 
-def comment_mark(stamp: str) -> str:
+def comment_stamp(stamp: str) -> str:
     return f"reqbot c{stamp}"
 
 
@@ -49,9 +49,9 @@ def comment_stamps(text: str) -> list[str]:
     return [stamp for part, stamp in _STAMP.findall(text) if part == "c"]
 
 
-def defused(markdown: str) -> str:
+def sanitized(markdown: str) -> str:
     """Escaped so that outside text pings nobody, runs no quick action, and cannot pass for a stamp."""
-    return _STAMP.sub("reqbot \u2060\\1\\2", forge_text.defused(markdown))
+    return _STAMP.sub("reqbot \u2060\\1\\2", forge_text.sanitized(markdown))
 
 
 def compose(own: str, top: str, body: str, bottom: str, area: str) -> str:

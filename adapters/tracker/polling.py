@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from adapters.tracker.cards import TrackerCards
-from adapters.tracker.commands import TrackerError, configured
+from adapters.tracker.commands import TrackerCard, TrackerError, configured
 from adapters.tracker.description import DescriptionSync
-from adapters.tracker.parsing import TrackerCard
 from adapters.tracker.sync import backlog_cutoff
 from bot.model.card_events import Opened
 from bot.model.cards import CardRef
@@ -34,7 +33,7 @@ class _Watch:
     """The poll that last read it; 0 if none has."""
     taken: bool = False
     active_until: float = 0
-    hiding: str = ""
+    hiding_text: str = ""
     """The text that hid the open ask at the last poll."""
     restores: int = 0
 
@@ -138,12 +137,12 @@ class Poller:
 
 async def _restore_hidden_ask(sync: DescriptionSync, fetched: TrackerCard, watch: _Watch) -> None:
     if not await sync.hides_the_ask(fetched):
-        watch.hiding, watch.restores = "", 0
-    elif watch.hiding != sync.state.last_text:
+        watch.hiding_text, watch.restores = "", 0
+    elif watch.hiding_text != sync.state.last_text:
         # Wait one more poll: someone may still be typing, or the tracker's reads may lag behind its writes.
-        watch.hiding = sync.state.last_text
+        watch.hiding_text = sync.state.last_text
     elif watch.restores < _MOST_RESTORES:
         await sync.restore()
-        watch.hiding, watch.restores = "", watch.restores + 1
+        watch.hiding_text, watch.restores = "", watch.restores + 1
     else:
         raise TrackerError(f"the description of {fetched.id} does not keep what `describe` writes; it may be too long")

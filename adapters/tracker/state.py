@@ -2,15 +2,10 @@
 
 import hashlib
 
-import msgspec
 from msgspec import Struct, field
 
 from bot.model.card_events import CardEvent
-from bot.model.durations import DAY
-from bot.ports.store import Store
 from bot.support.notes import Note
-
-_TEXTS_KEPT_FOR = 30 * DAY
 
 
 class ShownAsk(Struct, frozen=True):
@@ -96,28 +91,3 @@ def fingerprint(*texts: str) -> str:
 
 
 CARD_STATE = Note("tracker/card", CardState)
-
-
-class StoredState:
-    """A card's state, which is written only when it has changed."""
-
-    def __init__(self, store: Store, tracker: str, card: str, state: CardState) -> None:
-        self._store, self._tracker, self._card, self.state = store, tracker, card, state
-        self._saved = msgspec.json.encode(state)
-
-    @classmethod
-    async def open(cls, store: Store, tracker: str, card: str) -> "StoredState":
-        return cls(store, tracker, card, await CARD_STATE.get(store, f"{tracker}/{card}") or CardState())
-
-    async def save(self) -> None:
-        if (data := msgspec.json.encode(self.state)) != self._saved:
-            await CARD_STATE.set(self._store, self.state, f"{self._tracker}/{self._card}")
-            self._saved = data
-
-    async def keep_text(self, text: str) -> None:
-        """Each description that the bot read is kept, so that a person can recover one that was overwritten."""
-        state = self.state
-        if (seen := fingerprint(text)) != state.last_text:
-            state.texts, state.last_text = state.texts + 1, seen
-            key = f"tracker:{self._tracker}:card:{self._card}:text:{state.texts}"
-            await self._store.remember(key, msgspec.json.encode(text), _TEXTS_KEPT_FOR)

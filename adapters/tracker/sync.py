@@ -3,11 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 
+import msgspec
 from msgspec.structs import replace
 
-from adapters.tracker.commands import Commands, TrackerError
-from adapters.tracker.parsing import TrackerCard
-from adapters.tracker.state import StoredState, fingerprint
+from adapters.tracker.commands import Commands, TrackerCard, TrackerError
+from adapters.tracker.state import CARD_STATE, CardState, fingerprint
 from bot.model.card_events import CardChanged, CardEvent, Opened, Said
 from bot.model.cards import CardRef, Person
 from bot.model.outcomes import Posted
@@ -27,9 +27,9 @@ async def backlog_cutoff(host: Host, tracker: str) -> float:
 
 
 class CardSync(ABC):
-    def __init__(self, host: Host, commands: Commands, card: CardRef, stored: StoredState) -> None:
+    def __init__(self, host: Host, commands: Commands, card: CardRef, state: CardState) -> None:
         self.host, self.commands, self.card = host, commands, card
-        self.stored, self.state = stored, stored.state
+        self.state, self._saved = state, msgspec.json.encode(state)
         self.found: list[CardEvent] = []
 
     @abstractmethod
@@ -60,12 +60,18 @@ class CardSync(ABC):
             )
         return fetched
 
+    async def save(self) -> None:
+        """Writes the state only if it has changed."""
+        if (data := msgspec.json.encode(self.state)) != self._saved:
+            await CARD_STATE.set(self.host.store, self.state, f"{self.commands.name}/{self.card.id}")
+            self._saved = data
+
     async def set_status(self) -> None:
         state = self.state
         if state.wanted_status != state.status and self.commands.settings.status:
             await self.commands.set_status(self.card.id, state.wanted_status)
             state.status = state.wanted_status
-            await self.stored.save()
+            await self.save()
 
     def person(self, account: str) -> Person:
         return Person(self.card.service, account, account, "colleague")
@@ -104,7 +110,7 @@ class CardSync(ABC):
 
     async def _save_and_submit(self, events: list[CardEvent]) -> None:
         self.state.unsent += events
-        await self.stored.save()
+        await self.save()
         await self.submit_unsent()
 
     async def submit_unsent(self) -> None:
@@ -116,4 +122,4 @@ class CardSync(ABC):
             if isinstance(event, Opened | Said):
                 state.unanswered_at = self.host.now()
         state.unsent = []
-        await self.stored.save()
+        await self.save()

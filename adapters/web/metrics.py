@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import get_args
 
 from prometheus_client import generate_latest
@@ -38,36 +39,21 @@ class _Snapshot(Collector):
 async def exposition(bot: Bot) -> bytes:
     store = bot.store
     figures, jobs = await queries.figures(store), await queries.outbox_times(store)
-    problems = Counter[str](each.kind for each in open_alerts(await queries.board(store)))
+    problems = Counter[str](each.kind for each in open_alerts(await queries.alerts(store)))
     totals = summarise(figures, bot.now())
     usage = totals["usage"]
     [waiting] = await store.count([tags.WAITING])
+    standing = {kind: problems[kind] for kind in get_args(ProblemKind)}
+    stops = {kind: figures.get(f"stop.{kind}", 0) for kind in get_args(StopKind)}
+    recoveries = {kind: figures.get(f"recovery.{kind}", 0) for kind in get_args(RecoveryKind)}
     metrics = [
-        _labelled(
-            GaugeMetricFamily("reqbot_problems", "Problems that stand.", labels=["kind"]),
-            {kind: problems[kind] for kind in get_args(ProblemKind)},
-        ),
-        _labelled(
-            GaugeMetricFamily("reqbot_requirements", "Requirements in each phase.", labels=["phase"]),
-            await queries.by_phase(store),
-        ),
+        _gauge("reqbot_problems", "Problems that stand.", "kind", standing),
+        _gauge("reqbot_requirements", "Requirements in each phase.", "phase", await queries.by_phase(store)),
         GaugeMetricFamily("reqbot_waiting", "Requirements that wait for a person.", waiting),
-        _labelled(
-            CounterMetricFamily("reqbot_stops", "Times that work stopped for a person.", labels=["kind"]),
-            {kind: figures.get(f"stop.{kind}", 0) for kind in get_args(StopKind)},
-        ),
-        _labelled(
-            CounterMetricFamily("reqbot_recoveries", "Problems handled without a person.", labels=["kind"]),
-            {kind: figures.get(f"recovery.{kind}", 0) for kind in get_args(RecoveryKind)},
-        ),
-        _labelled(
-            CounterMetricFamily("reqbot_interruptions", "Technical interruptions that ended.", labels=["ending"]),
-            totals["interruptions"],
-        ),
-        _labelled(
-            CounterMetricFamily("reqbot_time_seconds", "Requirements' time, open waits included.", labels=["on"]),
-            totals["seconds"],
-        ),
+        _counter("reqbot_stops", "Times that work stopped for a person.", "kind", stops),
+        _counter("reqbot_recoveries", "Problems handled without a person.", "kind", recoveries),
+        _counter("reqbot_interruptions", "Technical interruptions that ended.", "ending", totals["interruptions"]),
+        _counter("reqbot_time_seconds", "Requirements' time, open waits included.", "on", totals["seconds"]),
         SummaryMetricFamily(
             "reqbot_card_to_merge_seconds",
             "From a card to its merge.",
@@ -86,10 +72,16 @@ async def exposition(bot: Bot) -> bytes:
     return generate_latest(_Snapshot(metrics))
 
 
-def _labelled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
-    for label, value in values.items():
-        family.add_metric([label], value)
+def _labelled(
+    kind: type[GaugeMetricFamily | CounterMetricFamily], name: str, help: str, label: str, values: Mapping[str, float]
+) -> Metric:
+    family = kind(name, help, labels=[label])
+    for each, value in values.items():
+        family.add_metric([each], value)
     return family
+
+
+_gauge, _counter = partial(_labelled, GaugeMetricFamily), partial(_labelled, CounterMetricFamily)
 
 
 def _latency(counts: Counter[int]) -> Metric:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from bot.app import acts
+from bot.app import acts, queries
 from bot.model import addresses
 from bot.model.cards import Person
 from bot.model.durations import DAY, MINUTE
@@ -92,8 +92,7 @@ class Sessions:
         await _SESSION.set(self._host.store, login, digest(session))
 
     async def _account(self, person: Person) -> Account:
-        found = await self._host.store.read(addresses.person(person.key))
-        return msgspec.json.decode(found[1], type=Account) if found else Account()
+        return await queries.record(self._host.store, addresses.person(person.key), Account)
 
     async def _look_up(self, person: Person) -> Person:
         """As their chat service knows them now. While it is away they stay logged in, since the console is then

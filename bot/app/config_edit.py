@@ -57,15 +57,15 @@ class Edit:
 
     def _change(self, keys: Keys, value: Any) -> None:
         wanted = self.table
-        _put_plain(wanted, keys, value)
+        _put(wanted, keys, value, styled=False)
         if wanted == self.table:
             return
         before = self.text.removesuffix("\n") + "\n"
         document = tomlkit.parse(before)
-        _put_styled(document, keys, value)
+        _put(document, keys, value, styled=True)
         after = document.as_string()
-        mended = _with_removed_comments(before, after) if value is None else _above_next_comment(before, after)
-        for text in (mended, after):
+        tidied = _with_removed_comments(before, after) if value is None else _above_next_comment(before, after)
+        for text in (tidied, after):
             # TOML has several spellings of a table, and tomlkit can put a key in the wrong one of a mixture.
             with suppress(Mistake):
                 if config_file.parse(text, self.path) == wanted:
@@ -159,42 +159,29 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _put_plain(node: Any, keys: Keys, value: Any) -> None:
+def _put(node: Any, keys: Keys, value: Any, styled: bool, is_top: bool = True) -> None:
+    """`styled` is for a tomlkit document, where a new table is either a section or written inline."""
     key, *rest = keys
-    if not _has(node, key):
-        if value is not None:
-            _add(node, key, _nested(rest, value))
-    elif rest:
-        _put_plain(node[key], rest, value)
-    elif value is None:
-        del node[key]
-    else:
-        node[key] = value
-
-
-def _put_styled(node: Any, keys: Keys, value: Any, is_top: bool = True) -> None:
-    key, *rest = keys
-    if not _has(node, key):
+    if _has(node, key):
+        if rest:
+            _put(node[key], rest, value, styled, is_top=False)
+        elif value is None:
+            del node[key]
+        else:
+            node[key] = _inline(value) if styled else value
+    elif value is not None:
         made = _nested(rest, value)
-        has_only_tables = isinstance(node, AoT) or (isinstance(node, Table) and node.is_super_table())
-        _add(node, key, _section(made) if is_top or has_only_tables else _inline(made))
-    elif rest:
-        _put_styled(node[key], rest, value, False)
-    elif value is None:
-        del node[key]
-    else:
-        node[key] = _inline(value)
+        if styled:
+            has_only_tables = isinstance(node, AoT) or (isinstance(node, Table) and node.is_super_table())
+            made = _section(made) if is_top or has_only_tables else _inline(made)
+        if isinstance(key, int):
+            node.append(made)
+        else:
+            node[key] = made
 
 
 def _has(node: Any, key: str | int) -> bool:
     return key < len(node) if isinstance(key, int) else key in node
-
-
-def _add(node: Any, key: str | int, value: Any) -> None:
-    if isinstance(key, int):
-        node.append(value)
-    else:
-        node[key] = value
 
 
 def _nested(keys: Keys, value: Any) -> Any:

@@ -63,11 +63,11 @@ async def journal(store: Store, id: str) -> list[Entry]:
 
 
 async def schedule(store: Store) -> Schedule:
-    return await _record(store, addresses.SCHEDULER, Schedule)
+    return await record(store, addresses.SCHEDULER, Schedule)
 
 
-async def board(store: Store) -> AlertState:
-    return await _record(store, addresses.ALERTS, AlertState)
+async def alerts(store: Store) -> AlertState:
+    return await record(store, addresses.ALERTS, AlertState)
 
 
 async def figures(store: Store, since_day: str = "") -> dict[str, float]:
@@ -96,6 +96,7 @@ def _terms(search: str) -> str:
     return (query_terms(search) or _NO_SUCH_TERM) if search.strip() else ""
 
 
-async def _record(store: Store, address: str, shape: type[T]) -> T:
+async def record(store: Store, address: str, shape: type[T]) -> T:
+    """An empty one if none is stored."""
     found = await store.read(address)
     return msgspec.json.decode(found[1] if found else b"{}", type=shape)

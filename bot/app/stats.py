@@ -33,7 +33,7 @@ async def report(store: Store, settings: Settings, now: float, since_day: str) -
         "timezone": settings.timezone,
         **summarise(await queries.figures(store, since_day), now),
         "cost_by_day": [{"day": day, **each.spent.public} for day, each in days.items() if each.spent.turns],
-        "costliest": [await _cost_of(store, settings, id) for id in aggregates.dearest(latest_totals)],
+        "costliest": [await _cost_of(store, settings, id) for id in aggregates.costliest(latest_totals)],
         "budget": settings.budget.model_dump(),
     }
 
@@ -79,8 +79,8 @@ def summarise(figures: dict[str, float], now: float) -> dict[str, Any]:
 
 async def _activity(store: Store, since_day: str) -> dict[str, DayActivity]:
     days = [msgspec.json.decode(brief, type=tuple[str, msgspec.Raw])[0] for brief in await store.find(tags.TALLIES)]
-    records = {day: await store.read(addresses.tally(day)) for day in days if day >= since_day}
-    return {day: msgspec.json.decode(record[1], type=Tally).activity for day, record in records.items() if record}
+    tallies = {day: await queries.record(store, addresses.tally(day), Tally) for day in days if day >= since_day}
+    return {day: tally.activity for day, tally in tallies.items()}
 
 
 async def _cost_of(store: Store, settings: Settings, id: str) -> dict[str, Any]:

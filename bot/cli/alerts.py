@@ -58,7 +58,7 @@ def test() -> None:
 async def _list(as_json: bool) -> None:
     settings = load(config_path())
     async with opened_store() as store:
-        problems = open_alerts(await queries.board(store))
+        problems = open_alerts(await queries.alerts(store))
     if as_json:
         print_json(problems)
     else:
@@ -69,7 +69,7 @@ async def _list(as_json: bool) -> None:
 async def _send(event: Event, which: str | None, done: str) -> None:
     hardening.refuse_agents()
     async with session.opened(load(config_path()), may_serve=False) as connection:
-        if which is not None and not matching(await queries.board(connection.store), which):
+        if which is not None and not matching(await queries.alerts(connection.store), which):
             raise Mistake("no such alert is open; `reqbot alerts` lists them")
         if await connection.send(event):
             say(done)

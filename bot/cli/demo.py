@@ -13,8 +13,7 @@ from bot.app import acts, queries
 from bot.app.demo.environment import DemoEnvironment, demo_environment
 from bot.app.errors import Mistake
 from bot.cli.common import INTERRUPTED, say, synchronous
-from bot.cli.following import Follower, is_at_rest
-from bot.cli.keyboard import Keyboard
+from bot.cli.following import Follower, Keyboard, is_at_rest
 from bot.cli.printing import plain, unmarked
 from bot.cli.session import LOOK_EVERY, Session, log_only_faults
 from bot.model.cards import LOCAL, Person, message

@@ -2,17 +2,21 @@
 
 import asyncio
 import os
+import select
+import sys
 import time
 from datetime import datetime
+
+import click
 
 from bot.app import acts, queries
 from bot.app.errors import Mistake
 from bot.cli.common import say
-from bot.cli.keyboard import Keyboard
 from bot.cli.printing import answer, plain, print_line
 from bot.cli.session import LOOK_EVERY, Session
-from bot.model.cards import Message, message
+from bot.model.cards import message
 from bot.model.commands import COMMANDS
+from bot.model.limits import REPLY_CHARACTERS
 from bot.model.requirement import Requirement
 from bot.model.stages import SETTLED, STAGES
 from bot.rules.alerts import open_alerts
@@ -20,6 +24,8 @@ from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.thread import status
 from bot.text.commands import read_command
 
+_LONGEST = 4 * REPLY_CHARACTERS + 4
+"""In bytes. Anything longer is refused, so there is no need to read on."""
 _ANSWERED_WITHIN = 5
 _STATUS_AGAIN_AFTER = 300
 _UNATTENDED_TIMEOUT = 15
@@ -29,6 +35,32 @@ _REFUSALS = (
     *("done.unknown", "done.pending", "done.undecided", "takeover.stands", "takeover.no", "instructed.too_much"),
 )
 """The bot has declined a reply if its answer's key starts with one of these."""
+
+
+class Keyboard:
+    def __init__(self) -> None:
+        self.is_terminal = bool(sys.stdin) and sys.stdin.isatty()
+        self._unread, self._ended = b"", not sys.stdin
+
+    def invite(self, r: Requirement | None = None) -> None:
+        if self.is_terminal:
+            click.secho("> ", fg="green", bold=True, nl=False)
+
+    def poll(self, r: Requirement | None = None) -> str | None:
+        """The next reply, if one is whole. Raises EOFError when none will come."""
+        while self._wants_more() and select.select([sys.stdin], [], [], 0)[0]:
+            chunk = os.read(sys.stdin.fileno(), _LONGEST)
+            self._unread, self._ended = self._unread + chunk, not chunk
+        if self._ended and not self._unread:
+            raise EOFError
+        if not (self._ended or b"\n" in self._unread or len(self._unread) > _LONGEST):
+            return None
+        # Pasted lines are one reply: the 好的 that opens it must not confirm by itself.
+        reply, _, self._unread = (self._unread, b"", b"") if self.is_terminal else self._unread.partition(b"\n")
+        return reply.decode("utf-8-sig", "surrogateescape").strip()
+
+    def _wants_more(self) -> bool:
+        return not self._ended and len(self._unread) <= _LONGEST and (self.is_terminal or b"\n" not in self._unread)
 
 
 class Follower:
@@ -73,7 +105,7 @@ class Follower:
     async def follow(self, keyboard: Keyboard | None, until: tuple[str, ...] = ("acceptance", "answered")) -> None:
         """Until it is over, or at rest in one of these phases, or at rest with no reply to come.
 
-        A terminal is heard at any time. A pipe's next line is kept for the next time that a person is needed.
+        A terminal is read at any time. A pipe's next line is kept for the next time that a person is needed.
         """
         last, free_at = None, time.monotonic()
         while True:
@@ -136,7 +168,7 @@ class Follower:
             if line.id not in self._own:
                 self._end_prompt_line()
                 await print_line(settings, store, r.id, line)
-                self.refused |= bool(self._own and line.message and _is_refusal(line.message))
+                self.refused |= bool(self._own and line.message and line.message.key.startswith(_REFUSALS))
         self._shown = r.thread.lines
         if not is_at_rest(r):
             self._print_status(r)
@@ -156,8 +188,8 @@ class Follower:
             self._status, self._status_at = words, now
 
     async def _print_problems(self) -> None:
-        """A thread's readers are spared the cause, but whoever sits here is the one to fix it."""
-        found = [each for each in open_alerts(await queries.board(self._connection.store)) if not each.hidden]
+        """A thread does not show a problem's cause, but the person at this terminal is the one to fix it."""
+        found = [each for each in open_alerts(await queries.alerts(self._connection.store)) if not each.hidden]
         for each in found:
             if (each.id, each.content) not in self._problems:
                 say(plain(self._connection.settings, each.message) + "\n", fg="yellow")
@@ -194,10 +226,6 @@ class Follower:
         say(plain(self._connection.settings, words), dim=True, err=True)
 
 
-def _is_refusal(words: Message) -> bool:
-    return words.key.startswith(_REFUSALS)
-
-
 def is_at_rest(r: Requirement) -> bool:
     """Nothing more will happen until a person says something."""
     is_talking = r.conversation.is_busy and not asks.stops(r, "talk") and not r.closed
@@ -215,5 +243,5 @@ def _owes_an_answer(r: Requirement) -> bool:
 
 
 def _waits_for_others(r: Requirement) -> bool:
-    """A whole for its parts, or a part for those before it."""
+    """A split requirement waits for its parts, and a part for the parts before it."""
     return STAGES[r.phase].kind == "others" and not r.ask

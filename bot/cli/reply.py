@@ -10,8 +10,7 @@ from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.cli import session
 from bot.cli.common import config_path, id_argument, opened_store, say, synchronous
-from bot.cli.following import Follower
-from bot.cli.keyboard import Keyboard
+from bot.cli.following import Follower, Keyboard
 from bot.cli.printing import plain
 from bot.model import addresses
 from bot.model.cards import LOCAL, Person, message

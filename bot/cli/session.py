@@ -7,9 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-import msgspec
-
-from bot.app import machine, plugins, stores
+from bot.app import machine, plugins, queries, stores
 from bot.app.errors import Mistake
 from bot.cli.common import say
 from bot.engine.codec import to_inbox
@@ -54,8 +52,7 @@ class Session:
         return True
 
     async def id_of(self, card: CardRef) -> str:
-        found = await self.store.read(addresses.link(card.service, card.id))
-        if not found or not (address := msgspec.json.decode(found[1], type=Link).to):
+        if not (address := (await queries.record(self.store, addresses.link(card.service, card.id), Link)).to):
             raise Mistake("that text opens no requirement; describe what should change")
         return address.partition("/")[2]
 

@@ -129,7 +129,7 @@ class SelfCheck:
 
 
 async def _attempt(probe: Probe) -> list[Problem] | Problem:
-    """What the probe found, or the one problem that it could not look."""
+    """What the probe found; or, if it raised or hung, one problem that says so."""
 
     async def look() -> list[Problem]:
         return await probe.run()

@@ -66,10 +66,10 @@ class Reports:
             ProblemGone(kind=kind, subject=subject, machine=machine) for kind, subject in before.keys() - after.keys()
         ]
         # Both old and new are stored until the events are in, so that after a crash each can still be cleared.
-        doubtful = {
+        both = {
             source: [*self._reported.get(source, []), *current.get(source, [])] for source in self._reported | current
         }
-        await REPORTED.set(host.store, {key: list(map(_blanked, each)) for key, each in doubtful.items()}, machine)
+        await REPORTED.set(host.store, {key: list(map(_without_content, each)) for key, each in both.items()}, machine)
         await host.submit(*events)
         await REPORTED.set(host.store, current, machine)
         self._reported = current
@@ -85,6 +85,6 @@ def _merged(by_source: BySource) -> dict[tuple[ProblemKind, str], Problem]:
     return merged
 
 
-def _blanked(problem: Problem) -> Problem:
+def _without_content(problem: Problem) -> Problem:
     """It equals no real report, so the first report after a crash is sent whatever it says."""
     return Problem(problem.kind, problem.subject, "")

@@ -15,7 +15,7 @@ class Draft:
     target: str
     url: str = ""
     title: str = ""
-    """Without a draft prefix. Like the description it holds outside text, not yet defused."""
+    """Without a draft prefix. Like the description it holds outside text, not yet sanitized."""
     description: str = ""
     """Markdown, with `bot.ports.cards.MENTION`s of the forge's accounts."""
     card_url: str = ""

@@ -38,14 +38,14 @@ def apply_to_tally(tally: Tally, event: Event, change: Change) -> None:
             _add_activity(tally.activity, event.activity)
 
 
-def dearest(amounts: dict[str, Amount]) -> dict[str, Amount]:
+def costliest(amounts: dict[str, Amount]) -> dict[str, Amount]:
     ranked = sorted(amounts.items(), key=lambda each: (each[1].priced_usd, each[1].tokens), reverse=True)
     return dict(ranked[:COSTLIEST])
 
 
 def _add_activity(day: DayActivity, more: DayActivity) -> None:
     day.spent += more.spent
-    day.costliest = dearest(day.costliest | more.costliest)
+    day.costliest = costliest(day.costliest | more.costliest)
     day.delivered, day.merged = day.delivered + more.delivered, day.merged + more.merged
     day.delivered_ids = [*day.delivered_ids, *more.delivered_ids][:LISTED_IDS]
     day.merged_ids = [*day.merged_ids, *more.merged_ids][:LISTED_IDS]

@@ -8,7 +8,7 @@ from bot.text.cards import is_tagged
 from bot.text.commands import BOT, read_command
 
 
-def is_heard_at_top_level(settings: Settings, service: str, place: str, text: str, by_bot: bool) -> bool:
+def is_wanted_at_top_level(settings: Settings, service: str, place: str, text: str, by_bot: bool) -> bool:
     """Where cards are taken: anything by a person, and another bot's call. In the alert channel: only commands."""
     if place in settings.card_places(service):
         return not by_bot or is_tagged(text)

@@ -41,7 +41,7 @@ _DRAFT_PREFIX = re.compile(r"^(?:(?:draft:|\[draft]|\(draft\))\s*)+", re.IGNOREC
 _MARKER = re.compile(r"<!-- reqbot:(\w+) -->\s*\Z")
 
 
-def defused(markdown: str, own_links: Collection[str] | None = None) -> str:
+def sanitized(markdown: str, own_links: Collection[str] | None = None) -> str:
     """The same to a reader, but only the bot's own mentions have any effect. Apply it last, and once.
 
     With `own_links`, nothing but those links makes a cross-reference to an issue or a pull request.
@@ -58,12 +58,12 @@ def description(
     markdown: str, token: str = "", size: int = DESCRIPTION_BYTES, own_links: Collection[str] | None = None
 ) -> str:
     """For a merge request, whose words can also close issues. The token is hidden at its end."""
-    text = cut(_CLOSING.sub(rf"\g<0>{_JOINER}", defused(markdown, own_links)), size)
+    text = cut(_CLOSING.sub(rf"\g<0>{_JOINER}", sanitized(markdown, own_links)), size)
     return _with_marker(text, token) if token else text
 
 
 def with_pictures(markdown: str, pictures: Sequence[Uploaded]) -> str:
-    """Each under its caption. It still has to be defused."""
+    """Each under its caption. It still has to be sanitized."""
     blocks = [_with_fence_closed(markdown)] if pictures else [markdown]
     for picture in pictures:
         caption = re.sub(r"[][\\`*_~|&#>+=.-]", r"\\\g<0>", " ".join(MENTION.sub(r"\1", picture.caption).split()))
@@ -96,8 +96,8 @@ def cut(text: str, size: int) -> str:
 
 
 def marked(markdown: str, marker: str, own_links: Collection[str] | None = None) -> str:
-    """Defused, with a hidden marker by which to find it again."""
-    return _with_marker(defused(markdown, own_links), marker)
+    """Sanitized, with a hidden marker by which to find it again."""
+    return _with_marker(sanitized(markdown, own_links), marker)
 
 
 def _with_marker(text: str, marker: str) -> str:
@@ -129,10 +129,10 @@ def _outside_code_escaped(text: str, own_links: Collection[str] | None) -> str:
     """Each risky spot is numbered and the text parsed, to learn which of them are in code and can stay as they are."""
     numbered = _RISK.sub(lambda risk: f"{risk[0]}\ue002{risk.start()}\ue003", text)
     code = "".join(token.content for token in _tokens(numbered) if token.type in ("fence", "code_block", "code_inline"))
-    sheltered = set(map(int, _SITE.findall(code)))
+    in_code = set(map(int, _SITE.findall(code)))
 
     def escaped(risk: re.Match[str]) -> str:
-        if risk.start() in sheltered:
+        if risk.start() in in_code:
             return risk[0]
         if risk["link"]:
             link = risk[0].replace("@", "%40")

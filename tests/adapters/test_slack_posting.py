@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from adapters.slack.files import is_slack_address
+from adapters.slack.cards import is_slack_address
 from bot.model.card_events import Reacted, Said
 from bot.model.cards import Attachment, Button, CardRef
 from bot.model.pictures import Picture

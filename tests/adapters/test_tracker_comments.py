@@ -4,8 +4,7 @@ from functools import partial
 
 import pytest
 
-from adapters.tracker.commands import TrackerError
-from adapters.tracker.parsing import read_card
+from adapters.tracker.commands import TrackerError, read_card
 from adapters.tracker.settings import TrackerSettings
 from bot.model.card_events import Unsaid
 from bot.model.cards import Person

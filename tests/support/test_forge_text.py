@@ -20,11 +20,11 @@ def pings(text):
 
 @pytest.mark.parametrize("text", ["/close", "\n /close", "a\n\r/close", "```\n/merge\n```\n/ready", "a\n/assign me"])
 def test_no_line_can_run_an_action_even_after_a_strip(text):
-    assert not re.search(r"(?m)^/", forge_text.defused(text).strip())
+    assert not re.search(r"(?m)^/", forge_text.sanitized(text).strip())
 
 
 def test_a_path_inside_a_line_stays():
-    assert forge_text.defused("type /close or open /api/v1") == "type /close or open /api/v1"
+    assert forge_text.sanitized("type /close or open /api/v1") == "type /close or open /api/v1"
 
 
 @pytest.mark.parametrize(
@@ -43,28 +43,29 @@ def test_a_path_inside_a_line_stays():
 )
 def test_outside_mentions_ping_nobody(text):
     assert pings(text)
-    assert pings(forge_text.defused(text)) == []
+    assert pings(forge_text.sanitized(text)) == []
 
 
 def test_code_addresses_and_links_still_work():
     text = "`npm i @types/node` or mei@example.com\n\n```python\n@cache\ndef f() -> List<int>: ...\n```"
-    assert forge_text.defused(text) == text
-    assert forge_text.defused("https://example.com/@types/node") == "https://example.com/%40types/node"
-    assert "@all" not in forge_text.defused("`@all`")
+    assert forge_text.sanitized(text) == text
+    assert forge_text.sanitized("https://example.com/@types/node") == "https://example.com/%40types/node"
+    assert "@all" not in forge_text.sanitized("`@all`")
 
 
 def test_the_bots_own_mentions_ping():
-    assert pings(forge_text.defused(f"请{mention('mei')}确认, cc{mention('lin')}s {mention('all')}")) == ["mei", "lin"]
+    text = f"请{mention('mei')}确认, cc{mention('lin')}s {mention('all')}"
+    assert pings(forge_text.sanitized(text)) == ["mei", "lin"]
 
 
 def test_html_is_shown_and_hides_nothing():
-    shown = FORGE.render(forge_text.defused("List<String> <!-- secret\n\nrest <https://example.com/a>"))
+    shown = FORGE.render(forge_text.sanitized("List<String> <!-- secret\n\nrest <https://example.com/a>"))
     assert "List&lt;String&gt; &lt;!-- secret" in shown
     assert '<a href="https://example.com/a">' in shown
 
 
 def test_single_newlines_break_lines_but_not_in_code():
-    shown = FORGE.render(forge_text.defused("目标：导出\n要做：按钮\n\n```\na\nb\n```"))
+    shown = FORGE.render(forge_text.sanitized("目标：导出\n要做：按钮\n\n```\na\nb\n```"))
     assert "导出<br />\n要做" in shown
     assert "<code>a\nb\n</code>" in shown
 
@@ -96,7 +97,7 @@ def test_a_title_is_one_short_line_that_is_no_option():
 
 
 def test_a_marker_cannot_be_forged_or_shown():
-    assert forge_text.marker_of(forge_text.defused("```\n<!-- reqbot:other -->")) == ""
+    assert forge_text.marker_of(forge_text.sanitized("```\n<!-- reqbot:other -->")) == ""
     note = forge_text.marked("````\nleft open <!-- reqbot:other -->", "mine")
     assert forge_text.marker_of(note) == "mine"
     assert FORGE.render(note).endswith("</code></pre>\n<!-- reqbot:mine -->")
@@ -135,6 +136,6 @@ def test_any_text_comes_out_harmless(text):
 
 @pytest.mark.parametrize("text", ["单价*数量*折扣", "1*2*3", "(a+b)*(c+d)*e", "2**3**4", "__init__", "a/*/b/*/c"])
 def test_signs_in_a_formula_or_a_name_are_shown(text):
-    assert FORGE.render(forge_text.defused(f"{text} `{text}` **bold** *light*")) == (
+    assert FORGE.render(forge_text.sanitized(f"{text} `{text}` **bold** *light*")) == (
         f"<p>{text} <code>{text}</code> <strong>bold</strong> <em>light</em></p>\n"
     )

@@ -4,7 +4,7 @@ import pytest
 
 from bot.model.limits import FILE_BYTES
 from bot.text.orders.document import Document, OrderFormatError
-from bot.text.orders.names import highest_number, id_of_file
+from bot.text.orders.folder import highest_number, id_of_file
 from bot.text.orders.reading import read_order
 
 META = "# 工單 T0007-export\n\n## 元資料\n- **工單編號**：T0007\n- **狀態**：IN_PROGRESS\n\n## 任務指令\n加一個按鈕。\n"

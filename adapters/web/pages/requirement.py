@@ -8,7 +8,7 @@ from functools import lru_cache
 from aiohttp import web
 from rapidfuzz.distance import Indel
 
-from adapters.web.pages import open_ask, visibility
+from adapters.web.pages import visibility, waiting
 from adapters.web.pages.board import COLUMNS
 from adapters.web.pages.request import PageRequest
 from bot.app import machine, queries
@@ -64,7 +64,7 @@ async def show(request: PageRequest, handed_back: str = "") -> web.Response:
         caps=budgets.requirement_caps(request.settings.budget, r.spending),
         all_pictures=all_pictures,
         steps_of=lambda row: message("walkthroughs/steps.md", evidence=[row]),
-        wait=open_ask.view(request, r, thread),
+        wait=waiting.open_ask(request, r, thread),
         stages=_stages(r),
         thread=thread,
         skipped=skipped,

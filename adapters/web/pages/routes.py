@@ -8,19 +8,7 @@ import structlog
 from aiohttp import web
 
 from adapters.web import security
-from adapters.web.pages import (
-    actions,
-    board,
-    config,
-    html,
-    login,
-    models,
-    pictures,
-    requirement,
-    stats,
-    verdicts,
-    waiting,
-)
+from adapters.web.pages import actions, board, config, html, login, pictures, requirement, stats, waiting
 from adapters.web.pages.request import PageError, PageRequest, redirect
 from adapters.web.sessions import csrf_token, is_same_secret
 from bot.app import acts
@@ -41,7 +29,7 @@ _PAGES: list[tuple[str, str, Any]] = [
     ("GET", "/r/{id}", requirement.show),
     ("GET", "/r/{id}/pictures/{picture}", pictures.show),
     ("GET", "/stats", stats.show),
-    ("GET", "/models", models.show),
+    ("GET", "/models", config.show_models),
     ("GET", "/config", config.show),
     ("GET", "/login", login.show),
     ("GET", "/login/{code}", login.follow_link),
@@ -49,7 +37,7 @@ _PAGES: list[tuple[str, str, Any]] = [
     ("POST", "/r/{id}/reply", actions.reply),
     ("POST", "/r/{id}/answer", actions.answer),
     ("POST", "/alerts/{id}", actions.answer_alert),
-    ("POST", "/models", models.choose),
+    ("POST", "/models", config.choose_models),
     ("POST", "/login", login.by_token),
     ("POST", "/login/{code}", login.by_link),
     ("POST", "/logout", login.log_out),
@@ -103,7 +91,7 @@ async def _serve(request: PageRequest) -> web.Response:
     if match.http_exception:
         raise PageError(404, "no_page")
     if needs_login and "cause" in http.query:
-        request.answer = await verdicts.bots_answer(request)
+        request.answer = await actions.bots_answer(request)
     response: web.Response = await page(request)
     return response
 

@@ -11,7 +11,7 @@ from bot.model.outcomes import Posted
 from bot.model.problem import ProblemGone, ProblemSeen
 from bot.rules.alerts import commands, paging, sending, tracking
 from bot.rules.alerts.commands import command_event, matching
-from bot.rules.alerts.messages import open_alerts
+from bot.rules.alerts.sending import open_alerts
 from bot.rules.change import Change
 
 __all__ = ["apply", "command_event", "due", "matching", "open_alerts"]

@@ -10,7 +10,7 @@ from bot.model.durations import DAY, parse_duration
 from bot.model.effects import Post, Receipt
 from bot.model.remote_commands import RemoteCommand
 from bot.rules import authority
-from bot.rules.alerts.messages import open_alerts
+from bot.rules.alerts.sending import open_alerts
 from bot.rules.change import Change
 from bot.text.commands import Command, read_command
 

@@ -1,12 +1,14 @@
-"""Sends each destination the difference between the alerts and what it was last sent."""
+"""Words the alerts, and sends each destination the difference between them and what it was last sent."""
+
+from typing import Any
 
 from bot.model import addresses
-from bot.model.alerts import Alert, AlertState, DestinationState, LastSent, News, TestAlert
+from bot.model.alerts import Alert, AlertState, DestinationState, LastSent, News, OpenAlert, TestAlert
 from bot.model.cards import Button, CardRef, Person, message
 from bot.model.links import LinkTo
 from bot.model.notice import Notice
 from bot.model.outcomes import Posted
-from bot.rules.alerts.messages import update_notice
+from bot.model.problem import ALL_TURNS
 from bot.rules.alerts.paging import quiet_until
 from bot.rules.change import Change
 from bot.rules.notices import Destination, groups, on_call
@@ -33,10 +35,9 @@ def delivered(state: AlertState, posted: Posted, change: Change) -> None:
                 link = addresses.link(destination.service, posted.id)
                 change.send(link, LinkTo(to=addresses.ALERTS))
                 state.posts = dict([*state.posts.items(), (link, destination.about)][-_POSTS_KEPT:])
+                post = CardRef(destination.service, destination.place, posted.id)
                 for alert in filter(None, map(state.alerts.get, destination.about if destination.place else [])):
-                    alert.posts = [*alert.posts, CardRef(destination.service, destination.place, posted.id)][
-                        -_POSTS_READ:
-                    ]
+                    alert.posts = [*alert.posts, post][-_POSTS_READ:]
             destination.ticket, destination.about = "", []
 
 
@@ -111,4 +112,82 @@ def _send(state: AlertState, to: Destination, rank: int | None, news: list[tuple
     escalated = bool(rank) and unanswered and any(what == "appeared" for _, what in news)
     needs_someone = any(not alert.acknowledged_by and not alert.problem.until for alert in urgent)
     button = Button("ack", state.last_message, "alerts.button") if needs_someone else None
-    change.do(to.effect(update_notice(state, news, people, escalated, change.now), destination.ticket, button))
+    change.do(to.effect(_update_notice(state, news, people, escalated, change.now), destination.ticket, button))
+
+
+def open_alerts(state: AlertState) -> list[OpenAlert]:
+    """The oldest first."""
+    return [
+        OpenAlert(
+            id=alert.id,
+            kind=alert.kind,
+            subject=alert.subject,
+            content=alert.problem.content,
+            machines=alert.machines,
+            since=alert.since,
+            waiting=alert.waiting,
+            acknowledged_by=alert.acknowledged_by,
+            silenced_until=alert.silenced_until,
+            message=message(
+                "alerts.standing",
+                alert=_template_values(alert, "flapping" if alert.flapping else "appeared"),
+                by=alert.acknowledged_by,
+                silenced_until=alert.silenced_until,
+            ),
+            flapping=alert.flapping,
+            hidden=alert.hidden,
+        )
+        for alert in sorted(state.alerts.values(), key=lambda alert: alert.since)
+        if alert.open
+    ]
+
+
+def _update_notice(
+    state: AlertState, news: list[tuple[Alert, News]], people: list[Person], escalated: bool, now: float
+) -> Notice:
+    """One message for all that a destination has to learn, with what is still wrong first."""
+    ordered = sorted(news, key=lambda item: (not item[0].open, not item[0].pages))
+    lines = [_template_values(alert, what) for alert, what in ordered]
+    # Work that another problem may still hold is not said to have gone on.
+    resumed = not any(alert.ended is None and alert.problem.blocks for alert in state.alerts.values())
+    problems = [_as_json(alert, what) for alert, what in ordered if alert.open]
+    details = {
+        "source": "reqbot",
+        "machine": ", ".join(dict.fromkeys(machine for alert, _ in ordered for machine in alert.machines)),
+        "problems": problems,
+        "cleared": [_as_json(alert, what) for alert, what in ordered if not alert.open],
+        "recovered": not problems,
+    }
+    words = message("alerts.bulletin", alerts=lines, people=people, escalated=escalated, resumed=resumed)
+    return Notice("alert", now, words, recipients=people, details=details)
+
+
+def _template_values(alert: Alert, news: News) -> dict[str, Any]:
+    problem = alert.problem
+    contents: dict[str, str] = {}
+    for occurrence in alert.occurrences.values():
+        contents.setdefault(occurrence.cause, occurrence.problem.content)
+    return _as_json(alert, news) | {
+        "contents": [content for content in contents.values() if content.strip()],
+        "ended": alert.ended,
+        "ending": alert.ending,
+        "pages": alert.pages,
+        "holds_all": problem.blocks == ALL_TURNS,
+        "cure": problem.cure,
+        "used": problem.used,
+        "resets_at": problem.resets_at,
+    }
+
+
+def _as_json(alert: Alert, news: News) -> dict[str, Any]:
+    return {
+        "id": alert.id,
+        "news": news,
+        "kind": alert.kind,
+        "subject": alert.subject,
+        "content": alert.problem.content,
+        "machines": alert.machines,
+        "since": alert.since,
+        "until": alert.problem.until,
+        "waiting": alert.waiting,
+    }

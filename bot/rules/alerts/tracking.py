@@ -7,7 +7,7 @@ from bot.rules.change import Change
 
 # Counted in rounds of the self-check, since nothing can be seen to flap faster than it is looked at.
 _MEMORY_ROUNDS = 30
-_CALM_ROUNDS = 10
+_STABLE_ROUNDS = 10
 _GRACE_ROUNDS = 2
 """The symptoms of a problem are seen to clear a little later than the problem itself."""
 _CALL_RETRIED_WITHIN = 25
@@ -54,7 +54,7 @@ def expire(state: AlertState, change: Change) -> None:
     for alert in list(state.alerts.values()):
         if alert.silenced_until is not None and alert.silenced_until <= change.now:
             alert.silenced_until = None
-        if alert.flapping and _calm_at(alert, change) <= change.now:
+        if alert.flapping and _stable_at(alert, change) <= change.now:
             alert.flapping, alert.changes = False, []
         if not (alert.open or alert.silenced_until or alert.id in known) and not _is_recent(alert.changed_at, change):
             del state.alerts[alert.id]
@@ -64,7 +64,7 @@ def deadlines(state: AlertState, change: Change) -> list[float]:
     alerts = state.alerts.values()
     return [
         *(alert.silenced_until for alert in alerts if alert.silenced_until is not None),
-        *(_calm_at(alert, change) for alert in alerts if alert.flapping),
+        *(_stable_at(alert, change) for alert in alerts if alert.flapping),
     ]
 
 
@@ -85,12 +85,13 @@ def _is_recent(at: float, change: Change) -> bool:
     return change.now - at < _MEMORY_ROUNDS * change.settings.health.every
 
 
-def _calm_at(alert: Alert, change: Change) -> float:
-    return alert.changed_at + _CALM_ROUNDS * change.settings.health.every
+def _stable_at(alert: Alert, change: Change) -> float:
+    return alert.changed_at + _STABLE_ROUNDS * change.settings.health.every
 
 
 def hide_symptoms(state: AlertState, change: Change) -> list[float]:
-    """Hides each alert that another explains, as a dead daemon explains its logins. Returns when to look again."""
+    """Hides each alert that another explains: a daemon that is down fails its login checks too.
+    Returns when to look again."""
     alerts = state.alerts.values()
     deadlines = []
     for alert in alerts:

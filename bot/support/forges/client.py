@@ -81,7 +81,7 @@ class ForgeClient(ABC):
     developer_role: str
     """What it calls the role that may push."""
     comment_characters: int
-    """The most that is put in one comment, before it is defused."""
+    """The most that is put in one comment, before it is sanitized."""
     description_bytes: int
     draft_calls: int
     """What reading a draft costs when nothing is new."""

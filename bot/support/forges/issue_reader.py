@@ -1,18 +1,32 @@
-"""Reads one issue, and says what people have done there since it was last read."""
+"""Reads one issue: whether it becomes a card and who asked for that, and what people have done there since."""
 
 import asyncio
 import re
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 import msgspec
 
-from bot.model.card_events import CardChanged, CardEvent, Reacted, Said, Unsaid
+from bot.model.card_events import CardChanged, CardEvent, Opened, Reacted, Said, Unsaid
+from bot.model.cards import Person
 from bot.model.overview import Overview
 from bot.ports.errors import Gone
-from bot.support.forges import new_cards
+from bot.support import pacing
 from bot.support.forges.client import ForgeClient, ignoring
-from bot.support.forges.records import NO_REACTIONS, Comment, Issue, IssueCursor, Ref, TextVersion, comment_in
+from bot.support.forges.records import (
+    LABEL,
+    NO_REACTIONS,
+    SAME_MOMENT,
+    Comment,
+    Edit,
+    Issue,
+    IssueCursor,
+    Ref,
+    TextVersion,
+    comment_in,
+)
 from bot.support.pacing import NEW_CARDS_A_POLL
+from bot.text.cards import has_tag, mentions_bot, untagged
 
 NEW_CARDS_WAIT = 5
 """Seconds until the next few new cards may be taken, however long `poll` is."""
@@ -84,7 +98,7 @@ class IssueReader:
         comments = await client.comments(ref, 0 if reads_all else cursor.notes_at - _OVERLAP)
         is_new = not overview and not cursor.text
         if not overview:
-            openings = await new_cards.openings(client, ref, issue, comments) if issue and issue.is_marked else []
+            openings = await _openings(client, ref, issue, comments) if issue and issue.is_marked else []
             if is_new and not openings:
                 return False
             for opened in openings:
@@ -223,3 +237,53 @@ def _with_state(events: list[CardEvent], overview: Overview, issue: Issue | None
 def _unticked(issue: Issue) -> str:
     """Ticking a task list's box rewrites the description, and says nothing new."""
     return _TICKED.sub(r"\1[ ]", issue.text.replace("\r", ""))
+
+
+async def backlog_before(client: ForgeClient, project: int) -> float:
+    return await pacing.backlog_before(client.host.store, f"{client.service}/first_start/{project}", client.now())
+
+
+async def _openings(client: ForgeClient, ref: Ref, issue: Issue, comments: list[Comment]) -> list[Opened]:
+    """One for each person who wants the issue taken up. The rules take the first that has a member."""
+    if await client.is_me(issue.author):
+        return []
+    author = await client.person(ref.project, issue.author)
+    cutoff = await backlog_before(client, ref.project)
+    tagging = await _edit_that_tagged_it(client, ref, issue, author)
+    created = issue.created_at or client.now()
+    sponsors = []
+    if max(created, tagging.at if tagging else 0) >= cutoff:
+        sponsors.append(await client.person(ref.project, tagging.user) if tagging else author)
+    for comment in comments:
+        if comment.created_at >= cutoff and mentions_bot(await client.plain(comment.body)):
+            person = await client.person(ref.project, comment.author)
+            sponsors += [person] if person.standing in ("member", "colleague") else []
+    text = await client.plain(issue.text)
+    return [
+        Opened(
+            card=client.card(ref),
+            author=author,
+            text=text,
+            at=created,
+            title=untagged(issue.title) or issue.title,
+            url=issue.url,
+            attachments=await client.attachments(ref, None, text),
+            confidential=issue.confidential,
+            sponsor=None if sponsor.key == author.key else sponsor,
+        )
+        for sponsor in dict.fromkeys(sponsors)
+    ]
+
+
+async def _edit_that_tagged_it(client: ForgeClient, ref: Ref, issue: Issue, author: Person) -> Edit | None:
+    """The edit or label that made it a card. None if it was one from the start, or the forge does not say."""
+    if has_tag(issue.title):
+        for edit in reversed(await client.title_edits(ref)):
+            if not has_tag(edit.before):
+                # Where the old title is not known, the edit may only have reworded it, so it ends no backlog.
+                return edit if edit.before else replace(edit, at=0)
+        if author.standing == "member" or not issue.has_label:
+            return None
+    if author.standing == "member" and issue.updated_at - issue.created_at < SAME_MOMENT:
+        return None
+    return max(await client.labellings(ref, LABEL), key=lambda edit: edit.at, default=None)

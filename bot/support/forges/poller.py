@@ -8,7 +8,7 @@ from bot.model.durations import MINUTE
 from bot.model.overview import OpenDraftView
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
-from bot.support.forges import new_cards
+from bot.support.forges import issue_reader
 from bot.support.forges.client import ForgeClient, ForgeError, HiddenProject
 from bot.support.forges.drafts import DraftCursor, ForgeDrafts
 from bot.support.forges.issue_reader import IssueReader
@@ -129,7 +129,7 @@ class Poller:
     async def _cursor(self, project: int) -> ListCursor:
         if project not in self._cursors:
             stored = await self._client.list_cursors.get(self._host.store, project)
-            at = stored or await new_cards.backlog_before(self._client, project)
+            at = stored or await issue_reader.backlog_before(self._client, project)
             self._cursors[project] = ListCursor(at, saved=at)
         return self._cursors[project]
 

@@ -12,7 +12,7 @@ _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)([^`]*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s(.*)")
-_ORNAMENT = re.compile(r"^[\W_]*(?:(?:\d+|[一二三四五六七八九十]+)[.、]\s*)?")
+_TITLE_PREFIX = re.compile(r"^[\W_]*(?:(?:\d+|[一二三四五六七八九十]+)[.、]\s*)?")
 
 
 class OrderFormatError(ValueError):
@@ -77,18 +77,18 @@ class Document:
     def body(self) -> range:
         return range(self.frontmatter.stop + 1 if self.frontmatter else 0, len(self.lines))
 
-    def live(self, numbers: Iterable[int]) -> list[int]:
+    def unfenced(self, numbers: Iterable[int]) -> list[int]:
         """Those of the lines that are in no code fence or comment, and so can be a heading or a field."""
-        return [n for n in numbers if n not in self._inert]
+        return [n for n in numbers if n not in self._in_fence_or_comment]
 
     @cached_property
     def sections(self) -> tuple[Section, ...]:
         sections: list[Section] = []
         stops = dict.fromkeys(range(1, 7), len(self.lines))
-        for n in reversed(self.live(self.body)):
+        for n in reversed(self.unfenced(self.body)):
             if heading := _HEADING.match(self.lines[n]):
                 level = len(heading[1])
-                title = _ORNAMENT.sub("", unicodedata.normalize("NFKC", heading[2])).strip(" *#")
+                title = _TITLE_PREFIX.sub("", unicodedata.normalize("NFKC", heading[2])).strip(" *#")
                 sections.append(Section(level, title, n, stops[level]))
                 stops.update(dict.fromkeys(range(level, 7), n))
         return tuple(reversed(sections))
@@ -117,7 +117,7 @@ class Document:
         return self.splice(at, at, lines)
 
     @cached_property
-    def _inert(self) -> frozenset[int]:
+    def _in_fence_or_comment(self) -> frozenset[int]:
         """Writers nest fences of one length and forget to close them, so fences pair up like brackets."""
         spans: list[range] = []
         fences: list[tuple[str, int]] = []

@@ -44,14 +44,14 @@ def put(document: Document, labels: Labels, value: str) -> Document:
     is_table = field.string.lstrip().startswith("|")
     neighbour = re.compile(r"\s*\|" if is_table else r"\s*([-*+] |\*\*)|\s+\S")
     region = _region(document)
-    live = set(document.live(region))
-    end = next((m for m in region if m > n and not (m in live and neighbour.match(document.lines[m]))), region.stop)
+    fields = set(document.unfenced(region))
+    end = next((m for m in region if m > n and not (m in fields and neighbour.match(document.lines[m]))), region.stop)
     return document.insert(end, [f"| **{labels[0]}** | {inline(value)} |" if is_table else item])
 
 
 def _find(document: Document, labels: Labels) -> tuple[int, re.Match[str]] | None:
     any_label = re.compile("|".join(labels).replace(" ", " ?"), re.IGNORECASE)
-    lines = [n for n in document.live(_region(document)) if any_label.search(document.lines[n])]
+    lines = [n for n in document.unfenced(_region(document)) if any_label.search(document.lines[n])]
     for label in labels:
         forms = [re.compile(form.format(label=label.replace(" ", " ?")), re.IGNORECASE) for form in (_ROW, _ITEM)]
         for n in lines:

@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.text.orders import frontmatter, metadata, names, report
+from bot.text.orders import folder, frontmatter, metadata, report
 from bot.text.orders.document import Document, Section
 
 AddendumKind = Literal["Renew", "執行中"]
@@ -34,7 +34,7 @@ def read_order(document: Document, file_name: str) -> OrderReading:
     mirrored = status_word(metadata.get(document, metadata.STATUS))
     written = document.text(report.area(document)).strip()
     return OrderReading(
-        id=names.id_in_text(written_id) or names.id_of_file(file_name) or file_name,
+        id=folder.id_in_text(written_id) or folder.id_of_file(file_name) or file_name,
         title=frontmatter.text(document, "title") or metadata.get(document, metadata.TITLE) or _title(document),
         status=declared or mirrored or "UNKNOWN",
         renew_count=renew_count(document),
@@ -54,19 +54,20 @@ def reported_status(document: Document) -> str:
     section = report.section(document, report.OUTCOME)
     lines = (document.lines[n] for n in (section.body if section else ()))
     words = (status_word(line) for line in lines if report.is_filled(line.lstrip("> ")))
-    labelled = (found[1] for n in document.live(report.area(document)) if (found := _OUTCOME.match(document.lines[n])))
+    area = document.unfenced(report.area(document))
+    labelled = (found[1] for n in area if (found := _OUTCOME.match(document.lines[n])))
     return next(filter(None, [*words, *map(status_word, filter(report.is_filled, labelled))]), "")
 
 
 def questions(document: Document) -> dict[str, int]:
     """The number of each question under 待塔台決策, by its text."""
     section = report.section(document, report.QUESTIONS)
-    headings = (_QUESTION.match(document.lines[n]) for n in document.live(section.body if section else ()))
+    headings = (_QUESTION.match(document.lines[n]) for n in document.unfenced(section.body if section else ()))
     return {heading[2].strip(): int(heading[1]) for heading in headings if heading}
 
 
 def open_questions(document: Document) -> dict[str, int]:
-    answered = {int(found[1]) for n in document.live(document.body) if (found := _ANSWER.match(document.lines[n]))}
+    answered = {int(found[1]) for n in document.unfenced(document.body) if (found := _ANSWER.match(document.lines[n]))}
     return {text: number for text, number in questions(document).items() if text and number not in answered}
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from bot.text.orders import frontmatter
 from bot.text.orders.document import Document, Section
 from bot.text.orders.editing import stamp
-from bot.text.orders.names import highest_number, order_id
+from bot.text.orders.folder import highest_number, order_id
 from bot.text.orders.quoting import inline, one_line
 
 FILE_NAME = "_tower-state.md"
@@ -61,7 +61,7 @@ def set_todo(document: Document, order: str, entry: str) -> Document:
     """The one entry for this order, or with no `entry` none. It leads the summary, of which viewers show the top."""
     document, entry = _with_summary(document), one_line(entry)
     wanted = [f"- [ ] {order} {inline(entry)}"] if entry else []
-    ours = _ours(document)
+    ours = document.section(f"{_OURS}$")
     old = [n for n in (ours.body if ours else ()) if document.lines[n].startswith(f"- [ ] {order} ")]
     if [document.lines[n] for n in old] == wanted:
         return document
@@ -105,7 +105,7 @@ def _number_lines(document: Document) -> list[int]:
     """The first line that gives the highest order id, and the first that gives the next."""
     section = _section(document, _NUMBERS)
     found: dict[bool, int] = {}
-    for n in document.live(section.body if section else ()):
+    for n in document.unfenced(section.body if section else ()):
         line = document.lines[n]
         if re.search("(?i)工單|work ?order", line) and _PLAIN_ID.search(line):
             found.setdefault(bool(_SAYS_NEXT.search(line)), n)
@@ -115,7 +115,7 @@ def _number_lines(document: Document) -> list[int]:
 def _pause_records(document: Document) -> dict[str, list[int]]:
     records: dict[str, list[int]] = {}
     current: list[int] = []
-    for n in document.live(document.body):
+    for n in document.unfenced(document.body):
         if not (field := _PAUSE_FIELD.match(document.lines[n])):
             current = []
             continue
@@ -123,7 +123,3 @@ def _pause_records(document: Document) -> dict[str, list[int]]:
             current = records.setdefault(field[2].strip(), [])
         current.append(n)
     return records
-
-
-def _ours(document: Document) -> Section | None:
-    return document.section(f"{_OURS}$")
