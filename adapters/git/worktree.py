@@ -252,7 +252,11 @@ class Worktree:
         base = (await self.clone.git("merge-base", "HEAD", old_tip)).text.strip()
         if not base or await self.clone.is_in(base, new_tip):
             return False
-        return await self._all_or_nothing("rebase", "--autostash", *options, "--onto", new_tip, base)
+        moved = await self._all_or_nothing("rebase", "--autostash", *options, "--onto", new_tip, base)
+        # If uncommitted changes do not fit the new commits, git keeps them in the stash but leaves the conflict too.
+        if moved and (await self.clone.git("ls-files", "--unmerged")).stdout:
+            required(await self.clone.git("reset", "--quiet", "--hard"), "undo a conflict")
+        return moved
 
     async def _merge(self, name: str) -> bool:
         if await self._has(name):

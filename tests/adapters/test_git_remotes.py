@@ -65,6 +65,17 @@ async def test_a_released_secret_that_people_took_off_the_branch_stays_off(work)
     assert "A colleague's change" not in remote_log(work)
 
 
+async def test_uncommitted_changes_that_do_not_fit_a_rewritten_branch_wait_in_the_stash(work):
+    await work.prepare()
+    kept = commit(work.tree, {"b.txt": "b"})
+    commit(work.tree, {"half.txt": "half"})
+    await work.push()
+    (work.tree / "half.txt").write_text("more")
+    force(work, BRANCH, kept)
+    evidence = (await work.prepare()).evidence
+    assert (evidence.head, evidence.uncommitted, git(work.tree, "show", "stash:half.txt")) == (kept, [], "more")
+
+
 async def test_a_released_secret_needs_a_new_release_once_its_branch_was_deleted(work):
     await work.prepare()
     work.checkout.released = commit(work.tree, {"key": TOKEN})
