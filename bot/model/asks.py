@@ -135,8 +135,8 @@ class Ask(Struct):
     questions: list[Question] = []
     open_question: bool = False
     """The conversation's last reply ended in a question."""
-    replies: list[str] = []
-    """What those who decide have written while its questions were open."""
+    replies: dict[str, str] = {}
+    """What those who decide have written while its questions were open, by the reply's id."""
     pictures: list[Picture] = []
     """They go with its first post."""
     posts: list[AskPost] = []

@@ -71,6 +71,8 @@ class Checkout(Struct):
     """Empty, although a draft is open, when its command printed no URL."""
     followed: bool = False
     """The bot can see the draft's state."""
+    dropped: bool = False
+    """It has an open draft, but the summary no longer names its repository."""
     red_pipelines: int = 0
     heard: list[str] = []
     """The comments and pipelines that were acted on. A draft can stay open for longer than the store knows repeats."""
@@ -92,4 +94,4 @@ class Checkout(Struct):
 
     @property
     def changed(self) -> bool:
-        return bool(self.pushed or (self.evidence and self.evidence.commits))
+        return not self.dropped and bool(self.pushed or (self.evidence and self.evidence.commits))

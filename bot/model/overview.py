@@ -82,3 +82,4 @@ class Overview(Struct):
     tokens: int = 0
     parent: str | None = None
     after: list[str] = []
+    same_as: str = ""

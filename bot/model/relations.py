@@ -62,18 +62,15 @@ class PartTerms(Event, kw_only=True):
     start_at: float | None
     confirmation: Confirmation
     answers: list[Question]
-    remarks: list[str]
+    remarks: dict[str, str]
+    instructions: list[tuple[str, Person]]
+    """All that were given on the whole's card, each with its author."""
     after: list[str]
     """The ids of the parts that it follows."""
     may_start: bool
     paused: bool
     urgency: Urgency
     confidential: bool
-
-
-class PartInstructed(Event, kw_only=True):
-    text: str
-    by: Person
 
 
 class PartCancelled(Event, kw_only=True):

@@ -183,7 +183,10 @@ class Delivery(Struct):
     """The verdicts that the requester has been given."""
     shown: Shown = field(default_factory=Shown)
     shown_pictures: list[str] = []
-    accepted: bool = False
+    acceptance: Literal["none", "accepted", "voided"] = "none"
+    """`voided`: the work has changed since it was accepted, and the requester has not been told yet."""
+    outdated: bool = False
+    """The drafts hold the work for an earlier summary."""
     persons_pushes: dict[str, str] = {}
     """By repository: a commit that a person put on top of what the bot delivered."""
     told_of_pushes: dict[str, str] = {}
@@ -221,6 +224,10 @@ class Delivery(Struct):
     def heads(self) -> dict[str, str]:
         """The newest commit of each branch on the remote, by repository."""
         return {each.repo: each.pushed for each in self.checkouts if each.pushed} | self.persons_pushes
+
+    @property
+    def has_untold_push(self) -> bool:
+        return bool(self.persons_pushes) and self.persons_pushes != self.told_of_pushes
 
     @property
     def is_followed(self) -> bool:

@@ -135,6 +135,8 @@ class Plan(Struct):
     text: str = ""
     version: int = 0
     ui_change: bool = False
+    for_ui_change: bool = False
+    """The summary that it was made for said that the interface changes."""
     doubts: str = ""
     """What its review still found when the rounds ran out."""
     changes: str = ""
@@ -186,8 +188,8 @@ class Work(Struct):
     closeout: Closeout | None = None
     answers: list[Question] = []
     """The questions that are settled, each with its answer as `recommended`."""
-    remarks: list[str] = []
-    """What the requester wrote while questions were open. It outranks a recommendation."""
+    remarks: dict[str, str] = {}
+    """What the requester wrote while questions were open, by the reply's id. It outranks a recommendation."""
     instructions: list[Instruction] = []
     summary: str = ""
     """The text that is being worked on."""

@@ -11,16 +11,18 @@ _LABEL = re.compile(
 _NUMBERED = re.compile(
     r"[*_]*(?:[(（]\d{1,2}[)）]|\d{1,2}(?:\.(?!\d{1,2}(?:\s|$|%))|[．、)）]))(?:\*\*|__)?\s*|[①-⑳]\s*"
 )
+_FIRST_ITEM = re.compile(r"^(?:1[.．、)）](?!\d)|[(（]1[)）]|①)", re.MULTILINE)
 _BULLET = re.compile(r"[-*+•]\s+(?:\[[ x]\]\s+)?")
 _CIRCLED = re.compile(r"(?<=\S)[ \t]*(?=[①-⑳])")
 
 
 def criteria(summary: str) -> list[str]:
-    """The items of the list under the last label such as "Done when:". Without a label there are none."""
+    """The items of the list under the last label such as "Done when:". Without a label, the last numbered list."""
     summary = summary.replace("\r\n", "\n")
-    if not (labels := list(_LABEL.finditer(summary))):
+    starts = [label.end() for label in _LABEL.finditer(summary)] or [at.start() for at in _FIRST_ITEM.finditer(summary)]
+    if not starts:
         return []
-    text = summary[labels[-1].end() :].strip(" \t").strip("\n")
+    text = summary[starts[-1] :].strip(" \t").strip("\n")
     if text.lstrip().startswith("①") and not re.search(r"^[ \t]*②", text, re.MULTILINE):
         text = _CIRCLED.sub("\n", text)
     lines = text.splitlines()

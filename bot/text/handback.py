@@ -4,8 +4,9 @@ import re
 
 _LONGEST = 80
 _HANDS_BACK = re.compile(
-    r"(?:交|[还還])(?:[还還回]给?給?|[给給])(?:你|机器人|機器人|\s*@?reqbot)|(?:你|reqbot)\s*(?:可以)?(?:[继繼][续續]|接[着著])"
-    r"|hand(?:ing|ed)? (?:it|this|the branch)? ?back|(?:over|back) to you|all yours|you can (?:carry on|continue)",
+    r"(?:(?:交|[还還])(?:[还還回]给?給?|[给給])(?:你|机器人|機器人|\s*@?reqbot)|(?:你|reqbot)\s*(?:可以)?(?:[继繼][续續]|接[着著])"
+    r"|hand(?:ing|ed)? (?:it|this|the branch)? ?back|(?:over|back) to you|all yours|you can (?:carry on|continue))"
+    r"(?: now| @?reqbot|[做改弄了吧啦]|\W)*$",
     re.IGNORECASE,
 )
 _DOUBT = re.compile(

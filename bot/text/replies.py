@@ -10,7 +10,7 @@ from bot.text.consent.judge import TeamWords, judge
 if TYPE_CHECKING:
     from bot.model.settings import Words
 
-__all__ = ["Reading", "TeamWords", "consent_emoji", "ends_in_question", "read_reply"]
+__all__ = ["Reading", "TeamWords", "consent_emoji", "ends_in_question", "names_acceptance", "read_reply"]
 
 _BOT_MENTION = re.compile(BOT_MENTION, re.IGNORECASE)
 _OPENS_WITH_MENTION = re.compile(r"[\s*_\ufeff\u200b\u2060]*[@＠]\w")
@@ -59,6 +59,11 @@ def read_reply(text: str, team: "TeamWords | Words" = TeamWords()) -> Reading:  
         acceptance=verdict.accepts,
         goes_ahead="go_ahead" in verdict.phrases,
     )
+
+
+def names_acceptance(text: str) -> bool:
+    """Such words answer the bot's question. Everyday ones, such as "tested, looks good", may answer a colleague's."""
+    return bool(re.search("[验驗]收|accept", text, re.IGNORECASE))
 
 
 def ends_in_question(markdown: str) -> bool:

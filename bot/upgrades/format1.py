@@ -194,9 +194,8 @@ def _note_progress(r: Json) -> None:
         work["plan"]["shown"] = work["plan"]["text"]
     if is_building and phase != "acceptance" and work["built"] and not (phase == "fix" and approvals["shelved"]):
         work["news"] = [work["built"]]
-    delivery["accepted"] = any(
-        ask["kind"] == "merge" for ask in filter(None, (*approvals["asks"], approvals["shelved"]))
-    )
+    if any(ask["kind"] == "merge" for ask in filter(None, (*approvals["asks"], approvals["shelved"]))):
+        delivery["acceptance"] = "accepted"
 
     changed = [
         each for each in delivery["checkouts"] if each["evidence"] and (each["pushed"] or each["evidence"]["commits"])

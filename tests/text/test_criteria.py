@@ -20,7 +20,9 @@ from bot.text.criteria import criteria
         ("怎样算做好：\n① 甲\n② 同①一样", ["甲", "同①一样"]),
         ("怎样算做好：\n1.5 秒内打开", ["1.5 秒内打开"]),
         ("怎样算做好：\n1.甲\n2.30天内的订单", ["甲", "30天内的订单"]),
-        ("Done when the user is ready, we start.\n1. a step", []),
+        ("Done when the user is ready, we start.\n1. a step", ["a step"]),
+        ("要做：\n1. 加按钮\n\n验收：\n1. 甲\n2. 乙", ["甲", "乙"]),
+        ("Correct the heading.", []),
         ("怎样算做好：", []),
     ],
 )

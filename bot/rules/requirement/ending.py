@@ -23,6 +23,7 @@ def finish(
         inbox.drop(ctx)
         linked_cards.cancel_parts(ctx, r.relations.parts, by or r.requester)
         checkouts.tell_drafts(ctx, "draft.cancelled")
+    inbox.close_question(ctx)
     pauses.end(ctx)
     consent.drop_all(ctx)
     checkouts.drop_follow_ups(ctx)

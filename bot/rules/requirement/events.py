@@ -22,7 +22,7 @@ from bot.model.outcomes import (
     TurnFound,
     TurnStarted,
 )
-from bot.model.relations import Branched, Hotfix, PartCancelled, PartInstructed, PartNews, PartTerms, Relations
+from bot.model.relations import Branched, Hotfix, PartCancelled, PartNews, PartTerms, Relations
 from bot.model.remote_commands import RemoteCommand
 from bot.model.requirement import Requirement
 from bot.model.schedule import Granted, Held, MachineLost, Preempted, PreemptionOver, TitleChanged
@@ -37,7 +37,7 @@ from bot.rules.requirement.conversation import results
 from bot.rules.requirement.delivery import checkouts, follow_ups, git_jobs, takeover
 from bot.rules.requirement.relations import linked_cards, parts
 from bot.rules.requirement.thread import commands, remote_commands, replies, status
-from bot.rules.requirement.work import closeout, instructions, orders, pauses, pipeline, urgency, workers
+from bot.rules.requirement.work import closeout, orders, pauses, pipeline, urgency, workers
 from bot.text.cards import title_of
 from bot.text.results import InvalidResult
 
@@ -109,8 +109,6 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
             parts.hear_part(ctx, event)
         case PartTerms():
             parts.take_terms(ctx, event)
-        case PartInstructed() if not r.finished:
-            ctx.note(f"instructed.{instructions.add(ctx, event.text, event.by)}")
         case PartCancelled() if not r.finished:
             ending.finish(ctx, "cancelled", "end.cancelled", by=event.by)
         case MachineLost():

@@ -93,7 +93,7 @@ def order_brief(ctx: Context, step: Step) -> Message:
         earlier_summary=work.earlier_summary if is_rework else "",
         keeps_plan=r.summary.keeps_plan,
         answers=work.answers,
-        remarks=work.remarks,
+        remarks=list(work.remarks.values()),
         instructions=[
             {
                 "text": each.text,

@@ -9,6 +9,7 @@ from bot.rules import authority, budgets
 from bot.rules.requirement import figures
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
+from bot.rules.requirement.delivery import checkouts
 
 
 def record(ctx: Context, usage: Usage | None, recovering: bool = False) -> None:
@@ -36,6 +37,8 @@ def stops_work(ctx: Context) -> bool:
         cap = Amount(priced_usd=usd) if usd and r.spending.total.priced_usd >= usd else Amount(tokens=tokens or 0)
         body = ctx.words("budget.reached", spent=r.spending.total.public, cap=cap.public)
         asks.open(ctx, asks.new(ctx, "budget", body, to=authority.who_lets_in(ctx.settings), lane="work"))
+        for comment in r.delivery.taken_comments:
+            checkouts.answer(ctx, comment.repo, comment.discussion, "draft.has_to_wait")
     return True
 
 
@@ -44,8 +47,11 @@ def grant_more(ctx: Context, by: Person) -> bool:
     r = ctx.r
     if not (ask := asks.of_kind(r, "budget")):
         return False
-    if not authority.answers(ctx.settings, r, by, ask) and budgets.requirement_is_over(ctx.settings.budget, r.spending):
-        ctx.say("budget.not_yours", who=authority.approvers(ctx.settings))
+    # With no approvers, on-call was asked.
+    was_asked = any(authority.is_same(ctx.settings, by, each) for each in ask.audience)
+    may_grant = was_asked or authority.answers(ctx.settings, r, by, ask)
+    if not may_grant and budgets.requirement_is_over(ctx.settings.budget, r.spending):
+        ctx.say("budget.not_yours", who=ask.audience)
         return True
     if budgets.requirement_is_over(ctx.settings.budget, r.spending):
         r.spending.at_last_grant = r.spending.total

@@ -17,6 +17,7 @@ from bot.model.notice import NoticeType
 from bot.model.outcomes import Posted
 from bot.model.requirement import Requirement
 from bot.model.schedule import Lane
+from bot.model.work import PendingReply
 from bot.rules import authority
 from bot.rules.requirement.context import Context
 from bot.text.results import clip
@@ -101,9 +102,21 @@ def revise(ctx: Context, ask: Ask, questions: list[Question], open_question: boo
     renew(ctx, ask, lead)
 
 
-def note_replies(ask: Ask, replies: list[str]) -> None:
+def note_replies(ask: Ask, replies: list[PendingReply]) -> None:
     if ask.questions:
-        ask.replies = [*ask.replies, *map(clip, replies)][-_REPLIES_KEPT:]
+        ask.replies = latest_replies(ask.replies, replies)
+
+
+def latest_replies(kept: dict[str, str], new: list[PendingReply]) -> dict[str, str]:
+    replies = kept | {reply.id: clip(reply.text) for reply in new if reply.text}
+    return dict(list(replies.items())[-_REPLIES_KEPT:])
+
+
+def pass_questions_on(ctx: Context, ask: Ask) -> None:
+    """The plan or the delivery that they came with is being changed. They stay open, and come with the next one."""
+    if ask.questions and ask.kind in ("plan", "acceptance"):
+        ctx.r.conversation.questions, ctx.r.conversation.open_question = ask.questions, True
+        ctx.r.work.remarks |= ask.replies
 
 
 def next_serial(ctx: Context) -> int:
@@ -140,6 +153,7 @@ def withdraw(ctx: Context, which: Callable[[Ask], bool], *, uncover: bool = True
     for ask in [ask for ask in approvals.asks if which(ask)]:
         approvals.asks = [other for other in approvals.asks if other is not ask]
         _retire(ctx, ask)
+        pass_questions_on(ctx, ask)
         if ask.age == "overdue":
             ctx.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=None))
     if uncover and r.ask and r.ask is not top:

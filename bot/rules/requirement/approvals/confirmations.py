@@ -38,6 +38,8 @@ def settle(ctx: Context) -> None:
         elif verdict == "being_changed":
             ctx.say("consent.being_changed")
             checkouts.note_change(ctx, "visible")
+        elif ask and verdict == "stale" and ask.kind == "acceptance" and r.delivery.has_untold_push:
+            drafts.ask_again_after_push(ctx, ctx.words("consent.stale"))
         elif ask and verdict != "nothing" and yes.how != "auto":
             _explain(ctx, yes, ask, verdict)
 
@@ -57,7 +59,6 @@ def _confirm(ctx: Context, ask: Ask, yes: Consent) -> None:
     confirmation = Confirmation(ask.kind, ask.version, yes.author, yes.at or ctx.now, yes.how, yes.words, yes.anonymous)
     confirmation.answers = ask.questions if ask.has_recommendations and ask.rule.on_yes != "accept" else []
     ctx.r.approvals.confirmations.append(confirmation)
-    inbox.close_question(ctx)
     if ask.rule.on_yes == "accept":
         confirmation.commits = ctx.r.delivery.heads
     asks.record_answer(ctx, ask, ctx.words("confirmed", confirmation=confirmation, paused=bool(ctx.r.work.pause)))
@@ -69,6 +70,7 @@ def _act(ctx: Context, ask: Ask, confirmation: Confirmation) -> None:
     by = confirmation.by
     if ask.rule.on_yes not in ("answer_agent", "renew", "resume", "cancel"):  # these close it themselves
         asks.close(ctx, ask)
+    inbox.close_question(ctx)
     instructions.note_answers(ctx, ask, confirmation.answers)
     match ask.rule.on_yes:
         case "start_work" if ctx.r.summary.parts:
@@ -82,7 +84,7 @@ def _act(ctx: Context, ask: Ask, confirmation: Confirmation) -> None:
             drafts.accept(ctx, confirmation)
         case "renew":
             text = "\n".join(f"{each.text} → {each.recommended}" for each in ask.questions)
-            instructions.renew(ctx, "\n\n".join([text, *ask.replies]), by, ask.questions)
+            instructions.renew(ctx, "\n\n".join([text, *ask.replies.values()]), by, ask.questions)
         case "answer_agent":
             turns.answer(ctx, ask, allow=True, text=confirmation.words or "Use your own best judgement.")
         case "release" if isinstance(ask.about, GuardedCommit):

@@ -8,7 +8,7 @@ from bot.model.effects import ReadCard
 from bot.model.outcomes import CardRead
 from bot.rules import authority
 from bot.rules.requirement.context import Context
-from bot.text.replies import consent_emoji
+from bot.text.replies import consent_emoji, names_acceptance
 
 Refusal = Literal["stale", "elsewhere", "unshown", "covered", "crosstalk", "not_yours", "say_accepted", "being_changed"]
 Verdict = Literal["nothing", "wait", "read", "feedback", "confirm"] | Refusal
@@ -31,6 +31,8 @@ def judge(ctx: Context, consent: Consent, ask: Ask | None) -> Verdict:
         return "wait" if seen is None else _why_unseen(consent, ask)
     if verdict := _by_meaning(consent, ask):
         return verdict
+    if ask.kind == "acceptance" and r.delivery.has_untold_push:
+        return "stale"
     if ask.rule.discussed and r.conversation.is_busy:
         return "wait"
     if consent.card != "read":
@@ -164,7 +166,9 @@ def _by_meaning(consent: Consent, ask: Ask) -> Verdict | None:
 
 
 def _may_be_for_someone_else(ctx: Context, consent: Consent, ask: Ask) -> bool:
-    if consent.how != "typed" or consent.mentions_bot or consent.acceptance or consent.saw is not None:
+    if consent.how != "typed" or consent.mentions_bot or consent.saw is not None:
+        return False
+    if consent.acceptance and names_acceptance(consent.words) and not ctx.r.thread.shared:
         return False
     shown, me = _last_shown_before(consent, ask), ctx.settings.identity(consent.author)
     assert shown is not None and consent.at is not None

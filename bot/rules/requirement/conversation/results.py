@@ -43,6 +43,8 @@ def read(ctx: Context, ended: TurnEnded) -> TalkResult:
         raise InvalidResult("work that has begun, or is a part already, cannot be split; use `new_card` for the rest")
     if result.same_as and not ended.same_as and not r.was_confirmed:
         raise InvalidResult("`same_as` must be the id of one of the other cards that the prompt lists")
+    if ended.same_as and ended.same_as.same_as == r.id:
+        raise InvalidResult(f"{ended.same_as.id} has ended as a repeat of this card, so leave `same_as` out")
     return result
 
 
@@ -68,7 +70,7 @@ def take(ctx: Context, result: TalkResult, ended: TurnEnded) -> None:
     if result.same_as and ended.same_as and not r.was_confirmed:
         _end_as_repeat(ctx, ended.same_as, lead)
     elif summaries.needs_confirming(ctx, summary):
-        summaries.put_to_requester(ctx, summary, result, lead)
+        summaries.put_to_requester(ctx, summary, result, lead, decided)
         if result.instruction:
             instructions.add(ctx, result.instruction, decided[-1].author)
     else:
@@ -90,13 +92,14 @@ def _carry_on(ctx: Context, result: TalkResult, lead: Message | None, decided: l
         asks_more or result.action or result.silent
     )
     if decided and ask and ask.lane == "work" and is_answer:
-        texts = dict.fromkeys(filter(None, [*ask.replies, written, result.instruction]))
+        texts = dict.fromkeys(filter(None, [*ask.replies.values(), written, result.instruction]))
         instructions.renew(ctx, clip("\n\n".join(texts), limits.REPLY_CHARACTERS), decided[-1].author)
         ctx.post(ctx.words("answer", lead=lead, instructed="renewed", questions=[]), "answer")
         return
     if ask:
-        asks.note_replies(ask, [reply.text for reply in decided])
-    instructed = instructions.add(ctx, result.instruction, decided[-1].author) if result.instruction else ""
+        asks.note_replies(ask, decided)
+    instruction = result.instruction or (None if ask else _answer_to_questions(ctx, result, decided))
+    instructed = instructions.add(ctx, instruction, decided[-1].author) if instruction else ""
     if f"instructed.{instructed}" in instructions.ONLY_NOTED and not ask:
         ctx.note(f"instructed.{instructed}")
         instructed = ""
@@ -110,9 +113,23 @@ def _carry_on(ctx: Context, result: TalkResult, lead: Message | None, decided: l
             ctx, asks.new(ctx, "business", None, questions=result.business_questions or [], open_question=True), lead
         )
     else:
+        if ask and ask is r.ask:
+            asks.pass_questions_on(ctx, ask)
+            ask.questions = []
         _reply(ctx, result, words)
     if not r.summary.text and not r.ask and r.phase == "clarify":
         _end_as_answered(ctx)
+
+
+def _answer_to_questions(ctx: Context, result: TalkResult, decided: list[PendingReply]) -> str:
+    """For questions that were asked while the work went on. When they are closed, the workers get her answer."""
+    questions = ctx.r.conversation.questions
+    if not (questions and decided and ctx.r.was_confirmed):
+        return ""
+    if result.business_questions != []:
+        instructions.note_remarks(ctx, decided)
+        return ""
+    return clip("\n".join([*(each.text for each in questions), *(f"→ {reply.text}" for reply in decided)]))
 
 
 def _end_as_answered(ctx: Context) -> None:

@@ -6,6 +6,8 @@ from bot.model.cards import Message
 from bot.model.relations import PartTerms
 from bot.model.requirement import Requirement, Summary
 from bot.model.results import TalkResult
+from bot.model.stages import STAGES
+from bot.model.work import PendingReply
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import slots
 from bot.rules.requirement.approvals import asks, consent
@@ -46,6 +48,8 @@ def needs_confirming(ctx: Context, new: Summary) -> bool:
     old = ctx.r.summary
     if ctx.r.phase in ("clarify", "answered"):
         return bool(new.text) and new != old
+    if new.ui_change and not old.ui_change and STAGES[ctx.r.phase].column == "plan":
+        return True
     targets = {old.target, *(each.target for each in ctx.r.checkouts)}
     return (new.text, new.parts, set(new.repos)) != (old.text, old.parts, set(old.repos)) or new.target not in targets
 
@@ -60,12 +64,17 @@ def keep_settings(ctx: Context, summary: Summary) -> None:
         ctx.note("booked", start_at=summary.start_at)
 
 
-def put_to_requester(ctx: Context, summary: Summary, result: TalkResult, lead: Message | None) -> None:
+def put_to_requester(
+    ctx: Context, summary: Summary, result: TalkResult, lead: Message | None, decided: list[PendingReply]
+) -> None:
     r, old = ctx.r, ctx.r.summary
     halted, is_first_ask = r.phase not in ("clarify", "answered"), not asks.of_kind(r, "requirement")
     # A change of defaults alone answers no question.
-    still_open = [] if result.summary or not (asked := asks.of_kind(r, "requirement")) else asked.questions
-    questions = still_open if result.business_questions is None else result.business_questions
+    still_open = None if result.summary else asks.of_kind(r, "requirement")
+    if still_open:
+        asks.note_replies(still_open, decided)
+    questions = still_open.questions if still_open else []
+    questions = questions if result.business_questions is None else result.business_questions
     changes = [*([] if halted else old.changes), *filter(None, [result.changes])][-_CHANGES_KEPT:]
     keeps_plan = result.keeps_plan if summary.text != old.text or halted else old.keeps_plan
     new = replace(summary, changes=changes, keeps_plan=keeps_plan and _plan_can_stay(r, summary))
@@ -81,12 +90,13 @@ def put_to_requester(ctx: Context, summary: Summary, result: TalkResult, lead: M
         removed=[line for line in old_lines if line.strip() and line not in lines],
         new_parts=summary.parts != old.parts,
         new_defaults=_defaults(summary) != _defaults(old),
-        halted=halted and not r.relations.parts,
+        halted=halted,
         urgent=r.urgent,
         targets=[target for repo in summary.repos if (target := r.relations.default_targets.get(repo))],
         confidential=r.confidential,
     )
     ask = asks.new(ctx, "requirement", body, version=r.summary.version, questions=questions)
+    ask.replies = still_open.replies if still_open else {}
     ask.open_question = ends_in_question(result.reply or "")
     ask.deadline = consent.auto_confirm_at(ctx, ask)
     asks.open(ctx, ask, lead, counts=is_first_ask)
@@ -104,6 +114,7 @@ def _adopt(ctx: Context, summary: Summary) -> None:
     r = ctx.r
     if r.phase not in ("clarify", "answered"):
         pipeline.drop_step(ctx)
+        checkouts.give_back_follow_ups(ctx)
         checkouts.tell_drafts(ctx, "draft.out_of_date")
     asks.withdraw(ctx, lambda ask: ask.kind != "reopen", uncover=False)
     r.summary = replace(summary, version=r.summary.version + 1)
@@ -116,7 +127,7 @@ def _adopt(ctx: Context, summary: Summary) -> None:
 def _plan_can_stay(r: Requirement, summary: Summary) -> bool:
     """Not if the interface now changes and the requester has confirmed no plan for that."""
     plan, is_same_place = r.work.plan, set(summary.repos) == {each.repo for each in r.checkouts}
-    return plan.settled and is_same_place and (plan.ui_change or not summary.ui_change or r.summary.ui_change)
+    return plan.settled and is_same_place and (plan.ui_change or not summary.ui_change or plan.for_ui_change)
 
 
 def _defaults(summary: Summary) -> tuple[object, ...]:

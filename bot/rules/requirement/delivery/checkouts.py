@@ -31,7 +31,19 @@ def match_summary(ctx: Context) -> None:
         if not old or (summary.target and summary.target != old.target and not old.draft_state):
             by_repo[repo] = _new(ctx, repo, f"-v{summary.version}" if old else "")
     delivery.checkouts = [by_repo.pop(repo) for repo in summary.repos] + list(by_repo.values())
-    delivery.change = "visible"
+    delivery.change, delivery.outdated = "visible", any(each.draft_state for each in delivery.checkouts)
+    for each in delivery.checkouts:
+        was_dropped, each.dropped = each.dropped, each.repo not in summary.repos and each.draft_state == "opened"
+        if each.dropped and not was_dropped:
+            answer(ctx, each.repo, "", "draft.dropped")
+
+
+def hide_title(ctx: Context) -> None:
+    """A card may become confidential after its branch was named, and before anyone has seen that name."""
+    for checkout in ctx.r.checkouts:
+        new = _new(ctx, checkout.repo, "")
+        if not checkout.pushed and checkout.wanted and checkout.wanted[0] != new.branch:
+            checkout.branch, checkout.wanted, checkout.ready = new.branch, (new.branch, checkout.wanted[1]), False
 
 
 def prepare_early(ctx: Context) -> None:
@@ -119,6 +131,12 @@ def remember_comments(ctx: Context, comments: list[FollowUp]) -> None:
         for each in comments
     ]
     ctx.r.delivery.answered = [*ctx.r.delivery.answered, *kept][-_COMMENTS_KEPT:]
+
+
+def give_back_follow_ups(ctx: Context) -> None:
+    """Their fix has ended without answering them, so the next one takes them."""
+    for follow_up in ctx.r.delivery.follow_ups:
+        follow_up.taken = bool(follow_up.answer)
 
 
 def drop_comment(ctx: Context, comment: FollowUp) -> None:

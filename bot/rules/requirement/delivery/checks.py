@@ -14,6 +14,8 @@ from bot.text.criteria import criteria
 
 def prepare(ctx: Context) -> bool:
     """Whether every worktree is ready; if not, the next is being made so."""
+    if ctx.r.confidential:
+        checkouts.hide_title(ctx)
     checkout = next((each for each in ctx.r.checkouts if not each.ready), None)
     if checkout:
         checkouts.start_git_job(ctx, Prepare(requirement=ctx.r.id, checkout=checkout))

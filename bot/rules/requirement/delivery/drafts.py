@@ -68,10 +68,11 @@ def opened(ctx: Context, checkout: Checkout, outcome: Drafted) -> None:
 
 def edition(r: Requirement) -> str:
     """Changes whenever the descriptions have to be written again."""
+    taken_over = ["taken over"] if r.work.takeover else []
     if r.confidential:
-        return " ".join(["confidential", *(each.pushed for each in r.checkouts)])
+        return " ".join(["confidential", *(each.pushed for each in r.checkouts), *taken_over])
     drafts = (f"{each.pushed} {each.draft_url}" for each in r.delivery.deliverable)
-    return " ".join([str(r.summary.version), *drafts, *(["taken over"] if r.work.takeover else [])])
+    return " ".join([str(r.summary.version), *drafts, *taken_over])
 
 
 def accept(ctx: Context, confirmation: Confirmation) -> None:
@@ -79,19 +80,29 @@ def accept(ctx: Context, confirmation: Confirmation) -> None:
     if not r.delivery.is_followed:
         ending.finish(ctx, "complete", "end.accepted")
         return
-    r.delivery.accepted, r.delivery.told_of_pushes = True, dict(r.delivery.persons_pushes)
+    r.delivery.acceptance, r.delivery.told_of_pushes = "accepted", dict(r.delivery.persons_pushes)
     checkouts.tell_drafts(ctx, "draft.accepted", confirmation=confirmation)
-    who = authority.approvers(ctx.settings) or reviewers(ctx) or authority.staff(ctx.settings)
-    asks.open(ctx, asks.new(ctx, "merge", None, to=who), counts=False)
+    _ask_to_merge(ctx)
 
 
-def ask_again_after_push(ctx: Context) -> None:
+def void_outdated_acceptance(ctx: Context) -> None:
+    """It was for certain commits. The drafts are told as soon as those are not what would be merged."""
+    r, delivery = ctx.r, ctx.r.delivery
+    if delivery.acceptance == "accepted":
+        accepted = next(each for each in reversed(r.approvals.confirmations) if each.kind == "acceptance")
+        if accepted.commits != delivery.heads or delivery.outdated:
+            delivery.acceptance = "voided"
+            checkouts.tell_drafts(ctx, "draft.no_longer_accepted", requester=r.requester)
+
+
+def ask_again_after_push(ctx: Context, lead: Message | None = None) -> None:
     """A person has pushed, so what was tried and what was accepted is no longer what would be merged."""
     delivery = ctx.r.delivery
     delivery.told_of_pushes = dict(delivery.persons_pushes)
     asks.withdraw(ctx, lambda ask: ask.follows_delivery, uncover=False)
-    body = ctx.words("ask.body.pushed_by_person", was_accepted=_void_acceptance(ctx))
-    asks.open(ctx, asks.new(ctx, "acceptance", body, version=delivery.count), counts=False)
+    body = ctx.words("ask.body.pushed_by_person", was_accepted=_clear_acceptance(ctx))
+    ask = asks.new(ctx, "acceptance", body, version=delivery.count, questions=inbox.take_questions(ctx))
+    asks.open(ctx, ask, lead, counts=False)
 
 
 def show_preview(ctx: Context, event: DraftDeployed) -> None:
@@ -119,8 +130,16 @@ def _deliver(ctx: Context) -> None:
     taken_in = {commit.sha for each in r.checkouts if each.evidence for commit in each.evidence.commits}
     delivery.persons_pushes = {repo: sha for repo, sha in delivery.persons_pushes.items() if sha not in taken_in}
     change, delivery.change = delivery.change, "none"
+    was_asked_for = bool(r.work.undelivered_instructions)
     verdicts, news = _verdicts(r), pipeline.take_news(ctx)
-    if change == "none" and asks.unshelve(ctx):
+    void_outdated_acceptance(ctx)
+    if delivery.acceptance == "accepted" and verdicts == delivery.told:
+        if was_asked_for and news:
+            ctx.post(ctx.words("reply", text="\n\n".join(news)), "answer")
+        if not asks.unshelve(ctx):
+            _ask_to_merge(ctx)
+        return
+    if change == "none" and delivery.acceptance == "none" and asks.unshelve(ctx):
         return
     if shelved and change == "internal" and shelved.kind == "acceptance" and verdicts == delivery.told:
         asks.unshelve(ctx)
@@ -128,12 +147,12 @@ def _deliver(ctx: Context) -> None:
         return
     asks.clear_shelf(ctx)
     delivery.count, delivery.told_of_pushes = delivery.count + 1, {}
-    delivery.shown = Shown(news, [each for each in verdicts if each not in delivery.told], _void_acceptance(ctx))
+    delivery.shown = Shown(news, [each for each in verdicts if each not in delivery.told], _clear_acceptance(ctx))
     delivery.told = verdicts
     pictures = [*delivery_pictures(delivery.replays), *r.work.pictures]
-    pictures = [each for each in pictures if each.id not in delivery.shown_pictures][:PICTURES_A_DELIVERY]
+    pictures = [each for each in pictures if each.id not in delivery.shown_pictures]
     delivery.shown_pictures += [each.id for each in pictures]
-    ask = asks.new(ctx, "acceptance", _delivery(ctx), version=delivery.count, pictures=pictures)
+    ask = asks.new(ctx, "acceptance", _delivery(ctx), version=delivery.count, pictures=pictures[:PICTURES_A_DELIVERY])
     ask.questions = inbox.take_questions(ctx)
     asks.open(ctx, ask)
     if delivery.count == 1 and (showing := reviewers(ctx)):
@@ -141,18 +160,21 @@ def _deliver(ctx: Context) -> None:
         ctx.notify("draft_ready", words, showing, groups_know=True, merge_requests=r.draft_urls)
 
 
-def _void_acceptance(ctx: Context) -> bool:
-    """Whether there was one."""
-    was_accepted, ctx.r.delivery.accepted = ctx.r.delivery.accepted, False
-    if was_accepted:
-        checkouts.tell_drafts(ctx, "draft.no_longer_accepted", requester=ctx.r.requester)
-    return was_accepted
+def _ask_to_merge(ctx: Context) -> None:
+    who = authority.approvers(ctx.settings) or reviewers(ctx) or authority.staff(ctx.settings)
+    asks.open(ctx, asks.new(ctx, "merge", None, to=who), counts=False)
+
+
+def _clear_acceptance(ctx: Context) -> bool:
+    """The requester is being asked again. Returns whether she has to be told that her acceptance no longer holds."""
+    was, ctx.r.delivery.acceptance = ctx.r.delivery.acceptance, "none"
+    return was == "voided"
 
 
 def _verdicts(r: Requirement) -> list[str]:
     """All that a delivery says of whether the work is right."""
     flaws = [f"flaw {text}" for text in (r.work.unfinished, r.work.unresolved, r.work.plan.doubts) if text]
-    checks = [f"check {each.repo} {each.check.outcome if each.check else ''}" for each in r.delivery.deliverable]
+    checks = [f"check {each.repo} {each.check.outcome if each.check else ''}" for each in r.checkouts if each.changed]
     return [*flaws, *checks, *map(_verdict, r.delivery.evidence)]
 
 
@@ -205,7 +227,7 @@ def _description(ctx: Context, checkout: Checkout) -> Message:
         "draft.description",
         **_facts(ctx),
         answers=r.work.answers,
-        remarks=r.work.remarks,
+        remarks=list(r.work.remarks.values()),
         built=r.work.built,
         details=r.work.details,
         reviewed=r.work.reviewed,

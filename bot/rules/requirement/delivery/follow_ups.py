@@ -24,7 +24,7 @@ from bot.rules.requirement.relations import linked_cards
 from bot.rules.requirement.work import pauses, pipeline
 from bot.text.commands import Command
 from bot.text.handback import hands_back
-from bot.text.replies import read_reply
+from bot.text.replies import Reading, read_reply
 
 _GATHER_SECONDS = 2
 """Comments that arrive together make one order."""
@@ -45,6 +45,8 @@ def hear(ctx: Context, event: DraftEvent) -> None:
             pass
         case DraftChanged():
             checkout.draft_state = event.state
+        case _ if checkout.dropped:
+            pass
         case DraftComment() if authority.is_member(ctx.settings, event.author):
             _commented(ctx, checkout, event)
         case DraftPushed() if event.commit not in checkout.own_commits:
@@ -70,6 +72,7 @@ def advance(ctx: Context) -> None:
     states = {checkout.draft_state for checkout in r.checkouts if checkout.changed}
     if r.finished:
         return
+    drafts.void_outdated_acceptance(ctx)
     if "closed" in states:
         ending.finish(ctx, "cancelled", "end.draft_closed")
     elif states == {"merged"}:
@@ -105,7 +108,7 @@ def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
     command = reading.command if reading.command and reading.command.name not in ("note", "renew") else None
     # A bare LGTM leaves nothing to change or to answer.
     is_remark = comment.opens_discussion and is_reviewer and reading.kind == "feedback" and not reading.acceptance
-    is_handback = is_reviewer and r.work.takeover and hands_back(comment.text)
+    is_handback = is_reviewer and _hands_back(ctx, comment, reading)
     if not (reading.command or reading.mentions_bot or is_remark or is_handback):
         return
     checkout.heard.append(comment.once)
@@ -132,6 +135,23 @@ def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
         _add(ctx, follow_up)
         if r.work.takeover and reading.mentions_bot:
             answer("draft.kept_for_handback")
+        elif reading.mentions_bot and (r.work.pause or asks.of_kind(r, "budget")):
+            answer("draft.has_to_wait")
+        if r.phase == "push" and r.delivery.git_job and not r.work.takeover:
+            # A push that is still being tried must not overtake it.
+            checkouts.drop_git_job(ctx)
+            asks.withdraw(ctx, lambda ask: ask.kind == "stop" and ask.lane == "work")
+
+
+def _hands_back(ctx: Context, comment: DraftComment, reading: Reading) -> bool:
+    """Without a mention of the bot, "over to you" may be meant for a colleague."""
+    taken = ctx.r.work.takeover
+    if not taken or not hands_back(comment.text):
+        return False
+    is_for_nobody_else = "@" not in comment.text and (
+        comment.opens_discussion or comment.discussion == taken.discussion
+    )
+    return reading.mentions_bot or (is_for_nobody_else and authority.is_same(ctx.settings, comment.author, taken.by))
 
 
 def _run(ctx: Context, command: Command, comment: DraftComment) -> str:
@@ -182,8 +202,8 @@ def _add(ctx: Context, follow_up: FollowUp) -> None:
 def _is_push_news(r: Requirement) -> bool:
     """A person's push always voids an acceptance. Otherwise she hears only of the first, and not during a takeover."""
     delivery = r.delivery
-    is_untold = delivery.persons_pushes and delivery.persons_pushes != delivery.told_of_pushes
-    return bool(is_untold and (delivery.accepted or not (delivery.told_of_pushes or r.work.takeover)))
+    is_first = not (delivery.told_of_pushes or r.work.takeover)
+    return delivery.has_untold_push and (delivery.acceptance == "voided" or is_first)
 
 
 def _is_fix_due(ctx: Context) -> bool:
@@ -198,7 +218,8 @@ def _merged(ctx: Context) -> None:
     overtaken = [each.text for each in r.delivery.follow_ups if each.kind == "comment" and is_bots]
     overtaken += [each.text for each in r.work.undelivered_instructions]
     confirmed = max(each.version for each in r.approvals.confirmations if each.kind == "requirement")
-    if r.summary.version > confirmed or (is_bots and (STAGES[r.phase].column == "plan" or r.phase == "build")):
+    is_rebuilding = r.delivery.outdated or STAGES[r.phase].column == "plan" or r.phase == "build"
+    if r.summary.version > confirmed or (is_bots and is_rebuilding):
         overtaken.append(r.summary.text)
     ending.finish(ctx, "complete", "end.merged", overtaken=bool(overtaken))
     if overtaken:

@@ -24,10 +24,11 @@ def push(ctx: Context) -> None:
         follow_ups.start_fix(ctx)
     elif not checks.prepare(ctx):
         return
-    elif not delivery.unpushed:
-        stages.advance(ctx, "done")
     elif {delivery.checked, delivery.verified, delivery.reviewed} != {r.revision}:
         stages.advance(ctx, "changed")
+    elif not delivery.unpushed:
+        delivery.outdated = False
+        stages.advance(ctx, "done")
     else:
         checkout = delivery.unpushed[0]
         is_unread = checkout.draft_state and checkout.followed and ctx.draft_was_read != checkout.repo

@@ -10,7 +10,7 @@ from bot.rules.requirement import stages
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.delivery import checkouts, checks, drafts
-from bot.rules.requirement.work import pauses, workers
+from bot.rules.requirement.work import pauses, pipeline, workers
 
 
 def begin(ctx: Context, takeover: Takeover) -> None:
@@ -20,8 +20,6 @@ def begin(ctx: Context, takeover: Takeover) -> None:
     elif not any(each.evidence for each in r.checkouts):
         ctx.say("takeover.no_branch")
     else:
-        # What the draft's own fix was for is now the person's to deal with.
-        r.delivery.follow_ups = [each for each in r.delivery.follow_ups if each.kind == "comment"]
         pauses.hold(ctx, Pause("", ctx.now, takeover=takeover))
         asks.withdraw(ctx, lambda ask: ask.lane == "work" and not ask.rule.discussed)
         if asks.of_kind(r, "acceptance"):
@@ -32,13 +30,19 @@ def begin(ctx: Context, takeover: Takeover) -> None:
 
 def begin_as_asked(ctx: Context, step: Step, result: WorkResult) -> bool:
     """A worker has read in a comment that its author wants the branch. False if no reviewer wrote one."""
-    asking = next((each for each in reversed(ctx.r.delivery.taken_comments) if each.reviewer), None)
-    if not asking or not asking.reviewer:
+    by_reviewers = {number: each for number, each in enumerate(ctx.r.delivery.taken_comments, 1) if each.reviewer}
+    answered = [by_reviewers[each.comment] for each in result.answers if each.comment in by_reviewers]
+    candidates = answered or list(by_reviewers.values())
+    if not candidates or not (asking := candidates[0]).reviewer:
         return False
+    others = [each for each in ctx.r.delivery.follow_ups if not each.answer]
     # Whatever it says of its status, its order is over, and the rest is the person's.
     workers.take(ctx, step, replace(result, status="done", business_questions=[]))
     begin(ctx, Takeover(asking.reviewer, repo=asking.repo, discussion=asking.discussion))
-    checkouts.drop_comment(ctx, asking)
+    for each in others:
+        each.taken, each.answer = False, ""
+    if len(candidates) == 1:
+        checkouts.drop_comment(ctx, asking)
     return True
 
 
@@ -85,10 +89,14 @@ def hand_back(ctx: Context, by: Person) -> None:
     ctx.journal("handback", by=by)
     asks.withdraw(ctx, lambda ask: ask.kind == "release")
     checkouts.drop_git_job(ctx)
-    checkouts.fetch_again(ctx)
+    pipeline.fresh_rounds(ctx)
     pauses.resume(ctx)
     if r.phase == "acceptance":
         asks.shelve(ctx)
         stages.advance(ctx, "changed")
     elif r.phase == "merge_request":
         stages.advance(ctx, "retry")
+    if r.closed:
+        pauses.card_closed(ctx)
+    elif r.relations.terms and r.relations.terms.paused:
+        pauses.hold(ctx, Pause("", ctx.now, with_whole=True))

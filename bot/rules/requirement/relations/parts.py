@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.model import addresses
 from bot.model.asks import StrandedParts
 from bot.model.cards import Person
-from bot.model.relations import NewCard, PartInstructed, PartNews, PartOfWhole, PartTerms
+from bot.model.relations import NewCard, PartNews, PartOfWhole, PartTerms
 from bot.model.results import Part
 from bot.model.work import Pause
 from bot.rules.requirement import ending, stages
@@ -18,12 +18,13 @@ from bot.rules.requirement.work import instructions, pauses, pipeline
 
 
 def start(ctx: Context, by: Person) -> None:
-    """After a yes to the whole. A part that an earlier version had under the same title keeps its card."""
+    """After a yes to the whole. A part that an earlier version had with the same summary or title keeps its card."""
     r, relations = ctx.r, ctx.r.relations
     earlier = {each.part.title: each for each in relations.parts if each.phase != "cancelled"}
     relations.parts = []
     for number, part in enumerate(r.summary.parts, 1):
-        known = earlier.pop(part.title, None)
+        same_work = (title for title, each in earlier.items() if each.part.summary == part.summary)
+        known = earlier.pop(next(same_work, part.title), None)
         if known and (known.phase != "done" or known.part.summary == part.summary):
             known.part = part
         else:
@@ -57,15 +58,12 @@ def hear_part(ctx: Context, news: PartNews) -> None:
 def advance(ctx: Context) -> None:
     """Tell the parts how things stand, ask about those that follow a cancelled one, and end with the last."""
     r, parts = ctx.r, ctx.r.relations.parts
-    if r.phase != "parts":
-        return
     for each in parts:
-        if each.id and not each.finished and (terms := _terms(ctx, each)) != each.terms:
+        if each.id and not each.finished and (terms := _terms(ctx, each)) and terms != each.terms:
             each.terms = terms
             ctx.change.send(addresses.requirement(each.id), terms)
-    for instruction in instructions.take_all(ctx):
-        for each in [each for each in parts if each.id and not each.finished]:
-            ctx.change.send(addresses.requirement(each.id), PartInstructed(text=instruction.text, by=instruction.by))
+    if r.phase != "parts":
+        return
     stranded, ask = _stranded(parts), asks.of_kind(r, "parts")
     about = StrandedParts([each.id for each in stranded])
     if ask and ask.about != about:
@@ -107,11 +105,18 @@ def take_terms(ctx: Context, terms: PartTerms) -> None:
         return
     old, r.relations.terms = r.relations.terms, terms
     r.confidential |= terms.confidential
-    is_new = not old or replace(old.part, after=[]) != replace(terms.part, after=[])
+    has_moved = old and (old.repos, old.target) != (terms.repos, terms.target) and not r.draft_urls
+    is_new = not old or has_moved or replace(old.part, after=[]) != replace(terms.part, after=[])
     if is_new:
         summaries.adopt_part(ctx, terms)
         asks.adopt_confirmation(ctx, terms.confirmation)
         instructions.inherit(ctx, terms)
+    elif old and terms.start_at != old.start_at:
+        summaries.keep_settings(ctx, replace(r.summary, start_at=terms.start_at))
+    for id in old.remarks.keys() - terms.remarks.keys() if old else ():
+        instructions.forget_remark(ctx, id)
+    for text, by in terms.instructions[len(old.instructions) if old else 0 :]:
+        ctx.note(f"instructed.{instructions.add(ctx, text, by)}")
     if terms.urgency and terms.urgency != (old and old.urgency):
         slots.raise_urgency(ctx, terms.urgency)
     if terms.paused and not r.work.pause:
@@ -131,8 +136,11 @@ def tell_whole(ctx: Context) -> None:
             ctx.change.send(addresses.requirement(relations.parent), news)
 
 
-def _terms(ctx: Context, own: PartOfWhole) -> PartTerms:
+def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
     r = ctx.r
+    if r.phase != "parts":
+        # A changed summary waits for its yes, and until then the parts stand still.
+        return None if r.finished or not own.terms else replace(own.terms, paused=True, confidential=r.confidential)
     earlier = [r.relations.parts[number - 1] for number in own.part.after]
     return PartTerms(
         part=own.part,
@@ -141,7 +149,8 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms:
         start_at=r.summary.start_at,
         confirmation=next(each for each in reversed(r.approvals.confirmations) if each.kind == "requirement"),
         answers=r.work.answers,
-        remarks=r.work.remarks,
+        remarks=dict(r.work.remarks),
+        instructions=[(each.text, each.by) for each in r.work.instructions],
         after=[each.id for each in earlier if each.id],
         may_start=all(each.phase == "done" or each.waived for each in earlier),
         paused=bool(r.work.pause),

@@ -79,12 +79,15 @@ def _carry_out(ctx: Context, command: Command, said: Said, person: Person) -> No
             retries.retry(ctx, person)
         case "cancel":
             ending.finish(ctx, "cancelled", "end.cancelled", by=person)
+        case "done" | "renew" if r.work.takeover:
+            ctx.say("takeover.stands", by=r.work.takeover.by)
         case "done":
             closeout.request(ctx, argument, person)
         case "handover":
             _start_hand_over(ctx, command, said, person)
         case "accept" if (asked := r.ask or r.approvals.shelved) and asked.kind == "acceptance":
-            consent.add(ctx, Consent(said.id, person, "typed", said.text, said.at, said.saw, acceptance=True))
+            yes = Consent(said.id, person, "typed", said.text, said.at, said.saw, acceptance=True, mentions_bot=True)
+            consent.add(ctx, yes)
         case "accept":
             ctx.say("command.nothing_to_accept", accepted=bool(asks.of_kind(r, "merge")))
         case "takeover":

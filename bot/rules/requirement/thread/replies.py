@@ -104,6 +104,7 @@ def erase(ctx: Context, id: str) -> None:
     r = ctx.r
     consent.forget(ctx, id)
     inbox.forget(ctx, id)
+    instructions.forget_remark(ctx, id)
     r.thread.attachments = [each for each in r.thread.attachments if each.ref not in r.thread.files_of.get(id, ())]
     ctx.change.rewrite(addresses.thread(r.id), Line, lambda line: Line(line.at, line.author) if line.id == id else line)
 
@@ -159,7 +160,10 @@ def _is_a_yes(r: Requirement, reading: Reading) -> bool:
 def _give_feedback(ctx: Context, said: Said, person: Person, is_aside: bool) -> None:
     r, ask = ctx.r, ctx.r.ask
     decides = authority.decides(ctx.settings, r, person)
-    on_words = _what_words_do(ctx, ask, person) if ask and not is_aside and not said.edit else "conversation"
+    # In a shared thread people go on talking among themselves.
+    is_addressed = authority.is_same(ctx.settings, person, r.requester) or mentions_bot(said.text) or said.echo
+    is_for_bot = not is_aside and (is_addressed or not r.thread.shared)
+    on_words = _what_words_do(ctx, ask, person) if ask and is_for_bot and not said.edit else "conversation"
     if ask and on_words == "withdraw":
         asks.close(ctx, ask)
     if ask and on_words == "answer_agent":
@@ -169,8 +173,7 @@ def _give_feedback(ctx: Context, said: Said, person: Person, is_aside: bool) -> 
     elif on_words == "instruct":
         ctx.say(f"instructed.{instructions.add(ctx, said.text, person)}")
     else:
-        is_addressed = authority.is_same(ctx.settings, person, r.requester) if r.thread.shared else decides
-        wakes = not is_aside and (is_addressed or mentions_bot(said.text) or (decides and said.echo))
+        wakes = is_for_bot and (decides or mentions_bot(said.text))
         at = said.at or ctx.now
         inbox.add(ctx, PendingReply(said.id, person, said.text, at, decides, wakes, bool(said.edit), said.attachments))
         if not wakes:

@@ -122,6 +122,7 @@ def overview(r: Requirement) -> Overview:
         merge_requests=r.draft_urls,
         parent=r.relations.parent,
         after=r.relations.after,
+        same_as=r.relations.same_as,
         drafts=[
             OpenDraftView(r.id, each.repo, each.branch, each.target, each.draft_url, each.pushed)
             for each in r.checkouts

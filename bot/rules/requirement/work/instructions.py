@@ -8,7 +8,7 @@ from bot.model.order import Addendum, Order
 from bot.model.relations import PartTerms
 from bot.model.requirement import Requirement
 from bot.model.stages import REVIEWS, WRITES_CODE
-from bot.model.work import Instruction, Task
+from bot.model.work import Instruction, PendingReply, Task
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import recovery
 from bot.rules.requirement.approvals import asks
@@ -113,17 +113,21 @@ def note_answers(ctx: Context, ask: Ask, answers: list[Question]) -> None:
     work = ctx.r.work
     if ask.kind in ("requirement", "plan"):
         work.answers += answers
-        work.remarks = [*(work.remarks if ask.kind == "plan" else []), *ask.replies]
+        work.remarks = (work.remarks if ask.kind == "plan" else {}) | ask.replies
 
 
 def inherit(ctx: Context, terms: PartTerms) -> None:
-    ctx.r.work.answers, ctx.r.work.remarks = list(terms.answers), list(terms.remarks)
+    ctx.r.work.answers, ctx.r.work.remarks = list(terms.answers), dict(terms.remarks)
 
 
-def take_all(ctx: Context) -> list[Instruction]:
-    """A whole has no workers, and passes them on to its parts."""
-    taken, ctx.r.work.instructions = ctx.r.work.instructions, []
-    return taken
+def note_remarks(ctx: Context, replies: list[PendingReply]) -> None:
+    ctx.r.work.remarks = asks.latest_replies(ctx.r.work.remarks, replies)
+
+
+def forget_remark(ctx: Context, id: str) -> None:
+    approvals = ctx.r.approvals
+    for kept in [ctx.r.work.remarks, *(ask.replies for ask in [*approvals.asks, approvals.shelved] if ask)]:
+        kept.pop(id, None)
 
 
 def _note_instructed(r: Requirement) -> None:

@@ -39,6 +39,9 @@ def hold(ctx: Context, pause: Pause) -> None:
     if not work.pause or work.pause.ends_by_itself or pause.takeover:
         work.pause = replace(pause, at=(work.pause or pause).at)
     work.pause.reason = work.pause.reason or pause.reason
+    if not pause.ends_by_itself:
+        # Whoever pauses it now does not expect it to go on when the urgent work ends.
+        work.pause.for_urgent = ""
     if order and order.status in ("IN_PROGRESS", "PENDING", "URGENT", "PAUSED"):
         turns.stop(ctx, work.step)
         orders.mark(ctx, order, "PENDING")

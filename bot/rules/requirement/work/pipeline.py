@@ -35,7 +35,8 @@ def start_work(ctx: Context) -> None:
     work.earlier_summary, work.summary, work.first_order = work.summary, r.summary.text, len(work.orders)
     work.built, work.details, work.unfinished, work.news, work.walkthroughs, work.pictures = "", "", "", [], [], []
     if not r.summary.keeps_plan:
-        work.plan = Plan(version=work.plan.version, ui_change=r.summary.ui_change, shown=work.plan.shown)
+        work.plan = Plan(version=work.plan.version, shown=work.plan.shown)
+        work.plan.ui_change = work.plan.for_ui_change = r.summary.ui_change
     checkouts.match_summary(ctx)
     fresh_rounds(ctx)
     stages.advance(ctx, "keeps_plan" if r.summary.keeps_plan else r.summary.profile)
@@ -106,9 +107,7 @@ def put_plan_to_requester(ctx: Context) -> None:
 def go_on(ctx: Context, step: Step, result: WorkResult) -> None:
     """After a step that is done, or as done as it will get."""
     if STAGES[step.name].role == "builder":
-        work = ctx.r.work
-        work.news = [text for text in work.news if text != work.unfinished]
-        work.unfinished = result.summary if result.status == "partial" else ""
+        _note_what_is_left(ctx, step, result)
         count_self_answers(ctx, step, [])
         orders.add_files(ctx, result.affects_files)
     AGENT_STAGES[step.name](ctx, step, result)
@@ -150,15 +149,26 @@ def count_self_answers(ctx: Context, step: Step, left: list[Question]) -> None:
         ctx.recovered("self_answer", step.name, f"{settled} settled, {len(left)} left")
 
 
-def ask_requester(ctx: Context, questions: list[Question], findings: str) -> None:
-    order = ctx.r.work.order
+def ask_requester(ctx: Context, questions: list[Question], findings: str, with_pictures: bool = False) -> None:
+    work, order = ctx.r.work, ctx.r.work.order
+    pictures = work.plan.pictures if STAGES[ctx.r.phase].column == "plan" else work.pictures
     body = ctx.words("ask.body.business", findings=findings, renews=order.count("renew") if order else 0)
-    asks.open(ctx, asks.new(ctx, "business", body, lane="work", questions=questions), detail=findings)
+    ask = asks.new(ctx, "business", body, lane="work", questions=questions, pictures=pictures if with_pictures else [])
+    asks.open(ctx, ask, detail=findings)
+
+
+def _note_what_is_left(ctx: Context, step: Step, result: WorkResult) -> None:
+    """A fix for a failed check or for a comment is not about what the build left unfinished, so that stands."""
+    work, left = ctx.r.work, result.summary if result.status == "partial" else ""
+    if step.name != "fix" or step.task.findings or step.task.instructed:
+        work.news = [text for text in work.news if text != work.unfinished]
+        work.unfinished = ""
+    work.unfinished = _joined(work.unfinished, left)
 
 
 def _planned(ctx: Context, step: Step, result: WorkResult) -> None:
     plan = ctx.r.work.plan
-    plan.text, plan.version, plan.mockups = result.summary, plan.version + 1, result.mockups
+    plan.text, plan.version, plan.mockups = result.summary, plan.version + 1, result.mockups or plan.mockups
     plan.changes = result.changes or plan.changes
     plan.ui_change = plan.ui_change if result.ui_change is None else result.ui_change
     stages.advance(ctx, "done")
@@ -184,13 +194,15 @@ def _built(ctx: Context, step: Step, result: WorkResult) -> None:
     checkouts.note_built(ctx, result, new_walkthroughs)
     orders.add_files(ctx, [file for each in r.checkouts if each.evidence for file in each.evidence.files])
     linked_cards.report_to_origin(ctx)
-    only_answered = step.task.follow_up and not r.delivery.unpushed
+    only_answered = step.task.follow_up and not r.delivery.unpushed and r.delivery.reviewed == r.revision
     is_for_requester = step.name == "build" or step.task.instructed
     if is_for_requester or (has_new_files and not only_answered):
         work.built, work.details = _joined(work.built, result.summary), _joined(work.details, result.details)
         is_visible = is_for_requester or result.ui_change is not False
         work.news += [result.summary] if is_visible or step.task.follow_up else []
         checkouts.note_change(ctx, "visible" if is_visible else "internal")
+    if has_new_files and (is_for_requester or result.ui_change) and not result.pictures:
+        work.pictures = []
     if r.delivery.change == "visible":
         asks.clear_shelf(ctx)
     stages.advance(ctx, "unchanged" if only_answered and not new_walkthroughs else "done")

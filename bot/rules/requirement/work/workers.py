@@ -63,7 +63,7 @@ def take(ctx: Context, step: Step, result: WorkResult) -> None:
         order.questions = result.business_questions
         orders.mark(ctx, order, "BLOCKED")
         pipeline.count_self_answers(ctx, step, result.business_questions)
-        pipeline.ask_requester(ctx, result.business_questions, result.summary)
+        pipeline.ask_requester(ctx, result.business_questions, result.summary, with_pictures=bool(result.pictures))
     elif result.status != "blocked" and _missed_notes(order, result) and not _was_told(step, order):
         step.why, step.notes_demanded = "addenda", order.count("note")
         orders.mark(ctx, order, "PENDING")
