@@ -41,6 +41,7 @@ SMALL_TOPIC_VALUES = vary(
         "questions": 0,
         "waits": "requirement",
         "urgent": "",
+        "number": 2,
         "others": ["R13"],
     },
     {"plays": True, "questions": 2, "line": "plan"},
@@ -74,7 +75,10 @@ def samples(text):
     summary |= {"start_at": None, "parts": [], "keeps_plan": False}
     part = {"title": text, "summary": text, "profile": "standard", "ui_change": False, "after": []}
     parts = vary(part, {"after": [1], "ui_change": True})
-    named_parts = [{"id": "R13", "title": text, "phase": phase} for phase in ("done", "build")]
+    named_parts = [
+        {"id": "R13", "title": text, "phase": phase, "waits": waits}
+        for phase, waits in [("done", ""), ("build", ""), ("fix", "stop"), ("fix", "budget")]
+    ]
     replay = {"walkthrough": {"criterion": 1, "steps": [{"goto": "/"}]}, "verdict": "passed", "before": "failed"}
     seen = {"criterion": 1, "text": text, "verdict": "passed", "before": "failed", "seen": True, "replays": [replay]}
     verdicts = [
@@ -123,9 +127,17 @@ def samples(text):
     comment["reviewer"] = None
     origin = {"id": "R7", "part": "", "urgent": False, "drafts": [URL], "summary": text}
     task = {"findings": "", "questions": [], "continues": "", "guarded": [], "feedback": "", "asked": False}
-    task |= {"narrower": False, "refusal": ""}
+    task |= {"narrower": False, "refusal": "", "instructed": False}
     brief = vary(
-        {"summary": text, "answers": [], "instructions": [], "plan": "", "built": "", "unfinished": ""}
+        {
+            "summary": text,
+            "answers": [],
+            "instructions": [],
+            "plan": "",
+            "built": "",
+            "unfinished": "",
+            "earlier_plan": "",
+        }
         | {"checkouts": [checkout], "follow_ups": [], "interrupted": "", "earlier": [], "task": task}
         | {"whole": "", "earlier_summary": "", "changes": [], "remarks": [], "keeps_plan": False, "details": text}
         | {"comments": [], "replays": []},
@@ -133,6 +145,8 @@ def samples(text):
         {"earlier_summary": text, "changes": [text], "plan": text, "keeps_plan": True},
         {"checkouts": [checkout | {"persons_commits": [{"sha": SHA}]}]},
         {"answers": [question], "instructions": instructions, "plan": text, "built": text, "interrupted": "R7"},
+        {"earlier_plan": text},
+        {"unfinished": text, "task": task | {"instructed": True}},
         {"unfinished": text, "earlier": [{"step": "plan", "file": "T0001-plan.md"}]},
         *each("checkouts", [*checkouts, [checkout | {"unmerged": ["origin/main"]}]]),
         {"comments": vary(comment, {"file": "a_b.py", "line": None}, {"file": "a`b"}, {"file": ""})},
@@ -200,8 +214,12 @@ def samples(text):
             {"unresolved": text, "changes": text},
             {"added": [text]},
         ),
-        "ask.body.parts": [{"cancelled": named_parts, "stranded": named_parts[:1]}],
+        "ask.body.parts": vary(
+            {"cancelled": named_parts, "unmerged": [], "stranded": named_parts[:1]},
+            {"cancelled": [], "unmerged": named_parts},
+        ),
         "ask.body.pushed_by_person": each("was_accepted", [True, False]),
+        "parts.elsewhere": [{"requester": REQUESTER}],
         "parts.card": [values | {"part": part, "number": 1, "count": 2} for values in linked],
         "same_as": vary(
             {"lead": None, "other": "R7", "title": text, "url": URL}, {"lead": nested("reply", text=text), "url": ""}
@@ -224,8 +242,10 @@ def samples(text):
         "ask.body.release": each("files", [[text], ["a"] * 21], commit=SHA, requester=REQUESTER),
         "ask.body.acceptance": vary(
             facts
-            | {"again": False, "reviewers": [APPROVER], "news": [text], "was_accepted": False}
+            | {"again": False, "reviewers": [APPROVER], "news": [text], "was_accepted": False, "by_person": False}
+            | {"tried_again": False}
             | {"has_criteria": False, "check_is_news": True},
+            {"news": [], "by_person": True, "tried_again": True},
             {"again": True, "was_accepted": True, "check_is_news": False},
             {"reviewers": []},
             *flaws,
@@ -389,11 +409,12 @@ def samples(text):
         "prompts/worker.md": vary(
             place
             | {"step": "build", "order": "/data/T0002.md", "renew": None, "hotfix": None, "behind": []}
+            | {"persons_commits": []}
             | {"resumed": False},
             *place_changes,
             *each("step", get_args(StepName)[1:]),
             *each("hotfix", [None, hotfix, hotfix | {"ended": ""}], why="resume", resumed=True),
-            *each("step", ["build", "review"], resumed=True, behind=["origin/main"]),
+            *each("step", ["build", "review"], resumed=True, behind=["origin/main"], persons_commits=[SHA]),
             {"why": "addenda"},
             *each("renew", [{"text": text}, {"text": ""}], why="renew"),
         ),

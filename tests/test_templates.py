@@ -184,7 +184,7 @@ def test_the_small_topics_render(language, topic):
 
 
 def test_every_key_that_the_source_names_exists():
-    known = set(rendering.messages("en")) | card_templates()
+    known = set(rendering.messages("en")) | card_templates() | {"walkthroughs/steps.md"}
     named = {key for key, _ in calls_for_words()}
     assert len(named) > 70 and named - known == set()
     # Others are chosen by a condition, passed on, or compared with a key's beginning.

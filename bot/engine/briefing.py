@@ -92,7 +92,7 @@ async def find_same_as(bot: Bot, requirement: str, result: str | None) -> Overvi
     with suppress(InvalidResult):
         if id := (read_talk_result(result).same_as or "").strip().upper():
             own, other = await bot.requirement(requirement), await bot.requirement(id)
-            if own and other and other.id != own.id and not other.confidential:
+            if own and other and own.id not in (other.id, other.relations.same_as) and not other.confidential:
                 is_beside = (other.card.service, other.card.place) == (own.card.service, own.card.place)
                 return overview(other) if is_beside else None
     return None

@@ -23,7 +23,7 @@ async def most_alike(bot: Bot, card: CardRef, text: str, limit: int = 20) -> lis
     running = await store.find(tags.running_in(card.service, card.place), limit=_NEWEST_OPEN, descending=True)
     settled = await store.find(tags.settled_in(card.service, card.place), limit=_LATEST_SETTLED, descending=True)
     found = [*map(_read, running), *(each for each in map(_read, settled) if each[0].active_at > since)]
-    found = [each for each in found if each[0].card.id != card.id]
+    found = [each for each in found if each[0].card.id != card.id and not each[0].same_as]
     ranked = process.extract(features(text), [title for _, title in found], scorer=fuzz.ratio, limit=limit)
     return [found[index][0] for _, _, index in ranked]
 

@@ -88,6 +88,11 @@ class Checkout(Struct):
         return {self.pushed, *(each.sha for each in commits if not each.by_person)}
 
     @property
+    def persons_commits(self) -> list[Commit]:
+        """The latest of those that a person pushed."""
+        return [each for each in self.evidence.commits if each.by_person][-20:] if self.evidence else []
+
+    @property
     def is_overtaken(self) -> bool:
         """Its draft was merged before the newest commit got there."""
         return self.draft_state == "merged" and self.head not in (self.pushed, self.described)

@@ -58,10 +58,12 @@ class DraftPushed(DraftEvent, kw_only=True):
 
     commit: str
     known: str = ""
+    goes_back: bool = False
+    """The forge has shown `known` before, so an older commit is no lag: a person has reset the branch."""
 
     @property
     def once(self) -> str:
-        return f"pushed:{self.requirement}:{self.repo}:{self.known}:{self.commit}"
+        return f"pushed:{self.requirement}:{self.repo}:{self.known}:{self.commit}:{self.goes_back}"
 
 
 class DraftDeployed(DraftEvent, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.model.agents import Question
-from bot.model.asks import Confirmation
+from bot.model.asks import AskKind, Confirmation
 from bot.model.cards import Attachment, Person
 from bot.model.events import Event
 from bot.model.pictures import Picture
@@ -57,6 +57,8 @@ class PartTerms(Event, kw_only=True):
     """Sent by the whole to one of its parts, whenever any of this changes."""
 
     part: Part
+    whole: str
+    """The summary of the whole."""
     repos: list[str]
     target: str
     start_at: float | None
@@ -84,6 +86,8 @@ class PartNews(Event, kw_only=True):
     id: str
     url: str
     phase: Phase
+    merged: bool = False
+    waits_for: AskKind | Literal["pause", ""] = ""
 
 
 class PartOfWhole(Struct):
@@ -95,14 +99,21 @@ class PartOfWhole(Struct):
     """Empty until its card is open."""
     url: str = ""
     phase: Phase = "waiting"
+    merged: bool = False
+    waits_for: AskKind | Literal["pause", ""] = ""
     waived: bool = False
-    """It was cancelled, and the requester has said what becomes of the parts that follow it."""
+    """It is missing, and the requester has said what becomes of the parts that follow it."""
     terms: PartTerms | None = None
     """As last sent."""
 
     @property
     def finished(self) -> bool:
         return self.phase in ("done", "cancelled")
+
+    @property
+    def is_missing(self) -> bool:
+        """It was cancelled, or accepted where the bot cannot see a merge, so the target may lack its work."""
+        return self.finished and not (self.merged or self.waived)
 
 
 class Relations(Struct):
@@ -117,6 +128,8 @@ class Relations(Struct):
     """The files that other running requirements change too, by their id."""
     same_as: str = ""
     parts: list[PartOfWhole] = []
+    has_parts_elsewhere: bool = False
+    """The card's service would not open a card for them, so they are in the console."""
     terms: PartTerms | None = None
     """For a part: what the whole last told it."""
     told_whole: PartNews | None = None

@@ -66,8 +66,7 @@ STAGES: dict[Phase, Stage] = {
     "push":          Stage("bot", "build",
                            {"done": "merge_request", "feedback": "fix", "refused": "fix", "changed": "check"}),
     "merge_request": Stage("bot", "build", {"done": "acceptance", "retry": "push"}),
-    "acceptance":    Stage("person", "acceptance",
-                           {"feedback": "fix", "changed": "check", "made_confidential": "merge_request"}),
+    "acceptance":    Stage("person", "acceptance", {"feedback": "fix", "changed": "check"}),
     "done":          Stage("end", ""),
     "cancelled":     Stage("end", ""),
 }

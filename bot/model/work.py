@@ -113,6 +113,9 @@ class Conversation(Struct):
     def is_busy(self) -> bool:
         return bool(self.in_turn) or any(reply.wakes for reply in self.inbox)
 
+    def keep_open(self, questions: list[Question]) -> None:
+        self.questions, self.open_question = questions, True
+
 
 class Instruction(Struct):
     text: str
@@ -234,3 +237,6 @@ class Work(Struct):
     @property
     def undelivered_instructions(self) -> list[Instruction]:
         return [each for each in self.instructions if each.state != "delivered"]
+
+    def add_remarks(self, remarks: dict[str, str]) -> None:
+        self.remarks |= remarks

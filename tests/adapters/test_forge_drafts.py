@@ -171,7 +171,9 @@ async def test_a_reviewer_whom_the_forge_does_not_assign_is_mentioned_once(w, de
 async def test_a_persons_push_is_reported_once(w):
     assert await w.poll() == []
     w.lab.edit("lin", w.request, sha="b" * 40)
-    assert await w.poll(3) == [DraftPushed(requirement="R1", repo="shop", commit="b" * 40, known="a" * 40)]
+    assert await w.poll(3) == [
+        DraftPushed(requirement="R1", repo="shop", commit="b" * 40, known="a" * 40, goes_back=True)
+    ]
 
 
 async def test_a_draft_is_read_without_waiting_for_a_poll(w):

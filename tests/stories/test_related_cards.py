@@ -166,7 +166,7 @@ class TestParts:
 
         for id in ("R3", "R2"):
             merge(story, id)
-        assert "R2 ✓ · R3 ✓ · R4 等验收" in story.status(card)
+        assert "R2 TITLE-1 ✓ · R3 TITLE-2 ✓ · R4 TITLE-3 等验收" in story.status(card)
         merge(story, "R4")
 
         assert phases(story, "R1") == ["done"] and len(story.posts(card)) == 2

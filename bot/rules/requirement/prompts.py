@@ -76,6 +76,7 @@ def worker(ctx: Context, step: Step, order: Order) -> Message:
         renew=order.latest_renew,
         resumed=r.work.resumed,
         hotfix=r.relations.hotfix,
+        persons_commits=[commit.sha[:10] for each in r.checkouts for commit in each.persons_commits],
         behind=sorted({f"origin/{each.target}" for each in r.checkouts if each.behind}),
     )
 
@@ -88,7 +89,7 @@ def order_brief(ctx: Context, step: Step) -> Message:
         f"prompts/steps/{step.name}.md",
         step=step.name,
         summary=r.summary.text,
-        whole=r.relations.origin.summary if r.relations.origin and r.relations.parent else "",
+        whole=r.relations.terms.whole if r.relations.terms else "",
         changes=r.summary.changes if is_rework else [],
         earlier_summary=work.earlier_summary if is_rework else "",
         keeps_plan=r.summary.keeps_plan,
@@ -104,6 +105,7 @@ def order_brief(ctx: Context, step: Step) -> Message:
             for each in _instructions(r)
         ],
         plan=work.plan.text,
+        earlier_plan=work.plan.shown if is_rework else "",
         built=work.built,
         details=work.details,
         unfinished=work.unfinished,
@@ -125,10 +127,7 @@ def pictures(r: Requirement, step: Step) -> list[Picture]:
 
 
 def _checkout(checkout: Checkout) -> dict[str, object]:
-    evidence = checkout.evidence
-    return {key: getattr(checkout, key) for key in ("repo", "branch", "target", "check", "unmerged")} | {
-        "persons_commits": [commit for commit in evidence.commits if commit.by_person][-20:] if evidence else []
-    }
+    return {key: getattr(checkout, key) for key in ("repo", "branch", "target", "check", "unmerged", "persons_commits")}
 
 
 def _instructions(r: Requirement) -> list[Instruction]:

@@ -34,6 +34,8 @@ class DraftCursor:
     """Kept in memory to save calls. After a restart everything is reported again, and acts once."""
 
     ref: Ref | None = None
+    shown_push: str = ""
+    """The latest of the bot's own pushes that the forge has shown."""
     comments: dict[int, TextVersion] = field(default_factory=dict)
     pipeline: tuple[str, bool] | None = None
     previewed: str = ""
@@ -116,7 +118,10 @@ class ForgeDrafts:
                 events += await self._new_comments(view, request.ref.project, id, comments, cursor.comments)
         if request.commit != view.pushed:
             pushed = DraftPushed(requirement=view.requirement, repo=view.repo, commit=request.commit, known=view.pushed)
+            pushed.goes_back = cursor.shown_push == view.pushed
             events.append(pushed)
+        else:
+            cursor.shown_push = view.pushed
         if events:
             await self._host.submit(*events)
         cursor.comments = {each.id: TextVersion.of(each.body) for comments in discussions.values() for each in comments}

@@ -103,7 +103,7 @@ def revise(ctx: Context, ask: Ask, questions: list[Question], open_question: boo
 
 
 def note_replies(ask: Ask, replies: list[PendingReply]) -> None:
-    if ask.questions:
+    if ask.questions or ask.kind == "parts":
         ask.replies = latest_replies(ask.replies, replies)
 
 
@@ -115,8 +115,8 @@ def latest_replies(kept: dict[str, str], new: list[PendingReply]) -> dict[str, s
 def pass_questions_on(ctx: Context, ask: Ask) -> None:
     """The plan or the delivery that they came with is being changed. They stay open, and come with the next one."""
     if ask.questions and ask.kind in ("plan", "acceptance"):
-        ctx.r.conversation.questions, ctx.r.conversation.open_question = ask.questions, True
-        ctx.r.work.remarks |= ask.replies
+        ctx.r.conversation.keep_open(ask.questions)
+        ctx.r.work.add_remarks(ask.replies)
 
 
 def next_serial(ctx: Context) -> int:

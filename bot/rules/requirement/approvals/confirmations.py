@@ -96,7 +96,7 @@ def _act(ctx: Context, ask: Ask, confirmation: Confirmation) -> None:
         case "resume":
             pauses.resume(ctx)
         case "go_on":
-            parts.go_on_without_cancelled(ctx)
+            parts.go_on_anyway(ctx)
 
 
 def _pass_to_conversation(ctx: Context, yes: Consent) -> None:

@@ -20,7 +20,9 @@ def judge(ctx: Context, consent: Consent, ask: Ask | None) -> Verdict:
         return "nothing"
     if not ask or ask.rule.yes == "none":
         decides = authority.decides(ctx.settings, r, consent.author)
-        if r.conversation.open_question and consent.how == "typed" and decides:
+        is_held = r.work.pause or (r.summary.start_at or 0) > ctx.now
+        # "Go on" or "start now" asks for something then, although no question is open.
+        if consent.how == "typed" and decides and (r.conversation.open_question or (is_held and consent.goes_ahead)):
             return "feedback"
         if (shelved := r.approvals.shelved) and shelved.rule.yes == "acceptance" and consent.acceptance:
             return "being_changed"
@@ -160,6 +162,8 @@ def _by_meaning(consent: Consent, ask: Ask) -> Verdict | None:
     if needed == "recommendation":
         # With no worker waiting there is no summary yet, and the conversation has to write one.
         return None if defers and ask.has_recommendations and ask.lane else "feedback"
+    if ask.kind == "parts" and ask.replies and consent.how == "typed" and not consent.goes_ahead:
+        return "feedback"  # it may agree with her own words about dropping them
     if ask.questions:
         return None if defers and ask.has_recommendations else "feedback"
     return "feedback" if ask.open_question and not defers else None

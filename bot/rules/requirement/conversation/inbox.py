@@ -66,8 +66,8 @@ def leave_out(ctx: Context, count: int) -> None:
 def forget(ctx: Context, id: str) -> None:
     conversation = ctx.r.conversation
     conversation.inbox = [reply for reply in conversation.inbox if reply.id != id]
-    for reply in conversation.in_turn:
-        reply.text = "" if reply.id == id else reply.text
+    for reply in [reply for reply in conversation.in_turn if reply.id == id]:
+        reply.text, reply.files, reply.decides = "(deleted)", [], False
 
 
 def drop(ctx: Context) -> None:

@@ -43,8 +43,6 @@ def read(ctx: Context, ended: TurnEnded) -> TalkResult:
         raise InvalidResult("work that has begun, or is a part already, cannot be split; use `new_card` for the rest")
     if result.same_as and not ended.same_as and not r.was_confirmed:
         raise InvalidResult("`same_as` must be the id of one of the other cards that the prompt lists")
-    if ended.same_as and ended.same_as.same_as == r.id:
-        raise InvalidResult(f"{ended.same_as.id} has ended as a repeat of this card, so leave `same_as` out")
     return result
 
 

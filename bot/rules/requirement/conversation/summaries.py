@@ -75,8 +75,12 @@ def put_to_requester(
         asks.note_replies(still_open, decided)
     questions = still_open.questions if still_open else []
     questions = questions if result.business_questions is None else result.business_questions
-    changes = [*([] if halted else old.changes), *filter(None, [result.changes])][-_CHANGES_KEPT:]
-    keeps_plan = result.keeps_plan if summary.text != old.text or halted else old.keeps_plan
+    changes, keeps_plan = old.changes, old.keeps_plan
+    if halted or summary.text != old.text:
+        # Both count from the confirmed version, so each version since then has to have given them.
+        is_told = result.changes and (halted or old.changes)
+        changes = [*([] if halted else changes), result.changes or ""][-_CHANGES_KEPT:] if is_told else []
+        keeps_plan = result.keeps_plan and (halted or keeps_plan)
     new = replace(summary, changes=changes, keeps_plan=keeps_plan and _plan_can_stay(r, summary))
     _adopt(ctx, new)
     lines, old_lines = summary.text.splitlines(), old.text.splitlines()

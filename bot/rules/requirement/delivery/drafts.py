@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from bot.model.asks import Confirmation
 from bot.model.cards import Message, Person
 from bot.model.checkouts import Checkout
@@ -44,17 +46,17 @@ def describe_next(ctx: Context) -> bool:
     r = ctx.r
     waiting = [each for each in r.delivery.deliverable if each.pushed and each.described != edition(r)]
     if checkout := min(waiting, key=lambda each: each.draft_state is not None, default=None):
-        is_plain = r.confidential or r.work.takeover
-        effect = OpenDraft(
-            requirement=r.id,
-            checkout=checkout,
-            title=f"[{r.id}] {ctx.public_title}".strip(),
-            description=_description(ctx, checkout),
-            card_url=r.url,
-            pictures=[] if is_plain else [*all_pictures(r.delivery.replays), *r.work.pictures],
-        )
-        checkouts.start_git_job(ctx, effect)
+        checkouts.start_git_job(ctx, _describing(ctx, checkout))
     return bool(checkout)
+
+
+def hide_descriptions(ctx: Context) -> None:
+    """For a card that has become confidential. It cannot wait for the work, which may be stopped or over."""
+    r = ctx.r
+    for checkout in r.checkouts:
+        if checkout.draft_state == "opened" and checkout.followed and not checkout.described.startswith("confidential"):
+            ctx.change.do(replace(_describing(ctx, checkout), machine=r.placement.machine))
+            checkout.described = edition(r)
 
 
 def opened(ctx: Context, checkout: Checkout, outcome: Drafted) -> None:
@@ -190,8 +192,10 @@ def _delivery(ctx: Context) -> Message:
         **_facts(ctx),
         news=shown.news,
         again=delivery.count > 1,
+        by_person=any(each.persons_commits for each in ctx.r.checkouts),
         was_accepted=shown.voids_acceptance,
         evidence=[row for row in delivery.evidence if row.verdict == "failed" or _verdict(row) in shown.verdicts],
+        tried_again=any(row.seen for row in delivery.evidence),
         has_criteria=bool(delivery.evidence),
         check_is_news=any(each.startswith("check ") for each in shown.verdicts),
         reviewers=reviewers(ctx),
@@ -217,16 +221,30 @@ def _answer_follow_ups(ctx: Context) -> None:
             tell_of_red_pipeline(ctx, checkout.draft_url, text)
 
 
+def _describing(ctx: Context, checkout: Checkout) -> OpenDraft:
+    r = ctx.r
+    return OpenDraft(
+        requirement=r.id,
+        checkout=checkout,
+        title=f"[{r.id}] {ctx.public_title}".strip(),
+        description=_description(ctx, checkout),
+        card_url=r.url,
+        pictures=[] if r.confidential or r.work.takeover else [*all_pictures(r.delivery.replays), *r.work.pictures],
+    )
+
+
 def _description(ctx: Context, checkout: Checkout) -> Message:
     r, takeover = ctx.r, ctx.r.work.takeover
     taken_by = takeover.by if takeover else None
     if r.confidential:
         return ctx.words("draft.confidential", url=r.url, taken_by=taken_by)
-    latest = {each.kind: each for each in r.approvals.confirmations if each.kind in ("requirement", "plan")}
+    confirmed = [each for each in r.approvals.confirmations if each.kind == "requirement"]
+    outdated = [answer for each in confirmed[:-1] for answer in each.answers]
+    plans = [each for each in r.approvals.confirmations if each.kind == "plan" and each.version == r.work.plan.version]
     return ctx.words(
         "draft.description",
         **_facts(ctx),
-        answers=r.work.answers,
+        answers=[each for each in r.work.answers if each not in outdated],
         remarks=list(r.work.remarks.values()),
         built=r.work.built,
         details=r.work.details,
@@ -237,7 +255,7 @@ def _description(ctx: Context, checkout: Checkout) -> Message:
         commit=checkout.pushed,
         reviewers=authority.reviewers(ctx.settings, [checkout.repo]),
         url=r.url,
-        confirmations=list(latest.values()),
+        confirmations=confirmed[-1:] + (plans[-1:] if r.work.plan.text else []),
         taken_by=taken_by,
     )
 
@@ -245,7 +263,7 @@ def _description(ctx: Context, checkout: Checkout) -> Message:
 def _facts(ctx: Context) -> dict[str, object]:
     r = ctx.r
     return {
-        "summary": r.summary.text,
+        "summary": r.work.summary or r.summary.text,
         "unfinished": "\n\n".join(filter(None, [r.work.unfinished, r.work.plan.doubts])),
         "unresolved": r.work.unresolved,
         "requester": r.requester,

@@ -49,7 +49,7 @@ def hear(ctx: Context, event: DraftEvent) -> None:
             pass
         case DraftComment() if authority.is_member(ctx.settings, event.author):
             _commented(ctx, checkout, event)
-        case DraftPushed() if event.commit not in checkout.own_commits:
+        case DraftPushed() if _is_persons_push(checkout, event):
             delivery.persons_pushes[event.repo] = event.commit
             checkouts.note_change(ctx, "visible")
             ctx.journal("persons_push", repo=event.repo, commit=event.commit)
@@ -68,8 +68,10 @@ def hear(ctx: Context, event: DraftEvent) -> None:
 
 
 def advance(ctx: Context) -> None:
-    r, delivery = ctx.r, ctx.r.delivery
+    r = ctx.r
     states = {checkout.draft_state for checkout in r.checkouts if checkout.changed}
+    if r.confidential:
+        drafts.hide_descriptions(ctx)
     if r.finished:
         return
     drafts.void_outdated_acceptance(ctx)
@@ -84,9 +86,6 @@ def advance(ctx: Context) -> None:
         start_fix(ctx)
     elif _is_push_news(r):
         drafts.ask_again_after_push(ctx)
-    elif r.confidential and any(each.followed and each.described != drafts.edition(r) for each in delivery.deliverable):
-        asks.shelve(ctx)
-        stages.advance(ctx, "made_confidential")
 
 
 def start_fix(ctx: Context) -> None:
@@ -148,9 +147,8 @@ def _hands_back(ctx: Context, comment: DraftComment, reading: Reading) -> bool:
     taken = ctx.r.work.takeover
     if not taken or not hands_back(comment.text):
         return False
-    is_for_nobody_else = "@" not in comment.text and (
-        comment.opens_discussion or comment.discussion == taken.discussion
-    )
+    is_only_theirs = not any(person != taken.by and person.standing != "bot" for person, _ in comment.earlier)
+    is_for_nobody_else = "@" not in comment.text and is_only_theirs
     return reading.mentions_bot or (is_for_nobody_else and authority.is_same(ctx.settings, comment.author, taken.by))
 
 
@@ -176,6 +174,11 @@ def _run(ctx: Context, command: Command, comment: DraftComment) -> str:
         case _:
             return "draft.not_paused"
     return "draft.resumed"
+
+
+def _is_persons_push(checkout: Checkout, event: DraftPushed) -> bool:
+    was_reset = event.goes_back and event.known == checkout.pushed and _is_superseded(checkout, event.commit)
+    return was_reset or event.commit not in checkout.own_commits
 
 
 def _is_superseded(checkout: Checkout, commit: str) -> bool:

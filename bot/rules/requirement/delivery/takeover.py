@@ -30,7 +30,8 @@ def begin(ctx: Context, takeover: Takeover) -> None:
 
 def begin_as_asked(ctx: Context, step: Step, result: WorkResult) -> bool:
     """A worker has read in a comment that its author wants the branch. False if no reviewer wrote one."""
-    by_reviewers = {number: each for number, each in enumerate(ctx.r.delivery.taken_comments, 1) if each.reviewer}
+    comments = enumerate(ctx.r.delivery.taken_comments, 1)
+    by_reviewers = {number: each for number, each in comments if each.reviewer and not each.answer}
     answered = [by_reviewers[each.comment] for each in result.answers if each.comment in by_reviewers]
     candidates = answered or list(by_reviewers.values())
     if not candidates or not (asking := candidates[0]).reviewer:

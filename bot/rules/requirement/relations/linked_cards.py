@@ -54,6 +54,9 @@ def card_made(ctx: Context, made: CardMade) -> None:
         pictures = [*delivery_pictures(r.delivery.replays), *r.work.pictures] or r.work.plan.pictures
         origin = Origin(r.id, r.url, new.urgent, r.summary.text, r.draft_urls, r.thread.attachments, pictures)
         origin.part = made.ticket if new.is_part else ""
+        if new.is_part and made.card.service != r.card.service and not r.relations.has_parts_elsewhere:
+            r.relations.has_parts_elsewhere = True
+            ctx.say("parts.elsewhere", requester=r.requester)
         ctx.change.send(addresses.COUNTER, Begin(opened=opened, requester=new.requester, origin=origin))
 
 

@@ -20,12 +20,12 @@ from bot.rules.requirement.work import instructions, pauses, pipeline
 def start(ctx: Context, by: Person) -> None:
     """After a yes to the whole. A part that an earlier version had with the same summary or title keeps its card."""
     r, relations = ctx.r, ctx.r.relations
-    earlier = {each.part.title: each for each in relations.parts if each.phase != "cancelled"}
+    earlier = {each.part.title: each for each in relations.parts}
     relations.parts = []
     for number, part in enumerate(r.summary.parts, 1):
         same_work = (title for title, each in earlier.items() if each.part.summary == part.summary)
         known = earlier.pop(next(same_work, part.title), None)
-        if known and (known.phase != "done" or known.part.summary == part.summary):
+        if known and (not known.finished or known.part.summary == part.summary):
             known.part = part
         else:
             known = PartOfWhole(ctx.ticket(), part)
@@ -49,6 +49,7 @@ def hear_part(ctx: Context, news: PartNews) -> None:
     known = next((each for each in r.relations.parts if each.key == news.key), None)
     if known:
         known.id, known.url, known.phase = news.id, news.url, news.phase
+        known.merged, known.waits_for = news.merged, news.waits_for
     if not known or r.finished:
         # It was dropped while its card was still being opened.
         dropped = PartOfWhole(news.key, Part("", ""), news.id, phase=news.phase)
@@ -56,7 +57,7 @@ def hear_part(ctx: Context, news: PartNews) -> None:
 
 
 def advance(ctx: Context) -> None:
-    """Tell the parts how things stand, ask about those that follow a cancelled one, and end with the last."""
+    """Tell the parts how things stand, ask about those that follow a missing one, and end with the last."""
     r, parts = ctx.r, ctx.r.relations.parts
     for each in parts:
         if each.id and not each.finished and (terms := _terms(ctx, each)) and terms != each.terms:
@@ -69,8 +70,11 @@ def advance(ctx: Context) -> None:
     if ask and ask.about != about:
         asks.close(ctx, ask)
     if stranded and not asks.of_kind(r, "parts"):
-        cancelled = [each for each in parts if each.phase == "cancelled" and not each.waived]
-        body = ctx.words("ask.body.parts", cancelled=_named(cancelled), stranded=_named(stranded))
+        cancelled = [each for each in parts if each.is_missing and each.phase == "cancelled"]
+        unmerged = [each for each in parts if each.is_missing and each.phase == "done"]
+        body = ctx.words(
+            "ask.body.parts", cancelled=_named(cancelled), unmerged=_named(unmerged), stranded=_named(stranded)
+        )
         asks.open(ctx, asks.new(ctx, "parts", body, about=about))
     if all(each.finished for each in parts):
         cancelled = [each for each in parts if each.phase == "cancelled"]
@@ -84,9 +88,9 @@ def advance(ctx: Context) -> None:
         )
 
 
-def go_on_without_cancelled(ctx: Context) -> None:
+def go_on_anyway(ctx: Context) -> None:
     for each in ctx.r.relations.parts:
-        each.waived = each.phase == "cancelled"
+        each.waived = each.finished
 
 
 def cancel_those_that_follow(ctx: Context, by: Person) -> None:
@@ -95,7 +99,7 @@ def cancel_those_that_follow(ctx: Context, by: Person) -> None:
         linked_cards.cancel_parts(ctx, stranded, by)
         for each in stranded:
             each.phase = "cancelled"
-    go_on_without_cancelled(ctx)
+    go_on_anyway(ctx)
 
 
 def take_terms(ctx: Context, terms: PartTerms) -> None:
@@ -131,6 +135,8 @@ def tell_whole(ctx: Context) -> None:
     r, relations = ctx.r, ctx.r.relations
     if relations.origin and relations.parent:
         news = PartNews(key=relations.origin.part, id=r.id, url=r.url, phase=r.phase)
+        news.merged = r.phase == "done" and all(each.draft_state == "merged" for each in r.checkouts if each.changed)
+        news.waits_for = "pause" if r.work.pause else r.ask.kind if r.ask and r.ask.stop else ""
         if news != relations.told_whole:
             relations.told_whole = news
             ctx.change.send(addresses.requirement(relations.parent), news)
@@ -144,6 +150,7 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
     earlier = [r.relations.parts[number - 1] for number in own.part.after]
     return PartTerms(
         part=own.part,
+        whole=r.summary.text,
         repos=r.summary.repos,
         target=r.summary.target,
         start_at=r.summary.start_at,
@@ -152,7 +159,7 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
         remarks=dict(r.work.remarks),
         instructions=[(each.text, each.by) for each in r.work.instructions],
         after=[each.id for each in earlier if each.id],
-        may_start=all(each.phase == "done" or each.waived for each in earlier),
+        may_start=all(each.merged or each.waived for each in earlier),
         paused=bool(r.work.pause),
         urgency=r.placement.urgency,
         confidential=r.confidential,
@@ -160,9 +167,9 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
 
 
 def _stranded(parts: list[PartOfWhole]) -> list[PartOfWhole]:
-    """Those that wait for a cancelled part."""
-    cancelled = {number for number, each in enumerate(parts, 1) if each.phase == "cancelled" and not each.waived}
-    return [each for each in parts if each.id and not each.finished and not cancelled.isdisjoint(each.part.after)]
+    """Those that wait for a missing part."""
+    missing = {number for number, each in enumerate(parts, 1) if each.is_missing}
+    return [each for each in parts if each.id and not each.finished and not missing.isdisjoint(each.part.after)]
 
 
 def _named(parts: list[PartOfWhole]) -> list[dict[str, str]]:

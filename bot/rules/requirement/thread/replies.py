@@ -5,7 +5,7 @@ from bot.model.asks import Ask, Consent
 from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said
 from bot.model.cards import Person
 from bot.model.commands import COMMANDS
-from bot.model.effects import Receipt
+from bot.model.effects import OpenDraft, Receipt
 from bot.model.requirement import Line, Participant, Requirement
 from bot.model.work import PendingReply
 from bot.rules import authority
@@ -13,6 +13,7 @@ from bot.rules.requirement.agents import retries, turns
 from bot.rules.requirement.approvals import asks, confirmations, consent
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.conversation import inbox
+from bot.rules.requirement.delivery import checkouts
 from bot.rules.requirement.thread import commands
 from bot.rules.requirement.work import instructions, pauses
 from bot.text.cards import mentions_bot
@@ -48,6 +49,8 @@ def card_changed(ctx: Context, event: CardChanged) -> None:
     r = ctx.r
     if event.confidential and not r.confidential:
         r.thread.public_until = max((wrote.last for wrote in r.thread.participants.values()), default=0)
+        if r.delivery.git_job and r.delivery.git_job.effect == OpenDraft.__name__:
+            checkouts.drop_git_job(ctx)
     was_closed, r.closed, r.confidential = r.closed, event.closed, event.confidential
     if r.closed != was_closed:
         (pauses.card_closed if r.closed else pauses.card_reopened)(ctx)

@@ -23,7 +23,11 @@ def line(r: Requirement, now: float) -> Message:
         "phase": r.phase,
         "column": STAGES[r.phase].column,
         "note": to_builtins(r.thread.note) if r.thread.note_line == r.thread.lines else None,
-        "parts": [{"id": each.id, "phase": each.phase} for each in r.relations.parts if each.id],
+        "parts": [
+            {"id": each.id, "title": each.part.title, "phase": each.phase, "waits": each.waits_for}
+            for each in r.relations.parts
+            if each.id
+        ],
         "after": r.relations.after,
         "same_as": r.relations.same_as,
         "taken_by": pause.takeover.by.name if pause and pause.takeover else "",

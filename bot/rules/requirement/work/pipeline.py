@@ -7,9 +7,10 @@ from bot.model.agents import Question, StepName
 from bot.model.browser_effects import MockupsRendered
 from bot.model.outcomes import TurnEnded
 from bot.model.pictures import MOST_PICTURES
+from bot.model.requirement import Requirement
 from bot.model.results import WorkResult
 from bot.model.stages import REVIEWS, STAGES
-from bot.model.walkthroughs import MOST_MOCKUPS
+from bot.model.walkthroughs import MOST_MOCKUPS, Walkthrough
 from bot.model.work import Plan, Step, Task
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import slots, turns
@@ -168,7 +169,8 @@ def _note_what_is_left(ctx: Context, step: Step, result: WorkResult) -> None:
 
 def _planned(ctx: Context, step: Step, result: WorkResult) -> None:
     plan = ctx.r.work.plan
-    plan.text, plan.version, plan.mockups = result.summary, plan.version + 1, result.mockups or plan.mockups
+    kept = [] if step.task.feedback or step.task.instructed else plan.mockups
+    plan.text, plan.version, plan.mockups = result.summary, plan.version + 1, result.mockups or kept
     plan.changes = result.changes or plan.changes
     plan.ui_change = plan.ui_change if result.ui_change is None else result.ui_change
     stages.advance(ctx, "done")
@@ -189,8 +191,8 @@ def _plan_reviewed(ctx: Context, step: Step, result: WorkResult) -> None:
 def _built(ctx: Context, step: Step, result: WorkResult) -> None:
     r, work = ctx.r, ctx.r.work
     has_new_files = r.revision != r.delivery.checked
-    new_walkthroughs = result.walkthroughs not in (None, work.walkthroughs)
-    work.walkthroughs = work.walkthroughs if result.walkthroughs is None else result.walkthroughs
+    walkthroughs = _walkthroughs_after(r, result)
+    new_walkthroughs, work.walkthroughs = walkthroughs != work.walkthroughs, walkthroughs
     checkouts.note_built(ctx, result, new_walkthroughs)
     orders.add_files(ctx, [file for each in r.checkouts if each.evidence for file in each.evidence.files])
     linked_cards.report_to_origin(ctx)
@@ -206,6 +208,13 @@ def _built(ctx: Context, step: Step, result: WorkResult) -> None:
     if r.delivery.change == "visible":
         asks.clear_shelf(ctx)
     stages.advance(ctx, "unchanged" if only_answered and not new_walkthroughs else "done")
+
+
+def _walkthroughs_after(r: Requirement, result: WorkResult) -> list[Walkthrough]:
+    """New ones replace those of their own criteria only, so that leaving one out cannot hide its failure."""
+    new = result.walkthroughs or []
+    kept = [each for each in r.work.walkthroughs if all(each.criterion != other.criterion for other in new)]
+    return sorted([*kept, *new], key=lambda each: each.criterion)
 
 
 def _joined(earlier: str, later: str) -> str:
