@@ -29,6 +29,15 @@ from bot.support.secrets import mask
 REPLAYER = (sys.executable, "-P", "-m", "adapters.browser.replayer")
 RUNNER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("app_runner.py")))
 _OUTPUT_BYTES = 16 * 1024**2
+# Full Chromium loads pages for its own address bar in every window, which takes about a third of a replay's time.
+# It reads only one --disable-features, so these names are added to Playwright's.
+_WITHOUT_ADDRESS_BAR = """for each; do
+    case $each in --disable-features=*)
+        each=$each,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI
+        each=$each,SpareRendererForSitePerProcess
+    esac
+    shift; set -- "$@" "$each"
+done"""
 
 
 class BrowserFault(Exception):
@@ -107,7 +116,7 @@ def _browser_script(settings: Settings, program: Path, folder: Path) -> str:
     own, readable = folder / "browser", installation.browser_files(program)
     command = sandbox.confine(settings, [program], cwd=own, writable=[own], readable=readable)
     script = folder / "browser.sh"
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    script.write_text(f'#!/bin/sh\n{_WITHOUT_ADDRESS_BAR}\nexec {shlex.join(command)} "$@"\n')
     script.chmod(0o700)
     return str(script)
 

@@ -59,7 +59,8 @@ async def _on_the_app(session: Session, mockup: Mockup) -> Screenshot:
             await anchor.evaluate(_INSERT, [mockup.html, _MARK])
             await tab.settle()
             inserted = tab.page.locator(f"[{_MARK}]").filter(visible=True)
-            return await screenshots.take(tab.page, inserted if await inserted.count() else anchor)
+            # With no "before" beside it, a mock-up needs the rest of the page to be recognised.
+            return await screenshots.take(tab.page, inserted if await inserted.count() else anchor, wide=True)
 
 
 async def _whole_page(session: Session, mockup: Mockup, port: int) -> Screenshot:

@@ -38,8 +38,13 @@ class Screenshot:
     """Of the whole page, to be searched for secrets."""
 
 
-async def take(page: Page, element: Locator | None = None, like: Screenshot | None = None) -> Screenshot:
-    """Around all that the locator matches. With none, it is cut where `like` was, or else shows all in the window."""
+async def take(
+    page: Page, element: Locator | None = None, like: Screenshot | None = None, *, wide: bool = False
+) -> Screenshot:
+    """Around all that the locator matches. With none, it is cut where `like` was, or else shows all in the window.
+
+    A `wide` one keeps the whole width of the page's content.
+    """
     assert page.viewport_size
     window = page.viewport_size["width"], page.viewport_size["height"]
     if like and not element:
@@ -50,8 +55,15 @@ async def take(page: Page, element: Locator | None = None, like: Screenshot | No
     if like and like.outline and (not box or (found["scroll"] == list(like.scroll) and _is_inside(box, like.clip))):
         clip = like.clip
     else:
-        x, width = _span(box or content, content, "x", "width", _SMALLEST[0], window[0])
-        y, height = _span(box or content, content, "y", "height", min(_SMALLEST[1], window[0] * 3 // 4), window[1])
+        x, width = _span(box if box and not wide else content, content, "x", "width", _SMALLEST[0], window[0])
+        y, height = _span(
+            box or content,
+            content,
+            "y",
+            "height",
+            min(max(_SMALLEST[1], width // 2 * wide), window[0] * 3 // 4),
+            window[1],
+        )
         clip = FloatRect(x=x, y=y, width=width, height=height)
     # The text is read on both sides of the screenshot, since the page may be changing.
     text = await _text(page)
