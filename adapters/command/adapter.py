@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from adapters.command.exits import preset_exit, with_current_usage
-from adapters.command.presets import Preset, all_presets, preset_of
+from adapters.command.presets import Preset, all_presets, preset_exit, preset_of, with_current_usage
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.effects import TurnRef
 from bot.model.problem import Problem

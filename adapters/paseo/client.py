@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 from adapters.paseo.protocol import Account, Cursor, ProviderEntry, Rejected, Snapshot, State, Timeline, parse
 from adapters.paseo.settings import PaseoSettings
 from bot.ports.plugin import Host
+from bot.support.http import Json
 
 if TYPE_CHECKING:
     from adapters.paseo.connection import Connection
-
-Json = dict[str, Any]
 
 DEADLINE = 60.0
 """Some requests start an agent's program."""

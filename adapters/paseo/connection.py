@@ -6,13 +6,12 @@ import re
 import uuid
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
-from typing import Any, Self
+from typing import Self
 
 import aiohttp
 
 from adapters.paseo.protocol import HostNotAllowed, Rejected, Unreachable, WrongPassword
-
-Json = dict[str, Any]
+from bot.support.http import Json
 
 HANDSHAKE_SECONDS = 10.0
 PING_EVERY = 10.0

@@ -36,7 +36,7 @@ def failure(text: str) -> TurnExit:
     return TurnExit("vanished" if _LOST.search(text) else "error", text)
 
 
-def futile_retry(items: list[Item]) -> TurnExit | None:
+def endless_retry(items: list[Item]) -> TurnExit | None:
     """OpenCode stays `running` while it retries, and sleeps for hours on a spent quota."""
     last = _last_activity(items)
     retries = last and last.type == "error" and last.message.startswith("Provider retry")

@@ -41,8 +41,8 @@ class PaseoRuntime:
         """A busy agent gets its text later, from `wait`."""
         async with self._lock(turn):
             if not self._records.read(turn).agent:
-                agent, remembers = await self._agents.open(turn, briefing)
-                text = briefing.follow_up if remembers else briefing.prompt
+                agent, has_history = await self._agents.open(turn, briefing)
+                text = briefing.follow_up if has_history else briefing.prompt
                 self._records.change(turn, agent=agent, provider=briefing.agent.provider, text=text)
             await self._send(turn)
 
@@ -178,8 +178,8 @@ class PaseoRuntime:
                 # A message that answers a request leaves the agent idle for a moment before it goes on.
                 if items is None or not record.asking or not (await self._client.state(record.agent)).is_busy:
                     await self._record_exit(turn, exits.turn_exit(state, items, events.cancelled), state, items)
-        elif futile := exits.futile_retry(items):
-            self._records.change(turn, ending=self._records.read(turn).ending or futile)
+        elif stuck := exits.endless_retry(items):
+            self._records.change(turn, ending=self._records.read(turn).ending or stuck)
         else:
             await self._report_request(turn, next(map(permissions.as_request, state.permissions), None), asked)
             if state.permissions:

@@ -1,14 +1,17 @@
 """Loads reqbot.toml, adapters' sections included. A fault is one line with the key's name."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
 from tzlocal import get_localzone_name
 
-from bot.app import config_file, machine, plugins, validation
+from bot.app import config_file, machine, plugins
 from bot.app.errors import Mistake
 from bot.model.settings import Repo, Settings
 from bot.model.spelling import nearest
@@ -18,6 +21,22 @@ _TOP_LEVEL_KEYS = (
     *("language", "timezone", "data_dir", "store", "machine", "max_running", "auto_confirm", "approvers", "digest_at"),
     *("sandbox", "sandbox_readable", "sandbox_variables"),
 )
+Location = tuple[str | int, ...]
+Fault = tuple[Location, str]
+
+_SECRET_KEY = re.compile(r"token|secret|password|app_id", re.IGNORECASE)
+_WORDINGS = {
+    "missing": "this key is required",
+    "model_type": "it must be a table",
+    "dict_type": "it must be a table",
+    "string_type": "it must be a text in quotes",
+    "path_type": "it must be a path in quotes",
+    "bool_parsing": "it must be true or false",
+    "bool_type": "it must be true or false",
+    "float_type": "it must be a number, with no quotes or unit",
+    "int_type": "it must be a whole number, with no quotes or unit",
+    "too_short": "it must not be empty",
+}
 
 
 class SettingsError(Mistake):
@@ -54,9 +73,7 @@ def salvage(text: str, path: Path) -> tuple[Settings, list[str]]:
     sections: dict[str, Any] = {}
     for each in manifests:
         if each.section and (each.section in table or each.always):
-            section, wrong = validation.validate_partly(
-                resolve_name(each.settings), table.pop(each.section, {}), context
-            )
+            section, wrong = validate_partly(resolve_name(each.settings), table.pop(each.section, {}), context)
             faults += [_fault((each.section, *location), why) for location, why in wrong]
             sections |= {} if wrong else {each.section: section}
     _gather_places(table)
@@ -64,7 +81,7 @@ def salvage(text: str, path: Path) -> tuple[Settings, list[str]]:
     defaults = {"timezone": table.get("timezone") or _local_zone(), "machine": machine.default_name(data_dir)}
     chats = [each.name for each in manifests if each.alert_key and each.section in sections]
     given = defaults | table | {"data_dir": data_dir, "file": path, "sections": sections, "chats": chats}
-    settings, wrong = validation.validate_partly(Settings, given, context)
+    settings, wrong = validate_partly(Settings, given, context)
     faults += [*(_fault(location, why) for location, why in wrong), *_cross_check(settings)]
     return settings, [secrets.mask(fault) for fault in dict.fromkeys(faults)]
 
@@ -128,3 +145,60 @@ def _fault(location: tuple[int | str, ...], text: str) -> str:
     if key and named in _TOP_LEVEL_KEYS:  # a line that is added at the end of the file lands in its last section
         return f"{named}: move this line above the first [section] of the file"
     return f"{key.lstrip('.')}: {text}" if key else text
+
+
+def validate_partly(shape: Any, value: Any, context: dict[str, Any]) -> tuple[Any, list[Fault]]:
+    """Returns the valid part of `value`, or None if there is none, and the faults. It deletes the faulty parts."""
+    adapter, faults = TypeAdapter(shape), list[Fault]()
+    is_reporting = True
+    while True:
+        try:
+            return adapter.validate_python(value, context=context), faults
+        except ValidationError as failure:
+            errors = failure.errors()
+        # A table with an unknown key is not looked at further, so these go first.
+        if unknown := [fault for error in errors for fault in _take_unknown_keys(value, error)]:
+            faults += unknown
+            continue
+        if is_reporting:  # what goes wrong from here on is only the result of leaving things out
+            faults += [(error["loc"], _wording(error)) for error in errors]
+            is_reporting = False
+        if not _leave_out(value, errors[0]["loc"]):
+            return None, faults
+
+
+def _take_unknown_keys(table: Any, error: ErrorDetails) -> Iterator[Fault]:
+    for part in error["loc"]:
+        table = table[part] if _holds(table, part) else None
+    for key in list(table) if isinstance(table, dict) else []:
+        if said := re.search(rf"unknown key {re.escape(key)} \(.*?\)", error["msg"]):
+            del table[key]
+            is_secret = _SECRET_KEY.search(key) and "_env" not in said[0] and "_tokens" not in said[0]
+            yield error["loc"], f"unknown key {key}; secrets go in the environment" if is_secret else said[0]
+
+
+def _wording(error: ErrorDetails) -> str:
+    if error["type"] in ("list_type", "tuple_type"):
+        given = error["input"]
+        return (
+            "write its heading with [[double brackets]]" if isinstance(given, dict) else 'it must be a list, like ["…"]'
+        )
+    return _WORDINGS.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+
+
+def _leave_out(value: Any, location: Location) -> bool:
+    """The innermost key, or table in a list, on the way there. Never one argument of a command."""
+    holder = key = None
+    for part in location:
+        if not _holds(value, part):
+            break
+        if isinstance(part, str) or isinstance(value[part], dict):
+            holder, key = value, part
+        value = value[part]
+    if holder is not None:
+        del holder[key]
+    return holder is not None
+
+
+def _holds(value: Any, part: str | int) -> bool:
+    return part in value if isinstance(value, dict) else isinstance(part, int) and isinstance(value, list)

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import click
 
-from bot.app import agents, hardening, plugins, validation
+from bot.app import agents, hardening, plugins, settings
 from bot.app.config_edit import Edit
 from bot.app.config_view import public
 from bot.app.configuring import choosing
@@ -118,7 +118,7 @@ def _agent(role: str, given: Any) -> Agent | None:
         if len(parts := given.split(":", 2)) < 2 or not all(parts):
             raise Mistake(f"{role}: write {_FORM}, like paseo:claude; `reqbot api models` lists them")
         given = dict(zip(("runtime", "provider", "model"), parts, strict=False))
-    agent, faults = validation.validate_partly(Agent, given, {})
+    agent, faults = settings.validate_partly(Agent, given, {})
     if faults:
         location, why = faults[0]
         raise Mistake(f"{'.'.join(map(str, (role, *location)))}: {why}")

@@ -3,15 +3,16 @@
 import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from bot.engine import notice_links
 from bot.engine.attempt import Attempt
-from bot.engine.card_pictures import with_link, with_pictures
 from bot.engine.codec import decode
+from bot.engine.host import Bot
 from bot.engine.housekeeping import KEPT_FOR
 from bot.model import addresses, tags
 from bot.model.card_events import CardChanged, Reacted, Said
@@ -23,14 +24,18 @@ from bot.model.events import Event
 from bot.model.links import Account
 from bot.model.outcomes import CardMade, CardRead, LinkFound, Posted
 from bot.model.overview import Overview
-from bot.ports.cards import Outgoing, ReadsDiscussions
+from bot.model.pictures import Picture
+from bot.model.problem import Problem, ProblemGone, ProblemSeen
+from bot.ports.cards import Outgoing, ReadsDiscussions, ShowsPictures
 from bot.ports.errors import Gone, Refused, Unpostable
 from bot.support.rendering import render
+from bot.support.uploads import UPLOAD_SECONDS, Uploads, upload_all
 
 T = TypeVar("T")
 _MOST_LISTED = 30
 _REFUSED_FOR = 10
 """Seconds after which a post gives way to those that wait behind it."""
+_UPLOAD_SECONDS_ON_RETRY = 4
 
 
 async def post(attempt: Attempt, effect: Post) -> list[Event]:
@@ -47,7 +52,7 @@ async def post(attempt: Attempt, effect: Post) -> list[Event]:
             notice = Outgoing(words, f"{attempt.job.id}x", again=True, since=attempt.job.at)
             await bot.cards(card.service).post(card, notice)
         return [Posted(refused=True)]
-    return [replace(posted, late=attempt.again)]
+    return [structs.replace(posted, late=attempt.again)]
 
 
 async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
@@ -98,7 +103,7 @@ async def read_discussion(attempt: Attempt, effect: ReadDiscussion) -> list[Even
         if said.author and said.author.standing == "colleague":
             account = await bot.store.read(addresses.person(said.author.key))
             if account and decode(account[1], Account).allowed:
-                said.author = replace(said.author, standing="member")
+                said.author = structs.replace(said.author, standing="member")
     return [DiscussionRead(card=card, messages=messages)]
 
 
@@ -160,14 +165,14 @@ async def _write(attempt: Attempt, effect: Post | Edit, write: Callable[[Outgoin
     if requirement := effect.hints.get("link_to"):
         text += f"\n\n{await notice_links.link_line(bot, requirement)}"
     words = Outgoing(text, job.id, effect.purpose, buttons, effect.hints, attempt.again, job.at)
-    whole = await with_pictures(attempt, effect.card, words, effect.pictures)
+    whole = await _with_pictures(attempt, effect.card, words, effect.pictures)
     try:
         return await write(whole)
     except Unpostable:
         if not whole.pictures or (isinstance(effect, Post) and _may_pass(attempt)):
             raise
         # It may be a picture that the service will not take.
-        return await write(await with_link(attempt, words, "missing"))
+        return await write(await _with_pictures_link(attempt, words, "missing"))
 
 
 def _may_pass(attempt: Attempt) -> bool:
@@ -176,3 +181,36 @@ def _may_pass(attempt: Attempt) -> bool:
 
 async def _say(attempt: Attempt, card: CardRef, words: Message) -> None:
     await post(attempt, Post(card=card, message=words, purpose="answer"))
+
+
+async def _with_pictures(attempt: Attempt, card: CardRef, post: Outgoing, pictures: list[Picture]) -> Outgoing:
+    # The console and the terminal show the pictures of their own cards.
+    if not pictures or card.service == LOCAL:
+        return post
+    bot, cards = attempt.bot, attempt.bot.cards(card.service)
+    overview = await bot.requirement_of(card)
+    if (overview and overview.confidential) or not isinstance(cards, ShowsPictures):
+        return await _with_pictures_link(attempt, post, "elsewhere")
+    seconds = _UPLOAD_SECONDS_ON_RETRY if attempt.again and not attempt.restarted else UPLOAD_SECONDS
+    uploads = await upload_all(
+        bot.store, f"{card.service}/{card.place}", pictures, lambda *each: cards.upload(card, *each), seconds
+    )
+    await _report_uploads(bot, card.service, uploads)
+    post = replace(post, pictures=uploads.done)
+    return post if len(uploads.done) == len(pictures) else await _with_pictures_link(attempt, post, "missing")
+
+
+async def _with_pictures_link(attempt: Attempt, post: Outgoing, reason: str) -> Outgoing:
+    """The line goes ahead of the last paragraph, which says what to do next."""
+    bot, id = attempt.bot, attempt.job.source.partition("/")[2]
+    line = bot.text(f"card_pictures.{reason}", link=await bot.console.link(id) if bot.console else "")
+    body, _, last = post.markdown.rpartition("\n\n")
+    is_last_whole = body and not any(fence in last for fence in ("```", "~~~"))
+    return replace(post, markdown="\n\n".join([body, line, last] if is_last_whole else [post.markdown, line]))
+
+
+async def _report_uploads(bot: Bot, service: str, uploads: Uploads) -> None:
+    if uploads.refusal:
+        await bot.submit(ProblemSeen(problem=Problem("pictures", service, uploads.refusal), machine="", source="work"))
+    elif uploads.done:
+        await bot.submit(ProblemGone(kind="pictures", subject=service, machine="", source="work"))

@@ -15,7 +15,7 @@ class DayActivity(Struct):
 
     spent: Amount = Amount()
     costliest: dict[str, Amount] = {}
-    """The totals so far of the dearest requirements that had a turn on that day."""
+    """The totals so far of the costliest requirements that had a turn on that day."""
     delivered: int = 0
     delivered_ids: list[str] = []
     """The first few."""

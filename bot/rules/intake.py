@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from bot.model import addresses, limits
-from bot.model.card_events import Clicked, Opened, Reacted, Said, Unsaid, Written
+from bot.model.card_events import Clicked, Discussion, Opened, Reacted, Said, Unsaid, Written
 from bot.model.cards import CardRef, Person, message
 from bot.model.discussions import DiscussionRead, ReadDiscussion
 from bot.model.events import Event
@@ -20,7 +20,7 @@ from bot.model.links import (
     Reaction,
 )
 from bot.model.settings import Settings
-from bot.rules import authority, discussions, global_commands
+from bot.rules import authority, global_commands
 from bot.rules.change import Change
 from bot.text.cards import mentions_bot, untagged
 from bot.text.commands import nearest_command, read_command
@@ -29,6 +29,7 @@ from bot.text.replies import read_reply
 _JOIN_SECONDS = 60
 _MOST_HELD = 10
 Authored = Opened | Said | Reacted | Clicked | HandOver | MentionedInThread
+_MOST_MESSAGES, _MOST_FILES = 200, 20
 
 
 def apply_to_link(link: Link, event: Event, change: Change) -> None:
@@ -154,7 +155,7 @@ def _reply_without_a_card(link: Link, said: Said, change: Change) -> None:
 
 
 def _read_thread(link: Link, event: MentionedInThread, change: Change) -> None:
-    opened = discussions.as_card(event.said, event.author)
+    opened = _mention_as_card(event.said, event.author)
     if authority.is_member(change.settings, event.author) and not _is_answered(opened, event.author, change):
         link.opening = [replace(event.said, author=event.author)]
         change.do(ReadDiscussion(card=opened.card, mention=event.said.id))
@@ -164,9 +165,7 @@ def _open_in_thread(link: Link, event: DiscussionRead, change: Change) -> None:
     if not link.opening or not (author := link.opening[0].author):
         return
     mention = link.opening.pop(0)
-    opened = discussions.with_discussion(
-        discussions.as_card(mention, author), mention.id, event.messages, change.settings
-    )
+    opened = _with_discussion(_mention_as_card(mention, author), mention.id, event.messages, change.settings)
     link.opened_at, link.opened_by = opened.at, author.key
     _say_unread(opened, author, change)
     change.send(addresses.COUNTER, Begin(opened=opened, requester=author))
@@ -300,3 +299,29 @@ def _reply_to_refused(link: Link, refused: Opened, said: Said, change: Change) -
         change.send(addresses.person(opener.key), CheckMembership(event=refused))
     else:
         _reply_without_a_card(link, said, change)
+
+
+def _mention_as_card(mention: Said, author: Person) -> Opened:
+    content = {name: getattr(mention, name) for name in Written.__struct_fields__}
+    return Opened(card=mention.card, author=author, at=mention.at or 0, **content)
+
+
+def _with_discussion(opened: Opened, mention: str, messages: list[Said] | None, settings: Settings) -> Opened:
+    if messages is None:
+        return replace(opened, discussion=Discussion(mention, [], 1), unread=[*opened.unread, "message"])
+    before = [each for each in messages if each.id != mention and (each.edit or (each.at or 0) <= opened.at)]
+    kept = _within_limits([each for each in before if each.author and authority.is_member(settings, each.author)])
+    unread = [kind for each in (opened, *kept) for kind in each.unread]
+    # They are read as they stand now, so none is an edit of something that the bot has seen.
+    earlier = [replace(each, edit="", at=min(each.at or 0, opened.at)) for each in kept]
+    return replace(opened, discussion=Discussion(mention, earlier, len(before) - len(kept)), unread=unread)
+
+
+def _within_limits(messages: list[Said]) -> list[Said]:
+    """The first message says what the thread is about, and the latest say where it stands."""
+    kept, characters, files = set(), 0, 0
+    for each in [*messages[:1], *reversed(messages[1:])][:_MOST_MESSAGES]:
+        if characters + len(each.text) <= limits.REPLY_CHARACTERS and files + len(each.attachments) <= _MOST_FILES:
+            characters, files = characters + len(each.text), files + len(each.attachments)
+            kept.add(each.id)
+    return [each for each in messages if each.id in kept]

@@ -9,7 +9,7 @@ from typing import get_args
 from aiohttp import web
 from msgspec.structs import replace
 
-from adapters.web.pages import pictures, requirement, visibility
+from adapters.web.pages import pictures, requirement
 from adapters.web.pages.request import PageError, PageRequest, number
 from adapters.web.sessions import digest
 from bot.app import acts, queries
@@ -28,7 +28,7 @@ _CONFIRMED = {"acceptance": "accepted", "cancel": "cancelled", "permission": "al
 
 
 async def open_card(request: PageRequest) -> web.Response:
-    repo, repos = request.field("repo"), await visibility.repositories(request)
+    repo, repos = request.field("repo"), await request.repositories()
     if repo not in repos and (repo or not request.is_staff):
         raise PageError(403, "repository")
     try:
@@ -47,7 +47,7 @@ async def reply(request: PageRequest) -> web.Response:
     button, saw = request.field("command"), number(request.field("serial")) or 0
     text = f"*{button}" if button else request.field("text")
     command = read_command(text)
-    r = await visibility.requirement(request, command.target if command else "")
+    r = await request.requirement(command.target if command else "")
     # Chat answers these outside the stored thread, where the console would never show it.
     match command.name if command else "":
         case "status":
@@ -70,7 +70,7 @@ async def reply(request: PageRequest) -> web.Response:
 
 
 async def answer(request: PageRequest) -> web.Response:
-    r, serial = await visibility.requirement(request), number(request.field("serial"))
+    r, serial = await request.requirement(), number(request.field("serial"))
     action = next((each for each in get_args(Action) if each == request.field("action")), None)
     if serial is None or not action:
         raise PageError(400, "bad_form")
@@ -137,7 +137,7 @@ async def _respond(request: PageRequest, id: str, cause: str, is_button: bool) -
 
 async def bots_answer(request: PageRequest) -> list[Message]:
     """For the page after a command: what the bot said to it, or else how the requirement now stands."""
-    r = await visibility.requirement(request, request.http.query.get("on", ""))
+    r = await request.requirement(request.http.query.get("on", ""))
     return await _replies_to(request, r.id, request.http.query.get("cause", "")) or [status.line(r, request.bot.now())]
 
 

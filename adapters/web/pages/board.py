@@ -4,7 +4,6 @@ from typing import Any, get_args
 
 from aiohttp import web
 
-from adapters.web.pages import visibility
 from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
@@ -34,10 +33,10 @@ async def show(request: PageRequest) -> web.Response:
     phase = query["phase"] if query.get("phase") in STAGES else ""
 
     async def find(whole: str, offset: int, limit: int) -> list[Overview]:
-        tag = visibility.tag(request, whole)
+        tag = request.visible_part(whole)
         return await queries.overviews(request.store, tag, search=search, offset=offset, limit=limit, newest=True)
 
-    lists = [visibility.tag(request, tag) for tag in _FILTERS.values()]
+    lists = [request.visible_part(tag) for tag in _FILTERS.values()]
     counts = dict(zip(_FILTERS, await queries.counts(request.store, lists, search), strict=True))
     rows = await find(tags.phase(phase) if phase else _FILTERS[shown], (page - 1) * _PER_PAGE, _PER_PAGE + 1)
     is_overview = page == 1 and not (search or shown or phase)
@@ -54,7 +53,7 @@ async def show(request: PageRequest) -> web.Response:
         search=search,
         shown=shown,
         phase=phase,
-        repos=await visibility.repositories(request),
+        repos=await request.repositories(),
     )
 
 
@@ -62,5 +61,5 @@ async def _queue(request: PageRequest) -> dict[str, Any]:
     """Of other people's cards, a member sees only the ids."""
     queue = scheduler.view(await queries.schedule(request.store))
     for row in [*queue["running"], *queue["waiting"][:_PER_QUEUE], *queue["paused"][:_PER_QUEUE]]:
-        row["is_visible"] = visibility.can_see(request, await queries.requirement(request.store, row["id"]))
+        row["is_visible"] = request.can_see(await queries.requirement(request.store, row["id"]))
     return queue

@@ -5,7 +5,6 @@ import re
 
 from aiohttp import web
 
-from adapters.web.pages import visibility
 from adapters.web.pages.request import PageError, PageRequest
 from bot.app import queries
 from bot.model.cards import Attachment
@@ -18,7 +17,7 @@ _SIGNATURES = {".png": rb"\x89PNG\r\n", ".jpg": rb"\xff\xd8\xff", ".gif": rb"GIF
 
 
 async def show(request: PageRequest) -> web.Response:
-    r, id = await visibility.requirement(request), request.params["picture"]
+    r, id = await request.requirement(), request.params["picture"]
     if id not in _picture_ids(r, await queries.thread(request.store, r.id)):
         raise PageError(404, "no_picture")
     # A browser may keep it, but has to ask each time whether it may still show it.

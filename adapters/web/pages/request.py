@@ -1,4 +1,4 @@
-"""One request for a page: who asks, what they sent, and the ways to answer."""
+"""One request for a page: who asks, which cards they may see, what they sent, and the ways to answer."""
 
 import re
 import secrets
@@ -13,13 +13,18 @@ from yarl import URL
 from adapters.web.pages import html
 from adapters.web.sessions import Sessions, csrf_token, digest
 from adapters.web.settings import WebSettings
+from bot.app import queries
+from bot.app.errors import Mistake
 from bot.engine.host import Bot
-from bot.model.cards import Message, Person
+from bot.model import tags
+from bot.model.cards import LOCAL, Message, Person
+from bot.model.requirement import Requirement
 from bot.model.settings import Settings
 from bot.ports.store import Store
 from bot.rules import authority
 
 _LAST_PAGE = 1_000_000
+_RECENT = 100
 _NONCE_MARK = secrets.token_hex(16)
 """Stands for each form's nonce until the page's ETag is known, so that an unchanged page keeps its ETag."""
 _ONE_TIME_PARAMETERS = ("done", "sent", "on", "cause", "lang")
@@ -96,6 +101,33 @@ class PageRequest:
     def back(self) -> str:
         """Where a form returns to."""
         return own_path(self.field("back") or self.http.query.get("back", ""))
+
+    def can_see(self, r: Requirement) -> bool:
+        """No service is asked who can read a place, so a member sees only their own cards."""
+        return self.is_staff or self.settings.identity(self.person) in authority.involved(self.settings, r)
+
+    def visible_part(self, whole: str) -> str:
+        """The part of a list that the user may see."""
+        return whole if self.is_staff else tags.of_person(self.settings.identity(self.person), whole)
+
+    async def requirement(self, id: str = "") -> Requirement:
+        """By default the one in the address. One that is hidden looks like one that does not exist."""
+        try:
+            r = await queries.requirement(self.store, id or self.params.get("id", ""))
+        except Mistake:
+            raise PageError(404, "no_requirement") from None
+        if not self.can_see(r):
+            raise PageError(404, "no_requirement")
+        return r
+
+    async def repositories(self) -> list[str]:
+        """Where the user may open a card: for a member, those that their latest cards in chat have reached."""
+        repos = self.settings.repos
+        if not self.is_staff and len(repos) > 1:
+            latest = await queries.overviews(self.store, self.visible_part(tags.ALL), limit=_RECENT, newest=True)
+            cards = {(each.card.service, each.card.place): each.card for each in latest}
+            repos = [repo for card in cards.values() if card.service != LOCAL for repo in self.settings.repos_for(card)]
+        return list(dict.fromkeys(repo.name for repo in repos))
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")

@@ -8,7 +8,7 @@ from functools import lru_cache
 from aiohttp import web
 from rapidfuzz.distance import Indel
 
-from adapters.web.pages import visibility, waiting
+from adapters.web.pages import waiting
 from adapters.web.pages.board import COLUMNS
 from adapters.web.pages.request import PageRequest
 from bot.app import machine, queries
@@ -51,7 +51,7 @@ class Output:
 
 async def show(request: PageRequest, handed_back: str = "") -> web.Response:
     """`handed_back` is a reply that was not taken, since its question had changed."""
-    r = await visibility.requirement(request)
+    r = await request.requirement()
     skipped = 0 if request.http.query.get("all") else max(0, r.thread.lines - _THREAD_LINES)
     thread, journal = await queries.thread(request.store, r.id, skipped), await queries.journal(request.store, r.id)
     turns = [step.turn.ref for step in (r.work.step, r.conversation.step) if step and step.turn and request.is_staff]

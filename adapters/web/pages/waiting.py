@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from adapters.web.pages import visibility
 from adapters.web.pages.request import PageRequest
 from bot.app import queries
 from bot.model import tags
@@ -23,7 +22,7 @@ LATEST_LINES = 6
 
 
 async def show(request: PageRequest) -> web.Response:
-    store, everyones = request.store, visibility.tag(request, tags.WAITING)
+    store, everyones = request.store, request.visible_part(tags.WAITING)
     # The operator is no account that an ask could name, and may answer all of them.
     own = everyones if request.is_operator else tags.waiting_for(request.settings.identity(request.person))
     own_count, total, stored = await store.count([own, everyones, tags.ALL])
@@ -35,7 +34,7 @@ async def show(request: PageRequest) -> web.Response:
     waits = []
     for id in list(ids)[end - _PER_PAGE : end]:
         r = await queries.requirement(store, id)
-        if (r.ask or r.work.pause) and visibility.can_see(request, r):
+        if (r.ask or r.work.pause) and request.can_see(r):
             latest = await queries.thread(store, id, max(0, r.thread.lines - LATEST_LINES))
             waits.append(open_ask(request, r, latest))
     problems = open_alerts(await queries.alerts(store)) if request.is_staff else []
