@@ -99,12 +99,12 @@ def test_a_yes_that_waited_behind_the_one_that_counted_is_dropped(story):
 
 
 def test_a_yes_that_waited_does_not_fall_to_the_ask_that_the_first_uncovers(story):
-    story.script["clarify"] += [Act(), answers(action="cancel")]
-    story.say(card := story.open(), "算了")
+    card = story.open()
+    story.happen(CardChanged(card=card, closed=True), CardChanged(card=card, closed=False))
     serial = story.requirement().ask.serial
-    clicks = [Clicked(card=card, id=id, author=MEI, action="confirm", serial=serial) for id in "ab"]
-    story.happen(*clicks)
+    story.happen(*[Clicked(card=card, id=id, author=MEI, action="confirm", serial=serial) for id in "ab"])
     assert [entry["verdict"] for entry in story.journal("consent")] == ["confirm", "nothing"]
+    assert story.overview().stop_kind == "requirement"
 
 
 def test_what_a_reviewer_commits_is_never_pushed(story):
