@@ -195,7 +195,7 @@ def samples(text):
         "ask.body.requirement": vary(
             {"title": text, "summary": summary, "changes": "", "added": [], "removed": [], "halted": False}
             | {"urgent": False, "targets": [], "confidential": False, "is_first": True}
-            | {"new_parts": False, "new_defaults": False},
+            | {"new_parts": False, "cancelled_parts": [], "new_defaults": False},
             {"title": "", "urgent": True, "confidential": True},
             {"urgent": True, "targets": ["main", "main"]},
             {"summary": summary | {"profile": "standard", "target": text, "start_at": NOON}},
@@ -205,6 +205,7 @@ def samples(text):
                 {"changes": text, "halted": True},
                 {"halted": True, "summary": summary | {"keeps_plan": True}},
                 {"new_parts": True, "new_defaults": True, "summary": summary | {"parts": parts}},
+                {"summary": summary | {"parts": parts}, "cancelled_parts": [text]},
                 {"added": [text] * 4},
                 {"removed": [text]},
             ),

@@ -72,7 +72,7 @@ class Checkout(Struct):
     followed: bool = False
     """The bot can see the draft's state."""
     dropped: bool = False
-    """It has an open draft, but the summary no longer names its repository."""
+    """It has a draft that was not merged, and the summary no longer names its repository."""
     red_pipelines: int = 0
     heard: list[str] = []
     """The comments and pipelines that were acted on. A draft can stay open for longer than the store knows repeats."""

@@ -153,8 +153,16 @@ def test_a_draft_in_a_repository_that_the_summary_drops_is_told_and_not_awaited(
     story.script["clarify"] += [answers(summary="SUMMARY-2", repos=["shop"])]
     story.say(card, "不要改 api")
     story.say(card, "好的")
+    story.say(card, "验收通过")
+    assert "Please close" in on_draft(story, 1) and "can be merged" not in on_draft(story, 1)
+
+    story.happen(becomes("closed", "api"))
+    story.script["clarify"] += [answers(summary="SUMMARY-3")]
+    story.say(card, "再改")
+    story.say(card, "好的")
     story.happen(becomes("merged"))
-    assert "Please close" in on_draft(story, 1) and story.overview().phase == "done"
+
+    assert story.overview().phase == "done"
 
 
 @pytest.mark.parametrize("fix", ["repair", "comment"])
@@ -333,6 +341,7 @@ def test_a_new_version_builds_no_finished_or_cancelled_part_again(story):
     merge(story, "R2")
     story.say(story.made_cards()[1], "*cancel")
     story.say(card, "改个名字")
+    assert "will not be built" in story.last(card).text
     story.say(card, "好的")
     assert len(story.made_cards()) == 3
 
@@ -362,3 +371,13 @@ def test_a_part_does_not_start_on_one_whose_merge_the_bot_cannot_see(story):
     story.say(card, "好的")
 
     assert phases(story, "R3") == ["acceptance"]
+
+
+@pytest.mark.parametrize(("change", "kept"), [({"target": "release/2.1"}, True), ({"summary": "SUMMARY-2"}, False)])
+def test_answers_and_her_remarks_on_them_stay_or_go_together(story, change, kept):
+    story.script["clarify"] += [answers(business_questions=FORMAT), Act(), answers(**change)]
+    story.script["build"] += [HELD]
+    card = story.open()
+    for words in ("用 CSV-PLEASE", "按你说的来", "改", "好的"):
+        story.say(card, words)
+    assert [words in story.turns("build")[1].brief for words in ("EXCEL", "CSV-PLEASE")] == [kept, kept]

@@ -92,6 +92,7 @@ def put_to_requester(
         changes=result.changes or "",
         added=[line for line in lines if line.strip() and line not in old_lines] if old.text else [],
         removed=[line for line in old_lines if line.strip() and line not in lines],
+        cancelled_parts=[each.part.summary for each in r.relations.parts if each.phase == "cancelled"],
         new_parts=summary.parts != old.parts,
         new_defaults=_defaults(summary) != _defaults(old),
         halted=halted,

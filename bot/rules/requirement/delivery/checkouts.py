@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from bot.model.asks import GuardedCommit
 from bot.model.browser_effects import BrowserEffect
 from bot.model.checkouts import Checkout, Evidence
+from bot.model.delivery import FollowUp, GitJob
 from bot.model.effects import CleanUp, GitEffect, Prepare, TellDraft
 from bot.model.placeholders import fill
-from bot.model.requirement import FollowUp, GitJob
 from bot.model.results import WorkResult
 from bot.model.settings import DEFAULT_BRANCH
 from bot.model.stages import SETTLED
@@ -33,7 +33,7 @@ def match_summary(ctx: Context) -> None:
     delivery.checkouts = [by_repo.pop(repo) for repo in summary.repos] + list(by_repo.values())
     delivery.change, delivery.outdated = "visible", any(each.draft_state for each in delivery.checkouts)
     for each in delivery.checkouts:
-        was_dropped, each.dropped = each.dropped, each.repo not in summary.repos and each.draft_state == "opened"
+        was_dropped, each.dropped = each.dropped, each.repo not in summary.repos and each.draft_state != "merged"
         if each.dropped and not was_dropped:
             answer(ctx, each.repo, "", "draft.dropped")
 
@@ -166,7 +166,7 @@ def drop_follow_ups(ctx: Context) -> None:
 
 def tell_drafts(ctx: Context, key: str, **values: object) -> None:
     for checkout in ctx.r.checkouts:
-        if checkout.draft_state == "opened":
+        if checkout.draft_state == "opened" and not checkout.dropped:
             answer(ctx, checkout.repo, "", key, **values)
 
 

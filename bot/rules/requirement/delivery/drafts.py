@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from bot.model.asks import Confirmation
 from bot.model.cards import Message, Person
 from bot.model.checkouts import Checkout
+from bot.model.delivery import FollowUp, Shown
 from bot.model.drafts import DraftDeployed
 from bot.model.effects import OpenDraft
 from bot.model.outcomes import Drafted
 from bot.model.placeholders import fill
-from bot.model.requirement import FollowUp, Requirement, Shown
+from bot.model.requirement import Requirement
 from bot.model.walkthroughs import PICTURES_A_DELIVERY, CriterionEvidence, all_pictures, delivery_pictures
 from bot.rules import authority
 from bot.rules.requirement import ending, stages
@@ -87,12 +88,12 @@ def accept(ctx: Context, confirmation: Confirmation) -> None:
     _ask_to_merge(ctx)
 
 
-def void_outdated_acceptance(ctx: Context) -> None:
+def void_outdated_acceptance(ctx: Context, has_new_verdicts: bool = False) -> None:
     """It was for certain commits. The drafts are told as soon as those are not what would be merged."""
     r, delivery = ctx.r, ctx.r.delivery
     if delivery.acceptance == "accepted":
         accepted = next(each for each in reversed(r.approvals.confirmations) if each.kind == "acceptance")
-        if accepted.commits != delivery.heads or delivery.outdated:
+        if accepted.commits != delivery.heads or delivery.outdated or has_new_verdicts:
             delivery.acceptance = "voided"
             checkouts.tell_drafts(ctx, "draft.no_longer_accepted", requester=r.requester)
 
@@ -134,8 +135,8 @@ def _deliver(ctx: Context) -> None:
     change, delivery.change = delivery.change, "none"
     was_asked_for = bool(r.work.undelivered_instructions)
     verdicts, news = _verdicts(r), pipeline.take_news(ctx)
-    void_outdated_acceptance(ctx)
-    if delivery.acceptance == "accepted" and verdicts == delivery.told:
+    void_outdated_acceptance(ctx, has_new_verdicts=verdicts != delivery.told)
+    if delivery.acceptance == "accepted":
         if was_asked_for and news:
             ctx.post(ctx.words("reply", text="\n\n".join(news)), "answer")
         if not asks.unshelve(ctx):
@@ -239,12 +240,11 @@ def _description(ctx: Context, checkout: Checkout) -> Message:
     if r.confidential:
         return ctx.words("draft.confidential", url=r.url, taken_by=taken_by)
     confirmed = [each for each in r.approvals.confirmations if each.kind == "requirement"]
-    outdated = [answer for each in confirmed[:-1] for answer in each.answers]
     plans = [each for each in r.approvals.confirmations if each.kind == "plan" and each.version == r.work.plan.version]
     return ctx.words(
         "draft.description",
         **_facts(ctx),
-        answers=[each for each in r.work.answers if each not in outdated],
+        answers=r.work.answers,
         remarks=list(r.work.remarks.values()),
         built=r.work.built,
         details=r.work.details,

@@ -3,6 +3,7 @@
 from bot.model import limits
 from bot.model.checkouts import Checkout
 from bot.model.commands import COMMANDS
+from bot.model.delivery import FollowUp
 from bot.model.drafts import (
     DraftChanged,
     DraftComment,
@@ -12,7 +13,7 @@ from bot.model.drafts import (
     DraftPushed,
     PipelineEnded,
 )
-from bot.model.requirement import FollowUp, Requirement
+from bot.model.requirement import Requirement
 from bot.model.stages import STAGES
 from bot.model.work import Takeover, Task
 from bot.rules import authority

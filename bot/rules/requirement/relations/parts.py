@@ -110,7 +110,7 @@ def take_terms(ctx: Context, terms: PartTerms) -> None:
     old, r.relations.terms = r.relations.terms, terms
     r.confidential |= terms.confidential
     has_moved = old and (old.repos, old.target) != (terms.repos, terms.target) and not r.draft_urls
-    is_new = not old or has_moved or replace(old.part, after=[]) != replace(terms.part, after=[])
+    is_new = not old or has_moved or replace(old.part, title="", after=[]) != replace(terms.part, title="", after=[])
     if is_new:
         summaries.adopt_part(ctx, terms)
         asks.adopt_confirmation(ctx, terms.confirmation)

@@ -109,11 +109,13 @@ def renew(ctx: Context, text: str, by: Person, answers: list[Question] | None = 
 
 
 def note_answers(ctx: Context, ask: Ask, answers: list[Question]) -> None:
-    """A new summary has taken in whatever was said about the one before it."""
+    """A new text of the summary has taken in whatever was settled about the one before it."""
     work = ctx.r.work
+    if ask.kind == "requirement" and ctx.r.summary.text != work.summary:
+        work.answers, work.remarks = [], {}
     if ask.kind in ("requirement", "plan"):
         work.answers += answers
-        work.remarks = (work.remarks if ask.kind == "plan" else {}) | ask.replies
+        work.remarks |= ask.replies
 
 
 def inherit(ctx: Context, terms: PartTerms) -> None:

@@ -88,7 +88,7 @@ def resume(ctx: Context) -> None:
     tell("pause.resumed", pause=paused, hotfix=r.relations.hotfix, progress=progress_of(order.report) if order else [])
     if r.ask and r.ask is not top:
         asks.renew(ctx, r.ask)
-    elif r.ask and r.ask.posts and not paused.takeover:
+    elif r.ask and r.ask.posts and not (paused.takeover or paused.with_whole):
         asks.show(ctx, r.ask)
 
 
