@@ -32,7 +32,7 @@ class Task(Struct):
     mode: str = ""
     turn_folder: str = ""
     folders: list[str] = []
-    """Those beside the working folder that the turn needs."""
+    """The folders that the turn needs besides its working folder."""
     own_files: list[str] = []
     """The turn's result and work order. Nobody is asked before the agent reads or writes these."""
     error_log: tuple[str, str] | None = None

@@ -21,7 +21,7 @@ def locate(page: Page, target: Target, *, exact: bool = False) -> Locator:
 
 
 async def best_matches(page: Page, target: Target) -> Locator:
-    """So that "Save" means the button of that name, even beside "Save as draft"."""
+    """Prefers exact matches, so that "Save" means the button of that name, even beside "Save as draft"."""
     exact = locate(page, target, exact=True)
     return exact if await exact.count() else locate(page, target)
 

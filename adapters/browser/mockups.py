@@ -6,10 +6,9 @@ from playwright.async_api import Error, ViewportSize
 
 from adapters.browser import screenshots
 from adapters.browser.jobs import WALKTHROUGH_SECONDS, Output
-from adapters.browser.running_app import AppNotStarted, running_app
 from adapters.browser.screenshots import Screenshot
-from adapters.browser.session import Session, take_steps
-from adapters.browser.tab import PATIENCE, StepFailed
+from adapters.browser.session import AppNotStarted, Session, running_app, take_steps
+from adapters.browser.tab import STEP_SECONDS, StepFailed
 from bot.model.browser_steps import Step
 from bot.model.walkthroughs import Mockup
 
@@ -55,7 +54,7 @@ async def _on_the_app(session: Session, mockup: Mockup) -> Screenshot:
         async with session.tab(app.port) as tab, asyncio.timeout(WALKTHROUGH_SECONDS):
             await take_steps(tab, settings.login, "`login`")
             await take_steps(tab, [*mockup.steps, Step(expect=mockup.after)], "its `steps` and `after`")
-            anchor = (await tab.element(mockup.after, PATIENCE)).first
+            anchor = (await tab.element(mockup.after, STEP_SECONDS)).first
             await anchor.evaluate(_INSERT, [mockup.html, _MARK])
             await tab.settle()
             inserted = tab.page.locator(f"[{_MARK}]").filter(visible=True)

@@ -35,7 +35,7 @@ class Screenshot:
     scroll: tuple[float, float]
     outline: FloatRect | None
     text: str
-    """Of the whole page, to be searched for secrets."""
+    """The text of the whole page, to be searched for secrets."""
 
 
 async def take(

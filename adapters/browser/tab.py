@@ -17,7 +17,7 @@ from bot.model.browser_steps import Step, Target
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.support.files import read_regular
 
-PATIENCE = 5
+STEP_SECONDS = 5
 """Seconds for which a step waits for its element, once the page has stopped loading."""
 LOADING_SECONDS = 20
 _QUIET = 0.05
@@ -63,13 +63,13 @@ class Tab:
     def path(self) -> str:
         return self._shortened(self.page.url)
 
-    async def take(self, step: Step, following: Step | None, patience: float) -> None:
+    async def take(self, step: Step, following: Step | None, seconds: float) -> None:
         """Raises StepFailed. A picture is the caller's to take; here its element is only waited for."""
         self._allows_refusal = bool(step.expect or (following and following.expect))
         try:
             if self.page.url == "about:blank" and not step.goto:
-                await self._act(Step(goto="/"), patience)
-            await self._act(step, patience)
+                await self._act(Step(goto="/"), seconds)
+            await self._act(step, seconds)
         except Error as error:
             self._raise_page_errors()
             lines = [line.strip(" -") for line in error.message.splitlines()]
@@ -77,8 +77,8 @@ class Tab:
             raise StepFailed(f"{lines[0]} {cause}".strip()) from None
         self._raise_page_errors()
 
-    async def element(self, target: Target, patience: float) -> Locator:
-        await self._wait_for(lambda: locate(self.page, target).count(), patience, "nothing visible matches")
+    async def element(self, target: Target, seconds: float) -> Locator:
+        await self._wait_for(lambda: locate(self.page, target).count(), seconds, "nothing visible matches")
         return await best_matches(self.page, target)
 
     async def settle(self, quiet: float = _QUIET) -> None:
@@ -89,30 +89,30 @@ class Tab:
         ):
             await asyncio.sleep(0.01)
 
-    async def _act(self, step: Step, patience: float) -> None:
+    async def _act(self, step: Step, seconds: float) -> None:
         if step.goto:
             await self.page.goto(self.origin + step.goto)
         elif step.press:
             await self.page.keyboard.press(step.press)
         elif step.expect_no:
-            return await self._expect_no(step.expect_no, patience)
+            return await self._expect_no(step.expect_no, seconds)
         elif step.expect and step.value is not None:
-            return await self._expect_value(await self._only(step.expect, patience), step.value, patience)
+            return await self._expect_value(await self._only(step.expect, seconds), step.value, seconds)
         elif step.expect:
-            await self.element(step.expect, patience)
+            await self.element(step.expect, seconds)
             return None
         elif step.action == "picture":
             if step.target:
                 with suppress(NotFound):  # A picture tests nothing, so its element may be missing.
-                    await self.element(step.target, patience)
+                    await self.element(step.target, seconds)
             return None
         else:
             assert step.target
-            await self._use(await self._only(step.target, patience), step, patience)
+            await self._use(await self._only(step.target, seconds), step, seconds)
         return None if step.fill else await self.settle()
 
-    async def _use(self, element: Locator, step: Step, patience: float) -> None:
-        timeout = 1000 * max(patience, 2)
+    async def _use(self, element: Locator, step: Step, seconds: float) -> None:
+        timeout = 1000 * max(seconds, 2)
         if step.fill:
             await element.fill(step.value or "", timeout=timeout)
         elif step.select:
@@ -122,29 +122,29 @@ class Tab:
         elif step.click:
             await element.click(timeout=timeout, no_wait_after=True)
         else:
-            await self._download(element, step.contains, patience)
+            await self._download(element, step.contains, seconds)
 
-    async def _only(self, target: Target, patience: float) -> Locator:
-        found = await self.element(target, patience)
+    async def _only(self, target: Target, seconds: float) -> Locator:
+        found = await self.element(target, seconds)
         if (count := await found.count()) > 1:
             raise StepFailed(f"{count} elements match; name one with `role` or `within`")
         return found
 
-    async def _expect_no(self, target: Target, patience: float) -> None:
+    async def _expect_no(self, target: Target, seconds: float) -> None:
         async def is_absent() -> bool:
             # What has not been drawn yet is absent too, so the page has to be at rest.
             await self.settle(_QUIET_BEFORE_ABSENCE)
             return not await locate(self.page, target).count()
 
-        await self._wait_for(is_absent, patience, "it is still visible")
+        await self._wait_for(is_absent, seconds, "it is still visible")
 
-    async def _expect_value(self, field: Locator, value: str, patience: float) -> None:
+    async def _expect_value(self, field: Locator, value: str, seconds: float) -> None:
         async def holds() -> bool:
             return value in [await field.input_value(), *await field.locator("option:checked").all_inner_texts()]
 
-        await self._wait_for(holds, patience, "the field has another value")
+        await self._wait_for(holds, seconds, "the field has another value")
 
-    async def _download(self, element: Locator, contains: str | None, patience: float) -> None:
+    async def _download(self, element: Locator, contains: str | None, seconds: float) -> None:
         downloads: list[Download] = []
 
         def watch(page: Page) -> None:
@@ -155,8 +155,8 @@ class Tab:
 
         watch(self.page)
         self._context.once("page", watch)
-        await element.click(timeout=1000 * PATIENCE, no_wait_after=True)
-        await self._wait_for(has_begun, patience, "no download began")
+        await element.click(timeout=1000 * STEP_SECONDS, no_wait_after=True)
+        await self._wait_for(has_begun, seconds, "no download began")
         # A request that turned into a download is never reported as finished.
         self._loading.clear()
         try:
@@ -166,9 +166,9 @@ class Tab:
         except (OSError, ValueError, zipfile.BadZipFile) as error:
             raise StepFailed(f"the download cannot be read: {error}") from None
 
-    async def _wait_for(self, holds: Callable[[], Awaitable[object]], patience: float, otherwise: str) -> None:
+    async def _wait_for(self, holds: Callable[[], Awaitable[object]], seconds: float, otherwise: str) -> None:
         began = time.monotonic()
-        deadline = began + patience
+        deadline = began + seconds
         while True:
             # Read before the question is asked, so that the last look comes after the deadline even on a busy machine.
             now = time.monotonic()
@@ -177,7 +177,7 @@ class Tab:
                     return
             self._raise_page_errors()
             if self._is_loading(LOADING_SECONDS):
-                deadline = min(now + patience, began + LOADING_SECONDS)
+                deadline = min(now + seconds, began + LOADING_SECONDS)
             if now >= deadline:
                 raise NotFound(otherwise)
             await asyncio.sleep(0.05)

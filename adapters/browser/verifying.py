@@ -51,8 +51,8 @@ class Verifier:
                     continue
                 if walkthrough.steps and not self._host.settings.repo(checkout.repo).app:
                     replay.reason = "no_app"
-                elif obstacle := await self._obstacle(needs_browser=bool(walkthrough.steps)):
-                    replay.reason, replay.failure = obstacle[0], Failure(obstacle[1])
+                elif lack := await self._what_is_missing(needs_browser=bool(walkthrough.steps)):
+                    replay.reason, replay.failure = lack[0], Failure(lack[1])
                 else:
                     possible.append(replay)
             if possible:
@@ -62,8 +62,8 @@ class Verifier:
     async def render(
         self, requirement: str, checkouts: Sequence[Checkout], mockups: Sequence[Mockup]
     ) -> tuple[list[Picture], list[str]]:
-        if obstacle := await self._obstacle(needs_browser=True):
-            return [], [obstacle[1]]
+        if lack := await self._what_is_missing(needs_browser=True):
+            return [], [lack[1]]
         pictures, problems = [], []
         for checkout in checkouts:
             if not (own := [each for each in mockups if self._checkout_for(checkouts, each.repo, True) is checkout]):
@@ -102,7 +102,7 @@ class Verifier:
                 before = await self._run(repo, command, target) if target else None
                 for replay in (each for each in replays if tuple(each.walkthrough.run) == command):
                     replay.verdict, replay.before = _verdict(after), _verdict(before)
-                    replay.failure = None if after.ok else Failure(_ending(after), output=after.output)
+                    replay.failure = None if after.ok else Failure(_how_it_ended(after), output=after.output)
 
     async def _replay(self, repo: Repo, commit: Path, target: Path | None, replays: list[Replay]) -> None:
         try:
@@ -162,7 +162,7 @@ class Verifier:
 
         return max(checkouts, key=rank)
 
-    async def _obstacle(self, needs_browser: bool) -> tuple[Reason, str] | None:
+    async def _what_is_missing(self, needs_browser: bool) -> tuple[Reason, str] | None:
         if needs_browser and (missing := installation.missing()):
             return "no_browser", "; ".join(missing)
         why = await asyncio.to_thread(sandbox.unavailable) if self._host.settings.sandbox else None
@@ -173,7 +173,7 @@ def _verdict(finished: programs.Finished | None) -> Verdict:
     return "not_checked" if not finished else "passed" if finished.ok else "failed"
 
 
-def _ending(finished: programs.Finished) -> str:
+def _how_it_ended(finished: programs.Finished) -> str:
     return f"the command {'ran out of time' if finished.status is None else f'exited with status {finished.status}'}"
 
 

@@ -11,14 +11,13 @@ from playwright.async_api import Error
 from adapters.browser import screenshots
 from adapters.browser.jobs import JOB_SECONDS, WALKTHROUGH_SECONDS, AppCheckout, PictureOutput
 from adapters.browser.locators import best_matches
-from adapters.browser.running_app import AppNotStarted, running_app
 from adapters.browser.screenshots import Screenshot
-from adapters.browser.session import Session, take_steps
-from adapters.browser.tab import PATIENCE, StepFailed, Tab
+from adapters.browser.session import AppNotStarted, Session, running_app, take_steps
+from adapters.browser.tab import STEP_SECONDS, StepFailed, Tab
 from bot.model.browser_steps import Step
 from bot.model.walkthroughs import Failure, Reason, Replay, Verdict, Walkthrough
 
-_TARGET_PATIENCE = 0.7
+_TARGET_STEP_SECONDS = 0.7
 """Plus twice what the step took on the commit. Most walkthroughs end on the target by waiting for what is not there."""
 _DIAGNOSIS_SECONDS = 10
 _BROKEN_BY_THE_COMMIT = (("no_start", ""), ("no_start", "no_login"), ("no_login", ""))
@@ -33,7 +32,7 @@ class Attempt:
     reason: Reason = ""
     """Set if its first step was never reached."""
     seconds: list[float] = field(default_factory=list)
-    """Of each step that passed."""
+    """How long each step that passed took."""
     screenshots: dict[int, Screenshot] = field(default_factory=dict)
     """By the index of the step."""
     at_failure: Screenshot | None = None
@@ -67,7 +66,7 @@ async def replay_all(session: Session) -> list[tuple[Replay, list[PictureOutput]
     return results
 
 
-def _pictured(steps: list[Step]) -> list[int]:
+def _steps_to_screenshot(steps: list[Step]) -> list[int]:
     """The steps after which a picture is taken. A walkthrough that names none gets one of its last expectation."""
     named = [index for index, step in enumerate(steps) if step.action == "picture"]
     return named or [index for index, step in enumerate(steps) if step.is_positive][-1:]
@@ -111,7 +110,7 @@ async def attempt_steps(
                     raise ConnectionError("the browser ended in the middle of a walkthrough")
                 number = 0 if attempt.reason else len(attempt.seconds) + 1
                 attempt.failure = Failure(error, number, tab.path, output=app.output)
-                await _look_at_failure(tab, attempt, after)
+                await _capture_failure(tab, attempt, after)
             attempt.failed_requests = list(tab.failed_requests)
     except AppNotStarted as error:
         return Attempt(Failure(str(error), output=error.output), "no_start")
@@ -120,14 +119,14 @@ async def attempt_steps(
 
 async def _take_each(tab: Tab, steps: list[Step], attempt: Attempt, after: Attempt | None) -> None:
     for index, step in enumerate(steps):
-        patience: float = PATIENCE
+        timeout: float = STEP_SECONDS
         if after and not after.reason:
-            patience = _TARGET_PATIENCE + 2 * sum(after.seconds[index : index + 1])
+            timeout = _TARGET_STEP_SECONDS + 2 * sum(after.seconds[index : index + 1])
         following = next((each for each in steps[index + 1 :] if each.action != "picture"), None)
         began = time.monotonic()
-        await tab.take(step, following, patience)
+        await tab.take(step, following, timeout)
         took = time.monotonic() - began
-        if index in _pictured(steps):
+        if index in _steps_to_screenshot(steps):
             await tab.settle()
             with suppress(Error):
                 found = await best_matches(tab.page, step.target) if step.target else None
@@ -138,7 +137,7 @@ async def _take_each(tab: Tab, steps: list[Step], attempt: Attempt, after: Attem
         attempt.seconds.append(took)
 
 
-async def _look_at_failure(tab: Tab, attempt: Attempt, after: Attempt | None) -> None:
+async def _capture_failure(tab: Tab, attempt: Attempt, after: Attempt | None) -> None:
     """On the target, the page where it stopped is the "before" of the next picture that the commit took."""
     assert attempt.failure
     with suppress(Error, TimeoutError):

@@ -77,7 +77,7 @@ class FeishuAdapter(Adapter):
         try:
             with suppress(RateLimited):
                 await self._api.sign_in()
-                # Nobody's standing is known without it, so nobody would be heard.
+                # Without the tenant nobody counts as a colleague, so every message would be ignored.
                 await self._api.tenant()
             if not self._reconnector.is_running:
                 await self._socket().address()

@@ -20,10 +20,10 @@ from bot.support.notes import Note
 
 _SECONDS_A_CALL = DAY / 60
 _CALLS_AHEAD = {Priority.CHANGED_IN_GAP: 600, Priority.AFTER_GAP: 450, Priority.ROUTINE: 300}
-"""Catching up earns 60 calls a day, and may spend so many ahead: 2,400 a month at most, however often the connection
+"""Catching up gets 60 calls a day, and may use so many in advance: 2,400 a month at most, however often the connection
 breaks. The free plan has 10,000 for all of a company's apps."""
 _EARNED_AT = Note("feishu/calls-earned-at", float)
-"""When the calls made so far will have been earned. It is stored, since every restart is a gap."""
+"""When the daily allowance will have covered the calls made so far. It is stored, since every restart is a gap."""
 _EDITS_READ_AFTER = 5 * MINUTE
 
 

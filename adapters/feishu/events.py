@@ -44,13 +44,13 @@ class Events:
         if not is_wanted_at_top_level(self._host.settings, SERVICE, message.chat, text, sender.is_bot):
             return []
         author, tagged = await self._person_in(sender, message.chat), is_tagged(text)
-        # The mention may have been edited into a message that was already heard without it.
+        # The mention may have been edited into a message that was already handled without it.
         sponsor = author if tagged and message.is_edited else None
         content = await self._content(message)
         return [Opened(card=card, author=author, at=message.at, tagged=tagged, sponsor=sponsor, **content)]
 
     async def recalled(self, chat: str, id: str) -> list[CardEvent]:
-        """Of a top-level message."""
+        """The events for a top-level message that was recalled."""
         return await message_deleted(self._host, CardRef(SERVICE, chat, id), id)
 
     async def reacted(self, chat: str, post: str, account: str, reaction: Json, removed: bool = False) -> Reacted:
@@ -129,7 +129,7 @@ class Events:
         return {key: BOT[1:] for key, account in message.mentions.items() if me.has_id(account.id)}
 
     async def _person(self, account: Account) -> Person:
-        """As seen from no chat in particular: being mentioned in one makes nobody its member."""
+        """Their standing outside any chat: being mentioned in a private one does not make them a member."""
         standing: Standing = "bot"
         if not account.is_bot:
             standing = "colleague" if account.tenant == (await self._api.tenant())["tenant_key"] else "outsider"

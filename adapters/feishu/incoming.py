@@ -45,7 +45,7 @@ class Message:
     is_edited: bool = False
     is_recalled: bool = False
     position: str = ""
-    """In its chat, for a link."""
+    """Its position in the chat, which a link to it needs."""
     parent: str = ""
     """The message that it quotes, which may be a later one than `root`."""
 

@@ -35,7 +35,7 @@ class GitAdapter(Adapter):
         self._repositories: dict[str, Repository] = {}
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
         self._early: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._early_places = asyncio.Semaphore(_EARLY_AT_ONCE)
+        self._early_slots = asyncio.Semaphore(_EARLY_AT_ONCE)
 
     async def start(self) -> None:
         await self._scratch.clear()
@@ -134,9 +134,9 @@ class GitAdapter(Adapter):
         await worktree.repository.mirror.repack()
 
     async def _prepare_early(self, requirement: str, checkout: Checkout) -> None:
-        """It takes the worktree's lock only once it has a place, so `prepare` never waits behind other cards."""
+        """It takes the worktree's lock only once it has a slot, so `prepare` never waits behind other cards."""
         try:
-            async with self._early_places, self._locked_worktree(requirement, checkout.repo) as worktree:
+            async with self._early_slots, self._locked_worktree(requirement, checkout.repo) as worktree:
                 if not worktree.notes.folder.exists():
                     await worktree.prepare(checkout)
         except Exception as error:

@@ -72,7 +72,7 @@ async def checkout_of_head(worktree: Worktree, checkout: Checkout) -> AsyncItera
 
 
 def fails_alike(branch: Finished, branch_folder: Path, target: Finished, target_folder: Path) -> bool:
-    """It does if it says nothing that the target does not, passing tests apart. In doubt it does not: a needless fix
+    """True if the branch prints no failure that the target does not print too. In doubt it is False: a needless fix
     costs a round, and a fault that is put down to the target reaches people."""
     return branch.status == target.status and _lines(branch, branch_folder) <= _lines(target, target_folder)
 

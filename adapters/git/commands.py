@@ -92,7 +92,7 @@ class Clone:
     root: Path
     mirrors: Path
     replaced: Mapping[Path, Path] = field(default_factory=dict)
-    """Folders that another stands in for, in the sandbox."""
+    """In the sandbox, each of these folders is replaced by another."""
     subfolder: Path = Path()
     """Set for a submodule."""
 
@@ -105,9 +105,9 @@ class Clone:
 
     async def git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
         folders = ("-C", self.path, f"--git-dir={self.path / '.git'}", f"--work-tree={self.path}")
-        return await self.bare_git(*folders, *arguments, stdin=stdin)
+        return await self.git_anywhere(*folders, *arguments, stdin=stdin)
 
-    async def bare_git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
+    async def git_anywhere(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
         """With the same rights, but not tied to this repository."""
         command = self.git_command(*arguments)
         return await run(command, deadline=LOCAL_SECONDS, cwd=self.root, stdin=stdin, keep=MAX_OUTPUT_BYTES)

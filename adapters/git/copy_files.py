@@ -67,7 +67,7 @@ def mask_values(repo: Repo) -> None:
 
 
 def secret_values(content: bytes) -> set[str]:
-    """Those whose name says so, those that look random, and passwords in addresses."""
+    """The values whose name suggests a secret, values that look random, and passwords in URLs."""
     if len(content) > FILE_BYTES or b"\0" in content:
         return set()
     text = content.decode("utf-8-sig", "replace")

@@ -48,7 +48,7 @@ async def _commits(clone: Clone, checkout: Checkout, tip: str, target: str) -> l
 
 
 async def _by_people(clone: Clone, checkout: Checkout, target: str) -> set[str]:
-    """Those that reached the remote's branch after the bot's last push, and those known from before it."""
+    """People's commits: those that reached the remote's branch after the bot's last push, and those known before."""
     known = {commit.sha for commit in checkout.evidence.commits if commit.by_person} if checkout.evidence else set()
     if not checkout.pushed:
         return known

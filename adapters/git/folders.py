@@ -68,7 +68,7 @@ def delete(folder: Path) -> None:
 
 
 def remove_locks(git_dir: Path) -> bool:
-    """Those that a killed git left behind. Call it only while nothing else works there."""
+    """Removes the locks that a killed git left behind. Call it only while nothing else works there."""
     locks = list(git_dir.glob("*.lock"))
     if not (refs := git_dir / "refs").is_symlink():
         locks += [Path(parent, name) for parent, _, names in os.walk(refs) for name in names if name.endswith(".lock")]

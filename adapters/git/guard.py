@@ -53,7 +53,7 @@ class Outgoing:
     lfs_ids: dict[str, str]
     """By the blob of each pointer."""
     new_lfs_ids: set[str]
-    """Those whose content came from the worktree, and is now in the quarantine."""
+    """The ids whose content came from the worktree, and is now in the quarantine."""
     secrets: dict[str, set[bytes]]
     """By blob."""
 

@@ -34,7 +34,7 @@ def content_path(git_dir: Path, id: str) -> Path:
 
 
 async def is_used(source: Source, *commits: str) -> bool:
-    return (await source.mirror.ask("grep", "-q", "^[^#].*filter=lfs", *commits, "--", "*.gitattributes")).ok
+    return (await source.mirror.cached_git("grep", "-q", "^[^#].*filter=lfs", *commits, "--", "*.gitattributes")).ok
 
 
 async def check_out(clone: Clone, source: Source, *commits: str) -> None:
@@ -72,7 +72,7 @@ async def copy_from(worktree: Clone, ids: Collection[str], git_dir: Path) -> set
 
 
 async def upload(source: Source, git_dir: Path, ids: Collection[str]) -> Finished:
-    """From a folder that `copy_from` has filled."""
+    """Uploads LFS content from a folder that `copy_from` has filled."""
     return await _transfer(source, git_dir, "push", "--object-id", REMOTE, *ids)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from adapters.git.commands import REGULAR_FILE, git, required, tree_entries
 from adapters.git.folders import Scratch, move_into_place, remove_locks
 from adapters.git.origin import NETWORK_SECONDS, REMOTE, Origin, config_entries
@@ -60,17 +62,15 @@ class Mirror:
         self._fetches_begun = 0
         self._latest: tuple[int, Repo, Fetched] | None = None
         self._submodules: dict[str, Mirror] = {}
-        self._answers: dict[tuple[str, ...], Finished] = {}
+        self._answers: LRUCache[tuple[str, ...], Finished] = LRUCache(_MAX_ANSWERS)
 
     async def git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
         return await git(f"--git-dir={self.path}", *arguments, stdin=stdin)
 
-    async def ask(self, *arguments: str) -> Finished:
+    async def cached_git(self, *arguments: str) -> Finished:
         """For a small question about fetched commits, named by id. They never change, so the answer is kept."""
         if not (answer := self._answers.get(arguments)):
             answer = await self.git(*arguments)
-            if len(self._answers) >= _MAX_ANSWERS:
-                self._answers.clear()
             if answer.status in (0, 1, 128):
                 self._answers[arguments] = answer
         return answer
@@ -92,7 +92,7 @@ class Mirror:
         return self._submodules.setdefault(name, Mirror(self.path / "modules" / f"{name}.git", self.scratch))
 
     async def fetch_commit(self, origin: Origin, commit: str) -> Finished:
-        """All branches, and that commit if the remote has it on none. Returns how fetching the branches went."""
+        """Fetches all branches, and that commit if none holds it. Returns how fetching the branches went."""
         async with self._lock:
             await self._create(origin)
             done = await self._download(origin)
@@ -108,7 +108,7 @@ class Mirror:
 
     async def config_file(self, commit: str, name: str) -> list[tuple[str, str]]:
         """The entries of a file such as .gitmodules; none if it is missing."""
-        return config_entries(await self.ask("config", "-z", "--list", f"--blob={commit}:{name}"))
+        return config_entries(await self.cached_git("config", "-z", "--list", f"--blob={commit}:{name}"))
 
     async def read_file(self, commit: str, paths: Sequence[str]) -> bytes:
         """The first of these regular files that the commit has, in any letter case. Empty if it has none."""

@@ -131,7 +131,7 @@ class Repository:
             raise SetupFailed(mask(f"the `setup` command of {repo.name} failed: {done.output}"))
 
     async def set_up_new(self, clone: Clone, target_commit: str) -> None:
-        """Likewise for a checkout in which nothing has run, starting from what `setup` left on the target.
+        """`set_up` for a checkout in which nothing has run. It starts from what `setup` left on the target.
 
         `target_commit` is empty unless the checkout is of the target.
         """

@@ -98,7 +98,7 @@ async def _files_with(path: str, folder: Path) -> list[str] | None:
     found = await run(grep, deadline=LOCAL_SECONDS, env={"LC_ALL": "C"}, keep=MAX_OUTPUT_BYTES)
     files = [Path(os.fsdecode(name)) for name in found.stdout.split(b"\0")[:-1]]
 
-    def sort_out() -> list[str] | None:
+    def relocatable() -> list[str] | None:
         kept = [
             link
             for parent, folders, names in os.walk(folder)
@@ -114,7 +114,7 @@ async def _files_with(path: str, folder: Path) -> list[str] | None:
                 kept.append(file)
         return [str(each.relative_to(folder)) for each in kept]
 
-    return await asyncio.to_thread(sort_out) if found.status in (0, 1) else None
+    return await asyncio.to_thread(relocatable) if found.status in (0, 1) else None
 
 
 def _relocate(snapshot: Snapshot, names: list[str], checkout: Path) -> None:

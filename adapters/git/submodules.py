@@ -103,7 +103,7 @@ async def _check_out_one(clone: Clone, submodule: Submodule, commit: str) -> boo
         if (await inner.git("rev-list", "--max-count=1", "HEAD", *_NOT_FETCHED)).stdout:
             return False
     else:
-        required(await clone.bare_git(*mirror.clone_arguments(submodule.source.origin, inner.path)), doing)
+        required(await clone.git_anywhere(*mirror.clone_arguments(submodule.source.origin, inner.path)), doing)
     # With the mirror as its address, `git submodule update --init` in a `setup` has nothing left to do.
     required(await clone.git("config", f"submodule.{submodule.name}.url", mirror.path), doing)
     required(await inner.git("update-ref", f"refs/pinned/{commit}", commit), doing)

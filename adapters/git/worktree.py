@@ -45,7 +45,7 @@ class Worktree:
         fetched = await self.repository.fetch()
         target = fetched.target(checkout.target, exactly=checkout.target_is_named)
         checkout, source = replace(checkout, target=target), self.repository.source(fetched, target)
-        await self._clear_the_way(checkout, source.commit)
+        await self._discard_if_unusable(checkout, source.commit)
         checkout.branch = await self.branch_name(checkout, fetched)
         if is_new := not self.exists:
             await self._create(checkout, fetched)
@@ -62,7 +62,7 @@ class Worktree:
         await self.repository.add_content(self.clone, source, *filter(None, [on_remote]), refetch=is_new)
         await self._set_up_once(is_new, "" if on_remote else source.commit)
         if self._is_unused_at(source.commit):
-            tree = required(await source.mirror.ask("rev-parse", f"{source.commit}^{{tree}}"), "read a commit")
+            tree = required(await source.mirror.cached_git("rev-parse", f"{source.commit}^{{tree}}"), "read a commit")
             found = Evidence(checkout.repo, source.commit, tree=tree.text.strip())
             return Prepared(branch=checkout.branch, target=target, evidence=found)
         found, has_target = await asyncio.gather(self.inspect(checkout), self._has(target))
@@ -123,7 +123,7 @@ class Worktree:
             await self.repository.scratch.discard(self.clone.path)
             await self.repository.scratch.discard(self.notes.folder)
 
-    async def _clear_the_way(self, checkout: Checkout, target_commit: str) -> None:
+    async def _discard_if_unusable(self, checkout: Checkout, target_commit: str) -> None:
         """Remove a worktree that cannot or need not be continued. Work in it is moved, never deleted."""
         token, scratch, path = self.notes[Note.TOKEN], self.repository.scratch, self.clone.path
         # Ids start again in an emptied store, so the folder may be an earlier requirement's.
@@ -187,7 +187,7 @@ class Worktree:
         return branch
 
     async def _switch(self, checkout: Checkout, fetched: Fetched) -> None:
-        """To the checkout's branch. Work on a branch of another name comes along, unless the checkout is a new one."""
+        """Switches to the checkout's branch. Work on another branch comes along, unless the checkout is new."""
         branch, previous = checkout.branch, self.notes[Note.BRANCH]
         tip = await self.clone.commit_of(f"refs/heads/{previous}") if previous not in ("", branch) else ""
         if tip and (checkout.evidence or tip == self.notes[Note.TARGET_COMMIT]):

@@ -147,7 +147,7 @@ class GitHubClient(ForgeClient):
         return Edit(issue.author, issue.updated_at)
 
     async def comments(self, ref: Ref, since: float) -> list[Comment]:
-        """All of them, since a request that does not change is free."""
+        """Ignores `since`: GitHub does not count a repeated request whose answer is unchanged."""
         if ref.is_request:
             return [comment for comments in (await self.discussions(ref)).values() for comment in comments]
         return [await self._comment(row) for row in await self.api.all(f"{await self._issue_path(ref)}/comments")]

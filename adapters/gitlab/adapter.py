@@ -9,6 +9,7 @@ from bot.support.forges import doctor
 from bot.support.forges.adapter import ForgeAdapter, WebhookSubject, guide
 from bot.support.forges.client import ignoring
 from bot.support.http import Json
+from bot.support.programs import git_output
 
 if TYPE_CHECKING:
     from gitlab.v4.objects import Project
@@ -74,7 +75,7 @@ class GitLab(ForgeAdapter):
         faults, branch = [], doctor.sample_branch(repo)
         if doctor.breaks(rules.get("branch_name_regex"), branch):
             faults.append((f"{branch} does not match {rules['branch_name_regex']}", "change branch in [[repos]]"))
-        email = await doctor.git(repo, "config", "user.email")
+        email = await git_output(repo.path, "config", "user.email")
         if email and doctor.breaks(rules.get("author_email_regex"), email):
             faults.append((f"{email} does not match {rules['author_email_regex']}", f"set user.email in {repo.path}"))
         if rules.get("reject_unsigned_commits"):

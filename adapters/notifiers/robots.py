@@ -42,7 +42,7 @@ class Robot:
     service: str
     """The key of its accounts in `people`."""
     request: Callable[[str, list[str], str, float], Request]
-    """From the text, the accounts to mention, the signing key and the time."""
+    """Builds the request from the text, the accounts to mention, the signing key and the time."""
     text_bytes: int
     """Where the limit is on the whole request, this leaves room for JSON's escapes and the mentions."""
     rates: Mapping[float, int]

@@ -17,6 +17,7 @@ from bot.model.order import Order, OrderFile
 from bot.ports.errors import Refused
 from bot.ports.plugin import Adapter, Host
 from bot.support import layout
+from bot.support.files import locked
 from bot.support.secrets import mask
 from bot.text.orders import editing, frontmatter, state
 from bot.text.orders.document import Document, OrderFormatError
@@ -48,7 +49,8 @@ class OrderFiles:
 
 
 def _sync(folder: Path, order: Order, brief: str, words: Wording, now: float) -> OrderFile:
-    with disk.locked(folder):
+    # The bot's other threads and processes share the numbering and the state file.
+    with locked(folder):
         order = _find_file(folder, order) or _with_next_number(folder, order)
         document = disk.revise(_path(folder, order), partial(_revised_order, order, brief, words, now))
         disk.revise(folder / state.FILE_NAME, partial(_revised_state, order, words, now))
@@ -98,7 +100,7 @@ def _path(folder: Path, order: Order) -> Path:
 
 
 def _is_order(document: Document) -> bool:
-    """Not so once a worker has written its report over the whole file."""
+    """False once a worker has written its report over the whole file."""
     return frontmatter.text(document, "schema_kind") == "workorder"
 
 

@@ -1,12 +1,9 @@
 """Reading and replacing files in a folder that workers and people write in too, without any lock of theirs."""
 
 import errno
-import fcntl
 import os
 import secrets
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +11,6 @@ from bot.model.limits import FILE_BYTES
 from bot.support.files import read_regular, write_whole
 from bot.text.orders.document import Document
 
-_LOCK_SECONDS = 10
 _ATTEMPTS = 5
 # Any other error is the machine's and not the file's, and is no reason to give the file up.
 _UNUSABLE = (errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EACCES, errno.ENXIO)
@@ -27,26 +23,6 @@ class Revision:
     document: Document
     is_fresh: bool = False
     """It was made afresh, so the file that is there now is kept under another name."""
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Against the bot's other threads and processes, which share the numbering and the state file."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    deadline = time.monotonic() + _LOCK_SECONDS
-    try:
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"another process keeps the orders in {folder} locked") from None
-                time.sleep(0.005)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def load(path: Path) -> Document | None:

@@ -74,8 +74,8 @@ class PaseoAdapter(Adapter):
         return list(dict.fromkeys(findings))
 
     async def _check_providers(self, refs: dict[str, AgentRef]) -> None:
-        afresh, self._rounds = self._rounds % _ROUNDS_BETWEEN_REFRESHES == 0, self._rounds + 1
-        listed = {entry.provider: entry for entry in await self._providers.entries(list(refs), afresh=afresh)}
+        refresh, self._rounds = self._rounds % _ROUNDS_BETWEEN_REFRESHES == 0, self._rounds + 1
+        listed = {entry.provider: entry for entry in await self._providers.entries(list(refs), refresh=refresh)}
         entries = [listed.get(name, ProviderEntry(name, "unknown")) for name in refs]
         recovery, now = self._host.settings.recovery, self._host.now()
         for entry, provider in zip(entries, await self._providers.describe(entries), strict=True):

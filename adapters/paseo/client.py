@@ -80,13 +80,13 @@ class Client:
         )
 
     async def state(self, agent: str, seconds: float = 0) -> State:
-        """At once if the agent is idle or waits for a person; otherwise when it is, or after `seconds` seconds."""
+        """Returns as soon as the agent is idle or waits for a person, and after `seconds` at the latest."""
         # Zero would mean for ever.
         request = {"type": "wait_for_finish_request", "agentId": agent, "timeoutMs": max(1, round(seconds * 1000))}
         return parse((await self._request(request, seconds + DEADLINE))[-1], State)
 
     async def timeline(self, agent: str, after: Cursor | None = None) -> Timeline:
-        """Its end, or all that follows a cursor. Loads the agent if it is not loaded."""
+        """The timeline's last entries, or all that follow a cursor. Loads the agent if it is not loaded."""
         part: Json = {"direction": "tail", "limit": _TAIL}
         if after:
             part = {"direction": "after", "limit": 0, "cursor": {"epoch": after.epoch, "seq": after.seq}}

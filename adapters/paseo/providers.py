@@ -40,11 +40,11 @@ class Providers:
         self._windows: dict[str, list[QuotaWindow]] = {}
         """As last seen, so that a vendor's passing fault does not look like a quota that came back."""
 
-    async def entries(self, names: list[str] | None = None, *, afresh: bool = False) -> list[ProviderEntry]:
+    async def entries(self, names: list[str] | None = None, *, refresh: bool = False) -> list[ProviderEntry]:
         """Those named or all, once they have loaded or have taken too long."""
         entries = await self._listed(names)
         # Paseo remembers what it found, and would not notice an install, a login or a logout by itself.
-        doubted = ("error", "unavailable", "ready") if afresh else ("error", "unavailable")
+        doubted = ("error", "unavailable", "ready") if refresh else ("error", "unavailable")
         if stale := [entry.provider for entry in entries if entry.status in doubted]:
             with suppress(Rejected):
                 await self._client.recheck(stale)

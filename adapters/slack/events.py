@@ -28,7 +28,7 @@ class Events:
         self.users, self._privacy = Lookups(self._user), Lookups(self._is_private)
 
     async def is_wanted(self, channel: str, message: Json) -> bool:
-        """Of a top-level message in a channel."""
+        """Whether a top-level message in a channel is handed on to the rules."""
         me, by_bot = await self._api.me(), not incoming.is_by_person(message)
         if me.wrote(message) or not is_written(message):
             return False

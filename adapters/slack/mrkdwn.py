@@ -24,7 +24,7 @@ _NEEDED_GAP = re.compile(r"(?<=[^\s\0(\[\"'])\0+(?=[^\s\0.,:;!?)\]\"'])")
 
 
 async def parts(markdown: str) -> tuple[str, ...]:
-    """Each fits a section block. Short texts recur, and a long one would hold up every other card."""
+    """Each fits a section block. Short texts recur, so they are cached. A long one would block the event loop."""
     return _short_parts(markdown) if len(markdown) <= _SHORT else await asyncio.to_thread(_parts, markdown)
 
 

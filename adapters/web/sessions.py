@@ -95,8 +95,8 @@ class Sessions:
         return await queries.record(self._host.store, addresses.person(person.key), Account)
 
     async def _look_up(self, person: Person) -> Person:
-        """As their chat service knows them now. While it is away they stay logged in, since the console is then
-        the only way to answer."""
+        """The person as their chat service knows them now. While it is away they stay logged in, since the console is
+        then the only way to answer."""
         for adapter in self._host.adapters.values():
             if isinstance(cards := adapter.cards.get(person.service), KnowsPeople):
                 with suppress(Exception):

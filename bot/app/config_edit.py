@@ -1,12 +1,11 @@
 """Edits reqbot.toml in place. Its comments, other keys and line ends stay, and a backup is kept."""
 
 import codecs
-import fcntl
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from tomlkit.items import AoT, InlineTable, Table
 from bot.app import config_file, settings
 from bot.app.errors import Mistake
 from bot.model.settings import Settings
-from bot.support.files import write_whole
+from bot.support.files import locked, write_whole
 
 _NEW_FILE = "# reqbot's settings. `reqbot doctor` checks them. Secrets go in the environment, never here.\n"
 _COMMENT = re.compile(r"""(?:[^#"']|"(?:\\.|[^"\\])*"|'[^']*')*(#.*)""")
@@ -82,7 +81,7 @@ class Edit:
         mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
         data = mark + self.text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
         try:
-            with _locked(file.parent):
+            with locked(file.parent):
                 if self._on_disk() != self._before:
                     raise Mistake(f"{self.path} was changed meanwhile, so nothing was written; try again")
                 if self._before is None:
@@ -146,17 +145,6 @@ def _replace(file: Path, before: bytes, data: bytes) -> Path:
         if os.geteuid() == 0:  # after `sudo reqbot configure`, the bot's own user must still be able to read it
             os.chown(path, status.st_uid, status.st_gid)
     return backup
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _put(node: Any, keys: Keys, value: Any, styled: bool, is_top: bool = True) -> None:

@@ -38,7 +38,7 @@ _EDIT = "correct it in the file; docs/configuration.md lists every key"
 
 
 async def examine(path: Path, waiting: Callable[[list[str]], None]) -> AsyncGenerator[Finding, None]:
-    """Each part's findings as it finishes. `waiting` hears now and then which parts are taking long."""
+    """Each part's findings as it finishes. `waiting` is told now and then which parts are taking long."""
     plugins.take_secrets()
     try:
         settings, faults = salvage(config_file.read_text(path), path)

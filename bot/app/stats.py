@@ -18,7 +18,7 @@ _WAITS = ("people", "quota", "queue", "outage", "maintenance", "budget", "work")
 
 
 def first_day(settings: Settings, now: float, days: int) -> str:
-    """Of a period of so many days that ends with today."""
+    """The first day of a period of `days` days that ends today."""
     return (date.fromisoformat(settings.day_of(now)) - timedelta(days=days - 1)).isoformat()
 
 

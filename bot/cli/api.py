@@ -12,7 +12,6 @@ import click
 from bot.app import agents, hardening, plugins, settings
 from bot.app.config_edit import Edit
 from bot.app.config_view import public
-from bot.app.configuring import choosing
 from bot.app.errors import Mistake
 from bot.app.logs import start_logging
 from bot.app.settings import load
@@ -51,9 +50,9 @@ def api() -> None:
 @api.command()
 def models() -> dict[str, Any]:
     """The agents on this machine, those in use, and those that `configure --auto` would take."""
-    settings = choosing.settings_without_agents(Edit(config_path()))
-    installed = asyncio.run(choosing.available_agents(settings))
-    suggested = choosing.choose(installed, settings.agents)
+    settings = agents.settings_without_agents(Edit(config_path()))
+    installed = asyncio.run(agents.available_agents(settings))
+    suggested = agents.choose(installed, settings.agents)
     return {
         "providers": [
             {"runtime": each.runtime, "usable": each.is_usable} | asdict(each.provider) for each in installed.agents
@@ -93,7 +92,7 @@ def set_agents(**options: str | None) -> dict[str, Any]:
     edit = Edit(config_path())
     agents.put_agents(edit, choices)
     settings = edit.settings()
-    warnings = agents.warnings_about(choices, asyncio.run(choosing.available_agents(settings)))
+    warnings = agents.warnings_about(choices, asyncio.run(agents.available_agents(settings)))
     backup = edit.save()
     return {"agents": public(settings)["agents"], "backup": backup and str(backup), "warnings": warnings}
 

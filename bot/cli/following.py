@@ -237,7 +237,7 @@ def is_at_rest(r: Requirement) -> bool:
 
 
 def _owes_an_answer(r: Requirement) -> bool:
-    """To a command that needs git or a new card first."""
+    """Whether a command is still unanswered because it needs git or a new card first."""
     takeover = r.work.pause and r.work.pause.takeover
     return bool(r.work.closeout or r.relations.new_cards or (takeover and takeover.state != "told"))
 

@@ -55,7 +55,7 @@ async def status_of(settings: Settings, store: Store, r: Requirement) -> str:
 
 
 async def answer(settings: Settings, store: Store, command: str, id: str = "") -> str:
-    """To a read-only command, whose answer is not kept in the thread."""
+    """The answer to a read-only command. It is not kept in the thread."""
     if command == "status":
         return await status_of(settings, store, await queries.requirement(store, id))
     if command == "digest":

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from bot.engine import notice_links
 from bot.engine.attempt import Attempt
 from bot.engine.codec import decode
 from bot.engine.host import Bot
@@ -22,6 +21,7 @@ from bot.model.durations import DAY
 from bot.model.effects import Edit, FindLink, MakeCard, Notify, Post, PostLogin, PostWaiting, ReadCard, Receipt
 from bot.model.events import Event
 from bot.model.links import Account
+from bot.model.notice import Notice
 from bot.model.outcomes import CardMade, CardRead, LinkFound, Posted
 from bot.model.overview import Overview
 from bot.model.pictures import Picture
@@ -153,7 +153,7 @@ async def notify(attempt: Attempt, effect: Notify) -> list[Event]:
     notifier = next((each for each in bot.settings.notifiers if each.name == effect.notifier), None)
     for adapter in bot.adapters.values():
         if notifier and (sender := adapter.senders.get(notifier.kind)):
-            text = await notice_links.with_link(bot, render(bot.settings, effect.notice.message), effect.notice)
+            text = await with_answer_link(bot, render(bot.settings, effect.notice.message), effect.notice)
             await sender.send(notifier, effect.notice, text, attempt.job.id)
     return [Posted()]
 
@@ -163,7 +163,7 @@ async def _write(attempt: Attempt, effect: Post | Edit, write: Callable[[Outgoin
     buttons = [Button(button.action, button.serial, bot.text(button.label)) for button in effect.buttons]
     text = render(bot.settings, effect.message, effect.card.service)
     if requirement := effect.hints.get("link_to"):
-        text += f"\n\n{await notice_links.link_line(bot, requirement)}"
+        text += f"\n\n{await _answer_link(bot, requirement)}"
     words = Outgoing(text, job.id, effect.purpose, buttons, effect.hints, attempt.again, job.at)
     whole = await _with_pictures(attempt, effect.card, words, effect.pictures)
     try:
@@ -214,3 +214,16 @@ async def _report_uploads(bot: Bot, service: str, uploads: Uploads) -> None:
         await bot.submit(ProblemSeen(problem=Problem("pictures", service, uploads.refusal), machine="", source="work"))
     elif uploads.done:
         await bot.submit(ProblemGone(kind="pictures", subject=service, machine="", source="work"))
+
+
+async def with_answer_link(bot: Bot, text: str, notice: Notice) -> str:
+    """For a notifier. A notice about a card that has an address links to it already."""
+    if notice.card_url or notice.details.get("recovered") or notice.details.get("test"):
+        return text
+    return f"{text}\n\n{await _answer_link(bot, notice.requirement, notice.type == 'alert')}".rstrip()
+
+
+async def _answer_link(bot: Bot, requirement: str, is_alert: bool = False) -> str:
+    """Where to answer a notice, since a robot reads no replies: in the console, or else with a command."""
+    link = await bot.console.link(requirement) if bot.console else ""
+    return bot.text("robot.answer_at", link=link, id=requirement, is_alert=is_alert)

@@ -12,7 +12,7 @@ from bot.model.events import Event
 from bot.model.outcomes import Drafted
 from bot.ports.errors import Gone
 from bot.ports.forge import Draft, Forge
-from bot.support import forge_text, request_template
+from bot.support import forge_text
 from bot.support.rendering import render
 from bot.support.secrets import mask
 from bot.support.uploads import upload_all
@@ -27,8 +27,8 @@ async def open_draft(attempt: Attempt, effect: OpenDraft) -> list[Event]:
     if effect.pictures:
         description = await _with_pictures(attempt.bot, None if confidential else forge, effect, description)
     if not confidential:
-        template = await bot.vcs.read_file(checkout.repo, checkout.target, request_template.PATHS)
-        description = request_template.appended(description, mask(template))
+        template = await bot.vcs.read_file(checkout.repo, checkout.target, forge_text.TEMPLATE_PATHS)
+        description = forge_text.with_template(description, mask(template))
     draft = replace(
         _draft(effect),
         title=mask(effect.title),
@@ -62,7 +62,7 @@ async def read_draft(attempt: Attempt, effect: ReadDraft) -> list[Event]:
 
 
 async def _with_pictures(bot: Bot, forge: Forge | None, effect: OpenDraft, description: str) -> str:
-    """Those that cannot be shown in the draft are left to the console."""
+    """Pictures that cannot be shown in the draft are left to the console."""
     repo, shown = effect.checkout.repo, []
     if forge:
         place = f"{forge.service}/{await forge.project_id(repo)}"

@@ -86,5 +86,5 @@ def _merged(by_source: BySource) -> dict[tuple[ProblemKind, str], Problem]:
 
 
 def _without_content(problem: Problem) -> Problem:
-    """It equals no real report, so the first report after a crash is sent whatever it says."""
+    """A copy that equals no real report, so the first report after a crash is sent whatever it says."""
     return Problem(problem.kind, problem.subject, "")

@@ -67,7 +67,7 @@ class Cards(Protocol):
 
     async def make_card(self, beside: CardRef, title: str, post: Outgoing, confidential: bool) -> Posted | None:
         """Open a card in the same place, exactly once, and return its id; None where the service cannot.
-        The adapter never reports it as Opened, and hears replies on it like any others."""
+        The adapter never reports it as Opened, and hands on replies to it like any others."""
 
     async def download(self, attachment: Attachment, to: Path) -> None:
         """Raises Refused above the size limit, and Gone for a file that was deleted."""

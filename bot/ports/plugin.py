@@ -60,7 +60,7 @@ class Probe:
     kind: ProblemKind = "service"
     subject: str = ""
     blocks: str = ""
-    """These three make the problem when it raises or hangs. The subject defaults to the name."""
+    """`kind`, `subject` and `blocks` describe the problem if `run` raises or hangs. The subject defaults to `name`."""
     deadline: float = 30
 
 
@@ -107,7 +107,7 @@ class Adapter:
         """Runs on every machine while it serves. If it raises, it is started again with back-off."""
 
     async def poll(self) -> None:
-        """Likewise, but only on the machine that leads; it is cancelled when the lead passes on."""
+        """Like `listen`, but only on the machine that leads; it is cancelled when the lead passes on."""
 
     async def hook(self, headers: Mapping[str, str], body: bytes) -> int:
         """A request to `/hooks/<name>`. Returns the HTTP status."""
@@ -156,7 +156,7 @@ class Host(Protocol):
         """The requirement of a card, finished or not."""
 
     async def reply_ids(self, requirement: str) -> list[str]:
-        """Of the people's messages that the bot keeps for a card, for a service that hides what was deleted."""
+        """The ids of people's stored replies, by which an adapter finds out which of them were deleted."""
 
     async def open_drafts(self) -> Sequence[OpenDraftView]: ...
 

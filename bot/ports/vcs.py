@@ -53,7 +53,7 @@ class Vcs(Protocol):
         afterwards. Raises Refused if `setup` fails."""
 
     def trial_checkout(self, repo: str) -> AbstractAsyncContextManager[Path]:
-        """Likewise of the default target, for `doctor`: it leaves the data folder as it is."""
+        """A clean checkout of the default target, for `doctor`: it leaves the data folder as it is."""
 
     async def push(self, requirement: str, checkout: Checkout) -> Pushed:
         """Push the files and history of `checkout.head`, never forced. Signing it gives it another id.

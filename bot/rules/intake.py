@@ -59,7 +59,7 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
         case Said(at=float(at)) if at <= link.opened_at:
             pass  # it came with the card
         case Said(author=Person() as author, unread=[_, *_]) if link.to and link.opened_by not in ("", author.key):
-            # Colleagues go on talking in their own thread, and need not hear what the bot cannot read of that.
+            # Colleagues go on talking in their own thread, and need not be told what the bot cannot read of that.
             is_for_bot = mentions_bot(event.text)
             forward(event if is_for_bot else replace(event, unread=[], has_extras=True), link.to, change)
         case Said() | Clicked() if link.to:
@@ -128,7 +128,7 @@ def _check_opener(link: Link, opened: Opened, change: Change) -> None:
     opener = opened.sponsor or opened.author
     if opener.standing == "bot":
         if opened.tagged and opened.card.service in change.settings.chats:
-            _hint(link, opened.card, opener, change)
+            _explain_once(link, opened.card, opener, change)
         return
     if opened.tagged and opener.standing == "colleague":
         link.refused = opened
@@ -151,7 +151,7 @@ def _reply_without_a_card(link: Link, said: Said, change: Change) -> None:
     else:
         change.unknown_card = True
         if author and is_mention and not said.edit:
-            _hint(link, card, author, change)
+            _explain_once(link, card, author, change)
 
 
 def _read_thread(link: Link, event: MentionedInThread, change: Change) -> None:
@@ -171,7 +171,7 @@ def _open_in_thread(link: Link, event: DiscussionRead, change: Change) -> None:
     change.send(addresses.COUNTER, Begin(opened=opened, requester=author))
 
 
-def _hint(link: Link, card: CardRef, caller: Person, change: Change) -> None:
+def _explain_once(link: Link, card: CardRef, caller: Person, change: Change) -> None:
     """Once in a thread, so that two bots never answer each other for ever."""
     if not link.hinted and caller.standing in ("member", "colleague", "bot"):
         link.hinted = True

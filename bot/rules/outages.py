@@ -52,7 +52,7 @@ def withdraw_all(schedule: Schedule, machine_name: str, change: Change, ending: 
 
 
 def _retire_machines(schedule: Schedule, change: Change) -> None:
-    """One that comes back after all is added like a new one, and finds its work by its id."""
+    """Forgets machines that stay down. One that comes back is added like a new one, and finds its work by its id."""
     for machine in [schedule.machines[id] for id in schedule.down]:
         if not (outage := schedule.outages.get(key_of("machine", machine.name, machine.name))):
             continue

@@ -34,7 +34,7 @@ class Colleague:
 
 
 def one_word(name: str) -> str:
-    """So that `@name` ends at the next space, and is never read as a mention of the bot."""
+    """The name without spaces, so that `@name` ends at the next one. It never reads as a mention of the bot."""
     word = re.sub(r"[^\w.-]+", "_", name).strip("_.-")
     return f"_{word}" if f"@{word}".lower().startswith(BOT) else word
 
@@ -59,6 +59,6 @@ def _matches(typed: str, entries: list[tuple[str, ...]]) -> list[int]:
 async def as_seen_in(
     settings: Settings, person: Person, place: str, is_private: Callable[[str], Awaitable[bool]]
 ) -> Person:
-    """Only its members can act in a private place, so a colleague who does in a repository's is a member."""
+    """A colleague who writes in a repository's private channel was let into it, and so counts as a member."""
     may_be_member = person.standing == "colleague" and place in settings.card_places(person.service)
     return replace(person, standing="member") if may_be_member and await is_private(place) else person

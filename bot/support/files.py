@@ -1,9 +1,16 @@
-"""Files that an agent may have tampered with, and files that a crash must not tear."""
+"""Reading files that an agent may have tampered with, replacing files atomically, and locking a folder."""
 
+import errno
+import fcntl
 import os
 import stat
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+_LOCK_SECONDS = 10
 
 
 def read_regular(path: Path, limit: int) -> bytes:
@@ -30,3 +37,23 @@ def write_whole(path: Path, data: bytes, mode: int = 0o644) -> None:
         Path(name).replace(path)
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps out other threads and processes that lock it too. It is made if it is missing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    deadline = time.monotonic() + _LOCK_SECONDS
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise TimeoutError(errno.ETIMEDOUT, f"another process keeps {folder} locked") from None
+                time.sleep(0.005)
+        yield
+    finally:
+        os.close(descriptor)

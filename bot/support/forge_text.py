@@ -39,6 +39,15 @@ _CLOSING = re.compile(
 )
 _DRAFT_PREFIX = re.compile(r"^(?:(?:draft:|\[draft]|\(draft\))\s*)+", re.IGNORECASE)
 _MARKER = re.compile(r"<!-- reqbot:(\w+) -->\s*\Z")
+TEMPLATE_PATHS = [
+    ".gitlab/merge_request_templates/Default.md",
+    ".github/pull_request_template.md",
+    "pull_request_template.md",
+    "docs/pull_request_template.md",
+]
+_NOT_FOR_READERS = re.compile(r"(?ms)<!--.*?(?:-->|\Z)|^/[a-z_]+(?: [^\n]*)?$|%\{\w+}|[\ufeff\ue000\ue001]")
+"""Hints for the author, GitLab's quick actions and variables, and the characters that would make a mention."""
+_HEADING = re.compile(r"(?m)^#+ +(.+)")
 
 
 def sanitized(markdown: str, own_links: Collection[str] | None = None) -> str:
@@ -63,7 +72,7 @@ def description(
 
 
 def with_pictures(markdown: str, pictures: Sequence[Uploaded]) -> str:
-    """Each under its caption. It still has to be sanitized."""
+    """Appends each picture under its caption. The result still has to be sanitized."""
     blocks = [_with_fence_closed(markdown)] if pictures else [markdown]
     for picture in pictures:
         caption = re.sub(r"[][\\`*_~|&#>+=.-]", r"\\\g<0>", " ".join(MENTION.sub(r"\1", picture.caption).split()))
@@ -164,3 +173,17 @@ def _mention(found: re.Match[str]) -> str:
         return found[1]
     before, after = found.string[found.start() - 1 : found.start()], found.string[found.end() : found.end() + 1]
     return f"{' ' if _NAME_CHARACTER.match(before) else ''}@{found[1]}{' ' if _NAME_CHARACTER.match(after) else ''}"
+
+
+def with_template(description: str, template: str) -> str:
+    """The description, with the blank template at its end unless the worker has filled that in."""
+    template = _NOT_FOR_READERS.sub("", template.replace("\r", "")).strip()
+    headings = [_words(line) for line in _HEADING.findall(template) or template.splitlines() if _words(line)]
+    lines = set(map(_words, description.splitlines()))
+    is_filled_in = 2 * sum(any(line.startswith(heading) for line in lines) for heading in headings) >= len(headings)
+    return description if is_filled_in else f"{description}\n\n---\n\n{template}"
+
+
+def _words(line: str) -> str:
+    """Without Markdown's signs, or the tick in a task's box."""
+    return " ".join(re.findall(r"[^\W_]+", line.casefold().replace("[x]", "")))

@@ -12,7 +12,7 @@ OVERLAP = 30
 
 
 async def woken(event: asyncio.Event, seconds: float) -> None:
-    """Or not, after that long. On Python 3.11 `wait_for` can swallow a cancellation."""
+    """Waits for the event, at most that long. Not `wait_for`, which can swallow a cancellation on Python 3.11."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -14,6 +14,7 @@ from bot.ports.errors import Refused
 
 _NOT_STARTED = 127
 _DRAIN_SECONDS = 0.5
+_GIT_SECONDS = 20
 _KILLED_WITH_BOT = """exec 3<&0 </dev/null
 ( (trap '' HUP INT TERM; read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & )
 exec "$@" 3<&-"""
@@ -95,6 +96,12 @@ def require(name: str, cwd: Path = Path("/")) -> str:
     raise Refused(
         f"the program {name} " + ("is missing or not executable" if "/" in name else "is not on reqbot's PATH")
     )
+
+
+async def git_output(clone: Path, *arguments: str) -> str:
+    """Reads something from a user's own clone, such as a setting. Empty where git fails."""
+    finished = await run(["git", "-C", clone, *arguments], deadline=_GIT_SECONDS)
+    return finished.text.removesuffix("\n") if finished.ok else ""
 
 
 async def run(

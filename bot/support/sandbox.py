@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from bot.model.settings import Settings
@@ -15,7 +15,6 @@ from bot.ports.errors import Refused
 from bot.support import sandbox_tools
 from bot.support.sandbox_mounts import Mounts
 from bot.support.secrets import mask
-from bot.support.signing_keys import signing_key_files
 
 WITHOUT_IT = (
     "`sandbox = false` in reqbot.toml runs agents, setup and check with all the rights of the bot's user: "
@@ -41,6 +40,7 @@ _WITHHELD_VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _TRIAL_SECONDS = 10
+_GIT_SECONDS = 10
 
 
 def confine(
@@ -159,7 +159,7 @@ def _credentials(settings: Settings, home: Path) -> Iterator[str | Path]:
     for repo in settings.repos:
         yield from (git_folders := list(_git_folders(repo.path)))
         own_settings = (folder / "config" for folder in git_folders)
-        yield from signing_key_files(repo.path, [*sandbox_tools.git_settings_files(home), *own_settings])
+        yield from _signing_key_files(repo.path, [*sandbox_tools.git_settings_files(home), *own_settings])
 
 
 def _git_folders(clone: Path) -> Iterator[Path]:
@@ -188,3 +188,19 @@ def _withheld(allowed: Sequence[str]) -> list[str]:
         if (_WITHHELD_VARIABLE.search(name) or (mask(value) != value and not name.lower().endswith("_proxy")))
         and not any(fnmatchcase(name, pattern) for pattern in allowed)
     ]
+
+
+def _signing_key_files(clone: Path, config_files: list[Path]) -> list[Path]:
+    """`config_files` are those that the answer depends on. Git is asked again only when one of them changes."""
+    versions = tuple((file, file.stat().st_mtime_ns) for file in config_files if file.exists())
+    folders = [Path(folder)] if (folder := os.environ.get("GNUPGHOME")) else []
+    if not (key := _signing_key(clone, versions)):
+        return folders
+    # The setting may name an SSH key's public half, with the private one beside it.
+    return [*folders, clone / key.removesuffix(".pub")]
+
+
+@lru_cache(maxsize=64)
+def _signing_key(clone: Path, _versions: tuple[tuple[Path, int], ...]) -> str:
+    command = ["git", "-C", str(clone), "config", "--type=path", "user.signingkey"]
+    return os.fsdecode(subprocess.run(command, capture_output=True, timeout=_GIT_SECONDS).stdout).strip()

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.app.configuring.apps import propose_app
+from bot.app.configuring.proposals import propose_app
 from bot.model.app import App
 
 VITE = {"package.json": '{"scripts": {"dev": "vite", "build": "vite build"}}'}

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.engine.notice_links import with_link
+from bot.engine.card_effects import with_answer_link
 from bot.model.cards import message
 from bot.model.notice import Notice
 from tests.fakes.host import FakeHost
@@ -25,5 +25,5 @@ class Console:
 async def test_a_notice_says_where_to_answer_it(language, type, fields, with_console, without, tmp_path):
     bot = FakeHost(tmp_path, language=language)
     for bot.console, added in [(Console(), with_console), (None, without)]:
-        text = await with_link(bot, "news", Notice(type, 0, message("unused"), **fields))
+        text = await with_answer_link(bot, "news", Notice(type, 0, message("unused"), **fields))
         assert added in text if added else text == "news"

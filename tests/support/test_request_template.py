@@ -1,6 +1,6 @@
 import pytest
 
-from bot.support.request_template import appended
+from bot.support.forge_text import appended
 
 TEMPLATE = (
     "\ufeff## Risk\r\n<!-- What could\r\nbreak? -->\r\n## 回滚\r\n%{all_commits}\r\n/label ~needs-review\r\n/ready"

@@ -58,7 +58,7 @@ class OpenAsk:
     texts: list[Message]
     """The whole of the ask that a yes answers."""
     covered: list[Message]
-    """Of the asks that wait behind it."""
+    """The texts of the asks that wait behind this one."""
     latest: list[Line]
     """What was said since, which may hold the question."""
     pictures: list[Picture]

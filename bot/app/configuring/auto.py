@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
+from bot.app import agents
 from bot.app.agents import put_agents
 from bot.app.config_edit import Edit
-from bot.app.configuring import choosing, clones
-from bot.app.configuring.apps import propose_app
-from bot.app.configuring.proposals import propose
+from bot.app.configuring import clones
+from bot.app.configuring.proposals import propose, propose_app
 from bot.app.errors import Mistake
 from bot.model.settings import DEFAULT_LISTEN
 from bot.support import sandbox, secrets
@@ -42,19 +42,19 @@ def choose_language(edit: Edit, say: Say) -> None:
 
 
 async def choose_agents(edit: Edit, say: Say) -> None:
-    before = choosing.settings_without_agents(edit)
+    before = agents.settings_without_agents(edit)
     say("Looking for coding agents…")
-    installed = await choosing.find_agents(before)
-    for line in choosing.skipped(installed):
+    installed = await agents.find_agents(before)
+    for line in agents.skipped(installed):
         say(f"  {line}")
-    if not (choices := choosing.choose(installed, before.agents)):
+    if not (choices := agents.choose(installed, before.agents)):
         raise Mistake(
-            f"no logged-in, unattended coding agent was found, so nothing was written; {choosing.WHAT_TO_INSTALL}"
+            f"no logged-in, unattended coding agent was found, so nothing was written; {agents.WHAT_TO_INSTALL}"
         )
     for role, choice in choices.items():
         was = getattr(before.agents, role)
-        instead = f" (it was {choosing.describe(was)})" if was and was != choice.agent else ""
-        say(f"{role}: {choosing.describe(choice.agent)}{instead}\n  {choice.why}")
+        instead = f" (it was {agents.describe(was)})" if was and was != choice.agent else ""
+        say(f"{role}: {agents.describe(choice.agent)}{instead}\n  {choice.why}")
     put_agents(edit, {role: choice.agent for role, choice in choices.items()})
 
 

@@ -10,9 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from bot.app.config_edit import Edit
 from bot.app.errors import Mistake
-from bot.support import programs
+from bot.support.programs import git_output
 
-_GIT_SECONDS = 20
 _GITHUB_API = "https://api.github.com"
 _OTHER_FORGES = re.compile(r"gitee|gitea|gitcode|bitbucket|codeberg|codeup|coding\.net|azure|visualstudio|sr\.ht")
 _SCP_FORM = re.compile(r"([^/:]+):(?!//)/?(.+)")
@@ -36,17 +35,11 @@ class Project:
         return {} if self.url == _GITHUB_API else {"url": self.url}
 
 
-async def git(folder: Path, *arguments: str) -> str:
-    """Empty where git fails."""
-    finished = await programs.run(["git", "-C", folder, *arguments], deadline=_GIT_SECONDS)
-    return finished.text.removesuffix("\n") if finished.ok else ""
-
-
 async def clone_at(folder: Path) -> Path:
     """Its top folder. Raises Mistake where the bot could not work from it."""
-    if not (top := await git(folder, "rev-parse", "--show-toplevel")):
+    if not (top := await git_output(folder, "rev-parse", "--show-toplevel")):
         raise Mistake(f"{folder} is not in a git clone of yours")
-    if not await git(folder, "config", "remote.origin.url"):
+    if not await git_output(folder, "config", "remote.origin.url"):
         raise Mistake(f"the clone {top} has no remote named origin; add one with `git remote add origin URL`")
     return Path(top)
 
@@ -66,7 +59,10 @@ def add(edit: Edit, clone: Path) -> int:
 async def project(clone: Path, gitlab_url: str, github_url: str) -> Project | None:
     """The address as written, or as git rewrites it: either may be an alias."""
     has_ci = (clone / ".gitlab-ci.yml").exists()
-    remotes = [await git(clone, "remote", "get-url", "origin"), await git(clone, "config", "remote.origin.url")]
+    remotes = [
+        await git_output(clone, "remote", "get-url", "origin"),
+        await git_output(clone, "config", "remote.origin.url"),
+    ]
     return next(filter(None, (project_of(remote, gitlab_url, has_ci, github_url) for remote in remotes)), None)
 
 

@@ -17,7 +17,7 @@ _MAX_LISTED = 20
 
 class Dialog(ABC):
     asks_all = False
-    """Also about what has been found already."""
+    """Whether it also asks about values that it has found by itself."""
 
     @abstractmethod
     def say(self, text: str) -> None: ...

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from bot.app import agents
 from bot.app.agents import ROLES, InstalledAgent, put_agents
 from bot.app.config_edit import Edit
-from bot.app.configuring import auto, choosing, clones, services
+from bot.app.configuring import auto, clones, services
 from bot.app.configuring.dialog import NOTHING, Dialog, pick_by_number, split_names
 from bot.app.configuring.people import People
 from bot.app.configuring.proposals import arguments, propose
@@ -46,9 +47,9 @@ def configure(path: Path, folder: Path, dialog: Dialog) -> None:
 
 
 def _find_agents(dialog: Dialog, edit: Edit) -> None:
-    agents = choosing.settings_without_agents(edit).agents
+    builder = agents.settings_without_agents(edit).agents.builder
     with suppress(Mistake):
-        if not agents.builder:
+        if not builder:
             asyncio.run(auto.choose_agents(edit, dialog.say))
         # This raises if one of the file's agents has a fault.
         edit.settings()
@@ -70,10 +71,10 @@ def _ask_services_and_people(dialog: Dialog, edit: Edit) -> list[services.Servic
 
 
 def _ask_agents(dialog: Dialog, edit: Edit) -> None:
-    before = choosing.settings_without_agents(edit)
+    before = agents.settings_without_agents(edit)
     dialog.heading("Agents")
-    installed = asyncio.run(choosing.find_agents(before))
-    for line in choosing.skipped(installed):
+    installed = asyncio.run(agents.find_agents(before))
+    for line in agents.skipped(installed):
         dialog.say(f"  {line}")
     found = [each for each in installed.agents if each.is_usable]
     current = {role: getattr(before.agents, role) for role in ROLES}
@@ -81,11 +82,11 @@ def _ask_agents(dialog: Dialog, edit: Edit) -> None:
     own = [agent for agent in current.values() if agent and not any(each.runs(agent) for each in found)]
     options: list[InstalledAgent | Agent] = [*found, *(each for n, each in enumerate(own) if each not in own[:n])]
     if not options:
-        dialog.say(f"  No logged-in coding agent was found. Give a command of your own, or {choosing.WHAT_TO_INSTALL}.")
+        dialog.say(f"  No logged-in coding agent was found. Give a command of your own, or {agents.WHAT_TO_INSTALL}.")
         put_agents(edit, dict.fromkeys(ROLES) | {"builder": _own_command(dialog)})
         return
     dialog.list_numbered([*map(_label, options), _OWN_COMMAND])
-    automatic = {role: choice.agent for role, choice in choosing.choose(installed, before.agents).items()}
+    automatic = {role: choice.agent for role, choice in agents.choose(installed, before.agents).items()}
     for role, agent in (current if before.agents.builder else current | automatic).items():
         default = next((str(n) for n, each in enumerate(options, 1) if agent and _is(each, agent)), NOTHING)
         pick = dialog.ask_until_valid(f"The {role}", default, partial(_pick, dialog, options, role))
@@ -94,9 +95,9 @@ def _ask_agents(dialog: Dialog, edit: Edit) -> None:
 
 def _label(option: InstalledAgent | Agent) -> str:
     if isinstance(option, Agent):
-        return f"{choosing.describe(option)}, from the settings"
+        return f"{agents.describe(option)}, from the settings"
     asks = option.provider.unattended_mode is None
-    return choosing.describe(option.agent) + ("; it will stop to ask approvers for permission" if asks else "")
+    return agents.describe(option.agent) + ("; it will stop to ask approvers for permission" if asks else "")
 
 
 def _is(option: InstalledAgent | Agent, agent: Agent) -> bool:

@@ -169,7 +169,7 @@ class ForgeClient(ABC):
 
     @abstractmethod
     async def download(self, attachment: Attachment, size: int) -> bytes:
-        """So many bytes at most."""
+        """Reads at most `size` bytes."""
 
     @abstractmethod
     async def requests(self, place: str, branch: str) -> list[Request]:
@@ -218,7 +218,7 @@ class ForgeClient(ABC):
         return None
 
     def count_call(self) -> None:
-        """Before each call. Raises RateLimited until the wait that the forge asked for has passed."""
+        """Call it before each request. Raises RateLimited until the wait that the forge asked for has passed."""
         if (wait := self._limited_until - self.host.now()) > 0:
             raise RateLimited(wait)
         self.calls += 1

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from bot.model.placeholders import fill
 from bot.model.settings import Repo
 from bot.ports.plugin import Finding
-from bot.support import programs
 from bot.support.forges.client import ForgeClient, HiddenProject, ignoring
 from bot.support.forges.records import Project, Role
+from bot.support.programs import git_output
 
 
 async def examine_user(client: ForgeClient) -> Finding:
@@ -60,18 +60,14 @@ def breaks(pattern: str | None, text: str) -> bool:
 
 async def unsigned(repo: Repo) -> list[tuple[str, str]]:
     """For a project that demands signed commits: the fault and its cure, if the clone does not sign."""
-    signs = await git(repo, "config", "--type=bool", "commit.gpgsign") == "true"
+    signs = await git_output(repo.path, "config", "--type=bool", "commit.gpgsign") == "true"
     return [] if signs else [("commits must be signed", f"set commit.gpgsign and user.signingkey in {repo.path}")]
-
-
-async def git(repo: Repo, *arguments: str) -> str:
-    finished = await programs.run(["git", "-C", str(repo.path), *arguments], deadline=10)
-    return finished.text.strip() if finished.ok else ""
 
 
 async def _other_origin(client: ForgeClient, repo: Repo, project: Project) -> str:
     """The clone's origin, without any password, if it is not the project. Hosts have aliases, so paths are compared."""
-    remotes = [await git(repo, "remote", "get-url", "--push", "origin"), await git(repo, "config", "remote.origin.url")]
+    push_url = await git_output(repo.path, "remote", "get-url", "--push", "origin")
+    remotes = [push_url, await git_output(repo.path, "config", "remote.origin.url")]
     root = urlsplit(project.clone_url).path.removesuffix(f"{project.path}.git").strip("/")
     for remote in filter(None, remotes):
         path = re.sub(r"^(?:\w+://[^/]*|[^/]*:)", "", remote).strip("/").removesuffix(".git").removeprefix(f"{root}/")
@@ -81,7 +77,7 @@ async def _other_origin(client: ForgeClient, repo: Repo, project: Project) -> st
         with ignoring(403, 404):
             if ":" in remote and "/" in path and (await client.fetch_project(path)).id == project.id:
                 return ""
-    return re.sub(r"//[^/]*@", "//", remotes[0])
+    return re.sub(r"//[^/]*@", "//", push_url)
 
 
 async def _examine_people(client: ForgeClient, repo: Repo, project: Project, subject: str) -> list[Finding]:

@@ -167,7 +167,7 @@ class IssueReader:
         return [Unsaid(card=self._client.card(ref), id=ref.post_id(id)) for id in sorted(missing)]
 
     async def _before_first_read(self, ref: Ref, comment: Comment) -> TextVersion | None:
-        """What a comment must have been before the bot first listed it; None if it is as it was written."""
+        """The version to assume for a comment that the bot has not listed before; None if it is as it was written."""
         if not comment.may_be_edited:
             return None
         reactions = await self._client.reactions(ref, comment.id) if self._client.reactions_move_comments else []
@@ -204,7 +204,7 @@ class IssueReader:
         return events
 
     async def _reactions(self, ref: Ref, post: str, cursor: IssueCursor) -> list[CardEvent]:
-        """Those that are there, and those that have been taken back."""
+        """A post's present reactions, and a removal for each that has gone since the last read."""
         client, present = self._client, []
         with ignoring(404):
             for each in await client.reactions(ref, comment_in(post) or 0):

@@ -64,7 +64,7 @@ class Watch:
     unread_since: float | None = None
     """The `updated_at` with which the service listed it, until it has been read."""
     changed: bool = False
-    """That `updated_at` was news."""
+    """The listed `updated_at` differed from the last one seen."""
     updated_at: float = 0
     failure: Exception | None = None
 
@@ -77,7 +77,7 @@ class Watch:
         return self.unread_since is not None or now - self.active_at < ACTIVE_SECONDS
 
     def lateness(self, now: float, poll: float) -> float:
-        """1 when it falls due."""
+        """The time since its last read, as a share of its wait: it is due at 1."""
         wait = poll if self.is_active(now) else between_reads(now - self.active_at, poll, self.longest_wait)
         # Polls do not start exactly `poll` apart, and one that is a little early must not skip an active item.
         return (now - self.read_at + poll / 2) / wait

@@ -52,7 +52,7 @@ class Ref:
 
 
 def number_in(url: str) -> int:
-    """Of a merge request; 0 if its address does not say."""
+    """A merge request's number; 0 if its URL has none."""
     return int(found[1]) if (found := re.search(r"/(\d{1,9})/?$", url)) else 0
 
 
@@ -180,7 +180,7 @@ class TextVersion(Struct, array_like=True):
         return cls(_digest(text))
 
     def then(self, text: str) -> "TextVersion":
-        """Each edit's name follows from the last, so machines agree on it, and an edit back is a new one."""
+        """An edit's id is a hash of the one before, so machines agree on it, and undoing an edit gets a new id."""
         digest = _digest(text)
         return self if digest == self.digest else TextVersion(digest, _digest(self.edit + digest))
 

@@ -16,7 +16,7 @@ def stamp(at: datetime) -> str:
 
 
 def set_status(document: Document, status: str) -> Document:
-    """In the frontmatter and its mirror. A note after the right word stays."""
+    """Sets it in the frontmatter and in the body's field. A note after a status that is already right stays."""
     document = frontmatter.put_word(document, "status", status)
     if status_word(metadata.get(document, metadata.STATUS)) == status:
         return document
