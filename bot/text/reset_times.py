@@ -36,7 +36,7 @@ def _pattern(source: str) -> re.Pattern[str]:
 _CUE = _pattern(
     r"\b(?:reset|renew|refresh|refill|replenish|resume|restore|lift|try again|retry(?!ing)|wait|until|available|regain"
     r"|come back|return(?= tomorrow)|back (?:at|on|in)|ends? (?:on|at|in))"
-    r"|[将將][在于於]|[请請][在于於]?|等待|重置|恢[复復]|刷新"
+    r"|[将將][在于於]|[请請](?!求)[在于於]?|等待|重置|恢[复復]|刷新"
 )
 _EPOCH = _pattern(r"""(?:\||reset[\w-]{0,12}[\\"' :=]{1,6}(?:at )?)(\d{10})(?:\d{3})?(?!\d)""")
 _SECONDS = _pattern(
@@ -48,6 +48,7 @@ _MONTH = rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _YEAR = r"(?:,? (?P<year>20\d\d))?"
 _DATES = [
     _pattern(r"(?P<year>20\d\d)[-/年] ?(?P<month>\d\d?)[-/月] ?(?P<day>\d\d?)"),
+    _pattern(r"(?<![\d:-])(?P<month>\d\d)-(?P<day>\d\d)(?= \d\d?:\d\d)(?P<year>)"),
     _pattern(rf"{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?\b(?!:){_YEAR}"),
     _pattern(rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH}{_YEAR}"),
     _pattern(r"(?<!\d)(?<!attempt )(?P<month>\d\d?) ?[/月] ?(?P<day>\d\d?)(?!\d)(?:/(?P<year>20\d\d))?"),
@@ -113,10 +114,17 @@ def _time_of_day(clock: re.Match[str] | None, phrase: str) -> time | None:
         named = re.search(r"(?i)\b(midnight|noon)\b", phrase)
         return time(12 if named[1].lower() == "noon" else 0) if named else None
     hour = int(clock["hour"])
-    half = (clock["half"] or ("p" if re.search("下午|晚上", phrase) else "")).lower()
+    half = (clock["half"] or _chinese_half(hour, phrase)).lower()
     if half:
         hour = hour % 12 + (12 if half == "p" else 0)
     return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0))
+
+
+def _chinese_half(hour: int, phrase: str) -> str:
+    """Twelve o'clock at night is midnight, though the other hours of the evening are p.m."""
+    if "凌晨" in phrase or (hour == 12 and "晚" in phrase):
+        return "a"
+    return "p" if re.search("下午|晚", phrase) else ""
 
 
 def _days(phrase: str, today: date) -> Iterator[date]:
@@ -129,7 +137,7 @@ def _days(phrase: str, today: date) -> Iterator[date]:
         weekday = _WEEKDAYS.index(found[1].lower()) if found[1] else "一二三四五六日".index(found[2])
         first = today + timedelta(days=(weekday - today.weekday()) % 7)
         yield from (first, first + timedelta(days=7))
-    elif re.search("(?i)tomorrow|明[天日早]|次日", phrase):
+    elif re.search("(?i)tomorrow|明[天日早晚]|次日", phrase):
         yield today + timedelta(days=1)
 
 

@@ -139,6 +139,10 @@ def test_the_sentence_decides_whatever_its_words_and_its_status(name):
     [
         ("Usage limit reached for 5 hour. Your limit will reset at 2026-06-10 13:41:00", "2026-06-10T05:41"),
         ("额度已用完，将于 14:00 恢复", "2026-06-10T06:00"),
+        ("已达到用量上限，将在明天凌晨12点19分恢复", "2026-06-10T16:19"),
+        ("额度耗尽，将在今天晚上12点00分恢复", "2026-06-10T16:00"),
+        ("额度耗尽，将在今晚8点恢复", "2026-06-10T12:00"),
+        ("Your quota is exhausted. It will reset at 06-14 18:11:00 UTC.", "2026-06-14T18:11"),
         ("Usage limit reached. It will reset at 2026-06-10 13:41:00 UTC", "2026-06-10T13:41"),
         ("Usage limit reached. It will reset at 2026-06-10 13:41:00 +0900 JST", "2026-06-10T04:41"),
         ("You've hit your usage limit. Try again at 1:41 PM.", "2026-06-10T13:41"),
