@@ -52,14 +52,17 @@ class Grammar:
             raise ValueError(f"the grammar uses classes that it does not define: {sorted(undefined)}")
         self.classes = dict(self.classes)
 
-    def correct(self, word: str) -> str:
-        """The English word that this is a typo of, or else the word itself. Chinese typos are listed in the grammar
-        instead, since there one character can turn the meaning."""
+    def correct(self, word: str) -> list[str]:
+        """The English word that this is a typo of, the two that it runs together, or else the word itself. Chinese
+        typos are listed in the grammar instead, since there one character can turn the meaning."""
         if word in self.vocabulary or not (word.isascii() and word.isalpha()):
-            return word
-        meant = [each for each in self.classes["correctable"].words if each[0] == word[0] and _is_typo(word, each)]
-        # The shorter of "confirm" and "confirmed" claims less.
-        return min(meant, key=len, default=word)
+            return [word]
+        correctable = self.classes["correctable"].words
+        if meant := [each for each in correctable if each[0] == word[0] and _is_typo(word, each)]:
+            # The shorter of "confirm" and "confirmed" claims less.
+            return [min(meant, key=len)]
+        pairs = ([each, word[len(each) :]] for each in correctable if word.startswith(each))
+        return next((pair for pair in pairs if len(pair[1]) > 2 and pair[1] in self.vocabulary), [word])
 
     def _add(self, root: Node, symbols: Iterator[str]) -> Node:
         """Add alternatives to root, up to the end of the line or of the bracket."""

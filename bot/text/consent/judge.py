@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 LONGEST = 400
 
-_AGREEING = frozenset({"agreement", "go_ahead", "deference"})
-_PHRASES = (*_AGREEING, "acceptance", "release", "harmless")
+_FIRM = frozenset({"agreement", "go_ahead", "deference"})
+_AGREEING = _FIRM | {"bare_ok"}
+_PHRASES = (*_FIRM, "acceptance", "release", "harmless")
 _DOUBTS = {
     "asking": "asks a question",
     "negation": "has a negation",
@@ -65,7 +66,7 @@ def judge(text: str, team: "TeamWords | Words") -> Verdict:
             return Verdict(reason)
     grammar, own = load(), _own_phrases(team)
     own_words = {word for _, phrase in own for word in phrase}
-    tokens = [token if token in own_words else grammar.correct(token) for token in tokenize(text)]
+    tokens = [word for token in tokenize(text) for word in ([token] if token in own_words else grammar.correct(token))]
     chart = Chart(tokens, grammar.classes["lead"])
 
     def phrases_at(start: int) -> Iterator[tuple[str, int]]:
@@ -75,11 +76,14 @@ def judge(text: str, team: "TeamWords | Words") -> Verdict:
         yield from (
             (kind, start + len(phrase)) for kind, phrase in own if tokens[start : start + len(phrase)] == phrase
         )
-        if ends := chart.ends(grammar.classes["weak_yes"], start):
-            yield from (("harmless", end) for end in ends)
-            return
+        for kind in ("remark", "weak_yes"):
+            if ends := chart.ends(grammar.classes[kind], start):
+                yield from ((kind, end) for end in ends)
+                return
+        bare = chart.ends(grammar.classes["bare_ok"], start)
         for kind in _PHRASES:
-            yield from ((kind, end) for end in chart.ends(grammar.classes[kind], start))
+            for end in chart.ends(grammar.classes[kind], start):
+                yield "bare_ok" if kind == "agreement" and end in bare else kind, end
 
     reached: dict[int, frozenset[str]] = {0: frozenset()}
     for start in range(len(tokens)):
@@ -91,7 +95,10 @@ def judge(text: str, team: "TeamWords | Words") -> Verdict:
     is_teams_own = any(tokens == phrase for _, phrase in own)
     if not is_teams_own and (veto := _first(grammar, "veto", chart, tokens, 0)):
         return Verdict(f"may be irony, a question or a condition: {veto}")
-    return Verdict(_meaning(reached[len(tokens)]), reached[len(tokens)])
+    phrases = reached[len(tokens)]
+    if "remark" in phrases and not phrases & _FIRM:
+        phrases -= {"bare_ok"}
+    return Verdict(_meaning(phrases), phrases)
 
 
 def _meaning(phrases: frozenset[str]) -> str:

@@ -19,6 +19,7 @@ _PIECE = re.compile(
     r"|[\s*_-]"
     r"|(?P<other>.)"
 )
+_SHORTHAND = {"u": "you", "r": "are"}
 _VARIANTS = str.maketrans("’‘著妳祢〜", "''着你你~")
 
 
@@ -33,7 +34,8 @@ def tokenize(text: str) -> list[str]:
     tokens = [BREAK]
     for piece in _PIECE.finditer(_SMILE.sub(" 🙂 ", _plain(text))):
         if piece.lastgroup == "word":
-            tokens.append(piece[0].replace("'", ""))
+            word = piece[0].replace("'", "")
+            tokens.append(_SHORTHAND.get(word, word))
         elif piece.lastgroup:
             if tokens[-1] != BREAK:
                 tokens.append(BREAK)
