@@ -5,7 +5,7 @@ import gc
 
 import click
 
-from benchmarks import commands, delivery, growth, replies, upgrade
+from benchmarks import commands, delivery, growth, replies, upgrade, walkthroughs
 from benchmarks.bench import QUICK, Sizes
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "delivery": delivery.card_to_draft,
     "start": delivery.yes_to_worker,
     "disk": growth.disk_use,
+    "verify": walkthroughs.before_and_after,
     "upgrade": upgrade.from_format_1,
     "commands": commands.command_line,
 }

@@ -5,12 +5,12 @@ import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 import msgspec
-from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.model.durations import MINUTE
@@ -25,6 +25,8 @@ _PAGE = 200
 SDK_LOG = logging.getLogger("slack_sdk.reqbot")
 SDK_LOG.setLevel(logging.CRITICAL)
 
+_JSON_TYPE = "application/json; charset=utf-8"
+_JSON = msgspec.json.Decoder(dict[str, Any])
 _GONE = {"message_not_found", "thread_not_found", "user_not_found", "user_disabled", "user_not_visible"}
 _GONE |= {"cannot_dm_bot", "file_not_found", "file_deleted", "edit_window_closed", "cant_update_message"}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
@@ -76,10 +78,10 @@ class Api:
         self.session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(total=_DEADLINE),
             cookie_jar=aiohttp.DummyCookieJar(),
-            json_serialize=lambda body: msgspec.json.encode(body).decode(),
         )
         # The SDK's own retry would post a second time what Slack took without answering.
         self.sdk = AsyncWebClient(bot_token, base_url=url, session=self.session, retry_handlers=[], logger=SDK_LOG)
+        self._authorization = {"Authorization": f"Bearer {bot_token}"}
         self.identity: Identity | None = None
         self.clock_lead = 0.0
         self._paused: dict[str, float] = {}
@@ -88,10 +90,15 @@ class Api:
     async def get(self, method: str, **arguments: Any) -> Json:
         """Methods that read take a form, and ignore a JSON body."""
         self._reads[method].append(time.monotonic())
-        return (await self._call(method, arguments, data=arguments))[0]
+        form = {name: int(value) if isinstance(value, bool) else value for name, value in arguments.items()}
+        return (await self._call(method, arguments, data={k: v for k, v in form.items() if v is not None}))[0]
 
     async def send(self, method: str, body: Json) -> Json:
-        return (await self._call(method, body, json=body))[0]
+        return (
+            await self._call(
+                method, body, data=aiohttp.BytesPayload(msgspec.json.encode(body), content_type=_JSON_TYPE)
+            )
+        )[0]
 
     async def pages(self, method: str, key: str, share: int = 0, **arguments: Any) -> AsyncIterator[list[Json]]:
         """Background work gives its `share` of the rate limit, as for `delay`. Live work never waits."""
@@ -129,7 +136,7 @@ class Api:
         return self.identity
 
     async def socket_address(self) -> str:
-        found, _ = await self._call("apps.connections.open", {}, params={"token": self.app_token})
+        found, _ = await self._call("apps.connections.open", {}, headers={"Authorization": f"Bearer {self.app_token}"})
         return str(found["url"])
 
     async def aclose(self) -> None:
@@ -138,23 +145,24 @@ class Api:
     async def _call(self, method: str, arguments: Json, **request: Any) -> tuple[Json, Mapping[str, str]]:
         if (seconds := self._paused.get(method, 0) - time.monotonic()) > 0:
             raise RateLimited(seconds)
+        # Not through the SDK's client, whose own work for each call is a tenth of what a reply costs.
+        request = {"headers": self._authorization, "proxy": self.sdk.proxy} | request
         try:
-            answer = await self.sdk.api_call(method, **request)
-        except SlackApiError as error:
-            raise self._failure(method, arguments, error.response) from None
+            async with self.session.post(self.sdk.base_url + method, **request) as answer:
+                content = await answer.read()
         except TimeoutError:
             raise ConnectionError(f"Slack did not answer within {_DEADLINE} s") from None
         except aiohttp.ClientError as error:
             raise ConnectionError(f"Slack is unreachable: {error}") from None
-        assert isinstance(answer.data, dict)
-        return answer.data, answer.headers
+        body: Json = {}
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            body = _JSON.decode(content)
+        if answer.status != 200 or not body.get("ok"):
+            raise self._failure(method, arguments, answer, body.get("error") or f"HTTP {answer.status}")
+        return body, answer.headers
 
-    def _failure(self, method: str, arguments: Json, answer: Any) -> Exception:
-        # For a body that is not JSON the SDK hands on aiohttp's response in place of its own.
-        status = answer.status if isinstance(answer, aiohttp.ClientResponse) else answer.status_code
-        body = getattr(answer, "data", None)
-        code = (isinstance(body, dict) and body.get("error")) or f"HTTP {status}"
-        if status == 429 or code == "ratelimited":
+    def _failure(self, method: str, arguments: Json, answer: aiohttp.ClientResponse, code: str) -> Exception:
+        if answer.status == 429 or code == "ratelimited":
             seconds = seconds_to_wait(answer.headers.get("Retry-After"), 30)
             self._paused[method] = time.monotonic() + seconds
             return RateLimited(seconds)

@@ -69,11 +69,12 @@ class Listeners:
             process_before_response=True,
             # `is_for_bot` does this, and lets the deletion of the bot's own card through.
             ignoring_self_events_enabled=False,
-            # These serve HTTP mode and workflow steps.
+            # These serve HTTP mode, workflow steps and assistants.
             request_verification_enabled=False,
             ssl_check_enabled=False,
             url_verification_enabled=False,
             attaching_function_token_enabled=False,
+            attaching_conversation_kwargs_enabled=False,
         )
         for kind in ("message", "app_mention"):
             app.event(kind)(self._on_message)

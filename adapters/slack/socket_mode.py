@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
@@ -25,11 +27,20 @@ class _Handler(AsyncSocketModeHandler):
         self._is_replaced = False
         # The SDK's own reconnecting hides why it fails, and closes the old connection before it opens the new one.
         self.client.connect_to_new_endpoint = self._replace  # type: ignore[method-assign]
+        self._enqueue = self.client.enqueue_message
+        self.client.enqueue_message = self._receive  # type: ignore[method-assign]
+
+    async def _receive(self, message: str) -> None:
+        """Acknowledges at once what no listener wants, which saves the SDK a task for each echo of the bot's posts."""
+        with suppress(Exception):  # the SDK deals with whatever is odd
+            frame = msgspec.json.decode(message)
+            if not is_for_bot(frame["payload"], await self._api.me()):
+                await self.client.send_socket_mode_response({"envelope_id": frame["envelope_id"]})
+                return
+        await self._enqueue(message)
 
     async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
-        if not is_for_bot(req.payload, await self._api.me()):
-            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
-        elif task := asyncio.current_task():
+        if task := asyncio.current_task():
             self._handling.add(task)
             try:
                 await super().handle(client, req)

@@ -1,6 +1,7 @@
 """Puts the settings, the store, the adapters and the engine together."""
 
 import asyncio
+import ctypes
 import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -26,6 +27,7 @@ log = structlog.get_logger()
 
 _WATCH_EVERY = 0.25
 _CLOSE_WITHIN = 2
+_M_ARENA_MAX = -8
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 """Well above what one commit has in flight, nearly all of which dies without the collector."""
 _FIXED_UNTIL_RESTART = ("data_dir", "store", "machine", "chats")
@@ -51,6 +53,7 @@ async def assembled(settings: Settings, manifests: list[Manifest], *, to_serve: 
 async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> AsyncIterator[Bot]:
     """Serves until the block ends. Workers are left running, and the next start finds them again."""
     hardening.make_undumpable()
+    _share_one_heap()
     plugins.take_secrets(settings)
     hardening.wipe_taken_variables()
     manifests = [each for each in plugins.wanted(settings) if each.name not in leave_out]
@@ -75,6 +78,12 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
                         task.cancel()
             except* Mistake as mistakes:
                 raise mistakes.exceptions[0] from None
+
+
+def _share_one_heap() -> None:
+    """glibc would give each thread a heap of its own, and Python's threads do not run at the same time anyway."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _warm_up(settings: Settings) -> None:

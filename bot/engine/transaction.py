@@ -34,6 +34,7 @@ SET_ASIDE = "set-aside"
 _OUTSIDE_TEXT = {"text", "title", "log_tail", "earlier", "discussion", "messages", "jobs", "event"}
 """The fields of events that hold what people or their programs wrote, directly or further in."""
 _CACHED_RECORDS = 2048
+_DECODED_RECORDS = 128
 _MOST_FOLLOW_UPS = 100_000
 _PROBLEM_LASTS = 5 * MINUTE
 """A problem that cleared with its record's very next event would be gone before anyone had been told."""
@@ -45,6 +46,8 @@ class RecordCache:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._cache: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
+        self.decoded: dict[str, _Loaded] = {}
+        """The records of the latest transactions, which the next may take over instead of decoding them again."""
 
     async def get(self, address: str) -> tuple[int, bytes]:
         found = self._cache.get(address) or await self.store.read(address) or (0, b"")
@@ -59,6 +62,7 @@ class RecordCache:
 
     def forget(self) -> None:
         self._cache.clear()
+        self.decoded.clear()
 
 
 @dataclass(slots=True)
@@ -122,6 +126,9 @@ class Transaction:
                 self.batch.read[address] = record.version
             if record.to_write:
                 self.batch.records.append(record.to_write)
+        # Not a changed one, which may now share a list or a struct with another record.
+        kept = [*self._records.decoded.items(), *(each for each in self._loaded.items() if not each[1].to_write)]
+        self._records.decoded = dict(kept[-_DECODED_RECORDS:])
         return self.batch
 
     def _keep(self, touched: dict[str, _Loaded], ticked: str) -> None:
@@ -146,7 +153,8 @@ class Transaction:
     async def _load(self, address: str) -> _Loaded:
         if address not in self._loaded:
             version, body = await self._records.get(address)
-            self._loaded[address] = _Loaded(version, body)
+            last = self._records.decoded.pop(address, None)
+            self._loaded[address] = _Loaded(version, body, last.state if last and last.body == body else None)
         return self._loaded[address]
 
     def _run_rules(self, address: str, record: _Loaded, event: Event) -> Change:
@@ -208,5 +216,6 @@ def _masked(value: Any) -> Any:
         case list() | tuple():
             return type(value)(map(_masked, value))
         case msgspec.Struct() if names := _OUTSIDE_TEXT.intersection(value.__struct_fields__):
-            return msgspec.structs.replace(value, **{name: _masked(getattr(value, name)) for name in names})
+            masked = {name: new for name in names if (new := _masked(old := getattr(value, name))) != old}
+            return msgspec.structs.replace(value, **masked) if masked else value
     return value

@@ -83,6 +83,8 @@ def mask(text: str) -> str:
     for value in _masked:
         text = text.replace(value, MASK)
     text = _ANY_TOKEN.sub(MASK, text)
+    if "://" not in text:
+        return text
     text = _URL_PASSWORD.sub(f"://{MASK}@", text)
     return _URL.sub(lambda url: _URL_PARAMETER.sub(rf"\1\2{MASK}", url[0]), text)
 

@@ -4,9 +4,6 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from bot.text.orders.document import Document
 from bot.text.orders.quoting import scalar
 
@@ -95,6 +92,9 @@ def _value(document: Document, key: str) -> object:
 @lru_cache(maxsize=256)
 def _parsed(source: str, key: str) -> object:
     """Most entries are the same from file to file and from edit to edit, and the parser takes a millisecond each."""
+    from ruamel.yaml import YAML  # imported late: a bot that has read no order yet does without
+    from ruamel.yaml.error import YAMLError
+
     try:
         entry = YAML(typ="base", pure=True).load(source)  # every scalar stays a string, as written
     except (YAMLError, RecursionError, ValueError, TypeError):
