@@ -1,17 +1,27 @@
-"""Forgets what is old. Requirements, their threads and their journals stay."""
+"""Upkeep of the store: forgets what is old, and lists requirements again when `[people]` changes.
+
+Requirements, their threads and their journals are never forgotten.
+"""
 
 import asyncio
 import shutil
 import time
 from itertools import count
 
+from bot.engine.codec import decode
 from bot.engine.host import Bot
+from bot.model import addresses, tags
 from bot.model.durations import DAY, HOUR, MINUTE
 from bot.model.events import Tick
+from bot.model.overview import Overview
 from bot.model.settings import Settings
 from bot.support import layout
+from bot.support.notes import Note
 
 KEPT_FOR = 30 * DAY
+_LISTED_NAMES = Note("people", dict[str, str])
+"""The name under which each account's requirements are listed."""
+_AT_ONCE = 100
 
 
 async def prune_hourly(bot: Bot) -> None:
@@ -35,3 +45,19 @@ def prune_files(settings: Settings, before: float) -> None:
         for folder in parent.glob("*/"):
             if all(path.lstat().st_mtime < before for path in (folder, *folder.rglob("*"))):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+async def follow_people(bot: Bot) -> None:
+    """Each person's requirements are listed under their name in `[people]`, so a change there moves them."""
+    people = bot.settings.people
+    now = {f"{service}:{account}": name for name, accounts in people.items() for service, account in accounts.items()}
+    before = await _LISTED_NAMES.get(bot.store) or {}
+    if now == before:
+        return
+    identities = {before.get(account, account) for account, _ in now.items() ^ before.items()}
+    lists = [tags.WAITING, *(tags.of_person(identity, tags.ALL) for identity in identities)]
+    ids = sorted({decode(brief, Overview).id for tag in lists for brief in await bot.store.find(tag)})
+    for start in range(0, len(ids), _AT_ONCE):
+        # A Tick lists its record afresh.
+        await bot.loop.submit([(addresses.requirement(id), Tick()) for id in ids[start : start + _AT_ONCE]])
+    await _LISTED_NAMES.set(bot.store, now)

@@ -7,7 +7,7 @@ from functools import partial
 
 import structlog
 
-from bot.engine import leases, liveness, relisting
+from bot.engine import housekeeping, leases
 from bot.engine.codec import from_inbox
 from bot.engine.health import SelfCheck
 from bot.engine.host import Bot
@@ -76,7 +76,7 @@ class Server:
         )
         # The Tick lets the alerts reach a destination that was just added.
         await self._bot.loop.submit([(machine.address, machine), (addresses.ALERTS, Tick())])
-        await relisting.follow_people(self._bot)
+        await housekeeping.follow_people(self._bot)
 
     def _name_taken(self) -> Refused:
         return Refused(
@@ -104,7 +104,7 @@ class Server:
         outbox = Outbox(self._bot, self._id, partial(self._own.acting, self._own.number))
         with self._waking(outbox.wake):
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(_supervised(partial(liveness.stay_registered, self._bot, self._id, self.announce)))
+                tasks.create_task(_supervised(partial(leases.stay_registered, self._bot, self._id, self.announce)))
                 tasks.create_task(outbox.run())
                 tasks.create_task(self._forget_silent_sources())
 
@@ -114,7 +114,7 @@ class Server:
         with self._waking(outbox.wake), self._waking(timers.wake):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(outbox.run())
-                for work in (timers.run, self._read_inbox, partial(liveness.report_dead_machines, bot)):
+                for work in (timers.run, self._read_inbox, partial(leases.report_dead_machines, bot)):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.poll))
