@@ -181,7 +181,7 @@ class Listeners:
         return [await self._events.said(channel, message)]
 
     async def _missed_card(self, channel: str, root: str) -> list[CardEvent]:
-        """A reply may arrive before catching up has found its card, and would then be stored as heard by nobody."""
+        """A reply may arrive before catching up has found its card, and would then be dropped for having none."""
         card = card_of(channel, root)
         if channel not in self._host.settings.card_places(SERVICE):
             return []
@@ -196,7 +196,7 @@ class Listeners:
         return [await self._events.opened(channel, first), *await self._events.in_thread(card, replies, 0, [])]
 
     async def _is_followed(self, channel: str, root: str) -> bool:
-        """A card is still heard after its channel has left the settings."""
+        """A card is still followed after its channel has left the settings."""
         return channel in self._host.settings.places(SERVICE) or bool(
             await self._host.requirement_of(card_of(channel, root))
         )
