@@ -28,6 +28,8 @@ class Context:
     """The id of the reply or the click that is being acted on."""
     draft_was_read: str = ""
     """The repository whose draft this event has just brought up to date."""
+    only_looked: bool = False
+    """The event changed nothing, so nothing can follow from it."""
     figures: dict[str, float] = field(default_factory=dict)
 
     def ticket(self) -> str:

@@ -74,6 +74,8 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
     match event:
         case Said():
             replies.hear(ctx, event)
+            if ctx.only_looked:
+                return
         case Unsaid():
             replies.erase(ctx, event.id)
         case Reacted():

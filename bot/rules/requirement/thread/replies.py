@@ -71,6 +71,7 @@ def hear(ctx: Context, said: Said) -> None:
         return
     if command and COMMANDS[command.name].read_only:
         if authority.is_same(settings, person, r.requester):
+            ctx.only_looked = not (r.approvals.consents or any(ask.deadline for ask in r.approvals.asks))
             consent.break_silence(ctx, person)
         else:
             _note_writer(ctx, person, said, only_looks=True)
