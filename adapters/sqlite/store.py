@@ -155,6 +155,8 @@ class SqliteStore:
     async def upgrade(self, conversion: Conversion) -> None:
         from adapters.sqlite import export
 
+        # The old tables' pages are about to be used again, so wiping them first would only double the writing.
+        self._db.executescript("PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536")
         with self._transaction():
             if format_of(self._db) < FORMAT:
                 create_tables(self._db)
