@@ -43,9 +43,9 @@ for text in texts(CARD_CHARACTERS, [" ", "*", "[", "@reqbot ", "\\n"], ["[AI]"])
     assert is_tagged(text) and len(title_of(text)) <= 60
 """,
     "reply area": """
-from adapters.tracker import area, page
+from adapters.tracker import layout
 for text in texts(CARD_CHARACTERS, [" ", "*", "- ", "&nbsp;", "Q1:\\n"], ["reqbot b0123456789\\n"]):
-    assert area.words_of(area.lines_of(page.parse(text).area)).endswith("x!")
+    assert layout.reply_text(layout.reply_lines(layout.parse(text).area)).endswith("x!")
 """,
     "result file": """
 from bot.text.results import InvalidResult, read_talk_result

@@ -74,11 +74,13 @@ class Run:
         return [post for post in self.world.slack.bot_posts(card) if slack.buttons(post)] or [{"ts": "", "text": ""}]
 
     async def ask(self, card, wishes):
+        """The summary that holds the wishes. A post that only repeats its question may follow it."""
         self.make_trouble()
-        await until(
-            lambda: all(each in slack.shown(self.asks(card)[-1]) for each in ["summary", *wishes]), self.patience
-        )
-        return self.asks(card)[-1]
+
+        def found():
+            return [ask for ask in self.asks(card) if all(each in slack.shown(ask) for each in ["summary", *wishes])]
+
+        return (await until(found, self.patience))[-1]
 
     def deliver(self, write):
         """What people write arrives out of order, and some of it twice."""
