@@ -8,8 +8,6 @@ from typing import Any
 import msgspec
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
-from slack_sdk.socket_mode.request import SocketModeRequest
 
 from adapters.slack.api import Api
 from adapters.slack.listeners import is_for_bot
@@ -31,21 +29,18 @@ class _Handler(AsyncSocketModeHandler):
         self.client.enqueue_message = self._receive  # type: ignore[method-assign]
 
     async def _receive(self, message: str) -> None:
-        """Acknowledges at once what no listener wants, which saves the SDK a task for each echo of the bot's posts."""
+        """Acknowledges at once what no listener wants, such as the echoes of the bot's posts. The rest goes straight
+        to Bolt, since the SDK's queue would parse it a second time."""
         with suppress(Exception):  # the SDK deals with whatever is odd
             frame = msgspec.json.decode(message)
-            if not is_for_bot(frame["payload"], await self._api.me()):
+            if is_for_bot(frame["payload"], await self._api.me()):
+                task = asyncio.create_task(self.client.run_message_listeners(frame, message))
+                self._handling.add(task)
+                task.add_done_callback(self._handling.discard)
+            else:
                 await self.client.send_socket_mode_response({"envelope_id": frame["envelope_id"]})
-                return
+            return
         await self._enqueue(message)
-
-    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
-        if task := asyncio.current_task():
-            self._handling.add(task)
-            try:
-                await super().handle(client, req)
-            finally:
-                self._handling.remove(task)
 
     async def wait_until_ended(self) -> None:
         while not self._is_replaced and await self.client.is_connected():

@@ -32,12 +32,9 @@ def apply(db: sqlite3.Connection, batch: Batch) -> None:
         save_record(db, record, stored.pop(record.key, None) or _stored(db, record.key))
     for log, line, body in batch.rewritten:
         db.execute("UPDATE logs SET body = ? WHERE log = ? AND line = ?", (body, log, line))
-    for row in batch.rows:
-        db.execute(APPEND_ROW, row)
-    for job in batch.jobs:
-        db.execute("INSERT INTO jobs (runner, body) VALUES (?, ?)", job)
-    for done in batch.done:
-        db.execute("DELETE FROM jobs WHERE runner = ? AND position = ?", done)
+    db.executemany(APPEND_ROW, batch.rows)
+    db.executemany("INSERT INTO jobs (runner, body) VALUES (?, ?)", batch.jobs)
+    db.executemany("DELETE FROM jobs WHERE runner = ? AND position = ?", batch.done)
 
 
 def _stored(db: sqlite3.Connection, key: str) -> _Stored | None:

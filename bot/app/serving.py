@@ -3,6 +3,8 @@
 import asyncio
 import ctypes
 import gc
+import sys
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -54,6 +56,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
     """Serves until the block ends. Workers are left running, and the next start finds them again."""
     hardening.make_undumpable()
     _share_one_heap()
+    _skip_charset_detection()
     plugins.take_secrets(settings)
     hardening.wipe_taken_variables()
     manifests = [each for each in plugins.wanted(settings) if each.name not in leave_out]
@@ -84,6 +87,12 @@ def _share_one_heap() -> None:
     """glibc would give each thread a heap of its own, and Python's threads do not run at the same time anyway."""
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def _skip_charset_detection() -> None:
+    """requests would load megabytes of code to guess encodings, and every service answers in UTF-8."""
+    warnings.filterwarnings("ignore", "Unable to find acceptable character detection")
+    sys.modules.setdefault("charset_normalizer", None)  # type: ignore[arg-type]
 
 
 def _warm_up(settings: Settings) -> None:
