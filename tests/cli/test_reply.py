@@ -114,7 +114,7 @@ def test_each_command_of_a_thread_works_through_serve(desk):
         desk.ask("renew", "R1", status=1)
         desk.ask("pause", "R1", "The site is down")
         assert desk.state() == ("build", "paused")
-        assert "被 R2 打断" in desk.ask("queue").stdout
+        desk.wait_until(lambda: "被 R2 打断" in desk.ask("queue").stdout)
         assert "lin" in desk.ask("handover", "R2", "lin").stdout
         assert "已暂停全部" in desk.ask("pause", "all").stdout
         desk.ask("resume", "all")
