@@ -94,7 +94,7 @@ class FakeAgents:
         self._require_up()
         if turn.id in self.turns:
             return
-        lane = turn.requirement, turn.step == "clarify"
+        lane = turn.requirement, str(turn.agent) if turn.requirement == "trial" else turn.step == "clarify"
         if lane in self._latest and self._latest[lane].running:
             self.faults.append(f"two agents at once on {lane}")
         if turn.agent_id in self.released:

@@ -124,7 +124,7 @@ class Story:
         self.run(self.store.close())
         self.loop.close()
         assert not set_aside
-        assert not self.agents.faults
+        assert not self.agents.faults, self.agents.faults
         assert len(markers) == len(set(markers)), "a post was doubled"
 
     # What people and services do
