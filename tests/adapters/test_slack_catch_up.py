@@ -157,11 +157,11 @@ async def test_among_many_cards_those_that_moved_come_first_and_the_limit_holds(
     await rig.start(listens=False, leads=False)
     for card in cards[:20]:
         rig.slack.reply(card, "UMEI", "好的")
-    adapter = await rig.start()
+    # No socket: its opening is a second gap, after which the threads that are being read just then are read again.
+    adapter = await rig.start(listens=False)
     await until(lambda: len(rig.texts()) == 20 and len(rig.slack.called("conversations.replies")) >= 30)
-    reads = [call["ts"] for call in rig.slack.called("conversations.replies")]
-    # Eight reads run at once, so their order of arrival is not exact. All must come before the allowance is spent.
-    assert set(reads[:30]) >= {card["ts"] for card in cards[:20]}
+    reads, roots = [call["ts"] for call in rig.slack.called("conversations.replies")], [card["ts"] for card in cards]
+    assert (sorted(reads[:20]), sorted(reads[20:])) == (roots[:20], roots[-10:])
     for card in cards[-30:]:  # live work does not wait for the allowance
         await adapter.cards["slack"].read(ref(card), None, [])
     assert len(rig.slack.called("conversations.replies")) == 30 + 30
