@@ -230,3 +230,7 @@ class Approvals(Struct):
     """The ask that a fix set aside. It stands again if the fix commits nothing."""
     read_until: float | None = None
     """By the service's clock: nothing written on the card before then can have been missed."""
+
+    @property
+    def open_or_shelved(self) -> list[Ask]:
+        return [*self.asks, self.shelved] if self.shelved else self.asks

@@ -73,6 +73,7 @@ class PartTerms(Event, kw_only=True):
     paused: bool
     urgency: Urgency
     confidential: bool
+    requester: Person | None = None
 
 
 class PartCancelled(Event, kw_only=True):

@@ -91,8 +91,7 @@ def listing(address: str, state: Any, settings: Settings) -> Listing:
         for tag, rank in listed.items()
     }
     if waits_since is not None:
-        people = r.ask.audience if r.ask else [r.requester]
-        listed |= {tags.waiting_for(settings.identity(person)): waits_since for person in people}
+        listed |= {tags.waiting_for(settings.identity(person)): waits_since for person in brief.waiting_for}
     if not r.thread.dormant and not r.closed:
         listed[tags.open_in(r.card.service)] = number
     if brief.drafts:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.model import tags
 from bot.model.durations import HOUR
 from bot.model.outcomes import Pushed
 from bot.ports.errors import Refused
@@ -192,6 +193,15 @@ def test_a_takeover_during_the_build_opens_the_draft_and_its_merge_is_still_seen
     story.happen(becomes("merged"))
 
     assert (story.overview().phase, story.made_cards()) == ("done", [])
+
+
+def test_a_branch_that_was_taken_over_is_listed_as_waiting_for_whoever_has_it(story):
+    fixing(story)
+    story.happen(comment("*takeover"))
+
+    lists = {name: story.run(story.store.find(tags.waiting_for(name))) for name in ("ann", "mei")}
+
+    assert {name: len(found) for name, found in lists.items()} == {"ann": 1, "mei": 0}
 
 
 def test_a_takeover_goes_through_the_guard(story):

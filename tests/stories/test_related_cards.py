@@ -219,6 +219,18 @@ class TestParts:
 
         assert phases(story, "R1", "R2", "R3") == ["cancelled"] * 3
 
+    def test_a_handover_of_the_whole_moves_the_parts_that_were_hers(self, story):
+        card = self.confirmed(story, [], [1], [])
+        first, _, third = story.made_cards()
+        old = story.last(first)
+        story.say(third, "*handover lin")
+
+        story.say(card, "*handover ann")
+
+        assert [story.overview(id).requester.name for id in ("R1", "R2", "R3", "R4")] == ["ann", "ann", "ann", "lin"]
+        assert [person.name for person in story.overview("R2").waiting_for] == ["ann"]
+        assert story.last(first) is not old and "ann" in story.last(first).text
+
     def test_a_later_version_keeps_changes_drops_and_adds_parts_by_title(self, story):
         card = self.confirmed(story, [], [], [])
         one, two, _, four = parts([], [], [], [])

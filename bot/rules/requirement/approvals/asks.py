@@ -207,24 +207,36 @@ def landed(ctx: Context, posted: Posted) -> None:
         approvals.retiring.remove(post)
         post.id = posted.id
         _edit(ctx, post)
-    for ask in filter(None, [*approvals.asks, approvals.shelved]):
+    for ask in approvals.open_or_shelved:
         for post in [post for post in ask.posts if post.ticket == posted.ticket]:
             _land(ctx, ask, post, posted)
 
 
 def hand_over(ctx: Context, person: Person, lead: Message) -> None:
-    """What waits for the requester goes to the person with the whole requirement. Any other ask goes alone."""
-    r, ask = ctx.r, ctx.r.ask
+    """An ask for the requester goes to the person with the whole requirement. Any other ask goes alone."""
+    ask = ctx.r.ask
     if ask and ask.rule.answered_by != "deciders":
         ask.handed_to = person
-    else:
-        r.approvals.former_requesters.append(r.requester)
-        r.requester = person
-        for other in filter(None, [*r.approvals.asks, r.approvals.shelved]):
-            other.audience = [person] if other.rule.answered_by == "deciders" else other.audience
-    if not ask:
+        _ask_another(ctx, ask, person, lead)
+    elif not change_requester(ctx, person, lead):
         ctx.post(lead)
-        return
+
+
+def change_requester(ctx: Context, person: Person, lead: Message | None = None) -> bool:
+    """Returns whether an ask was waiting for the requester. If so, it is posted again for the new one."""
+    r = ctx.r
+    r.approvals.former_requesters.append(r.requester)
+    r.requester = person
+    for ask in r.approvals.open_or_shelved:
+        if ask.rule.answered_by == "deciders":
+            ask.audience = [person]
+    if not r.ask or r.ask.rule.answered_by != "deciders":
+        return False
+    _ask_another(ctx, r.ask, person, lead)
+    return True
+
+
+def _ask_another(ctx: Context, ask: Ask, person: Person, lead: Message | None) -> None:
     ask.audience, ask.deadline = [person], None
     ask.age = "overdue" if ask.age == "overdue" else "fresh"
     renew(ctx, ask, lead, whole=True)

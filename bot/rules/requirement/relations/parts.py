@@ -109,6 +109,9 @@ def take_terms(ctx: Context, terms: PartTerms) -> None:
         return
     old, r.relations.terms = r.relations.terms, terms
     r.confidential |= terms.confidential
+    if terms.requester and terms.requester != r.requester and (not old or old.requester == r.requester):
+        # The whole was handed over. A part that was given to somebody else on its own card stays with them.
+        asks.change_requester(ctx, terms.requester)
     has_moved = old and (old.repos, old.target) != (terms.repos, terms.target) and not r.draft_urls
     is_new = not old or has_moved or replace(old.part, title="", after=[]) != replace(terms.part, title="", after=[])
     if is_new:
@@ -146,7 +149,9 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
     r = ctx.r
     if r.phase != "parts":
         # A changed summary waits for its yes, and until then the parts stand still.
-        return None if r.finished or not own.terms else replace(own.terms, paused=True, confidential=r.confidential)
+        if r.finished or not own.terms:
+            return None
+        return replace(own.terms, paused=True, confidential=r.confidential, requester=r.requester)
     earlier = [r.relations.parts[number - 1] for number in own.part.after]
     return PartTerms(
         part=own.part,
@@ -163,6 +168,7 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
         paused=bool(r.work.pause),
         urgency=r.placement.urgency,
         confidential=r.confidential,
+        requester=r.requester,
     )
 
 

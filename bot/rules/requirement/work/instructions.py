@@ -127,8 +127,7 @@ def note_remarks(ctx: Context, replies: list[PendingReply]) -> None:
 
 
 def forget_remark(ctx: Context, id: str) -> None:
-    approvals = ctx.r.approvals
-    for kept in [ctx.r.work.remarks, *(ask.replies for ask in [*approvals.asks, approvals.shelved] if ask)]:
+    for kept in [ctx.r.work.remarks, *(ask.replies for ask in ctx.r.approvals.open_or_shelved)]:
         kept.pop(id, None)
 
 
