@@ -146,6 +146,8 @@ class Ask(Struct):
     """The words that came before it in that post."""
     unshown: bool = False
     """The service refused its body, so it is put in full until that gets through."""
+    commit_changed_at: float = 0
+    """When a delivery was edited to stand for a new commit. A yes from before then was for the old one."""
     handed_to: Person | None = None
     deadline: float | None = None
     """When it confirms itself."""

@@ -92,6 +92,21 @@ def test_a_refactoring_edits_the_delivery_and_her_button_still_works(story):
     assert story.requirement().approvals.confirmations[-1].commits == {"shop": story.vcs.pushes[-1][2]}
 
 
+def test_an_acceptance_from_before_a_refactoring_that_arrives_after_it_is_asked_for_again(story):
+    story.script["fix"] += [answers(ui_change=False)]
+    card = story.confirmed()
+    late = story.write(card, "验收通过")
+    story.wait(60)
+    story.happen(comment("抽个函数"))
+    story.wait(3)
+
+    story.happen(late)
+
+    assert story.requirement().ask.kind == "acceptance" and "没算" in story.last(card).text
+    story.say(card, "验收通过")
+    assert story.requirement().approvals.confirmations[-1].commits == {"shop": story.vcs.pushes[-1][2]}
+
+
 @pytest.mark.parametrize("why", ["a verdict changed", "it was accepted", "the interface changed"])
 def test_a_refactoring_is_posted_when_she_has_something_to_decide(story, why):
     story.script["build"] += [walks(1, 2)]

@@ -129,7 +129,7 @@ def next_serial(ctx: Context) -> int:
 def renew(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Ask again, so that no earlier yes counts."""
     _retire(ctx, ask)
-    ask.serial = next_serial(ctx)
+    ask.serial, ask.commit_changed_at = next_serial(ctx), 0
     show(ctx, ask, lead, whole=whole)
 
 

@@ -40,6 +40,8 @@ def settle(ctx: Context) -> None:
             checkouts.note_change(ctx, "visible")
         elif ask and verdict == "stale" and ask.kind == "acceptance" and r.delivery.has_untold_push:
             drafts.ask_again_after_push(ctx, ctx.words("consent.stale"))
+        elif ask and verdict == "stale" and ask.commit_changed_at:
+            asks.renew(ctx, ask, ctx.words("consent.stale"))
         elif ask and verdict != "nothing" and yes.how != "auto":
             _explain(ctx, yes, ask, verdict)
 

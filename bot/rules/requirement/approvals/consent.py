@@ -33,7 +33,8 @@ def judge(ctx: Context, consent: Consent, ask: Ask | None) -> Verdict:
         return "wait" if seen is None else _why_unseen(consent, ask)
     if verdict := _by_meaning(consent, ask):
         return verdict
-    if ask.kind == "acceptance" and r.delivery.has_untold_push:
+    is_for_old_commit = consent.at is not None and consent.at < ask.commit_changed_at
+    if ask.kind == "acceptance" and (is_for_old_commit or r.delivery.has_untold_push):
         return "stale"
     if ask.rule.discussed and r.conversation.is_busy:
         return "wait"

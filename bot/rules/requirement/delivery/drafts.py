@@ -147,6 +147,7 @@ def _deliver(ctx: Context) -> None:
     if shelved and change == "internal" and shelved.kind == "acceptance" and verdicts == delivery.told:
         asks.unshelve(ctx)
         asks.rewrite(ctx, shelved, _delivery(ctx))
+        shelved.commit_changed_at = ctx.now
         return
     asks.clear_shelf(ctx)
     delivery.count, delivery.told_of_pushes = delivery.count + 1, {}
