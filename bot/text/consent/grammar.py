@@ -1,10 +1,12 @@
 """Load the word classes in data/ and find where each of them matches. data/phrases.txt explains the notation."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from bot.text.consent.tokens import BREAK, WORD
 
@@ -19,25 +21,40 @@ _SHORTEST_FOR_ANY_TYPO = 5
 class Node:
     """A place in a class's tree of alternatives: what may come next, and whether the class may end here."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_end: bool = False) -> None:
         self.words: dict[str, Node] = {}
         self.classes: dict[Node, Node] = {}
-        self.is_end = False
+        self.is_end = is_end
+
+    def add(self, steps: Sequence["str | Node"]) -> None:
+        """One more alternative, as its words and classes in order."""
+        if not steps:
+            self.is_end = True
+            return
+        first, *rest = steps
+        branches: dict[Any, Node] = self.words if isinstance(first, str) else self.classes
+        if not rest and branches.setdefault(first, _LEAF) is _LEAF:
+            return
+        if branches.get(first, _LEAF) is _LEAF:
+            branches[first] = Node(is_end=first in branches)
+        branches[first].add(rest)
 
     @cached_property
     def may_be_empty(self) -> bool:
         return self.is_end or any(part.may_be_empty and rest.may_be_empty for part, rest in self.classes.items())
 
     @cached_property
-    def first_words(self) -> frozenset[str]:
-        return frozenset(self.words).union(
-            *(part.first_words for part in self.classes),
-            *(rest.first_words for part, rest in self.classes.items() if part.may_be_empty),
-        )
+    def first_words(self) -> dict[str, "Node"]:
+        """Only the keys count. A set of the same words would take several times the memory."""
+        found = self.words
+        for part, rest in self.classes.items():
+            found = found | part.first_words | (rest.first_words if part.may_be_empty else {})
+        return found
 
 
-CLAUSE_START, CLAUSE_END = Node(), Node()
-CLAUSE_START.is_end = CLAUSE_END.is_end = True
+CLAUSE_START, CLAUSE_END = Node(is_end=True), Node(is_end=True)
+_LEAF = Node(is_end=True)
+"""Half of all nodes have nothing after them. They are this one, which saves megabytes."""
 
 
 class Grammar:
@@ -47,7 +64,7 @@ class Grammar:
         _, *sections = _CLASS.split(_COMMENT.sub("", source))
         for name, body in zip(sections[::2], sections[1::2], strict=True):
             for line in filter(str.strip, body.splitlines()):
-                self._add(self.classes[name], iter(_SYMBOL.findall(line)))
+                self._add(self.classes[name], map(sys.intern, _SYMBOL.findall(line)))
         if undefined := self.classes.keys() - sections[::2]:
             raise ValueError(f"the grammar uses classes that it does not define: {sorted(undefined)}")
         self.classes = dict(self.classes)
@@ -66,18 +83,19 @@ class Grammar:
 
     def _add(self, root: Node, symbols: Iterator[str]) -> Node:
         """Add alternatives to root, up to the end of the line or of the bracket."""
-        node = root
+        steps: list[str | Node] = []
         for symbol in symbols:
             if symbol in ")]":
                 break
             if symbol == "|":
-                node.is_end, node = True, root
+                root.add(steps)
+                steps = []
             elif part := self._part(symbol, symbols):
-                node = node.classes.setdefault(part, Node())
+                steps.append(part)
             else:
                 self.vocabulary.add(symbol)
-                node = node.words.setdefault(symbol, Node())
-        node.is_end = True
+                steps.append(symbol)
+        root.add(steps)
         return root
 
     def _part(self, symbol: str, symbols: Iterator[str]) -> Node | None:
