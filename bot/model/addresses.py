@@ -12,7 +12,7 @@ def requirement(id: str) -> str:
 
 
 def link(service: str, id: str) -> str:
-    """Says whose a card or a post is."""
+    """The record that says which requirement a card or a post belongs to."""
     return f"link/{service}:{id}"
 
 

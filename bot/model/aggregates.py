@@ -18,7 +18,7 @@ class DayActivity(Struct):
     """The totals so far of the costliest requirements that had a turn on that day."""
     delivered: int = 0
     delivered_ids: list[str] = []
-    """The first few."""
+    """The first `LISTED_IDS` of them."""
     merged: int = 0
     merged_ids: list[str] = []
 
@@ -74,4 +74,4 @@ class Overdue(Struct):
 class WaitsLong(Event, kw_only=True):
     requirement: str
     wait: LongWait | None
-    """None once it is over."""
+    """None once the wait is over."""

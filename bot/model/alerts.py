@@ -58,7 +58,7 @@ class Alert(Struct):
 
     @property
     def machines(self) -> list[str]:
-        """None for a problem that belongs to no machine, such as the day's budget."""
+        """Empty for a problem that belongs to no machine, such as the day's budget."""
         return [machine for machine in self.occurrences if machine]
 
     @property
@@ -79,7 +79,7 @@ class Alert(Struct):
 
 
 class LastSent(Struct):
-    """An alert as one destination last heard of it."""
+    """What one destination was last told about an alert."""
 
     causes: list[str]
     flapping: bool

@@ -58,7 +58,7 @@ class AskRule:
     """What other words do, from someone who may answer. With `withdraw` they also go on to the conversation."""
     buttons: tuple[Action, ...] = ("confirm",)
     stop: StopKind | None = None
-    """As what it is listed and counted. A technical stop names its own cause."""
+    """The `stop_kind` under which it is listed and counted. A technical stop sets its own."""
     notice: NoticeType | None = "waiting"
     discussed: bool = False
     """People talk it over with the conversation, whose turn may still change what a yes would mean."""
@@ -110,12 +110,13 @@ class AskPost(Struct):
     ticket: str
     message: Message
     whole: bool = False
+    """It includes the ask's body, and is not only a repeat of the question."""
     landed: bool = False
     id: str = ""
     at: float | None = None
-    """By the service's clock."""
+    """When it was posted, by the service's clock."""
     head: Message | None = None
-    """All of it above the last line, which asks."""
+    """The text above its last line. The last line is the question itself."""
     settled: bool = False
     """Its last line now records the answer."""
     pictures: list[Picture] = []
@@ -130,7 +131,7 @@ class Ask(Struct):
     """Changes whenever a yes would mean something else."""
     stop: StopKind | None = None
     lane: Lane | None = None
-    """Whose step waits for it."""
+    """Which step waits for the answer: the conversation's or the worker's."""
     version: int = 0
     questions: list[Question] = []
     open_question: bool = False
@@ -138,19 +139,19 @@ class Ask(Struct):
     replies: dict[str, str] = {}
     """What those who decide have written while its questions were open, by the reply's id."""
     pictures: list[Picture] = []
-    """They go with its first post."""
+    """Pictures to send with its first post."""
     posts: list[AskPost] = []
     line: int = 0
     """Where in the thread it was last posted in full."""
     lead: Message | None = None
     """The words that came before it in that post."""
     unshown: bool = False
-    """The service refused its body, so it is put in full until that gets through."""
+    """The service refused the post with its body, so every repeat includes the body until one gets through."""
     commit_changed_at: float = 0
     """When a delivery was edited to stand for a new commit. A yes from before then was for the old one."""
     handed_to: Person | None = None
     deadline: float | None = None
-    """When it confirms itself."""
+    """When `auto_confirm` takes silence for a yes."""
     age: Literal["fresh", "reminded", "overdue"] = "fresh"
     about: AgentWaits | GuardedCommit | StatusChange | StrandedParts | None = None
 
@@ -186,6 +187,7 @@ class Consent(Struct):
     words: str = ""
     at: float | None = None
     saw: int | None = None
+    """The serial of the ask that its author had in front of them, where that is known."""
     anonymous: bool = False
     """Someone who may edit the card wrote it, and `author` is only whom they speak for."""
     deference: bool = False
@@ -195,11 +197,11 @@ class Consent(Struct):
     wrote_before: float = 0
     """When its author last wrote on the card before it."""
     post: str = ""
-    """That a reaction is on."""
+    """For a reaction: the post that it is on."""
     card: Literal["unread", "reading", "read"] = "unread"
     """A yes counts only once the card has been read for replies that were never delivered."""
     ticket: str = ""
-    """Of that read."""
+    """The ticket of the effect that reads the card."""
 
 
 class Confirmation(Struct):
@@ -229,10 +231,14 @@ class Approvals(Struct):
     retiring: list[AskPost] = []
     """Posts whose ask ended while they were on their way. Their buttons go when they land."""
     shelved: Ask | None = None
-    """The ask that a fix set aside. It stands again if the fix commits nothing."""
+    """The ask that was set aside while a fix runs. It is open again if the fix changes nothing visible."""
     read_until: float | None = None
     """By the service's clock: nothing written on the card before then can have been missed."""
 
     @property
     def open_or_shelved(self) -> list[Ask]:
         return [*self.asks, self.shelved] if self.shelved else self.asks
+
+    def confirmed(self, kind: AskKind) -> list[Confirmation]:
+        """Oldest first."""
+        return [each for each in self.confirmations if each.kind == kind]

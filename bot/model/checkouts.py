@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.model.drafts import DraftState
 
@@ -55,17 +55,17 @@ class Checkout(Struct):
     merge_target: bool = False
     """Merge the target in when it is next prepared."""
     merged_target: bool = False
-    """That was done before, so the forge's word of a conflict may be out of date."""
+    """The target was merged in before, so a conflict that the forge reports may be out of date."""
     unmerged: list[str] = []
     """Refs that the next worker has to merge."""
     evidence: Evidence | None = None
-    """As the builder left it. Its head is the commit that is checked, reviewed and pushed."""
+    """The worktree as the builder left it. Its head is the commit that is checked, reviewed and pushed."""
     check: CheckResult | None = None
     released: str = ""
     """A commit that an approver let out although the push guard stopped it."""
     pushed: str = ""
     described: str = ""
-    """What the draft's description was last written for."""
+    """The `description_key` for which the draft's description was last written."""
     draft_state: DraftState | None = None
     draft_url: str = ""
     """Empty, although a draft is open, when its command printed no URL."""
@@ -74,8 +74,8 @@ class Checkout(Struct):
     dropped: bool = False
     """It has a draft that was not merged, and the summary no longer names its repository."""
     red_pipelines: int = 0
-    heard: list[str] = []
-    """The comments and pipelines that were acted on. A draft can stay open for longer than the store knows repeats."""
+    handled: list[str] = field(default_factory=list, name="heard")
+    """The comments and pipelines that were acted on. A draft can outlast the store's memory of events."""
 
     @property
     def head(self) -> str:
@@ -83,13 +83,13 @@ class Checkout(Struct):
 
     @property
     def own_commits(self) -> set[str]:
-        """Those that the bot has pushed, or is about to."""
+        """The commits that the bot has pushed, or is about to."""
         commits = self.evidence.commits if self.evidence else []
         return {self.pushed, *(each.sha for each in commits if not each.by_person)}
 
     @property
     def persons_commits(self) -> list[Commit]:
-        """The latest of those that a person pushed."""
+        """The latest commits that a person pushed."""
         return [each for each in self.evidence.commits if each.by_person][-20:] if self.evidence else []
 
     @property

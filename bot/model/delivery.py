@@ -14,7 +14,7 @@ class GitJob(Struct):
     ticket: str
     repo: str
     effect: str = ""
-    """The name of its class."""
+    """The name of the effect's class."""
 
 
 class FollowUp(Struct):
@@ -31,16 +31,16 @@ class FollowUp(Struct):
     """Who said what before it in its discussion."""
     jobs: list[FailedJob] = []
     commit: str = ""
-    """On which the pipeline failed."""
+    """The commit on which the pipeline failed."""
     taken: bool = False
-    """A fix has it."""
+    """It is part of the order of a fix."""
     answer: str = ""
     reviewer: Person | None = None
     """The author, if they are a reviewer or an approver."""
 
 
 class Shown(Struct):
-    """What the latest delivery said beyond how things stand, so that an edit can say it again."""
+    """The news in the latest delivery's post. It is kept so that an edit of that post can repeat it."""
 
     news: list[str] = []
     verdicts: list[str] = []
@@ -80,7 +80,7 @@ class Delivery(Struct):
     persons_pushes: dict[str, str] = {}
     """By repository: a commit that a person put on top of what the bot delivered."""
     told_of_pushes: dict[str, str] = {}
-    """Those as they were when the requester was last asked, or accepted."""
+    """`persons_pushes` as it was when the requester was last asked, or last accepted."""
     previews: dict[str, tuple[str, str]] = {}
     """By repository: a commit, and where the forge has deployed it."""
 
@@ -91,6 +91,18 @@ class Delivery(Struct):
     @property
     def unpushed(self) -> list[Checkout]:
         return [each for each in self.deliverable if each.head != each.pushed]
+
+    @property
+    def has_worktree(self) -> bool:
+        return any(each.evidence for each in self.checkouts)
+
+    @property
+    def has_commits(self) -> bool:
+        return any(each.evidence and each.evidence.commits for each in self.checkouts)
+
+    @property
+    def has_uncommitted(self) -> bool:
+        return any(each.evidence and each.evidence.uncommitted for each in self.checkouts)
 
     @property
     def failed_checks(self) -> list[Checkout]:
@@ -107,7 +119,7 @@ class Delivery(Struct):
 
     @property
     def taken_comments(self) -> list[FollowUp]:
-        """An order numbers them from 1."""
+        """The comments in the current fix, whose order numbers them from 1."""
         return [each for each in self.follow_ups if each.taken and each.kind == "comment"]
 
     @property

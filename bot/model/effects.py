@@ -51,7 +51,7 @@ class Edit(CardEffect, kw_only=True):
     purpose: Purpose = "status"
     buttons: list[Button] = []
     pictures: list[Picture] = []
-    """Those that it has and is to keep."""
+    """The pictures that the post has and is to keep."""
     hints: dict[str, Any] = {}
 
     @property
@@ -168,11 +168,11 @@ class StartTurn(TurnEffect, kw_only=True):
     """The ids of the replies that the prompt itself holds."""
     context: CardContext | None = None
     lines: int = 0
-    """How much of the thread had been written."""
+    """How many lines the thread had when the turn was started."""
     service: str = ""
     attachments: list[Attachment] = []
     pictures: list[Picture] = []
-    """The bot's own, for the agent to look at."""
+    """Pictures that the bot made, for the agent to look at."""
 
 
 class AwaitTurn(TurnEffect, kw_only=True):
@@ -182,7 +182,7 @@ class AwaitTurn(TurnEffect, kw_only=True):
     checkouts: list[Checkout] = []
     order: Order | None = None
     urgent: bool = False
-    """Then the work that it interrupted needs its diff, and its summary names the branch that it starts from."""
+    """For urgent work, the outcome also has its diff and the default target branches."""
 
     @property
     def lane(self) -> str:

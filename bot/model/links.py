@@ -15,19 +15,19 @@ class Reaction(Struct):
 
 
 class Link(Struct):
-    """Whose a card or a post is."""
+    """Which record a card or a post belongs to."""
 
     to: str = ""
     refused: Opened | None = None
     """A colleague's card, kept so that they need not write it again once they are let in."""
     again: Said | None = None
-    """Their latest reply on it, which the requirement hears if that reply opens it."""
+    """Their latest reply on that card. If it opens the card, the new requirement gets it too."""
     joined: CardRef | None = None
     """The card that this top-level message became a part of."""
     hinted: bool = False
     """Someone called the bot in this thread, which is no card, and was told how to open one."""
     reactions: dict[str, Reaction] = {}
-    """On this post, by account and emoji. They tell a repeated event from a reaction that was given again."""
+    """By account and emoji. They tell a repeated event from a reaction that was taken back and given again."""
     opening: list[Said] = []
     """While the thread is read: the mention that opens a card in it, and the replies since."""
     opened_at: float = 0

@@ -48,7 +48,7 @@ class Order(Struct):
     """Names the order before it has an id. Unique among all stores that may share the folder."""
     requirement: str
     repo: str
-    """Whose folder of orders holds it."""
+    """The repository in whose folder of orders it is filed."""
     step: StepName
     title: str
     status: OrderStatus
@@ -71,7 +71,7 @@ class Order(Struct):
     """From the worker's result, for a report that the worker left empty."""
     closing: Closing | None = None
     report: str = ""
-    """As last read. A lost file is written anew with it."""
+    """The worker's report as last read, from which a lost file is written again."""
 
     @property
     def latest_renew(self) -> Addendum | None:

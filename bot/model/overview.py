@@ -60,7 +60,7 @@ class Overview(Struct):
     requester: Person
     created_at: float
     active_at: float
-    """When the bot last asked something on the card, or last heard feedback there."""
+    """When the bot last asked something on the card, or last got feedback there."""
     stop_kind: StopKind | None = None
     hold: str = ""
     waiting_since: float | None = None
@@ -73,10 +73,10 @@ class Overview(Struct):
     closed: bool = False
     recoveries: list[RecoveryKind] = []
     stops: list[StopKind] = []
-    """All that it has had."""
+    """Every stop that it has had."""
     merge_requests: list[str] = []
     drafts: list[OpenDraftView] = []
-    """Those still open."""
+    """The drafts that are still open."""
     cost_usd: float | None = 0
     """None where a runtime gave no price."""
     tokens: int = 0

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 MOST_PICTURES = 6
-"""Of an agent's own, in one result."""
+"""The most pictures that an agent may attach to one result."""
 FILE_BYTES = 10 * 1024**2
 FILE_PIXELS = 25_000_000
 

@@ -56,7 +56,7 @@ class Problem(Struct, frozen=True):
     resets_at: float | None = None
     """For `quota`: when it returns, if that is known. `until` is later by a margin, or else the next try."""
     requirements: tuple[str, ...] = ()
-    """Those that it holds up without the scheduler's knowledge, such as by an effect that keeps failing."""
+    """Requirements that it holds up outside the scheduler, such as by an effect that keeps failing."""
 
 
 class ProblemSeen(Event, kw_only=True):

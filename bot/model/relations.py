@@ -105,7 +105,7 @@ class PartOfWhole(Struct):
     waived: bool = False
     """It is missing, and the requester has said what becomes of the parts that follow it."""
     terms: PartTerms | None = None
-    """As last sent."""
+    """What was last sent to the part."""
 
     @property
     def finished(self) -> bool:
@@ -120,7 +120,7 @@ class PartOfWhole(Struct):
 class Relations(Struct):
     origin: Origin | None = None
     new_cards: dict[str, NewCard] = {}
-    """Those being opened from this one, by ticket."""
+    """The cards that are being opened from this one, by ticket."""
     hotfix: Hotfix | None = None
     """The urgent work that it is paused for."""
     default_targets: dict[str, str] = {}
@@ -130,7 +130,7 @@ class Relations(Struct):
     same_as: str = ""
     parts: list[PartOfWhole] = []
     has_parts_elsewhere: bool = False
-    """The card's service would not open a card for them, so they are in the console."""
+    """The card's service would not open cards for the parts, so those are in the console."""
     terms: PartTerms | None = None
     """For a part: what the whole last told it."""
     told_whole: PartNews | None = None

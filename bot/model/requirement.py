@@ -67,13 +67,13 @@ class Thread(Struct):
     """The `ref`s of each reply's attachments, which go if it is deleted."""
     status: StatusLine | None = None
     note: Message | None = None
-    """What was last merely noted. The status line shows it until anything more is said."""
+    """A remark that needed no post. The status line shows it until the thread gets another line."""
     note_line: int = 0
     shared: bool = False
     """People were talking here before it became a card, and go on doing so."""
     active_at: float = 0
     dormant: bool = False
-    """Nothing is awaited and the card has long been quiet, so it is heard but no longer watched."""
+    """Nothing is awaited and the card has long been quiet, so it is no longer polled. Replies still count."""
     public_until: float = 0
     """For a card that was made confidential: when anyone last wrote on it before that, by the service's clock."""
 
@@ -102,7 +102,7 @@ class Slot(Struct):
 
 
 class Placement(Struct):
-    """Where its agents run."""
+    """The machine and the slots where a requirement's agents run."""
 
     machine: str = ""
     machine_name: str = ""
@@ -190,7 +190,7 @@ class Requirement(Struct, kw_only=True):
 
     @property
     def ask(self) -> Ask | None:
-        """The one that a yes answers."""
+        """The ask that a yes answers."""
         return self.approvals.asks[-1] if self.approvals.asks else None
 
     @property
@@ -201,7 +201,7 @@ class Requirement(Struct, kw_only=True):
 
     @property
     def was_confirmed(self) -> bool:
-        return any(each.kind == "requirement" for each in self.approvals.confirmations)
+        return bool(self.approvals.confirmed("requirement"))
 
     @property
     def awaited(self) -> list[Person]:
@@ -222,6 +222,11 @@ class Requirement(Struct, kw_only=True):
         """Names the files on its branches, as built for this version of the summary. Rewording a commit keeps it."""
         trees = (each.evidence.tree or each.head for each in self.checkouts if each.evidence and each.changed)
         return " ".join([str(self.summary.version), *trees])
+
+    @property
+    def is_reviewed(self) -> bool:
+        """The files that are on its branches now have passed a review."""
+        return self.delivery.reviewed == self.revision
 
     def step(self, lane: Lane) -> Step | None:
         return self.conversation.step if lane == "talk" else self.work.step

@@ -13,6 +13,7 @@ from bot.model.problem import Problem, Source
 from bot.model.spending import Amount
 
 Lane = Literal["talk", "work"]
+LANES: tuple[Lane, ...] = ("talk", "work")
 HoldReason = Literal["queued", "unhealthy", "login", "quota", "quota_limit", "machine", "maintenance", "budget"]
 
 
@@ -41,7 +42,7 @@ class SlotRequest(SchedulerEvent, tag="Want", kw_only=True):
     place: str = ""
     machine: str = ""
     pinned: bool = False
-    """No other machine will do."""
+    """It has to run on `machine`, which holds its worktrees."""
     urgent: bool = False
     preempts: bool = False
     """If no slot is free, other work is paused to make room."""
@@ -217,7 +218,7 @@ class Schedule(Struct):
     maintenance: bool = False
     spending_day: str = ""
     spent: Amount = Amount()
-    """On `spending_day`."""
+    """What was spent on `spending_day`."""
     digest_day: str = ""
     """The last day whose digest was due."""
     wake_at: float | None = None

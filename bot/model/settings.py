@@ -290,11 +290,11 @@ class Settings(Section):
         return [repo for repo in self.repos if card.place in repo.places.get(card.service, ("", repo.name))]
 
     def card_places(self, service: str) -> list[str]:
-        """Those of a service that repositories list."""
+        """The channels or projects of a service that repositories list."""
         return [place for repo in self.repos for place in repo.places.get(service, ())]
 
     def places(self, service: str) -> list[str]:
-        """Those of repositories, then those for alerts and notifications."""
+        """The service's channels or projects: those of repositories, then those for alerts and notifications."""
         notified = (notifier.channel for notifier in self.notifiers if notifier.kind == service)
         named = [*self.card_places(service), self.alerts.channels.get(service), *notified]
         return list(dict.fromkeys(filter(None, named)))

@@ -41,7 +41,7 @@ class Amount(Struct, frozen=True):
 
 
 class Spending(Struct):
-    """One requirement's."""
+    """What one requirement has spent."""
 
     total: Amount = Amount()
     at_last_grant: Amount = Amount()

@@ -24,7 +24,7 @@ class Turn(Struct):
     """`late`: its time ran out unnoticed, and the deadline only allows for hearing whether it has ended."""
     deadline: float | None = None
     time_left: float | None = None
-    """While its clock is stopped."""
+    """What remains of its time limit, while it waits for a person."""
 
 
 class Task(Struct):
@@ -32,9 +32,9 @@ class Task(Struct):
 
     findings: str = ""
     questions: list[Question] = []
-    """The reviewer's."""
+    """The reviewer's questions."""
     asked: bool = False
-    """Those went to the requester."""
+    """Those questions were put to the requester."""
     feedback: str = ""
     guarded: list[str] = []
     """What the push guard stopped."""
@@ -43,7 +43,7 @@ class Task(Struct):
     continues: str = ""
     """The id of the order that was not finished."""
     left: str = ""
-    """That order's account of itself."""
+    """What that order's worker reported."""
     narrower: bool = False
     instructed: bool = False
     """It carries out something that was asked for on the card."""
@@ -59,14 +59,14 @@ class Step(Struct):
     last: TurnRef | None = None
     """The turn whose agent is to carry on."""
     role: Role | None = None
-    """Where it is not the step's own."""
+    """Set when an agent other than the stage's own is to do it, such as the fallback."""
     why: Why = "first"
     detail: str = ""
     used: list[str] = []
     """The recovery allowances that are spent."""
     tried: list[RecoveryKind] = []
     booked: float | None = None
-    """It waits until then."""
+    """Its next turn does not start before this time."""
     recovering: RecoveryKind | None = None
     force: bool = False
     """A person asked to try now, whatever is known of logins and quota."""
@@ -145,11 +145,11 @@ class Plan(Struct):
     changes: str = ""
     """How it differs from the last one that the requester saw."""
     shown: str = ""
-    """That one."""
+    """The text of the last plan that the requester saw."""
     settled: bool = False
     """It was reviewed, and confirmed if it changes the interface."""
     mockups: list[Mockup] = []
-    """Still to be drawn."""
+    """The mock-ups that are still to be drawn."""
     pictures: list[Picture] = []
 
 
@@ -172,7 +172,7 @@ class Pause(Struct):
     preempted: bool = False
     """The scheduler asked for it, and ends it when a slot is free."""
     ticket: str = ""
-    """Of the look at what the stopped worker left."""
+    """The ticket of the effect that inspects what the stopped worker left."""
     takeover: Takeover | None = None
     with_whole: bool = False
     """It is a part, and the whole was paused."""
@@ -215,16 +215,21 @@ class Work(Struct):
     """The accounts that the requester has not been given yet."""
     walkthroughs: list[Walkthrough] = []
     pictures: list[Picture] = []
-    """The workers' own."""
+    """Pictures that the workers took themselves."""
     reviewed: str = ""
     unfinished: str = ""
     unresolved: str = ""
 
     @property
     def order(self) -> Order | None:
-        """The current step's."""
+        """The current step's order."""
         key = self.step and self.step.order
         return next((order for order in reversed(self.orders) if order.key == key), None)
+
+    @property
+    def turn(self) -> Turn | None:
+        """The worker's, while one runs."""
+        return self.step.turn if self.step else None
 
     @property
     def takeover(self) -> Takeover | None:

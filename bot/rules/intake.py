@@ -34,8 +34,8 @@ _MOST_MESSAGES, _MOST_FILES = 200, 20
 
 def apply_to_link(link: Link, event: Event, change: Change) -> None:
     match event:
-        case LinkTo() if link.to and event.joined:
-            pass  # its thread has become a card of its own
+        case LinkTo(joined=CardRef()) | Opened() if link.to:
+            pass  # its thread is a card already
         case LinkTo():
             again, link.again = link.again, None
             link.to, link.joined, link.refused = event.to, event.joined, None
@@ -43,10 +43,8 @@ def apply_to_link(link: Link, event: Event, change: Change) -> None:
                 for said in filter(None, [again, *link.opening]):
                     forward(said, link.to, change)
                 link.opening = []
-        case Opened() if not link.to:
-            _check_opener(link, event, change)
         case Opened():
-            pass
+            _check_opener(link, event, change)
         case Said() if link.joined:
             # The ask is not in this thread, so a yes here has not seen it.
             moved = replace(event, card=link.joined, saw=0)

@@ -197,10 +197,9 @@ def _hold_running_turns(schedule: Schedule, change: Change) -> None:
 
 
 def _grant_slots(schedule: Schedule, change: Change) -> None:
-    for key in [
-        key for key, each in schedule.entries.items() if each.reserved_until and each.reserved_until <= change.now
-    ]:
-        del schedule.entries[key]
+    for key, entry in list(schedule.entries.items()):
+        if entry.reserved_until and entry.reserved_until <= change.now:
+            del schedule.entries[key]
     waiting = [entry for entry in _in_order(schedule) if entry.waiting]
     load = Counter((entry.machine, entry.request.lane) for entry in schedule.entries.values() if entry.counted)
     queued: Counter[str] = Counter()

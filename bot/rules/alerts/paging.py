@@ -5,7 +5,7 @@ from bot.model.effects import ReadCard
 from bot.rules.change import Change
 from bot.rules.notices import on_call
 
-_LOOK_AHEAD = 20
+_READ_BEFORE_PAGING = 20
 _NIGHT = "22:00-08:00"
 
 
@@ -33,7 +33,7 @@ def _read_posts_then_page(alert: Alert, people: int, morning: float | None, chan
     due = max(due, morning or due)
     if not alert.paged or not alert.posts:
         return due
-    ahead = min(change.settings.alerts.escalate_after / 2, _LOOK_AHEAD)
+    ahead = min(change.settings.alerts.escalate_after / 2, _READ_BEFORE_PAGING)
     if change.now < due - ahead:
         return due - ahead
     if alert.posts_read_at < max(due - ahead, change.now - 2 * ahead):

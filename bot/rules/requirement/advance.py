@@ -30,8 +30,8 @@ BOT_STAGES: dict[Phase, Callable[[Context], None]] = {
 
 def advance(ctx: Context) -> None:
     r = ctx.r
-    recovery.watch_clock(ctx, r.conversation.step)
-    recovery.watch_clock(ctx, r.work.step)
+    recovery.check_time_limit(ctx, r.conversation.step)
+    recovery.check_time_limit(ctx, r.work.step)
     confirmations.settle(ctx)
     inbox.start_turn(ctx)
     phase = None
@@ -42,10 +42,10 @@ def advance(ctx: Context) -> None:
         _run_stage(ctx)
     parts.tell_whole(ctx)
     checkouts.remove_unused(ctx)
-    orders.file_waiting(ctx, is_booked=_booked(r) > ctx.now)
+    orders.file_waiting(ctx, is_booked=_starts_at(r) > ctx.now)
     asks.remind(ctx)
-    if status.let_sleep(ctx):
-        inbox.dismiss_agent(ctx)
+    if status.update_dormant(ctx):
+        inbox.release_agent(ctx)
     _watch_for_stall(ctx)
     slots.tell_queue(ctx)
     status.show(ctx)
@@ -56,7 +56,7 @@ def advance(ctx: Context) -> None:
 def _run_stage(ctx: Context) -> None:
     r, step = ctx.r, ctx.r.work.step
     is_stopped, taken = asks.stops(r, "work"), r.work.takeover
-    if (r.delivery.git_job and not is_stopped) or (step and step.turn):
+    if (r.delivery.git_job and not is_stopped) or r.work.turn:
         return
     if taken and taken.state == "pushing" and not asks.of_kind(r, "release"):
         if not r.delivery.git_job and slots.has_machine(ctx) and takeover.advance(ctx, taken):
@@ -66,7 +66,7 @@ def _run_stage(ctx: Context) -> None:
     elif not step:
         if slots.has_machine(ctx):
             BOT_STAGES[r.phase](ctx)
-    elif _booked(r) > ctx.now:
+    elif _starts_at(r) > ctx.now:
         if step.recovering != "retry":
             slots.release(ctx, "work")
     elif spending.stops_work(ctx):
@@ -75,13 +75,13 @@ def _run_stage(ctx: Context) -> None:
         workers.start(ctx, step, grant)
 
 
-def _booked(r: Requirement) -> float:
+def _starts_at(r: Requirement) -> float:
     return max(r.work.step.booked or 0, r.summary.start_at or 0) if r.work.step else 0
 
 
 def _stalls_at(r: Requirement) -> float | None:
     """Turns and checks have time limits of their own, and a hold has its own explanation."""
-    is_starting = r.work.step and r.work.step.turn and r.work.step.turn.state == "starting"
+    is_starting = r.work.turn and r.work.turn.state == "starting"
     is_idle = (r.delivery.git_job and r.phase not in ("check", "verify") and not r.stop_kind) or is_starting
     return r.history.moved_at + _STALLED_AFTER if is_idle and not r.placement.hold and not r.work.pause else None
 
@@ -99,7 +99,7 @@ def _watch_for_stall(ctx: Context) -> None:
 def _due(ctx: Context) -> float | None:
     """When the requirement next has something to do, if no event comes first."""
     r, talk = ctx.r, ctx.r.conversation.step
-    times = [asks.reminder_due(r), r.ask and r.ask.deadline, _booked(r), talk.booked, _stalls_at(r)]
-    times += [r.delivery.follow_up_at, status.sleeps_at(r)]
+    times = [asks.reminder_due(r), r.ask and r.ask.deadline, _starts_at(r), talk.booked, _stalls_at(r)]
+    times += [r.delivery.follow_up_at, status.dormant_at(r)]
     times += [step.turn.deadline for step in (talk, r.work.step) if step and step.turn]
     return min((time for time in times if time and time > ctx.now), default=None)

@@ -38,4 +38,4 @@ def finish(
     linked_cards.report_to_origin(ctx)
     if r.placement.machine and r.checkouts:
         ctx.change.do(CleanUp(machine=r.placement.machine, requirement=r.id, what="work", checkouts=r.checkouts))
-    inbox.dismiss_agent(ctx)
+    inbox.release_agent(ctx)

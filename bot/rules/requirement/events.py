@@ -59,7 +59,7 @@ def begin(event: Begin, change: Change) -> Requirement:
     ctx = Context(r, change, change.now, change.settings)
     ctx.count("opened")
     ctx.journal("opened", by=event.requester, origin=event.origin)
-    replies.hear_card(ctx, opened)
+    replies.handle_card(ctx, opened)
     if opened.url:
         linked_cards.learn_url(ctx, opened.url)
     else:
@@ -73,7 +73,7 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
     title = ctx.public_title
     match event:
         case Said():
-            replies.hear(ctx, event)
+            replies.handle(ctx, event)
             if ctx.only_looked:
                 return
         case Unsaid():
@@ -89,7 +89,7 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
         case Outcome():
             _take_outcome(ctx, event)
         case DraftEvent():
-            follow_ups.hear(ctx, event)
+            follow_ups.handle(ctx, event)
         case HandOver():
             commands.hand_over(ctx, event)
         case Branched():
@@ -108,15 +108,16 @@ def apply(r: Requirement, event: Event, change: Change) -> None:
         case Overlaps():
             linked_cards.note_overlap(ctx, event)
         case PartNews():
-            parts.hear_part(ctx, event)
+            parts.update_part(ctx, event)
         case PartTerms():
             parts.take_terms(ctx, event)
         case PartCancelled() if not r.finished:
             ending.finish(ctx, "cancelled", "end.cancelled", by=event.by)
         case MachineLost():
             _machine_lost(ctx, event)
-    for list_of_titles in (addresses.SCHEDULER, addresses.OVERDUE) if ctx.public_title != title else ():
-        change.send(list_of_titles, TitleChanged(requirement=r.id, title=ctx.public_title))
+    if ctx.public_title != title:
+        for address in (addresses.SCHEDULER, addresses.OVERDUE):
+            change.send(address, TitleChanged(requirement=r.id, title=ctx.public_title))
     advance(ctx)
 
 
@@ -124,8 +125,8 @@ def _take_outcome(ctx: Context, outcome: Outcome) -> None:
     r, step = ctx.r, ctx.r.step_running(outcome.ticket)
     match outcome:
         case Posted():
-            if not status.landed(ctx, outcome):
-                asks.landed(ctx, outcome)
+            if not status.note_posted(ctx, outcome):
+                asks.note_posted(ctx, outcome)
         case CardRead():
             consent.card_was_read(ctx, outcome)
         case LinkFound():
@@ -152,7 +153,7 @@ def _take_outcome(ctx: Context, outcome: Outcome) -> None:
         case TurnEnded() if not outcome.replaced:
             spending.record(ctx, outcome.exit.usage)  # it was stopped, and only its cost still matters
         case _ if r.delivery.git_job and r.delivery.git_job.ticket == outcome.ticket:
-            git_jobs.returned(ctx, outcome)
+            git_jobs.handle_outcome(ctx, outcome)
 
 
 def _turn_ended(ctx: Context, step: Step, ended: TurnEnded) -> None:
@@ -203,7 +204,7 @@ def _machine_lost(ctx: Context, event: MachineLost) -> None:
     if event.lane == "work" and slots.is_pinned(ctx.r):
         slots.wait_for_machine(ctx)
         return
-    turns.dismiss_agent(ctx, ctx.r.step(event.lane))
+    turns.release_agent(ctx, ctx.r.step(event.lane))
     if event.lane == "work":
         checkouts.drop_git_job(ctx)
     slots.release(ctx, event.lane)

@@ -3,7 +3,7 @@
 from bot.model import addresses
 from bot.model.aggregates import Counted, DayActivity
 from bot.model.requirement import Entry, Fault, Requirement
-from bot.model.schedule import HoldReason, Lane
+from bot.model.schedule import LANES, HoldReason
 from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.context import Context
 
@@ -16,7 +16,6 @@ _WAITS: dict[HoldReason, str] = {
 }
 """Any other hold is an outage."""
 _NOT_FAULTS = ("reattach", "self_answer")
-_LANES: tuple[Lane, ...] = ("talk", "work")
 
 
 def update(ctx: Context) -> None:
@@ -76,8 +75,8 @@ def _count_faults(ctx: Context) -> None:
         if isinstance(entry, Entry) and entry.kind == "recovery" and _follows_a_fault(entry):
             step = entry.detail["step"]
             faults.setdefault("talk" if step == "clarify" else "work", Fault(step))
-    for lane in _LANES:
-        if (ask := asks.of_lane(r, lane)) and ask.kind == "stop" and ask.stop != "taken_over":
+    for lane in LANES:
+        if (ask := asks.of_lane(r, lane)) and ask.kind == "stop":
             stopped = faults.setdefault(lane, Fault("clarify" if lane == "talk" else r.phase))
             ctx.count("interruptions.person", not stopped.stopped)
             stopped.stopped = True

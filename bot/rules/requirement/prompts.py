@@ -120,7 +120,7 @@ def order_brief(ctx: Context, step: Step) -> Message:
 
 
 def pictures(r: Requirement, step: Step) -> list[Picture]:
-    """Those of the bot's that an agent should look at."""
+    """The pictures made by the bot that an agent should look at."""
     if step.lane == "talk":
         return r.relations.origin.pictures if r.relations.origin and not r.was_confirmed else []
     return r.work.plan.pictures if step.name in ("build", "plan_revise") else []
@@ -136,7 +136,7 @@ def _instructions(r: Requirement) -> list[Instruction]:
 
 
 def _orders_that_still_hold(r: Requirement) -> list[Order]:
-    """The latest plan's, which has its details, and the last few since then. Superseded ones would mislead."""
+    """The latest plan's order, which has its details, and the last few since. Superseded orders would mislead."""
     worked = [(at, order) for at, order in enumerate(r.work.orders) if order.id and order.started_at is not None]
     plans = [
         (at, order) for at, order in worked if order.step in ("plan", "plan_revise") and order.status != "ABANDONED"

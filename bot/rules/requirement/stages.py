@@ -17,7 +17,7 @@ def advance(ctx: Context, outcome: str, task: Task | None = None) -> None:
 def enter(ctx: Context, phase: Phase, task: Task | None = None, order: str = "") -> None:
     """Called directly only to do a stage again. `order` is the key of an order to carry on with."""
     r = ctx.r
-    turns.dismiss_agent(ctx, r.work.step)
+    turns.release_agent(ctx, r.work.step)
     has_worker = STAGES[phase].kind == "agent"
     r.work.step = Step(cast(StepName, phase), task=task or Task(), order=order) if has_worker else None
     slots.ask_afresh(ctx, "work")

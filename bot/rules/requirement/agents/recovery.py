@@ -45,18 +45,16 @@ def after_failure(ctx: Context, step: Step, cause: Cause, detail: str) -> None:
     step.detail = detail[-_DETAIL:]
     remedy = try_remedy(ctx, step, cause, detail)
     if not remedy:
-        stop_step(ctx, step, recovery_table.stop_for(cause))
+        stop_step(ctx, step, "agent_error" if cause == "context" or cause == "partial" else cause)
         return
     step.booked = ctx.now + remedy.after if remedy.after else None
     match remedy.kind:
-        case "remind":
-            step.why = "remind"
-        case "retry":
-            step.why = "retry"
+        case "remind" | "retry":
+            step.why = remedy.kind
         case "auto_resume" | "quota_wait":
             step.why, step.role = "retry", None
         case _:
-            turns.dismiss_agent(ctx, step)
+            turns.release_agent(ctx, step)
             step.why = "carry_on" if remedy.kind == "continuation" else "redo"
             if remedy.kind == "fallback":
                 step.role = "fallback"
@@ -77,7 +75,7 @@ def may_replace_vanished(ctx: Context, step: Step) -> bool:
     return True
 
 
-def watch_clock(ctx: Context, step: Step | None) -> None:
+def check_time_limit(ctx: Context, step: Step | None) -> None:
     if not step or not step.turn or not step.turn.deadline or ctx.now < step.turn.deadline:
         return
     step.turn.state = "late" if step.turn.state != "late" and ctx.now > step.turn.deadline + _LATE else "running"
@@ -137,14 +135,14 @@ def start_afresh(ctx: Context, lane: Lane) -> None:
     r, step = ctx.r, ctx.r.step(lane)
     if step and (step.turn or step.last or step.used or step.tried or step.order):
         if asks.stops(r, lane):
-            turns.dismiss_agent(ctx, step)
+            turns.release_agent(ctx, step)
             step.why = "redo"
         reset_remedies(step)
         if lane == "work":
             orders.mark(ctx, r.work.order, "PENDING")
     r.placement.vanished = []
     ctx.progressed()
-    asks.withdraw(ctx, lambda ask: ask.lane == lane and ask.kind == "stop")
+    asks.withdraw_stop(ctx, lane)
     slots.ask_afresh(ctx, lane)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.model.overview import RecoveryKind, StopKind
+from bot.model.overview import RecoveryKind
 from bot.model.settings import Recovery
 
 Cause = Literal["timeout", "invalid_result", "agent_error", "transient", "quota", "login", "context", "partial"]
@@ -51,14 +51,6 @@ def next_remedy(cause: Cause, used: list[str], recovery: Recovery, has_fallback:
     return next(
         (remedy for remedy in remedies(cause, recovery, has_fallback) if set(used).isdisjoint(remedy.spends)), None
     )
-
-
-def stop_for(cause: Cause) -> StopKind:
-    match cause:
-        case "context" | "partial":
-            return "agent_error"
-        case _:
-            return cause
 
 
 def _repeated(kind: RecoveryKind, name: str, waits: list[float]) -> list[Remedy]:

@@ -1,7 +1,7 @@
 """`*retry`: a person wants stopped or held work tried again now."""
 
 from bot.model.cards import Person
-from bot.model.schedule import Lane
+from bot.model.schedule import LANES, Lane
 from bot.rules import authority
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import recovery, slots, spending
@@ -14,8 +14,7 @@ from bot.rules.requirement.work import pipeline
 def retry(ctx: Context, by: Person) -> None:
     if spending.grant_more(ctx, by) and not asks.stops(ctx.r, "talk"):
         return
-    lanes: list[Lane] = ["talk", "work"]
-    retried = [lane for lane in lanes if _retry_lane(ctx, lane, by)]
+    retried = [lane for lane in LANES if _retry_lane(ctx, lane, by)]
     if retried:
         ctx.journal("retry", by=by)
     ctx.say("command.retrying" if retried else "command.nothing_to_retry", paused=bool(ctx.r.work.pause))

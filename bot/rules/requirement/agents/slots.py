@@ -19,14 +19,14 @@ def grant_for(ctx: Context, step: Step) -> Granted | None:
     if not slot.grant and not slot.asked and not slot.hold:
         own: Role = STAGES[step.name].role or "builder"
         roles: list[Role] = [step.role, own] if step.role else [own] if FALLBACK in step.used else [own, "fallback"]
-        _want(ctx, step.lane, roles, step.force)
+        _request(ctx, step.lane, roles, step.force)
     return slot.grant
 
 
 def has_machine(ctx: Context) -> bool:
-    """For git's work, which needs no agent."""
+    """Whether git work can start. It needs a machine and no agent, and asks for one if it has none."""
     if "work" not in ctx.r.placement.slots:
-        _want(ctx, "work", [], force=False)
+        _request(ctx, "work", [], force=False)
     slot = ctx.r.placement.slots["work"]
     return not slot.asked and not slot.hold
 
@@ -65,7 +65,7 @@ def leave_machine(ctx: Context) -> None:
 
 
 def ask_afresh(ctx: Context, lane: Lane) -> None:
-    """What was asked for or granted no longer fits. A place is kept."""
+    """Drops a request or a grant that was for another step. A slot that it already has is kept."""
     slot = ctx.r.placement.slots.get(lane)
     if slot and slot.asked:
         release(ctx, lane)
@@ -85,7 +85,7 @@ def hold_reason(r: Requirement, lane: Lane) -> str:
 
 def is_pinned(r: Requirement) -> bool:
     """A machine holds its worktrees."""
-    return bool(r.placement.machine) and any(checkout.evidence for checkout in r.checkouts)
+    return bool(r.placement.machine) and r.delivery.has_worktree
 
 
 def raise_urgency(ctx: Context, urgency: Urgency) -> None:
@@ -109,17 +109,16 @@ def repos_for(ctx: Context, lane: Lane) -> list[str]:
     return [repo.name for repo in ctx.settings.repos_for(r.card)] or r.summary.repos
 
 
-def _want(ctx: Context, lane: Lane, roles: list[Role], force: bool) -> None:
+def _request(ctx: Context, lane: Lane, roles: list[Role], force: bool) -> None:
     r = ctx.r
     is_work = lane == "work"
-    confirmed = [each.at for each in r.approvals.confirmations if each.kind == "requirement"]
     r.placement.slots[lane] = Slot(asked=True)
-    want = SlotRequest(
+    request = SlotRequest(
         requirement=r.id,
         lane=lane,
         roles=roles,
         repos=repos_for(ctx, lane),
-        since=confirmed[0] if is_work else ctx.now,
+        since=r.approvals.confirmed("requirement")[0].at if is_work else ctx.now,
         title=ctx.public_title,
         place=r.card.place,
         machine=r.placement.machine,
@@ -129,4 +128,4 @@ def _want(ctx: Context, lane: Lane, roles: list[Role], force: bool) -> None:
         first=is_work and not any(order.started_at for order in r.work.orders) and not force,
         force=force,
     )
-    ctx.change.send(addresses.SCHEDULER, want)
+    ctx.change.send(addresses.SCHEDULER, request)

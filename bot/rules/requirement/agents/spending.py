@@ -50,10 +50,10 @@ def grant_more(ctx: Context, by: Person) -> bool:
     # With no approvers, on-call was asked.
     was_asked = any(authority.is_same(ctx.settings, by, each) for each in ask.audience)
     may_grant = was_asked or authority.answers(ctx.settings, r, by, ask)
-    if not may_grant and budgets.requirement_is_over(ctx.settings.budget, r.spending):
-        ctx.say("budget.not_yours", who=ask.audience)
-        return True
     if budgets.requirement_is_over(ctx.settings.budget, r.spending):
+        if not may_grant:
+            ctx.say("budget.not_yours", who=ask.audience)
+            return True
         r.spending.at_last_grant = r.spending.total
     asks.close(ctx, ask)
     ctx.journal("retry", by=by)

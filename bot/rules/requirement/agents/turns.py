@@ -22,7 +22,7 @@ def start(ctx: Context, step: Step, grant: Granted, prompt: Message, **more: Any
     assert grant.agent and grant.role
     r.placement.slots[step.lane].grant = None
     if step.last and (step.last.agent, step.last.machine) != (grant.agent, grant.machine):
-        dismiss_agent(ctx, step)
+        release_agent(ctx, step)
     if grant.role == "fallback" and not step.role:
         step.role = "fallback"
         step.used.append(FALLBACK)
@@ -33,7 +33,7 @@ def start(ctx: Context, step: Step, grant: Granted, prompt: Message, **more: Any
     ref = TurnRef(id, r.id, step.name, grant.agent, agent_id, grant.role, grant.machine, grant.machine_name)
     step.turn, step.booked, step.force = Turn(ref, ctx.now), None, False
     ctx.progressed()
-    asks.withdraw(ctx, lambda ask: ask.lane == step.lane and ask.kind == "stop")
+    asks.withdraw_stop(ctx, step.lane)
     ctx.journal("turn", step=step.name, role=grant.role, agent=grant.agent.label, why=step.why)
     effect = StartTurn(
         **_addressed(ref),
@@ -74,7 +74,7 @@ def ended(ctx: Context, step: Step, event: TurnEnded) -> TurnRef:
     ref, began_at = step.turn.ref, step.turn.at
     ctx.progressed()
     if event.exit.how == "vanished":
-        dismiss_agent(ctx, step)
+        release_agent(ctx, step)
     else:
         _forget_turn(ctx, step, ref)
     if step.lane == "work":
@@ -86,13 +86,13 @@ def ended(ctx: Context, step: Step, event: TurnEnded) -> TurnRef:
 
 
 def stop(ctx: Context, step: Step | None) -> None:
-    """Whatever the turn still reports is then stale."""
+    """Stops the step's turn. What that turn reports afterwards is ignored."""
     if step and step.turn:
         ctx.change.do(StopTurn(**_addressed(step.turn.ref)))
         _forget_turn(ctx, step, step.turn.ref)
 
 
-def dismiss_agent(ctx: Context, step: Step | None) -> None:
+def release_agent(ctx: Context, step: Step | None) -> None:
     stop(ctx, step)
     if step and step.last:
         ctx.change.do(ReleaseAgent(**_addressed(step.last)))

@@ -48,8 +48,8 @@ def buttons(ask: Ask) -> list[Button]:
 def open(
     ctx: Context, ask: Ask, lead: Message | None = None, *, detail: str = "", counts: bool = True, quietly: bool = False
 ) -> None:
-    """A new version of what was being asked does not count as another stop. `quietly` brings back one that people
-    have already been told of."""
+    """Posts the ask and notifies its audience. `counts` is false for a new version of an ask, which is not another
+    stop in the statistics. `quietly` opens it with no post, where people were told before."""
     withdraw(ctx, lambda other: other.double_checks, uncover=False)
     ctx.r.approvals.asks.append(ask)
     ask.serial = next_serial(ctx)
@@ -77,7 +77,7 @@ def show(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = F
 
 
 def rewrite(ctx: Context, ask: Ask, body: Message) -> None:
-    """Edit what it shows, while a yes goes on meaning the same."""
+    """Edits the ask's post. Its serial stays, so its buttons go on working."""
     ask.body = ctx.change.freeze(body)
     for post in [post for post in ask.posts if post.whole][-1:]:
         post.head, post.message = _write(ctx, ask, ask.lead, whole=True)
@@ -113,14 +113,14 @@ def latest_replies(kept: dict[str, str], new: list[PendingReply]) -> dict[str, s
 
 
 def pass_questions_on(ctx: Context, ask: Ask) -> None:
-    """The plan or the delivery that they came with is being changed. They stay open, and come with the next one."""
+    """When a plan or a delivery is redone, its open questions are kept and come with the next one."""
     if ask.questions and ask.kind in ("plan", "acceptance"):
         ctx.r.conversation.keep_open(ask.questions)
         ctx.r.work.add_remarks(ask.replies)
 
 
 def next_serial(ctx: Context) -> int:
-    """By the clock, so that a store which is restored from a backup never gives an old button's number out again."""
+    """Taken from the clock, so that a store restored from a backup never reuses the number of an old button."""
     approvals = ctx.r.approvals
     approvals.serial = max(approvals.serial + 1, int(ctx.now * 1000))
     return approvals.serial
@@ -128,7 +128,7 @@ def next_serial(ctx: Context) -> int:
 
 def renew(ctx: Context, ask: Ask, lead: Message | None = None, *, whole: bool = False) -> None:
     """Ask again, so that no earlier yes counts."""
-    _retire(ctx, ask)
+    _remove_buttons(ctx, ask)
     ask.serial, ask.commit_changed_at = next_serial(ctx), 0
     show(ctx, ask, lead, whole=whole)
 
@@ -152,7 +152,7 @@ def withdraw(ctx: Context, which: Callable[[Ask], bool], *, uncover: bool = True
     r, approvals, top = ctx.r, ctx.r.approvals, ctx.r.ask
     for ask in [ask for ask in approvals.asks if which(ask)]:
         approvals.asks = [other for other in approvals.asks if other is not ask]
-        _retire(ctx, ask)
+        _remove_buttons(ctx, ask)
         pass_questions_on(ctx, ask)
         if ask.age == "overdue":
             ctx.change.send(addresses.OVERDUE, WaitsLong(requirement=r.id, wait=None))
@@ -163,6 +163,10 @@ def withdraw(ctx: Context, which: Callable[[Ask], bool], *, uncover: bool = True
 
 def close(ctx: Context, ask: Ask) -> None:
     withdraw(ctx, lambda other: other is ask)
+
+
+def withdraw_stop(ctx: Context, lane: Lane) -> None:
+    withdraw(ctx, lambda ask: ask.kind == "stop" and ask.lane == lane)
 
 
 def shelve(ctx: Context) -> None:
@@ -199,7 +203,7 @@ def stops(r: Requirement, lane: Lane) -> bool:
     return bool(ask and not ask.ends_by_itself)
 
 
-def landed(ctx: Context, posted: Posted) -> None:
+def note_posted(ctx: Context, posted: Posted) -> None:
     approvals = ctx.r.approvals
     if posted.id:
         ctx.change.send(addresses.link(ctx.r.card.service, posted.id), LinkTo(to=ctx.change.address))
@@ -209,7 +213,7 @@ def landed(ctx: Context, posted: Posted) -> None:
         _edit(ctx, post)
     for ask in approvals.open_or_shelved:
         for post in [post for post in ask.posts if post.ticket == posted.ticket]:
-            _land(ctx, ask, post, posted)
+            _record_post(ctx, ask, post, posted)
 
 
 def hand_over(ctx: Context, person: Person, lead: Message) -> None:
@@ -269,7 +273,7 @@ def _notify(ctx: Context, ask: Ask, type: NoticeType) -> None:
     ctx.notify(type, words, ask.audience, stop_kind=ask.stop, merge_requests=ctx.r.draft_urls)
 
 
-def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
+def _record_post(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
     post.landed, post.id, post.at = True, posted.id, posted.at
     if post.whole:
         ask.unshown = posted.refused
@@ -277,7 +281,7 @@ def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
     if ask.unshown:
         # A last line that followed it asks about something that nobody has seen.
         ask.deadline = None
-        _retire(ctx, ask)
+        _remove_buttons(ctx, ask)
         ask.serial = next_serial(ctx)
     elif ask.deadline and post is ask.posts[0]:
         # It could not be read before now, so its time has only just begun.
@@ -287,7 +291,7 @@ def _land(ctx: Context, ask: Ask, post: AskPost, posted: Posted) -> None:
         ctx.change.do(ReadCard(card=ctx.r.card, since=posted.at, posts=[posted.id]))
 
 
-def _retire(ctx: Context, ask: Ask) -> None:
+def _remove_buttons(ctx: Context, ask: Ask) -> None:
     for post in ask.posts if ask.rule.buttons else ():
         if post.landed:
             _edit(ctx, post)

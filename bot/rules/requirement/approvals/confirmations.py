@@ -15,9 +15,9 @@ from bot.rules.requirement.work import closeout, instructions, pauses, pipeline
 
 
 def settle(ctx: Context) -> None:
-    """In order, so that a later yes never overtakes one that waits."""
+    """Judges the waiting consents in order, so that a later yes never overtakes an earlier one."""
     r = ctx.r
-    consent.take_silence_as_yes(ctx)
+    consent.auto_confirm(ctx)
     while r.approvals.consents:
         yes, ask = r.approvals.consents[0], r.ask
         verdict = consent.judge(ctx, yes, ask)

@@ -107,22 +107,22 @@ def auto_confirm_at(ctx: Context, ask: Ask) -> float | None:
     return ctx.now + ctx.settings.auto_confirm if ctx.settings.auto_confirm and is_plain and is_unopposed else None
 
 
-def take_silence_as_yes(ctx: Context) -> None:
+def auto_confirm(ctx: Context) -> None:
     r, ask = ctx.r, ctx.r.ask
     if r.work.pause or not ctx.settings.auto_confirm:
-        _call_off_auto_confirm(ctx)
+        _cancel_auto_confirm(ctx)
     elif ask and ask.deadline and ask.deadline <= ctx.now and ask.posts and ask.posts[0].landed:
         ask.deadline = None
         add(ctx, Consent(ctx.ticket(), r.requester, "auto", saw=ask.serial))
 
 
-def break_silence(ctx: Context, person: Person) -> None:
+def note_activity(ctx: Context, person: Person) -> None:
     """Whatever someone who decides writes may be an objection, so this version then needs a person's yes."""
     if authority.decides(ctx.settings, ctx.r, person):
-        _call_off_auto_confirm(ctx)
+        _cancel_auto_confirm(ctx)
 
 
-def _call_off_auto_confirm(ctx: Context) -> None:
+def _cancel_auto_confirm(ctx: Context) -> None:
     approvals = ctx.r.approvals
     approvals.consents = [consent for consent in approvals.consents if consent.how != "auto"]
     for ask in approvals.asks:

@@ -23,12 +23,12 @@ def add(ctx: Context, reply: PendingReply) -> None:
         ctx.keep_card_active()
         stop = asks.of_lane(ctx.r, "talk")
         if reply.decides and stop and stop.kind == "stop" and not stop.ends_by_itself and not conversation.step.turn:
-            # Plain words cannot ask for a retry while the one who would read them is what failed.
+            # The agent that would read a request to retry is the one that failed, so any reply retries.
             recovery.start_afresh(ctx, "talk")
 
 
 def start_turn(ctx: Context) -> None:
-    """If there is anything to answer, and no turn runs."""
+    """Starts a turn if there is anything to answer and none is running."""
     r, conversation, step = ctx.r, ctx.r.conversation, ctx.r.conversation.step
     if step.turn:
         return
@@ -41,10 +41,12 @@ def start_turn(ctx: Context) -> None:
         fitting = sum(size < _TURN_CHARACTERS for size in sizes)
         conversation.in_turn, conversation.inbox = waiting[:fitting], waiting[fitting:]
         consent.read_card_again(ctx)
-        heard = [reply.id for reply in conversation.in_turn]
-        heard += [reply.id for reply in conversation.inbox]
-        more = {"heard": heard, "lines": r.thread.lines, "pictures": prompts.pictures(r, step)}
-        context = CardContext(r.card, r.title, r.requester, r.work.order if r.work.step and r.work.step.turn else None)
+        more = {
+            "heard": [reply.id for reply in waiting],
+            "lines": r.thread.lines,
+            "pictures": prompts.pictures(r, step),
+        }
+        context = CardContext(r.card, r.title, r.requester, r.work.order if r.work.turn else None)
         turns.start(ctx, step, grant, prompts.conversation(ctx), context=context, **more)
 
 
@@ -53,7 +55,7 @@ def close_question(ctx: Context) -> None:
 
 
 def take_questions(ctx: Context) -> list[Question]:
-    """Those that the conversation has open become part of the next ask, so that a yes cannot pass over them."""
+    """The questions that the conversation has open become part of the next ask, so that a yes cannot pass over them."""
     questions = ctx.r.conversation.questions
     close_question(ctx)
     return questions
@@ -76,17 +78,17 @@ def drop(ctx: Context) -> None:
     conversation.inbox, conversation.in_turn = [], []
 
 
-def dismiss_agent(ctx: Context) -> None:
-    """Unless it is answering. A later reply gets a new one."""
+def release_agent(ctx: Context) -> None:
+    """Releases the conversation's agent, unless it is answering. A later reply gets a new one."""
     step = ctx.r.conversation.step
     if step.last and not step.turn:
         machine = step.last.machine
-        turns.dismiss_agent(ctx, step)
+        turns.release_agent(ctx, step)
         ctx.change.do(CleanUp(machine=machine, requirement=ctx.r.id, what="talk"))
 
 
 def _bound_others(ctx: Context) -> None:
-    """Of what people who decide nothing wrote, the oldest gives way, and first what was not meant for the bot."""
+    """Limits the replies of people who may not decide. Those not meant for the bot go first, then the oldest."""
     conversation = ctx.r.conversation
     others = sorted((reply for reply in conversation.inbox if not reply.decides), key=lambda reply: reply.wakes)
     while len(others) > _OTHERS_REPLIES or sum(len(reply.text) for reply in others[1:]) > _OTHERS_CHARACTERS:

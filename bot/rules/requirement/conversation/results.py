@@ -81,7 +81,7 @@ def take(ctx: Context, result: TalkResult, ended: TurnEnded) -> None:
 
 
 def _carry_on(ctx: Context, result: TalkResult, lead: Message | None, decided: list[PendingReply]) -> None:
-    """The summary stands as it was."""
+    """Applies a result that leaves the summary unchanged."""
     r = ctx.r
     asks_more = bool(result.business_questions) or ends_in_question(result.reply or "")
     ask = r.ask if r.ask and r.ask.rule.discussed else None
@@ -120,7 +120,7 @@ def _carry_on(ctx: Context, result: TalkResult, lead: Message | None, decided: l
 
 
 def _answer_to_questions(ctx: Context, result: TalkResult, decided: list[PendingReply]) -> str:
-    """For questions that were asked while the work went on. When they are closed, the workers get her answer."""
+    """Once questions asked during the work are closed, the requester's answers become an instruction."""
     questions = ctx.r.conversation.questions
     if not (questions and decided and ctx.r.was_confirmed):
         return ""
@@ -131,20 +131,20 @@ def _answer_to_questions(ctx: Context, result: TalkResult, decided: list[Pending
 
 
 def _end_as_answered(ctx: Context) -> None:
-    """Work that was paused for this card need wait no longer."""
+    """The card only asked something. Work that was paused for it is told, so that it resumes."""
     stages.advance(ctx, "only_asked")
     linked_cards.report_to_origin(ctx)
 
 
 def _open_questions(result: TalkResult, before: list[Question]) -> list[Question]:
-    """A bare reply answers none of them."""
+    """A result with only a `reply` closes none of the questions."""
     if result.business_questions is None:
         return [] if result.summary else before
     return result.business_questions
 
 
 def _reply(ctx: Context, result: TalkResult, lead: Message | None) -> None:
-    """Where no ask is being talked over."""
+    """Posts the agent's reply when no ask is under discussion."""
     conversation = ctx.r.conversation
     questions = _open_questions(result, conversation.questions)
     asks_anew = ends_in_question(result.reply or "") or questions not in ([], conversation.questions)

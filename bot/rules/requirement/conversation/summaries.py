@@ -59,7 +59,7 @@ def keep_settings(ctx: Context, summary: Summary) -> None:
     r = ctx.r
     if not r.summary.text:
         r.summary = summary
-    elif summary.start_at != r.summary.start_at and not (r.work.step and r.work.step.turn):
+    elif summary.start_at != r.summary.start_at and not r.work.turn:
         r.summary.start_at = summary.start_at
         ctx.note("booked", start_at=summary.start_at)
 

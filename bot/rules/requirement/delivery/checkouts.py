@@ -23,7 +23,7 @@ _COMMENTS_KEPT = 5
 
 
 def match_summary(ctx: Context) -> None:
-    """One for each of the summary's repositories: the same as before, unless it now names another target."""
+    """Gives each of the summary's repositories a checkout. An existing one stays, unless the target has changed."""
     summary, delivery = ctx.r.summary, ctx.r.delivery
     by_repo = {each.repo: each for each in delivery.checkouts if each.repo in summary.repos or each.draft_state}
     for repo in summary.repos:
@@ -47,7 +47,7 @@ def hide_title(ctx: Context) -> None:
 
 
 def prepare_early(ctx: Context) -> None:
-    """While the first summary waits for its yes, so that the worker can start at once."""
+    """Prepares the worktrees while the first summary waits for its yes, so that the worker can start at once."""
     r, delivery = ctx.r, ctx.r.delivery
     if r.placement.machine and not (delivery.early or delivery.checkouts or r.summary.parts):
         delivery.early, delivery.early_machine = [_new(ctx, repo, "") for repo in r.summary.repos], r.placement.machine
@@ -58,8 +58,7 @@ def prepare_early(ctx: Context) -> None:
 def remove_unused(ctx: Context) -> None:
     """Worktrees that were prepared early go, once it is certain that the work will not be done in them."""
     r, delivery = ctx.r, ctx.r.delivery
-    has_begun = any(each.evidence for each in r.checkouts)
-    if delivery.early and (has_begun or r.phase in SETTLED or r.phase == "parts"):
+    if delivery.early and (delivery.has_worktree or r.phase in SETTLED or r.phase == "parts"):
         is_here = delivery.early_machine == r.placement.machine
         if unused := [each for each in delivery.early if not (is_here and r.checkout(each.repo))]:
             ctx.change.do(CleanUp(machine=delivery.early_machine, requirement=r.id, what="work", checkouts=unused))
@@ -79,7 +78,7 @@ def follow_settings(ctx: Context) -> None:
 
 
 def fetch_again(ctx: Context) -> None:
-    """Before the next stage uses them."""
+    """Has the checkouts brought up to date before the next stage uses them."""
     for checkout in ctx.r.checkouts:
         checkout.ready = False
 
@@ -108,7 +107,7 @@ def note_built(ctx: Context, result: WorkResult, new_walkthroughs: bool) -> None
         follow_up.answer = follow_up.answer or (result.summary if follow_up.taken else "")
     for checkout in delivery.checkouts:
         checkout.unmerged = []
-    if delivery.reviewed != ctx.r.revision:
+    if not ctx.r.is_reviewed:
         # A failure may have been a passing one, so it is tried again even if no file has changed.
         delivery.checked = "" if delivery.failed_checks else delivery.checked
         delivery.verified = "" if failed(delivery.replays) else delivery.verified
@@ -121,8 +120,8 @@ def note_reviewed(ctx: Context) -> None:
 
 
 def note_change(ctx: Context, change: Literal["internal", "visible"]) -> None:
-    delivery = ctx.r.delivery
-    delivery.change = "visible" if delivery.change == "visible" else change
+    if ctx.r.delivery.change != "visible":
+        ctx.r.delivery.change = change
 
 
 def remember_comments(ctx: Context, comments: list[FollowUp]) -> None:
@@ -134,7 +133,7 @@ def remember_comments(ctx: Context, comments: list[FollowUp]) -> None:
 
 
 def give_back_follow_ups(ctx: Context) -> None:
-    """Their fix has ended without answering them, so the next one takes them."""
+    """A fix has ended early, so the follow-ups that it did not answer go to the next one."""
     for follow_up in ctx.r.delivery.follow_ups:
         follow_up.taken = bool(follow_up.answer)
 
@@ -171,7 +170,7 @@ def tell_drafts(ctx: Context, key: str, **values: object) -> None:
 
 
 def answer(ctx: Context, repo: str, discussion: str, key: str, /, **values: object) -> None:
-    """On one draft: in a discussion, or with none given as a note."""
+    """Comments on one draft: in the given discussion, or else in a new one."""
     if checkout := ctx.r.checkout(repo):
         words = ctx.words(key, **values)
         ctx.change.do(TellDraft(requirement=ctx.r.id, checkout=checkout, message=words, discussion=discussion))

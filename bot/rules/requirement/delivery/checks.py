@@ -13,7 +13,7 @@ from bot.text.criteria import criteria
 
 
 def prepare(ctx: Context) -> bool:
-    """Whether every worktree is ready; if not, the next is being made so."""
+    """Returns whether every worktree is ready. If not, it starts preparing the next one."""
     if ctx.r.confidential:
         checkouts.hide_title(ctx)
     checkout = next((each for each in ctx.r.checkouts if not each.ready), None)
@@ -88,7 +88,7 @@ def verify(ctx: Context) -> None:
     if failed(delivery.replays) and pipeline.may_repair(ctx):
         stages.advance(ctx, "failed")
     else:
-        stages.advance(ctx, "reviewed_before" if delivery.reviewed == r.revision else "done")
+        stages.advance(ctx, "reviewed_before" if r.is_reviewed else "done")
 
 
 def verified(ctx: Context, replays: list[Replay]) -> None:

@@ -43,11 +43,12 @@ def open_drafts(ctx: Context) -> None:
 
 
 def describe_next(ctx: Context) -> bool:
-    """Whether one is being opened or rewritten. Each links to the others, so a new one rewrites the rest."""
+    """Opens or rewrites the next draft that needs it, and returns whether there was one. Drafts link to each other,
+    so opening one makes the others need rewriting."""
     r = ctx.r
-    waiting = [each for each in r.delivery.deliverable if each.pushed and each.described != edition(r)]
+    waiting = [each for each in r.delivery.deliverable if each.pushed and each.described != description_key(r)]
     if checkout := min(waiting, key=lambda each: each.draft_state is not None, default=None):
-        checkouts.start_git_job(ctx, _describing(ctx, checkout))
+        checkouts.start_git_job(ctx, _open_draft_effect(ctx, checkout))
     return bool(checkout)
 
 
@@ -56,8 +57,8 @@ def hide_descriptions(ctx: Context) -> None:
     r = ctx.r
     for checkout in r.checkouts:
         if checkout.draft_state == "opened" and checkout.followed and not checkout.described.startswith("confidential"):
-            ctx.change.do(replace(_describing(ctx, checkout), machine=r.placement.machine))
-            checkout.described = edition(r)
+            ctx.change.do(replace(_open_draft_effect(ctx, checkout), machine=r.placement.machine))
+            checkout.described = description_key(r)
 
 
 def opened(ctx: Context, checkout: Checkout, outcome: Drafted) -> None:
@@ -66,10 +67,10 @@ def opened(ctx: Context, checkout: Checkout, outcome: Drafted) -> None:
             ctx.journal("draft", repo=checkout.repo, url=outcome.url)
         checkout.draft_state, checkout.followed = outcome.state, outcome.followed
         checkout.draft_url = outcome.url or checkout.draft_url
-    checkout.described = edition(ctx.r)
+    checkout.described = description_key(ctx.r)
 
 
-def edition(r: Requirement) -> str:
+def description_key(r: Requirement) -> str:
     """Changes whenever the descriptions have to be written again."""
     taken_over = ["taken over"] if r.work.takeover else []
     if r.confidential:
@@ -89,10 +90,10 @@ def accept(ctx: Context, confirmation: Confirmation) -> None:
 
 
 def void_outdated_acceptance(ctx: Context, has_new_verdicts: bool = False) -> None:
-    """It was for certain commits. The drafts are told as soon as those are not what would be merged."""
+    """An acceptance is for certain commits. The drafts are told as soon as something else would be merged."""
     r, delivery = ctx.r, ctx.r.delivery
     if delivery.acceptance == "accepted":
-        accepted = next(each for each in reversed(r.approvals.confirmations) if each.kind == "acceptance")
+        accepted = r.approvals.confirmed("acceptance")[-1]
         if accepted.commits != delivery.heads or delivery.outdated or has_new_verdicts:
             delivery.acceptance = "voided"
             checkouts.tell_drafts(ctx, "draft.no_longer_accepted", requester=r.requester)
@@ -128,7 +129,7 @@ def tell_of_red_pipeline(ctx: Context, url: str, reason: str = "") -> None:
 
 
 def _deliver(ctx: Context) -> None:
-    """What the requester has nothing new to decide on is no reason for a post."""
+    """Asks the requester to accept the work. If she has nothing new to decide, the earlier ask stands instead."""
     r, delivery, shelved = ctx.r, ctx.r.delivery, ctx.r.approvals.shelved
     taken_in = {commit.sha for each in r.checkouts if each.evidence for commit in each.evidence.commits}
     delivery.persons_pushes = {repo: sha for repo, sha in delivery.persons_pushes.items() if sha not in taken_in}
@@ -187,7 +188,7 @@ def _verdict(row: CriterionEvidence) -> str:
 
 
 def _delivery(ctx: Context) -> Message:
-    """After the first, it gives only the verdicts that are new, and whatever still fails."""
+    """The body of the ask for acceptance. After the first, it gives only new verdicts and whatever still fails."""
     delivery, shown = ctx.r.delivery, ctx.r.delivery.shown
     return ctx.words(
         "ask.body.acceptance",
@@ -223,7 +224,7 @@ def _answer_follow_ups(ctx: Context) -> None:
             tell_of_red_pipeline(ctx, checkout.draft_url, text)
 
 
-def _describing(ctx: Context, checkout: Checkout) -> OpenDraft:
+def _open_draft_effect(ctx: Context, checkout: Checkout) -> OpenDraft:
     r = ctx.r
     return OpenDraft(
         requirement=r.id,
@@ -240,8 +241,7 @@ def _description(ctx: Context, checkout: Checkout) -> Message:
     taken_by = takeover.by if takeover else None
     if r.confidential:
         return ctx.words("draft.confidential", url=r.url, taken_by=taken_by)
-    confirmed = [each for each in r.approvals.confirmations if each.kind == "requirement"]
-    plans = [each for each in r.approvals.confirmations if each.kind == "plan" and each.version == r.work.plan.version]
+    plans = [each for each in r.approvals.confirmed("plan") if each.version == r.work.plan.version and r.work.plan.text]
     return ctx.words(
         "draft.description",
         **_facts(ctx),
@@ -256,7 +256,7 @@ def _description(ctx: Context, checkout: Checkout) -> Message:
         commit=checkout.pushed,
         reviewers=authority.reviewers(ctx.settings, [checkout.repo]),
         url=r.url,
-        confirmations=confirmed[-1:] + (plans[-1:] if r.work.plan.text else []),
+        confirmations=r.approvals.confirmed("requirement")[-1:] + plans[-1:],
         taken_by=taken_by,
     )
 

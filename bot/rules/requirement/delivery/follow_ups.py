@@ -32,17 +32,17 @@ _GATHER_SECONDS = 2
 _PIPELINE_FIXES = 2
 _EARLIER_NOTES, _EARLIER_CHARACTERS = 10, 4000
 _ORDER_CHARACTERS = 100_000
-"""Of the comments in one order. The rest get the next."""
+"""The most that the comments in one order may hold. The rest go into the next order."""
 
 
-def hear(ctx: Context, event: DraftEvent) -> None:
+def handle(ctx: Context, event: DraftEvent) -> None:
     r, delivery, checkout = ctx.r, ctx.r.delivery, ctx.r.checkout(event.repo)
     if r.finished or not checkout or checkout.draft_state != "opened":
         return
     match event:
         case PipelineEnded() | DraftConflicts() if _is_superseded(checkout, event.commit):
             pass
-        case DraftComment() | PipelineEnded() if event.once in checkout.heard:
+        case DraftComment() | PipelineEnded() if event.once in checkout.handled:
             pass
         case DraftChanged():
             checkout.draft_state = event.state
@@ -111,7 +111,7 @@ def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
     is_handback = is_reviewer and _hands_back(ctx, comment, reading)
     if not (reading.command or reading.mentions_bot or is_remark or is_handback):
         return
-    checkout.heard.append(comment.once)
+    checkout.handled.append(comment.once)
 
     def answer(key: str, **values: object) -> None:
         checkouts.answer(ctx, comment.repo, comment.discussion, key, person=author, **values)
@@ -140,7 +140,7 @@ def _commented(ctx: Context, checkout: Checkout, comment: DraftComment) -> None:
         if r.phase == "push" and r.delivery.git_job and not r.work.takeover:
             # A push that is still being tried must not overtake it.
             checkouts.drop_git_job(ctx)
-            asks.withdraw(ctx, lambda ask: ask.kind == "stop" and ask.lane == "work")
+            asks.withdraw_stop(ctx, "work")
 
 
 def _hands_back(ctx: Context, comment: DraftComment, reading: Reading) -> bool:
@@ -183,13 +183,13 @@ def _is_persons_push(checkout: Checkout, event: DraftPushed) -> bool:
 
 
 def _is_superseded(checkout: Checkout, commit: str) -> bool:
-    """The forge was read just before a push."""
+    """Whether the bot has pushed a later commit, as happens when the forge was read just before a push."""
     commits = [each.sha for each in checkout.evidence.commits] if checkout.evidence else []
     return checkout.pushed in commits and commit in commits[: commits.index(checkout.pushed)]
 
 
 def _pipeline_failed(ctx: Context, checkout: Checkout, event: PipelineEnded) -> None:
-    checkout.heard.append(event.once)
+    checkout.handled.append(event.once)
     checkout.red_pipelines += 1
     if checkout.red_pipelines <= _PIPELINE_FIXES:
         _add(ctx, FollowUp("pipeline", event.repo, jobs=event.jobs, commit=event.commit))
@@ -221,9 +221,8 @@ def _merged(ctx: Context) -> None:
     r, is_bots = ctx.r, not ctx.r.work.takeover
     overtaken = [each.text for each in r.delivery.follow_ups if each.kind == "comment" and is_bots]
     overtaken += [each.text for each in r.work.undelivered_instructions]
-    confirmed = max(each.version for each in r.approvals.confirmations if each.kind == "requirement")
     is_rebuilding = r.delivery.outdated or STAGES[r.phase].column == "plan" or r.phase == "build"
-    if r.summary.version > confirmed or (is_bots and is_rebuilding):
+    if r.summary.version > r.approvals.confirmed("requirement")[-1].version or (is_bots and is_rebuilding):
         overtaken.append(r.summary.text)
     ending.finish(ctx, "complete", "end.merged", overtaken=bool(overtaken))
     if overtaken:

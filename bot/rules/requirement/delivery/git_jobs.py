@@ -11,17 +11,17 @@ from bot.rules.requirement.delivery import checkouts, checks, drafts, pushing
 from bot.rules.requirement.work import pauses, pipeline
 
 
-def returned(ctx: Context, outcome: Outcome) -> None:
+def handle_outcome(ctx: Context, outcome: Outcome) -> None:
     r, job = ctx.r, ctx.r.delivery.git_job
     assert job
     if isinstance(outcome, Retried):
         ctx.recovered("retry", r.phase)
         return
-    if stop := asks.of_lane(r, "work"):
-        if stop.kind == "stop" and not isinstance(outcome, GaveUp):
+    if (stop := asks.of_lane(r, "work")) and stop.kind == "stop":
+        if not isinstance(outcome, GaveUp):
             ctx.recovered("auto_resume", r.phase, "the remote is back")
             asks.record_answer(ctx, stop, ctx.words("stop.over"))
-        asks.withdraw(ctx, lambda ask: ask is stop and ask.kind == "stop")
+        asks.close(ctx, stop)
     if not (isinstance(outcome, GaveUp) and outcome.away):
         checkouts.drop_git_job(ctx)
     ctx.progressed()

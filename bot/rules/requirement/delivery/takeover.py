@@ -17,7 +17,7 @@ def begin(ctx: Context, takeover: Takeover) -> None:
     r = ctx.r
     if r.work.takeover:
         ctx.say("takeover.stands", by=r.work.takeover.by)
-    elif not any(each.evidence for each in r.checkouts):
+    elif not r.delivery.has_worktree:
         ctx.say("takeover.no_branch")
     else:
         pauses.hold(ctx, Pause("", ctx.now, takeover=takeover))
@@ -62,16 +62,15 @@ def advance(ctx: Context, takeover: Takeover) -> bool:
         else:
             checkouts.start_git_job(ctx, Push(requirement=r.id, checkout=checkout))
             return False
-    has_commits = any(each.evidence and each.evidence.commits for each in r.checkouts)
-    if not takeover.unpushed and has_commits and r.delivery.reviewed != r.revision and drafts.describe_next(ctx):
+    is_unchecked = r.delivery.has_commits and not r.is_reviewed
+    if is_unchecked and not takeover.unpushed and drafts.describe_next(ctx):
         return False
-    pauses.mark_handed_out(ctx)
+    pauses.finish_takeover(ctx)
     branches = [
         {"repo": each.repo, "branch": each.branch, "uncommitted": each.evidence.uncommitted if each.evidence else []}
         for each in given
     ]
-    values: dict[str, object] = {"by": takeover.by, "branches": branches, "unpushed": takeover.unpushed}
-    values["unchecked"] = has_commits and r.delivery.reviewed != r.revision
+    values = {"by": takeover.by, "branches": branches, "unpushed": takeover.unpushed, "unchecked": is_unchecked}
     for repo in [each.repo for each in r.checkouts if each.draft_state == "opened"]:
         checkouts.answer(ctx, repo, takeover.discussion if repo == takeover.repo else "", "takeover.done", **values)
     if takeover.repo:

@@ -39,12 +39,12 @@ def start(ctx: Context, by: Person) -> None:
 
 
 def cancel_all(ctx: Context, by: Person) -> None:
-    """A version without parts has been confirmed."""
+    """Cancels the parts, because a version without parts has been confirmed."""
     linked_cards.cancel_parts(ctx, ctx.r.relations.parts, by)
     ctx.r.relations.parts = []
 
 
-def hear_part(ctx: Context, news: PartNews) -> None:
+def update_part(ctx: Context, news: PartNews) -> None:
     r = ctx.r
     known = next((each for each in r.relations.parts if each.key == news.key), None)
     if known:
@@ -103,7 +103,7 @@ def cancel_those_that_follow(ctx: Context, by: Person) -> None:
 
 
 def take_terms(ctx: Context, terms: PartTerms) -> None:
-    """As a part."""
+    """A part applies what the whole has sent it."""
     r = ctx.r
     if r.finished:
         return
@@ -159,7 +159,7 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
         repos=r.summary.repos,
         target=r.summary.target,
         start_at=r.summary.start_at,
-        confirmation=next(each for each in reversed(r.approvals.confirmations) if each.kind == "requirement"),
+        confirmation=r.approvals.confirmed("requirement")[-1],
         answers=r.work.answers,
         remarks=dict(r.work.remarks),
         instructions=[(each.text, each.by) for each in r.work.instructions],
@@ -173,7 +173,7 @@ def _terms(ctx: Context, own: PartOfWhole) -> PartTerms | None:
 
 
 def _stranded(parts: list[PartOfWhole]) -> list[PartOfWhole]:
-    """Those that wait for a missing part."""
+    """The parts that depend on a missing one."""
     missing = {number for number, each in enumerate(parts, 1) if each.is_missing}
     return [each for each in parts if each.id and not each.finished and not missing.isdisjoint(each.part.after)]
 

@@ -54,7 +54,7 @@ def who_may_give(ctx: Context, name: str) -> list[Person]:
 
 
 def may_give(ctx: Context, command: Command, person: Person) -> bool:
-    """Sending an order on from a technical stop, with no new words, is only a retry."""
+    """A `*renew` with no text, at a technical stop, changes nothing that is built, so it counts as a `*retry`."""
     ask = asks.of_lane(ctx.r, "work")
     is_retry = command.name == "renew" and not command.argument and ask is not None and ask.kind == "stop"
     if COMMANDS[command.name].on_draft and authority.is_reviewer(ctx.settings, ctx.r, person):

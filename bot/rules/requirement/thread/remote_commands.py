@@ -20,7 +20,7 @@ def run(ctx: Context, event: RemoteCommand) -> None:
         text, id = command_text(event.name, event.argument, r.id), ctx.change.random_token()
         said = Said(card=r.card, id=id, author=event.by, text=text, at=ctx.now, saw=saw, mentions=event.mentions)
         said.echo = True
-        replies.hear(ctx, said)
+        replies.handle(ctx, said)
         words = ctx.words("remote.passed_on", command=event.name, url=r.url)
     ctx.change.post(event.card, words)
 

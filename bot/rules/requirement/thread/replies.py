@@ -23,7 +23,7 @@ from bot.text.replies import Reading, consent_emoji, read_reply
 _ATTACHMENTS_KEPT = 100
 
 
-def hear_card(ctx: Context, opened: Opened) -> None:
+def handle_card(ctx: Context, opened: Opened) -> None:
     r, discussion = ctx.r, opened.discussion
     id = discussion.message if discussion else opened.card.id
     if discussion:
@@ -56,7 +56,7 @@ def card_changed(ctx: Context, event: CardChanged) -> None:
         (pauses.card_closed if r.closed else pauses.card_reopened)(ctx)
 
 
-def hear(ctx: Context, said: Said) -> None:
+def handle(ctx: Context, said: Said) -> None:
     r, settings = ctx.r, ctx.settings
     person = said.author or r.requester
     if person.standing == "bot":
@@ -72,13 +72,13 @@ def hear(ctx: Context, said: Said) -> None:
     if command and COMMANDS[command.name].read_only:
         if authority.is_same(settings, person, r.requester):
             ctx.only_looked = not (r.approvals.consents or any(ask.deadline for ask in r.approvals.asks))
-            consent.break_silence(ctx, person)
+            consent.note_activity(ctx, person)
         else:
             _note_writer(ctx, person, said, only_looks=True)
         commands.run(ctx, command, said, person)
         return
     wrote_before = _note_writer(ctx, person, said)
-    consent.break_silence(ctx, person)
+    consent.note_activity(ctx, person)
     consent.forget(ctx, said.id)
     if not is_readable:
         if authority.decides(settings, r, person):
@@ -125,7 +125,7 @@ def react(ctx: Context, event: Reacted) -> None:
         if event.post != r.card.id and event.post != (r.thread.status and r.thread.status.post):
             consent.add(ctx, Consent(id, person, "reaction", emoji, event.at, saw, post=event.post))
     else:
-        consent.break_silence(ctx, person)
+        consent.note_activity(ctx, person)
 
 
 def click(ctx: Context, event: Clicked) -> None:

@@ -60,7 +60,7 @@ def report(r: Requirement, now: float) -> Message:
 def answer(ctx: Context, read: ReportRead | None = None) -> None:
     """Answer `*status`. While a worker runs, its report is read first."""
     r, order = ctx.r, ctx.r.work.order
-    if not read and order and order.file and r.work.step and r.work.step.turn and not r.placement.hold:
+    if not read and order and order.file and r.work.turn and not r.placement.hold:
         ctx.change.do(ReadReport(machine=r.placement.machine, ticket=ctx.ticket(), requirement=r.id, order=order))
         return
     if read and read.order and order and order.file == read.order.file:
@@ -81,7 +81,8 @@ def show(ctx: Context) -> None:
         ctx.change.do(Edit(card=r.card, post=r.thread.status.post, message=words, hints=hints))
 
 
-def landed(ctx: Context, posted: Posted) -> bool:
+def note_posted(ctx: Context, posted: Posted) -> bool:
+    """Returns whether it was the status line."""
     status = ctx.r.thread.status
     if not status or status.ticket != posted.ticket:
         return False
@@ -89,13 +90,13 @@ def landed(ctx: Context, posted: Posted) -> bool:
     return True
 
 
-def sleeps_at(r: Requirement) -> float | None:
+def dormant_at(r: Requirement) -> float | None:
     """When adapters may stop watching the card."""
     return r.thread.active_at + DAY if r.phase in SETTLED and not r.conversation.is_busy else None
 
 
-def let_sleep(ctx: Context) -> bool:
-    ctx.r.thread.dormant = (at := sleeps_at(ctx.r)) is not None and at <= ctx.now
+def update_dormant(ctx: Context) -> bool:
+    ctx.r.thread.dormant = (at := dormant_at(ctx.r)) is not None and at <= ctx.now
     return ctx.r.thread.dormant
 
 

@@ -5,7 +5,7 @@ from bot.model.cards import Person
 from bot.model.order import Order, OrderStatus
 from bot.model.outcomes import Inspected
 from bot.model.results import WorkResult
-from bot.model.stages import REVIEWS, WRITES_CODE
+from bot.model.stages import REVIEWS
 from bot.model.work import Closeout
 from bot.rules.requirement import stages
 from bot.rules.requirement.agents import recovery, turns
@@ -26,10 +26,11 @@ _STATUSES: dict[str, OrderStatus] = {
 def request(ctx: Context, argument: str, by: Person) -> None:
     id, _, word = " ".join(argument.split()).partition(" ")
     order, status = orders.find(ctx, id), _STATUSES.get(word.upper())
+    known = [each.id for each in ctx.r.work.orders if each.id]
     if not id or (word and not status):
-        ctx.say("command.usage.done", orders=[each.id for each in ctx.r.work.orders if each.id])
+        ctx.say("command.usage.done", orders=known)
     elif not order:
-        ctx.say("done.unknown", order=id, orders=[each.id for each in ctx.r.work.orders if each.id])
+        ctx.say("done.unknown", order=id, orders=known)
     elif order.status in ("PENDING", "URGENT") or order.started_at is None:
         ctx.say("done.pending", order=order.id)
     else:
@@ -50,7 +51,7 @@ def inspected(ctx: Context, event: Inspected) -> None:
     if is_current:
         workers.note_evidence(ctx, event.evidence, event.order)
     status = closeout.status or _shown_by_evidence(ctx, order, event)
-    if not status or (status == "DONE" and is_current and order.step == "build" and not workers.has_commits(r)):
+    if not status or (status == "DONE" and is_current and order.step == "build" and not r.delivery.has_commits):
         ctx.say("done.undecided", order=order.id, evidence=event.evidence, no_commit=bool(status))
     elif order.status in orders.FINAL and status != order.status and not closeout.confirmed:
         about = StatusChange(order.key, order.id, order.status, status)
@@ -84,13 +85,8 @@ def _shown_by_evidence(ctx: Context, order: Order, event: Inspected) -> OrderSta
         return reported
     if event.order.questions:
         return "BLOCKED"
-    is_committed = (
-        r.work.step
-        and order is r.work.order
-        and workers.has_progress(r, r.work.step)
-        and not workers.has_uncommitted(r)
-    )
-    return "DONE" if order.step in WRITES_CODE and is_committed and event.order.report else None
+    is_committed = r.work.step and order is r.work.order and workers.has_committed_all(r, r.work.step)
+    return "DONE" if is_committed and event.order.report else None
 
 
 def _go_on(ctx: Context, order: Order, report: str) -> None:

@@ -17,7 +17,7 @@ from bot.rules.requirement.delivery import checkouts
 from bot.rules.requirement.work import orders, pauses, pipeline, workers
 
 _MOST_RENEWS = 3
-"""Then the stop has proposed a fresh, narrower order, and the next words open that."""
+"""After this many, the next Renew abandons the order and opens a narrower one."""
 ONLY_NOTED = ("instructed.running", "instructed.next")
 """The answers that change nothing for the person who gave the instruction."""
 
@@ -29,7 +29,7 @@ def has_room(r: Requirement, text: str) -> bool:
 
 
 def add(ctx: Context, text: str, by: Person) -> str:
-    """Send words for the workers to where the work stands. Returns where that was."""
+    """Passes an instruction to the running, stopped or next order. Returns the key of the answer that says which."""
     r, order = ctx.r, ctx.r.work.order
     ask = asks.of_lane(r, "work")
     if ask and (ask.kind == "business" or (ask.kind == "stop" and order and order.status == "FAILED")):

@@ -17,7 +17,7 @@ _REPORT_KEPT = 20_000
 
 
 def start(ctx: Context, step: Step, brief: Callable[[Context, Step], Message]) -> Order:
-    """It gets its brief only when its first turn starts, so that this holds all that was said while the step waited."""
+    """The order gets its brief only when its first turn starts, so that it holds all that was said meanwhile."""
     r = ctx.r
     order = r.work.order or _add(ctx, step)
     if order.started_at is None:

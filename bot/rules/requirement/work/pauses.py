@@ -60,12 +60,12 @@ def worker_has_stopped(ctx: Context) -> None:
 
 
 def leave_unpushed(ctx: Context, repo: str, reason: str) -> None:
-    """At a takeover. The commits stay in the worktree."""
+    """Records why a takeover could not push a repository. The commits stay in the worktree."""
     if takeover := ctx.r.work.takeover:
         takeover.unpushed[repo] = reason[-300:]
 
 
-def mark_handed_out(ctx: Context) -> None:
+def finish_takeover(ctx: Context) -> None:
     if takeover := ctx.r.work.takeover:
         takeover.state = "told"
 

@@ -57,14 +57,14 @@ def fresh_rounds(ctx: Context) -> None:
 def may_repair(ctx: Context) -> bool:
     """Whether a failed check or walkthrough goes straight to a fix. If so, that is counted."""
     work = ctx.r.work
-    if work.repairs >= _REPAIRS or ctx.r.delivery.reviewed == ctx.r.revision:
+    if work.repairs >= _REPAIRS or ctx.r.is_reviewed:
         return False
     work.repairs += 1
     return True
 
 
 def take_news(ctx: Context) -> list[str]:
-    """The work is being delivered."""
+    """At a delivery: marks the instructions as delivered, and returns what the requester has not been told yet."""
     work = ctx.r.work
     for instruction in work.instructions:
         instruction.state = "delivered" if instruction.state == "carried" else instruction.state
@@ -106,7 +106,7 @@ def put_plan_to_requester(ctx: Context) -> None:
 
 
 def go_on(ctx: Context, step: Step, result: WorkResult) -> None:
-    """After a step that is done, or as done as it will get."""
+    """Moves on from a step that is done, or is partial with no continuation left."""
     if STAGES[step.name].role == "builder":
         _note_what_is_left(ctx, step, result)
         count_self_answers(ctx, step, [])
@@ -117,7 +117,7 @@ def go_on(ctx: Context, step: Step, result: WorkResult) -> None:
 def drop_step(ctx: Context) -> None:
     """Stop the worker and forget the step. What is in the worktree stays."""
     work = ctx.r.work
-    turns.dismiss_agent(ctx, work.step)
+    turns.release_agent(ctx, work.step)
     if work.order and work.order.status not in ("DONE", "PARTIAL", "FAILED"):
         orders.abandon(ctx, work.order)
     work.step = work.closeout = None
@@ -159,7 +159,7 @@ def ask_requester(ctx: Context, questions: list[Question], findings: str, with_p
 
 
 def _note_what_is_left(ctx: Context, step: Step, result: WorkResult) -> None:
-    """A fix for a failed check or for a comment is not about what the build left unfinished, so that stands."""
+    """What a build left unfinished stays on record through a fix for a failed check or a comment."""
     work, left = ctx.r.work, result.summary if result.status == "partial" else ""
     if step.name != "fix" or step.task.findings or step.task.instructed:
         work.news = [text for text in work.news if text != work.unfinished]
@@ -196,7 +196,7 @@ def _built(ctx: Context, step: Step, result: WorkResult) -> None:
     checkouts.note_built(ctx, result, new_walkthroughs)
     orders.add_files(ctx, [file for each in r.checkouts if each.evidence for file in each.evidence.files])
     linked_cards.report_to_origin(ctx)
-    only_answered = step.task.follow_up and not r.delivery.unpushed and r.delivery.reviewed == r.revision
+    only_answered = step.task.follow_up and not r.delivery.unpushed and r.is_reviewed
     is_for_requester = step.name == "build" or step.task.instructed
     if is_for_requester or (has_new_files and not only_answered):
         work.built, work.details = _joined(work.built, result.summary), _joined(work.details, result.details)

@@ -35,7 +35,7 @@ def read_result(ctx: Context, step: Step, ended: TurnEnded) -> WorkResult:
     if ended.fault:
         raise InvalidResult(ended.fault)
     result = read_work_result(ended.result, step.name)
-    if step.name == "build" and result.status == "done" and not has_commits(ctx.r):
+    if step.name == "build" and result.status == "done" and not ctx.r.delivery.has_commits:
         raise InvalidResult("`build` is not done without a commit on the branch")
     unmerged = [ref for each in ctx.r.checkouts if each.unmerged and each.evidence for ref in each.evidence.unmerged]
     if unmerged and step.name in WRITES_CODE and result.status in ("done", "partial"):
@@ -72,12 +72,12 @@ def take(ctx: Context, step: Step, result: WorkResult) -> None:
 
 
 def close(ctx: Context, step: Step, order: Order, result: WorkResult) -> None:
-    """The order is done, or as done as it will get."""
+    """Ends the order. A partial one is continued in a new order, if that was not tried before."""
     is_partial = result.status == "partial"
     if is_partial and recovery.try_remedy(ctx, step, "partial", result.summary):
         orders.mark(ctx, order, "PARTIAL")
         continue_in_new_order(ctx, step, order)
-    elif step.name == "build" and not has_commits(ctx.r):
+    elif step.name == "build" and not ctx.r.delivery.has_commits:
         recovery.after_failure(ctx, step, "agent_error", f"nothing is committed: {result.summary}")
     else:
         orders.mark(ctx, order, "PARTIAL" if is_partial else "DONE")
@@ -86,14 +86,14 @@ def close(ctx: Context, step: Step, order: Order, result: WorkResult) -> None:
 
 
 def continue_in_new_order(ctx: Context, step: Step, order: Order) -> None:
-    turns.dismiss_agent(ctx, step)
+    turns.release_agent(ctx, step)
     step.order, step.why, step.detail, step.notes_demanded = "", "carry_on", "", 0
     left = [order.report] if order.summary in order.report else [order.summary, order.report]
     step.task.continues, step.task.left = order.id, "\n\n".join(left).strip()
 
 
 def vanished(ctx: Context, step: Step, ended: TurnEnded) -> None:
-    """The files decide what is left to do."""
+    """The worker's process is gone, so its result file, report and commits decide what is left to do."""
     r, order = ctx.r, ctx.r.work.order
     assert order
     if result := _finished_anyway(ctx, step, ended):
@@ -102,7 +102,7 @@ def vanished(ctx: Context, step: Step, ended: TurnEnded) -> None:
         take(ctx, step, result)
     elif recovery.may_replace_vanished(ctx, step):
         orders.mark(ctx, order, "INTERRUPTED")
-        if order.report or has_progress(r, step):
+        if order.report or r.delivery.has_uncommitted or _has_new_commits(r, step):
             continue_in_new_order(ctx, step, order)
         else:
             orders.mark(ctx, order, "PENDING")
@@ -114,16 +114,13 @@ def closing(r: Requirement, order: Order, reason: str, evidence: list[Evidence])
     return Closing(reason, evidence, {each.repo: None if is_unchecked else each.check for each in r.checkouts})
 
 
-def has_commits(r: Requirement) -> bool:
-    return any(checkout.evidence and checkout.evidence.commits for checkout in r.checkouts)
+def has_committed_all(r: Requirement, step: Step) -> bool:
+    """A builder has made commits in this step, and left nothing uncommitted."""
+    return step.name in WRITES_CODE and _has_new_commits(r, step) and not r.delivery.has_uncommitted
 
 
-def has_progress(r: Requirement, step: Step) -> bool:
-    return has_uncommitted(r) or any(each.head != step.heads.get(each.repo) for each in r.checkouts)
-
-
-def has_uncommitted(r: Requirement) -> bool:
-    return any(checkout.evidence and checkout.evidence.uncommitted for checkout in r.checkouts)
+def _has_new_commits(r: Requirement, step: Step) -> bool:
+    return any(each.head != step.heads.get(each.repo) for each in r.checkouts)
 
 
 def _missed_notes(order: Order, result: WorkResult) -> bool:
@@ -136,7 +133,6 @@ def _was_told(step: Step, order: Order) -> bool:
 
 
 def _finished_anyway(ctx: Context, step: Step, ended: TurnEnded) -> WorkResult | None:
-    r = ctx.r
     try:
         return read_result(ctx, step, ended)
     except InvalidResult:
@@ -145,8 +141,8 @@ def _finished_anyway(ctx: Context, step: Step, ended: TurnEnded) -> WorkResult |
         if not ctx.settings.recovery.watchdog:
             return None  # weighing the evidence is then left to `*done`
         says_done = ended.order and ended.order.reported_status in ("DONE", "FIXED")
-        shows_done = step.name in WRITES_CODE and has_progress(r, step) and not has_uncommitted(r)
-        return WorkResult("done", gist(ended.order.report)) if ended.order and says_done and shows_done else None
+        is_done = says_done and has_committed_all(ctx.r, step)
+        return WorkResult("done", gist(ended.order.report)) if ended.order and is_done else None
 
 
 def _tell_how_renew_was_read(ctx: Context, order: Order, result: WorkResult) -> None:
