@@ -104,8 +104,11 @@ class GitAdapter(Adapter):
         self, requirement: str, checkout: Checkout, of: Literal["commit", "target"]
     ) -> AsyncIterator[Path]:
         worktree = self._worktree(requirement, checkout.repo)
-        of_target = partial(worktree.repository.clean_checkout, checkout.target)
-        async with check.checkout_of_head(worktree, checkout) if of == "commit" else of_target() as clone:
+        if of == "commit":
+            checking_out = worktree.clean_checkout(checkout)
+        else:
+            checking_out = worktree.repository.clean_checkout(checkout.target)
+        async with checking_out as clone:
             yield clone.path
 
     @asynccontextmanager

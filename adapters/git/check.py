@@ -3,11 +3,8 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
-from adapters.git.commands import Clone
 from adapters.git.notes import Note
 from adapters.git.repository import SetupFailed
 from adapters.git.worktree import Worktree
@@ -40,7 +37,7 @@ async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
     if not command:
         return CheckResult("passed")
     try:
-        async with checkout_of_head(worktree, checkout) as branch:
+        async with worktree.clean_checkout(checkout) as branch:
             ours = await branch.run(command)
             # A worker runs `check` too. What it leaves there, such as coverage.xml, is no work to keep.
             left = await branch.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
@@ -58,17 +55,6 @@ async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
         return CheckResult("failed", mask(ours.output))
     alike = await asyncio.to_thread(fails_alike, ours, branch.path, theirs, target.path)
     return CheckResult("target_fails_too" if alike else "failed", mask(ours.output))
-
-
-@asynccontextmanager
-async def checkout_of_head(worktree: Worktree, checkout: Checkout) -> AsyncIterator[Clone]:
-    """A clean one, so that a file that was never committed cannot make anything pass."""
-    if not await worktree.has_commit(checkout.head):
-        raise SetupFailed("The worktree no longer has this commit. Make the change again, and commit it.")
-    async with worktree.repository.clean_checkout(
-        checkout.target, worktree=worktree.clone, commit=checkout.head, branch=checkout.branch
-    ) as clone:
-        yield clone
 
 
 def fails_alike(branch: Finished, branch_folder: Path, target: Finished, target_folder: Path) -> bool:

@@ -3,7 +3,8 @@
 import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,6 +12,7 @@ from typing import NamedTuple, Self
 from bot.model.durations import HOUR
 from bot.model.settings import Settings
 from bot.support import sandbox
+from bot.support.files import read_regular
 from bot.support.programs import Finished, run
 from bot.support.secrets import mask
 
@@ -20,7 +22,7 @@ MAX_OUTPUT_BYTES = 128 * 1024**2
 # Automatic maintenance would go on in the background, be killed with its parent, and leave locks behind.
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 GIT = ("git", *(part for setting in _SETTINGS for part in ("-c", setting)))
-BASE_ENV = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+BASE_ENV = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_DEFAULT_REF_FORMAT": "files"}
 WITHOUT_USER_CONFIG = BASE_ENV | {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
 """The user's own settings matter only for reaching the remote. Elsewhere they would change what git does and prints."""
 LFS_FILTER = {
@@ -35,6 +37,7 @@ GITLINK = "160000"
 """The mode of a tree entry that links to a submodule's commit."""
 REGULAR_FILE = "100"
 """How the modes of regular files begin."""
+COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _COMMAND_SECONDS = 2 * HOUR
 _COMMAND_BYTES = 1024**2
 
@@ -53,6 +56,12 @@ async def git(*arguments: str | Path, env: Mapping[str, str] | None = None, stdi
         stdin=stdin,
         keep=MAX_OUTPUT_BYTES,
     )
+
+
+def update_arguments(mirror: Path) -> list[str | Path]:
+    """Makes a checkout's `origin/*` the mirror's branches."""
+    options = ("--quiet", "--prune", "--no-recurse-submodules", "--no-write-fetch-head")
+    return ["fetch", *options, mirror, "+refs/heads/*:refs/remotes/origin/*"]
 
 
 def required(finished: Finished, doing: str) -> Finished:
@@ -100,6 +109,16 @@ class Clone:
     def path(self) -> Path:
         return self.root / self.subfolder
 
+    @property
+    def exists(self) -> bool:
+        git_dir = self.path / ".git"
+        return (git_dir / "HEAD").is_file() and not self.path.is_symlink() and not git_dir.is_symlink()
+
+    @property
+    def current_branch(self) -> str:
+        """Empty if it is on none."""
+        return self._read("HEAD").partition("ref: refs/heads/")[2]
+
     def submodule(self, path: str) -> Self:
         return replace(self, subfolder=self.subfolder / path)
 
@@ -132,21 +151,35 @@ class Clone:
         found = await self.git("rev-parse", "--quiet", "--verify", ref)
         return found.text.strip() if found.ok else ""
 
+    async def tip_of(self, branch: str) -> str:
+        """Git keeps it in a file until it packs its refs, and reading that saves starting a sandbox."""
+        ref = f"refs/heads/{branch}"
+        return tip if COMMIT_ID.fullmatch(tip := self._read(ref)) else await self.commit_of(ref)
+
     async def is_in(self, commit: str, history: str) -> bool:
         return (await self.git("merge-base", "--is-ancestor", commit, history)).ok
 
     async def update_from(self, mirror: Path) -> None:
-        """Make `origin/*` the mirror's branches."""
-        fetch = ("fetch", "--quiet", "--prune", "--no-recurse-submodules", "--no-write-fetch-head")
-        required(await self.git(*fetch, mirror, "+refs/heads/*:refs/remotes/origin/*"), "update a checkout")
+        required(await self.git(*update_arguments(mirror)), "update a checkout")
 
-    def fetch_arguments(self, commit: str) -> list[str | Path]:
-        """For the git that takes a commit from here. The sender has the agent's rights, and each object is checked."""
+    async def send(self, commit: str, receiving_git: Callable[..., Awaitable[Finished]]) -> bool:
+        """False if this clone lacks the commit. The sender has only an agent's rights, and each object is checked."""
+        if not self.exists or not COMMIT_ID.fullmatch(commit):
+            return False
         sender = shlex.join(self.git_command("-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack"))
-        return [
+        fetched = await receiving_git(
             *("-c", "fetch.fsckObjects=true", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"),
             *("--no-recurse-submodules", f"--upload-pack={sender}", self.path / ".git", commit),
-        ]
+        )
+        if not fetched.ok and not await self.commit_of(f"{commit}^{{commit}}"):
+            return False
+        required(fetched, "take the commit from the worktree")
+        return True
+
+    def _read(self, name: str) -> str:
+        with suppress(OSError, ValueError):
+            return read_regular(self.path / ".git" / name, 1000).decode().strip()
+        return ""
 
     def _confined(self, command: Sequence[str]) -> list[str]:
         # The parent holds the requirement's other repositories, and is the one folder that no agent can swap.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from adapters.git.commands import REGULAR_FILE, git, required, tree_entries
+from adapters.git.commands import fields, git, required
 from adapters.git.folders import Scratch, move_into_place, remove_locks
 from adapters.git.origin import NETWORK_SECONDS, REMOTE, Origin, config_entries
 from bot.model.settings import Repo
@@ -111,12 +111,15 @@ class Mirror:
         return config_entries(await self.cached_git("config", "-z", "--list", f"--blob={commit}:{name}"))
 
     async def read_file(self, commit: str, paths: Sequence[str]) -> bytes:
-        """The first of these regular files that the commit has, in any letter case. Empty if it has none."""
-        listed = await self.git("ls-tree", "-r", "-z", commit)
-        entries = tree_entries(required(listed, "list the files"))
-        blobs = {entry.path.lower(): entry.id for entry in entries if entry.mode.startswith(REGULAR_FILE)}
-        blob = next(filter(None, (blobs.get(path.lower()) for path in paths)), "")
-        return required(await self.git("cat-file", "blob", blob), "read a file").stdout if blob else b""
+        """The first of these regular files that the commit has, in any letter case. Empty files do not count."""
+        # Unlike ls-tree, grep can ignore the case of paths, and need not list the whole tree. It leaves links out.
+        patterns = (f":(icase,literal){path}" for path in paths)
+        listed = await self.cached_git("grep", "--files-with-matches", "-z", "", commit, "--", *patterns)
+        files = {name.lower(): name for name in fields(listed)}
+        for path in paths:
+            if name := files.get(f"{commit}:{path}".lower()):
+                return required(await self.git("cat-file", "blob", name), "read a file").stdout
+        return b""
 
     def clone_arguments(self, origin: Origin, folder: Path) -> list[str | Path]:
         settings = [f"--config={key}={value}" for key, value in (_CHECKOUT_SETTINGS | origin.identity).items()]

@@ -1,11 +1,10 @@
 """Publishing the reviewed commit."""
 
 import asyncio
-import re
 from dataclasses import dataclass
 
 from adapters.git import guard, lfs_upload, submodules
-from adapters.git.commands import GITLINK, GitError
+from adapters.git.commands import COMMIT_ID, GITLINK, GitError
 from adapters.git.copy_files import SecretScanner
 from adapters.git.guard import Outgoing
 from adapters.git.mirror import Fetched, Source
@@ -25,18 +24,17 @@ _MAX_NAMED = 100
 
 async def push(worktree: Worktree, checkout: Checkout) -> Pushed:
     # Without a commit before its colon, the refspec would delete the branch.
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", checkout.head):
+    if not COMMIT_ID.fullmatch(checkout.head):
         raise Refused(f"there is no commit to push on {checkout.branch}")
     repository = worktree.repository
     # The guard passes whatever the remote has already, so it must know what the remote has now.
-    fetched, has_commit = await asyncio.gather(repository.fetch(), worktree.has_commit(checkout.head))
-    if not has_commit:
-        return Pushed(outcome="diverged")
-    target = fetched.target(checkout.target, exactly=checkout.target_is_named)
-    branch = await worktree.branch_name(checkout, fetched)
+    fetched = await repository.fetch()
     async with repository.scratch.folder() as objects:
         quarantine = Quarantine(repository.mirror.path, objects)
-        await quarantine.fetch_from(worktree.clone, checkout.head)
+        if not await quarantine.fetch_from(worktree.clone, checkout.head):
+            return Pushed(outcome="diverged")
+        target = fetched.target(checkout.target, exactly=checkout.target_is_named)
+        branch = await worktree.branch_name(checkout, fetched)
         return await _Push(worktree, checkout, fetched, branch, target, quarantine).run()
 
 

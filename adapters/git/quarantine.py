@@ -28,10 +28,11 @@ class Quarantine:
     async def git(self, *arguments: str | Path, stdin: bytes = b"") -> Finished:
         return await git(f"--git-dir={self.mirror}", *arguments, env=self.env, stdin=stdin)
 
-    async def fetch_from(self, worktree: Clone, commit: str) -> None:
+    async def fetch_from(self, worktree: Clone, commit: str) -> bool:
+        """False if the worktree lacks the commit."""
         (self.objects / "info").mkdir()
         (self.objects / "info/alternates").write_text(f"{self.mirror / 'objects'}\n")
-        required(await self.git(*worktree.fetch_arguments(commit)), "take the reviewed commit from the worktree")
+        return await worktree.send(commit, self.git)
 
     async def is_in(self, commit: str, history: str) -> bool:
         return (await self.git("merge-base", "--is-ancestor", commit, history)).ok

@@ -2,28 +2,21 @@
 
 import asyncio
 import hashlib
-import secrets
-import shutil
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from adapters.git import copy_files, lfs, submodules
-from adapters.git.commands import Clone, GitError, git, required
+from adapters.git.commands import Clone, GitError, git, required, update_arguments
 from adapters.git.folders import Scratch, move_into_place
 from adapters.git.mirror import Fetched, Mirror, Source
 from adapters.git.setup_cache import SetupCache
+from adapters.git.spares import Spares
 from bot.model.settings import Repo, Settings
 from bot.ports.errors import Refused
 from bot.support import layout
 from bot.support.secrets import mask
-
-_SPARES = 3
-"""A card takes one checkout each for its conversation, its worktree and its check."""
-_FREE_BYTES_FOR_SPARES = 10 * 1024**3
-_LARGE_INDEX_BYTES = 400_000
-"""About 5,000 files. A smaller checkout is made too quickly for a spare one to matter."""
-_ON_ONE_CORE = ("-c", "checkout.workers=1")
 
 
 class SetupFailed(Refused):
@@ -36,18 +29,17 @@ class Repository:
         name: str,
         settings: Callable[[], Settings],
         hidden: Mapping[Path, Path] | None = None,
-        spares: int = _SPARES,
+        spares: int = 3,
     ) -> None:
-        """`hidden` maps folders to those that stand in for them in the sandbox."""
+        """`hidden` maps folders to those that stand in for them in the sandbox. A card takes three spare checkouts:
+        for its conversation, its worktree and its check."""
         self.name, self._settings, self._hidden = name, settings, hidden or {}
         own, self._mirrors = layout.git_state(settings()), layout.mirrors(settings())
         self.scratch = Scratch(own / "scratch")
         # A folder keeps the access rights of where it was made, and agents may write checkouts but not mirrors.
         self.mirror = Mirror(self._mirrors / f"{name}.git", Scratch(self._mirrors / "scratch"))
         self._setup_cache = SetupCache(own / "setups" / name, self.scratch)
-        self._spares = own / "spares" / name
-        self._spares_wanted = spares
-        self._making_spare: asyncio.Task[None] | None = None
+        self._spares = Spares(own / "spares" / name, spares, self.mirror, self.scratch)
 
     @property
     def settings(self) -> Repo:
@@ -60,9 +52,7 @@ class Repository:
         return await self.mirror.latest(self.settings)
 
     async def close(self) -> None:
-        if self._making_spare:
-            self._making_spare.cancel()
-            await asyncio.wait([self._making_spare])
+        await self._spares.close()
         await asyncio.gather(self.scratch.finish(), self.mirror.scratch.finish())
 
     def clone_at(self, path: Path) -> Clone:
@@ -77,15 +67,17 @@ class Repository:
         """A new clone, which appears whole or not at all. The commit is the mirror's, or else the worktree's."""
         async with self.scratch.folder() as folder:
             made = folder / "new"
-            if await self._take_spare(made):
-                await self.clone_at(made).update_from(self.mirror.path)
+            git_there = partial(git, "-C", made)
+            if await self._spares.take(made):
+                required(await git_there(*update_arguments(self.mirror.path)), "update a checkout")
             else:
                 required(await git(*self.mirror.clone_arguments(fetched.origin, made)), "clone the mirror")
-            if worktree:
-                required(await git("-C", made, *worktree.fetch_arguments(commit)), "take the commit from the worktree")
-            required(await git("-C", made, "checkout", "--quiet", "--no-track", "-B", branch, commit), "check out")
-            if (made / ".git/index").stat().st_size > _LARGE_INDEX_BYTES:
-                self._make_spares(fetched)
+            if worktree and not await worktree.send(commit, git_there):
+                raise SetupFailed("The worktree no longer has this commit. Make the change again, and commit it.")
+            # Given a commit, git looks at every file, even in a spare checkout that is at that commit already.
+            start = [] if (made / ".git/HEAD").read_text().strip() == commit else [commit]
+            required(await git_there("switch", "--quiet", "--no-track", "-C", branch, *start), "check out")
+            self._spares.refill_if_large(made, fetched)
             move_into_place(made, place)
         return self.clone_at(place)
 
@@ -103,9 +95,8 @@ class Repository:
         target = fetched.target(target)
         source = self.source(fetched, target)
         async with self.scratch.folder() as folder:
-            clone = await self.check_out(
-                fetched, folder / self.name, commit or source.commit, branch or target, worktree
-            )
+            commit = commit if worktree else source.commit
+            clone = await self.check_out(fetched, folder / self.name, commit, branch or target, worktree)
             missing = await self.add_content(clone, source, *filter(None, [fetched.heads.get(branch)]))
             if worktree and missing:
                 raise SetupFailed(submodules.unpublished(missing[0]))
@@ -158,36 +149,3 @@ class Repository:
     async def mask_copied_values(self) -> None:
         if self.settings.copy_files:
             await asyncio.to_thread(copy_files.mask_values, self.settings)
-
-    async def _take_spare(self, place: Path) -> bool:
-        if self._making_spare and not self._spare_folders():
-            await asyncio.wait([self._making_spare])
-        if spares := self._spare_folders():
-            spares[0].rename(place)
-        return bool(spares)
-
-    def _spare_folders(self) -> list[Path]:
-        return list(self._spares.glob("*"))
-
-    def _make_spares(self, fetched: Fetched) -> None:
-        """Writing a large checkout takes a second or more, so the next ones are written while nobody waits."""
-        is_busy = self._making_spare and not self._making_spare.done()
-        has_room = shutil.disk_usage(self._mirrors).free > _FREE_BYTES_FOR_SPARES
-        if (
-            not is_busy
-            and has_room
-            and len(self._spare_folders()) < self._spares_wanted
-            and fetched.default in fetched.heads
-        ):
-            self._making_spare = asyncio.create_task(self._make_spare(fetched))
-
-    async def _make_spare(self, fetched: Fetched) -> None:
-        with suppress(GitError, OSError):
-            async with self.scratch.folder() as folder:
-                made = folder / "new"
-                required(await git(*self.mirror.clone_arguments(fetched.origin, made)), "clone the mirror")
-                commit = fetched.heads[fetched.default]
-                required(await git("-C", made, *_ON_ONE_CORE, "checkout", "--quiet", "--detach", commit), "check out")
-                move_into_place(made, self._spares / secrets.token_hex(8))
-            self._making_spare = None
-            self._make_spares(fetched)

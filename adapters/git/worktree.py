@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -21,7 +21,6 @@ from adapters.git.repository import Repository
 from bot.model.checkouts import Checkout, Evidence
 from bot.model.outcomes import Prepared
 from bot.support import layout
-from bot.support.files import read_regular
 
 _log = logging.getLogger(__name__)
 _IN_PROGRESS = {"merge": ".git/MERGE_HEAD", "rebase": ".git/rebase-merge"}
@@ -36,20 +35,15 @@ class Worktree:
     has_own_draft: Callable[[Checkout], Awaitable[bool]]
     """Whether the forge has an open draft from that branch with the checkout's token."""
 
-    @property
-    def exists(self) -> bool:
-        git_dir = self.clone.path / ".git"
-        return (git_dir / "HEAD").is_file() and not self.clone.path.is_symlink() and not git_dir.is_symlink()
-
     async def prepare(self, checkout: Checkout) -> Prepared:
         fetched = await self.repository.fetch()
         target = fetched.target(checkout.target, exactly=checkout.target_is_named)
         checkout, source = replace(checkout, target=target), self.repository.source(fetched, target)
         await self._discard_if_unusable(checkout, source.commit)
         checkout.branch = await self.branch_name(checkout, fetched)
-        if is_new := not self.exists:
+        if is_new := not self.clone.exists:
             await self._create(checkout, fetched)
-        elif checkout.branch not in fetched.heads and self._is_unused_at(source.commit):
+        elif checkout.branch not in fetched.heads and await self._is_unused_at(source.commit):
             await self._rename(self.notes[Note.BRANCH], checkout.branch)
         else:
             checkout.branch = await self._resume(checkout, fetched)
@@ -61,7 +55,7 @@ class Worktree:
         self.notes[Note.REMOTE_COMMIT] = on_remote
         await self.repository.add_content(self.clone, source, *filter(None, [on_remote]), refetch=is_new)
         await self._set_up_once(is_new, "" if on_remote else source.commit)
-        if self._is_unused_at(source.commit):
+        if await self._is_unused_at(source.commit):
             tree = required(await source.mirror.cached_git("rev-parse", f"{source.commit}^{{tree}}"), "read a commit")
             found = Evidence(checkout.repo, source.commit, tree=tree.text.strip())
             return Prepared(branch=checkout.branch, target=target, evidence=found)
@@ -71,7 +65,7 @@ class Worktree:
         )
 
     async def begin_turn(self, is_review: bool) -> None:
-        if not self.exists or Note.UNFINISHED in self.notes:
+        if not self.clone.exists or Note.UNFINISHED in self.notes:
             if not (branch := self.notes[Note.BRANCH]):
                 return
             target, token, pushed = (self.notes[each] for each in (Note.TARGET, Note.TOKEN, Note.REMOTE_COMMIT))
@@ -81,17 +75,20 @@ class Worktree:
         await self.repository.mask_copied_values()
         await self._drop_reviewers_commits()
         if is_review:
-            self.notes[Note.BRANCH] = branch = self.notes[Note.BRANCH] or await self._current_branch()
-            self.notes[Note.BEFORE_REVIEW] = await self.clone.commit_of(f"refs/heads/{branch}")
+            self.notes[Note.BRANCH] = branch = self.notes[Note.BRANCH] or self.clone.current_branch
+            self.notes[Note.BEFORE_REVIEW] = await self.clone.tip_of(branch)
 
     async def inspect(self, checkout: Checkout, with_patch: bool = False) -> Evidence:
-        if not self.exists:
+        if not self.clone.exists:
             return Evidence(checkout.repo, head="")
         tip = self.notes[Note.BEFORE_REVIEW] or f"refs/heads/{self.notes[Note.BRANCH] or checkout.branch}"
         return await evidence.inspect(self.clone, checkout, tip, with_patch)
 
-    async def has_commit(self, commit: str) -> bool:
-        return self.exists and bool(await self.clone.commit_of(f"{commit}^{{commit}}"))
+    def clean_checkout(self, checkout: Checkout) -> AbstractAsyncContextManager[Clone]:
+        """Of the head commit, so that a file that was never committed cannot make anything pass."""
+        return self.repository.clean_checkout(
+            checkout.target, worktree=self.clone, commit=checkout.head, branch=checkout.branch
+        )
 
     async def branch_name(self, checkout: Checkout, fetched: Fetched) -> str:
         """The requirement's own branch if the remote has it, or else a name that is free there."""
@@ -128,7 +125,7 @@ class Worktree:
         token, scratch, path = self.notes[Note.TOKEN], self.repository.scratch, self.clone.path
         # Ids start again in an emptied store, so the folder may be an earlier requirement's.
         is_foreign = bool(checkout.token) and (token != checkout.token if token else not checkout.evidence)
-        if os.path.lexists(path) and (is_foreign or not self.exists):
+        if os.path.lexists(path) and (is_foreign or not self.clone.exists):
             if await self._holds_work(replace(checkout, pushed="")):
                 kept = layout.kept_worktrees(self.clone.settings) / f"{self.requirement}-{time.time_ns()}" / path.name
                 move_into_place(path, kept)
@@ -136,7 +133,9 @@ class Worktree:
             await scratch.discard(path)
         if is_foreign:
             await scratch.discard(self.notes.folder)
-        elif self.exists and await self._is_stale(checkout, target_commit) and not await self._holds_work(checkout):
+        elif (
+            self.clone.exists and await self._is_stale(checkout, target_commit) and not await self._holds_work(checkout)
+        ):
             await scratch.discard(path)
         self.notes[Note.TOKEN] = checkout.token or token
 
@@ -149,13 +148,11 @@ class Worktree:
         now = target_commit, await self.repository.setup_key()
         return now != (self.notes[Note.TARGET_COMMIT], self.notes[Note.SETUP_KEY])
 
-    def _is_unused_at(self, commit: str) -> bool:
-        """Then it needs no further look, which would keep the first worker waiting."""
-        with suppress(OSError, ValueError):
-            ref = f"refs/heads/{self.notes[Note.BRANCH]}"
-            head, tip = (read_regular(self.clone.path / ".git" / name, 1000).decode().strip() for name in ("HEAD", ref))
-            return Note.UNUSED in self.notes and (head, tip) == (f"ref: {ref}", commit)
-        return False
+    async def _is_unused_at(self, commit: str) -> bool:
+        """No worker has been in it, and it is on its branch at this commit. Git need not inspect such a worktree."""
+        branch = self.notes[Note.BRANCH]
+        is_unused = Note.UNUSED in self.notes and self.clone.current_branch == branch
+        return is_unused and await self.clone.tip_of(branch) == commit
 
     async def _create(self, checkout: Checkout, fetched: Fetched) -> None:
         for note in (Note.SET_UP, Note.MERGING, Note.BEFORE_REVIEW, Note.TARGET_COMMIT, Note.REMOTE_COMMIT):
@@ -189,23 +186,20 @@ class Worktree:
     async def _switch(self, checkout: Checkout, fetched: Fetched) -> None:
         """Switches to the checkout's branch. Work on another branch comes along, unless the checkout is new."""
         branch, previous = checkout.branch, self.notes[Note.BRANCH]
-        tip = await self.clone.commit_of(f"refs/heads/{previous}") if previous not in ("", branch) else ""
+        tip = await self.clone.tip_of(previous) if previous not in ("", branch) else ""
         if tip and (checkout.evidence or tip == self.notes[Note.TARGET_COMMIT]):
             await self._rename(previous, branch)
-        if (current := await self._current_branch()) != branch:
-            if not current:
+        if self.clone.current_branch != branch:
+            if not self.clone.current_branch:
                 await self._keep_on_a_branch("HEAD")
             await self._stash()
             where = [branch]
-            if not await self.clone.commit_of(f"refs/heads/{branch}"):
+            if not await self.clone.tip_of(branch):
                 where = ["--no-track", "-b", branch, f"refs/remotes/origin/{_start(checkout, fetched)}"]
                 for note in (Note.SET_UP, Note.TARGET_COMMIT, Note.REMOTE_COMMIT):
                     del self.notes[note]
             required(await self.clone.git("checkout", "--quiet", *where, "--"), f"switch to {branch}")
         self.notes[Note.BRANCH] = branch
-
-    async def _current_branch(self) -> str:
-        return (await self.clone.git("branch", "--show-current")).text.strip()
 
     async def _rename(self, old: str, new: str) -> None:
         if old != new:
@@ -216,7 +210,7 @@ class Worktree:
     async def _drop_reviewers_commits(self) -> None:
         """A reviewer only reads. What it committed was never checked, so it is no part of the work."""
         branch, reviewed = self.notes[Note.BRANCH], self.notes[Note.BEFORE_REVIEW]
-        if reviewed and (tip := await self.clone.commit_of(f"refs/heads/{branch}")) != reviewed:
+        if reviewed and (tip := await self.clone.tip_of(branch)) != reviewed:
             if tip:
                 await self._keep_on_a_branch(tip)
             reset = ("checkout", "--quiet", "-B", branch, reviewed, "--")
@@ -288,7 +282,7 @@ class Worktree:
         """Whether deleting it would lose anything. Also true when git cannot tell."""
         if Note.UNFINISHED in self.notes:
             return False
-        if not self.exists:
+        if not self.clone.exists:
             return self.clone.path.is_symlink() or not self.clone.path.is_dir() or any(self.clone.path.iterdir())
         commits = await self.clone.git(
             *("rev-list", "--max-count=1", "--ignore-missing", "--branches", "HEAD", "refs/stash"),

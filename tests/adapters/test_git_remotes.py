@@ -90,6 +90,7 @@ async def test_a_reviewers_commit_is_never_the_work(work):
     built = commit(work.tree, {"b.txt": "b"})
     await work.vcs.begin_turn("R1", "shop", is_review=True)
     reviewers = commit(work.tree, {"b.txt": "broken"})
+    git(work.tree, "pack-refs", "--all")
     assert (await work.inspect()).head == built
     assert (await work.prepare()).evidence.head == built
     assert (work.tree / "b.txt").read_text() == "b" and git(work.tree, "branch", "--contains", reviewers)

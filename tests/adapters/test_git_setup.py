@@ -105,16 +105,32 @@ async def test_cancelling_ends_an_early_setup_and_leaves_nothing(tmp_path):
     assert list(tmp_path.glob("data/**/R1")) + list(tmp_path.glob("data/git/scratch/*")) == []
 
 
-async def test_a_spare_checkout_is_brought_up_to_date(tmp_path, monkeypatch):
-    monkeypatch.setattr("adapters.git.repository._LARGE_INDEX_BYTES", 0)
-    monkeypatch.setattr("adapters.git.repository._FREE_BYTES_FOR_SPARES", 0)
-    work = Work(tmp_path, {"old.txt": "x"})
+@pytest.mark.parametrize("has_moved", [False, True])
+async def test_a_spare_checkout_is_brought_up_to_date(tmp_path, monkeypatch, has_moved):
+    monkeypatch.setattr("adapters.git.spares._LARGE_INDEX_BYTES", 0)
+    monkeypatch.setattr("adapters.git.spares._MIN_FREE_BYTES", 0)
+    work = Work(tmp_path, {"old.txt": "x"}, check=["test", "-e", "built.txt"])
     await work.vcs.prepare_talk("R1", "shop")
-    newest = work.repo.push({"old.txt": None, "new.txt": "x"})
-    evidence = (await work.prepare()).evidence
+    if has_moved:
+        work.repo.push({"old.txt": None, "new.txt": "x"})
+    await work.prepare()
+    evidence = await work.inspect()
+    assert (evidence.head, evidence.commits, evidence.uncommitted) == (work.repo.branches()["main"], [], [])
+    assert {file.name for file in work.tree.iterdir()} == {".git", "new.txt" if has_moved else "old.txt"}
+    commit(work.tree, {"built.txt": "x"})
+    assert (await check(work)).outcome == "passed"
     await work.vcs.close()
-    assert (evidence.head, evidence.commits, evidence.uncommitted) == (newest, [], [])
-    assert {file.name for file in work.tree.iterdir()} == {".git", "new.txt"}
+
+
+@pytest.mark.parametrize("head", ["", "1" * 40])
+async def test_a_commit_that_the_worktree_lacks_neither_passes_its_check_nor_is_pushed(tmp_path, head):
+    work = Work(tmp_path, check=["true"])
+    await work.prepare()
+    (await work.inspect()).head = head
+    result = await work.vcs.check("R1", work.checkout)
+    assert (result.outcome, "no longer has this commit" in result.output) == ("failed", True)
+    if head:
+        assert (await work.vcs.push("R1", work.checkout)).outcome == "diverged"
 
 
 @pytest.mark.parametrize("deleted", ["", ".git"])
@@ -186,3 +202,8 @@ async def test_a_file_of_the_target_is_read_in_any_letter_case(tmp_path):
     work = Work(tmp_path, {"docs/Default.md": "\ufeff## 风险"})
     assert await work.vcs.read_file("shop", "main", ["none.md", "docs/default.md"]) == "## 风险"
     assert await work.vcs.read_file("shop", "main", ["docs"]) == ""
+    (work.repo.colleague / "link.md").symlink_to("docs/Default.md")
+    git(work.repo.colleague, "add", "link.md")
+    work.repo.push({"a.md": "first by name", "z.md": "asked for first"})
+    await work.vcs.branches("shop")
+    assert await work.vcs.read_file("shop", "main", ["link.md", "z.md", "a.md"]) == "asked for first"
