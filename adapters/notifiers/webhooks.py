@@ -13,7 +13,7 @@ from bot.model.settings import Notifier, Settings
 from bot.ports.errors import RateLimited, Refused
 from bot.ports.plugin import Host
 from bot.support import programs
-from bot.support.http import seconds_to_wait
+from bot.support.http import proxy_for, seconds_to_wait
 from bot.support.secrets import mask, mask_strings
 
 SCHEMA = 1
@@ -99,7 +99,7 @@ async def post(
     headers = {"Content-Type": "application/json; charset=utf-8", **(headers or {})}
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=DEADLINE), trust_env=True) as http,
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=DEADLINE), proxy=proxy_for(url)) as http,
             http.post(url, data=body, params=query, headers=headers, allow_redirects=False) as answer,
         ):
             if answer.status == 429:

@@ -228,3 +228,10 @@ async def test_doctor_sends_nothing_and_finds_a_missing_program(robots, host_for
 def test_an_unused_adapter_imports_no_client():
     script = "import sys, adapters.notifiers.adapter; print({'aiohttp', 'markdown_it'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+async def test_the_machines_netrc_password_goes_to_no_webhook(robots, host_for, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password made-up")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    await send(host_for("webhook"), "hello")
+    assert "Authorization" not in robots.received["webhook"][0].headers
