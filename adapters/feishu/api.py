@@ -13,7 +13,7 @@ from adapters.feishu import scopes
 from adapters.feishu.incoming import Account
 from bot.model.durations import HOUR
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
-from bot.support.http import Json, clock_lead, proxy_for, seconds_to_wait
+from bot.support.http import Json, clock_lead, parse_json, proxy_for, seconds_to_wait
 from bot.support.lookups import Lookups
 
 CREDENTIALS_CURE = "check FEISHU_APP_ID and FEISHU_APP_SECRET, and that feishu.domain is the app's (Feishu or Lark)"
@@ -79,7 +79,7 @@ FAILURES = (FeishuError, RateLimited, ConnectionError)
 def _checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
     """The answer's body, if it tells of success."""
     try:
-        body = dict(json.loads(content))
+        body = dict(parse_json(content))
     except (ValueError, TypeError):
         body = {}
     code, words = body.get("code"), str(body.get("msg", ""))[:300]

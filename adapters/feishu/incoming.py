@@ -1,13 +1,12 @@
 """Reads a message as Feishu sends it, which differs between an event and a history."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.model.card_events import Unread
 from bot.model.cards import Attachment
-from bot.support.http import Json
+from bot.support.http import Json, parse_json
 
 _MENTION_KEY = re.compile(r"@_user_\d+|@_all\b")
 _PARAGRAPHS = re.compile(r"<p>(.*)</p>", re.S)
@@ -114,13 +113,12 @@ def emoji_name(kind: str) -> str:
 def content_of(message: Message, names: Mapping[str, str]) -> tuple[str, list[Attachment], list[Unread]]:
     """Its words, its files, and what the bot cannot read. `names` are by mention key."""
     try:
-        text, files = _content(message, json.loads(message.content))
+        text, files = _content(message, parse_json(message.content))
     except (ValueError, LookupError, TypeError, AttributeError):
         return "", [], [_UNREAD_KINDS.get(message.kind, "other")]
     text = _MENTION_KEY.sub(lambda key: _spelled(key, {"@_all": "all", **names}), text)
     unread: list[Unread] = ["message" if path == "client/message" else "document" for path in _OWN_LINK.findall(text)]
-    # Half an emoji could never be stored.
-    return text.encode(errors="replace").decode().strip(), [_attachment(message, file) for file in files], unread
+    return text.strip(), [_attachment(message, file) for file in files], unread
 
 
 def _content(message: Message, content: Json) -> tuple[str, list[Json]]:

@@ -1,7 +1,6 @@
 """The long connection. An event is acknowledged only once it is stored; otherwise Feishu sends it again."""
 
 import asyncio
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -13,7 +12,7 @@ from adapters.feishu.api import CREDENTIALS_CURE, DEADLINE, Api, FeishuRefused
 from adapters.feishu.listener import Listener
 from bot.model.limits import HTTP_BODY_BYTES
 from bot.ports.errors import Refused
-from bot.support.http import Json
+from bot.support.http import Json, parse_json
 
 try:
     from lark_channel.core import LogLevel
@@ -72,7 +71,7 @@ class Socket(SocketClient):  # type: ignore[misc]
 
     def _do_without_validation(self, payload: bytes) -> Json | None:
         """The SDK's call to its event handler."""
-        _answered.set(event := json.loads(payload))
+        _answered.set(event := parse_json(payload))
         return self._listener.acknowledgement(event)
 
     async def _write_message(self, data: bytes) -> None:

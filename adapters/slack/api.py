@@ -15,7 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.model.durations import MINUTE
 from bot.ports.errors import Gone, RateLimited, Refused
-from bot.support.http import Json, clock_lead, seconds_to_wait
+from bot.support.http import Json, clock_lead, parse_json, seconds_to_wait
 
 HISTORY, REPLIES = "conversations.history", "conversations.replies"
 _DEADLINE = 15
@@ -26,7 +26,6 @@ SDK_LOG = logging.getLogger("slack_sdk.reqbot")
 SDK_LOG.setLevel(logging.CRITICAL)
 
 _JSON_TYPE = "application/json; charset=utf-8"
-_JSON = msgspec.json.Decoder(dict[str, Any])
 _GONE = {"message_not_found", "thread_not_found", "user_not_found", "user_disabled", "user_not_visible"}
 _GONE |= {"cannot_dm_bot", "file_not_found", "file_deleted", "edit_window_closed", "cant_update_message"}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
@@ -155,8 +154,8 @@ class Api:
         except aiohttp.ClientError as error:
             raise ConnectionError(f"Slack is unreachable: {error}") from None
         body: Json = {}
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            body = _JSON.decode(content)
+        with suppress(ValueError, TypeError):
+            body = dict(parse_json(content))
         if answer.status != 200 or not body.get("ok"):
             raise self._failure(method, arguments, answer, body.get("error") or f"HTTP {answer.status}")
         return body, answer.headers

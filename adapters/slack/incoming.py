@@ -110,8 +110,6 @@ def mentioned(text: str) -> list[str]:
 def plain(text: str, names: Mapping[str, str]) -> str:
     """Markup is read before entities are decoded, or a typed `<@U1>` would become a mention."""
     text = _MARKUP.sub(lambda match: _spelled(match, names), text)
-    # Half an emoji, left by a client that cut the text, could never be stored.
-    text = text.encode(errors="replace").decode()
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 

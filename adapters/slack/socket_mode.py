@@ -5,13 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 
 from adapters.slack.api import Api
 from adapters.slack.listeners import is_for_bot
-from bot.support.http import Json
+from bot.support.http import Json, parse_json
 
 _DEADLINE = 10
 _CHECK_EVERY = 0.25
@@ -25,22 +24,20 @@ class _Handler(AsyncSocketModeHandler):
         self._is_replaced = False
         # The SDK's own reconnecting hides why it fails, and closes the old connection before it opens the new one.
         self.client.connect_to_new_endpoint = self._replace  # type: ignore[method-assign]
-        self._enqueue = self.client.enqueue_message
         self.client.enqueue_message = self._receive  # type: ignore[method-assign]
 
     async def _receive(self, message: str) -> None:
         """Acknowledges at once what no listener wants, such as the echoes of the bot's posts. The rest goes straight
         to Bolt, since the SDK's queue would parse it a second time."""
-        with suppress(Exception):  # the SDK deals with whatever is odd
-            frame = msgspec.json.decode(message)
-            if is_for_bot(frame["payload"], await self._api.me()):
+        # Slack sends again what was not acknowledged, so no failure here needs to end the connection.
+        with suppress(Exception):
+            frame = parse_json(message)
+            if "envelope_id" not in frame or is_for_bot(frame["payload"], await self._api.me()):
                 task = asyncio.create_task(self.client.run_message_listeners(frame, message))
                 self._handling.add(task)
                 task.add_done_callback(self._handling.discard)
             else:
                 await self.client.send_socket_mode_response({"envelope_id": frame["envelope_id"]})
-            return
-        await self._enqueue(message)
 
     async def wait_until_ended(self) -> None:
         while not self._is_replaced and await self.client.is_connected():

@@ -1,12 +1,15 @@
 """What HTTP answers say in the same way for every service."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterable
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+import msgspec
 
 from bot.model.limits import ATTACHMENT_BYTES
 from bot.ports.errors import Refused
@@ -15,6 +18,15 @@ from bot.support.files import write_whole
 Json = dict[str, Any]
 _SKEW_NOTICED = 3
 """Seconds. The Date header is cut to whole ones, and takes time to arrive."""
+
+
+def parse_json(data: str | bytes) -> Any:
+    """Raises ValueError. Half an emoji, which is left where a service cuts a text short, becomes a question mark:
+    it is valid JSON, but msgspec can neither read nor store it."""
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
 
 
 def clock_lead(date: str) -> float:

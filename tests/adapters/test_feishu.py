@@ -202,6 +202,12 @@ async def test_a_long_message_arrives_whole_in_several_frames(rig, feishu):
     assert (await rig.heard(Opened))[0].text == "[AI] " + "长" * 9000 + "?"
 
 
+async def test_half_an_emoji_in_a_files_name_can_be_stored(rig, feishu):
+    await rig.serve()
+    feishu.say("oc_shop", "ou_mei", {"file_key": "file_1", "file_name": "账单\ud83d"}, "file")
+    assert (await rig.heard(Opened))[0].attachments[0].name == "账单?"
+
+
 async def test_reactions_and_clicks_name_their_ask(rig, feishu):
     root, card = rig.card()
     await rig.serve()

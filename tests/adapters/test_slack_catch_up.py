@@ -207,3 +207,15 @@ async def test_a_reply_on_a_finished_card_far_up_the_channel_is_found(rig):
     rig.slack.reply(done, "UMEI", "one more thing")
     await rig.start()
     await until(lambda: rig.texts() == ["one more thing"])
+
+
+@pytest.mark.parametrize("is_live", [True, False])
+async def test_half_an_emoji_stops_neither_a_delivery_nor_a_read(rig, is_live):
+    await rig.start(listens=is_live, leads=False)
+    forwarded = [{"is_share": True, "text": "b\ud83d"}]
+    card = rig.slack.say("C1", "UMEI", "[AI] a\ud83d", files=[rig.slack.upload("c\ud83d", b"")], attachments=forwarded)
+    rig.slack.reply(card, "UBOT", "the bot's own \ud83d")
+    await (rig.settle() if is_live else rig.start(listens=False))
+    [opened] = await until(lambda: rig.host.events)
+    assert (opened.text, opened.attachments[0].name) == ("[AI] a?\n> b?", "c?")
+    assert await rig.cards().read(ref(card), None, []) == []

@@ -4,6 +4,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said, Unsaid
 from bot.model.cards import Button, CardRef
@@ -192,3 +193,17 @@ async def test_the_connection_comes_back(rig, end):
     rig.slack.say("C1", "UMEI", "still there?")
     await until(lambda: rig.texts() == ["still there?"])
     assert len(rig.slack.sockets) == 1
+
+
+async def test_the_bots_own_post_is_not_handed_on_when_its_acknowledgement_fails(rig, monkeypatch):
+    async def fail(client, response):
+        raise ConnectionResetError
+
+    monkeypatch.setattr(SocketModeClient, "send_socket_mode_response", fail)
+    await rig.start(leads=False)
+    card = rig.slack.say("C1", "UBOT", "a card", bot_id="BBOT")
+    rig.slack.reply(card, "UBOT", "OK?", bot_id="BBOT")
+    rig.slack.reply(card, "UMEI", "好的")
+    await until(lambda: "好的" in rig.texts())
+    await asyncio.sleep(0.05)
+    assert rig.texts() == ["好的"]

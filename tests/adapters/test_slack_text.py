@@ -65,5 +65,5 @@ def test_slacks_markup_is_read_as_plain_text(text, expected):
 
 
 def test_a_forwarded_message_is_a_quotation_and_a_preview_is_nothing():
-    message = {"attachments": [{"is_share": True, "text": "a\nb\ud83d"}, {"text": "preview"}]}
-    assert plain(extras_of(message), {}) == "> a\n> b?"
+    message = {"attachments": [{"is_share": True, "text": "a\nb"}, {"text": "preview"}]}
+    assert plain(extras_of(message), {}) == "> a\n> b"
