@@ -54,7 +54,8 @@ class GitHubClient(ForgeClient):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.api = Api(self)
-        self._line_comments: set[int] = set()
+        self._is_resolved: dict[int, bool] = {}
+        """By a line comment's id. Only GraphQL tells, and it has no free 304, so it is asked only at a new comment."""
 
     def place_of(self, repo: Repo) -> str:
         return repo.github_repo
@@ -219,12 +220,13 @@ class GitHubClient(ForgeClient):
                 at = seconds(row.get("submitted_at"))
                 found[f"pullrequestreview-{id}"] = [Comment(3 * id + 1, _user(row["user"]), row["body"], at, at)]
         lines = [row for row in lines if reviews.get(row["pull_request_review_id"], {}).get("state") != "PENDING"]
-        resolved = await self._resolved(ref) if any(row["id"] not in self._line_comments for row in lines) else set()
-        self._line_comments.update(row["id"] for row in lines)
+        if any(row["id"] not in self._is_resolved for row in lines):
+            resolved = await self._resolved(ref)
+            self._is_resolved |= {row["id"]: _thread(row) in resolved for row in lines}
         for row in sorted(lines, key=lambda row: row["id"]):
-            first, line = row.get("in_reply_to_id") or row["id"], row.get("line") or row.get("original_line")
+            line, is_resolved = row.get("line") or row.get("original_line"), self._is_resolved[row["id"]]
             comment = replace(await self._comment(row), id=3 * row["id"] + 2, file=row["path"], line=line)
-            found.setdefault(f"discussion_r{first}", []).append(replace(comment, resolved=first in resolved))
+            found.setdefault(f"discussion_r{_thread(row)}", []).append(replace(comment, resolved=is_resolved))
         return found
 
     async def pipeline(self, request: Request) -> Pipeline | None:
@@ -281,6 +283,11 @@ class GitHubClient(ForgeClient):
             # The count does not show one thumb giving way to another, so any that are there are listed at each read.
             reactions_version=NO_REACTIONS if thumbs == 0 else str(self.host.now()),
         )
+
+
+def _thread(line_comment: Json) -> int:
+    """The id of its thread's first comment."""
+    return int(line_comment.get("in_reply_to_id") or line_comment["id"])
 
 
 def _iso(at: float) -> str:
