@@ -12,7 +12,7 @@ from bot.model.outcomes import Drafted
 from bot.model.overview import OpenDraftView
 from bot.model.problem import Problem
 from bot.model.settings import Repo
-from bot.ports.errors import NotYet, Refused
+from bot.ports.errors import NotYet, Refused, words_of
 from bot.ports.forge import Draft, Forge
 from bot.ports.plugin import Adapter, Finding, Host
 from bot.support import forge_text, programs
@@ -52,13 +52,20 @@ class MergeRequestCommands(Adapter):
             return Problem("service", f"repository {view.repo}", text, cure="forge.cure.renamed")
         if not repo.merge_request.state:
             return None
+        draft = Draft.of(view)
         try:
-            state = await commands.state(self._host, Draft(view.requirement, view.repo, view.branch, view.target))
-        except (commands.CommandFailed, ValueError) as error:
-            return Problem("service", f"merge_request ({view.repo})", str(error))
-        if state != "opened":
-            await self._host.submit(DraftChanged(requirement=view.requirement, repo=view.repo, state=state))
+            state = await commands.state(self._host, draft)
+            if state == "opened" or await self._is_followed_by_api(draft):
+                return None
+        except Exception as error:
+            return Problem("service", f"merge_request ({view.repo})", words_of(error))
+        await self._host.submit(DraftChanged(requirement=view.requirement, repo=view.repo, state=state))
         return None
+
+    async def _is_followed_by_api(self, draft: Draft) -> bool:
+        """Then the API decides. A command knows only the branch's name, which a fork's request can have too."""
+        forges = (adapter.forge for adapter in self._host.adapters.values())
+        return any([await forge.find(draft) for forge in forges if forge and forge.serves(draft.repo)])
 
     async def examine(self) -> list[Finding]:
         return [self._examine(repo) for repo in self._host.settings.repos]

@@ -1,9 +1,10 @@
 """Draft merge requests. What happens to them comes in through `Host.submit`, as `bot.model.drafts`."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from bot.model.outcomes import Drafted
+from bot.model.overview import OpenDraftView
 from bot.model.pictures import Picture
 
 
@@ -23,6 +24,10 @@ class Draft:
     """Hidden in the description. It tells this requirement's draft from another's with the same branch name."""
     pushed: str = ""
     confidential: bool = False
+
+    @classmethod
+    def of(cls, view: OpenDraftView) -> Self:
+        return cls(view.requirement, view.repo, view.branch, view.target, view.url, pushed=view.pushed)
 
 
 class Drafts(Protocol):

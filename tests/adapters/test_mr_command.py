@@ -240,3 +240,13 @@ async def test_a_token_in_the_json_that_find_prints_says_whose_request_it_is(tmp
     listed = f'[{{"url": "{URL}", "body": "after {URL}1 \\u003c!-- reqbot:{token} --\\u003e"}}]'
     host = hosted(tmp_path, create=["echo", f"{URL}2"], find=["printf", "%s", listed], state=["echo", "merged"])
     assert (await open_draft(host)).url == (URL if is_own else f"{URL}2")
+
+
+async def test_where_the_api_follows_a_draft_the_state_command_cannot_end_it(tmp_path):
+    async with world(tmp_path, merge_request={"create": ["true"], "state": ["echo", "closed"]}) as w:
+        w.host.adapters["gitlab"] = w.adapter
+        w.open_draft()
+        polling = asyncio.create_task(MergeRequestCommands(w.host).poll())
+        await until(lambda: "mr_command" in w.host.problems)
+        polling.cancel()
+        assert w.host.events == []
