@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.model.drafts import DraftChanged, DraftConflicts, DraftDeployed, DraftPushed
+from bot.model.drafts import DraftChanged, DraftConflicts, DraftDeployed, DraftPushed, PipelineEnded
 from bot.model.durations import HOUR
 from bot.ports.cards import mention
 from bot.ports.forge import Draft
@@ -230,3 +230,18 @@ async def test_an_edited_comment_counts_again_only_if_it_mentions_the_bot(w):
     assert [comment.text for comment in await w.poll(2)] == ["@reqbot the total is off"]
     await w.restart()
     assert await w.poll() == []
+
+
+async def test_a_resolved_comment_stays_unreported_when_the_draft_is_read_afresh(w):
+    w.lab.resolve(w.lab.say("lin", w.request, "never mind", position=LINE))
+    assert await w.poll() == []
+    await w.forge.read(replace(DRAFT, url=w.request["web_url"], pushed="a" * 40))
+    assert w.host.events == []
+
+
+async def test_a_deployment_that_cannot_be_read_holds_up_no_pipeline_and_no_conflict(w):
+    w.lab.run_pipeline(w.request, "failed", {"test": "1 failed"})
+    w.request |= {"has_conflicts": True, "detailed_merge_status": "conflict"}
+    w.now += 40
+    w.lab.fail("GET", "/deployments$", 500)
+    assert [type(event) for event in await w.poll()] == [PipelineEnded, DraftConflicts]

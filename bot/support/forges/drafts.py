@@ -128,11 +128,10 @@ class ForgeDrafts:
         return request
 
     async def _read_ci(self, view: OpenDraftView, request: Request, cursor: DraftCursor) -> None:
-        client = self._client
-        events: list[DraftEvent] = []
-        pipeline, reported = await client.pipeline(request), cursor.pipeline
-        if pipeline and pipeline.passed is not None and reported != (pipeline.id, pipeline.passed):
-            reported = pipeline.id, pipeline.passed
+        client, submit = self._client, self._host.submit
+        pipeline = await client.pipeline(request)
+        cursor.running = bool(pipeline and pipeline.running)
+        if pipeline and pipeline.passed is not None and cursor.pipeline != (pipeline.id, pipeline.passed):
             ended = PipelineEnded(
                 requirement=view.requirement,
                 repo=view.repo,
@@ -142,18 +141,15 @@ class ForgeDrafts:
                 url=pipeline.url,
                 jobs=[] if pipeline.passed else await client.failed_jobs(request, pipeline),
             )
-            events.append(ended)
-        previewed = cursor.previewed
-        with ignoring(403, 404):
-            if previewed != request.commit and _WEB_ADDRESS.fullmatch(url := await client.preview(request)):
-                previewed = request.commit
-                events.append(DraftDeployed(requirement=view.requirement, repo=view.repo, commit=previewed, url=url))
+            await submit(ended)
+            cursor.pipeline = pipeline.id, pipeline.passed
+        commit, target = request.commit, request.target
         if request.conflicts:
-            commit, target = request.commit, request.target
-            events.append(DraftConflicts(requirement=view.requirement, repo=view.repo, commit=commit, target=target))
-        if events:
-            await self._host.submit(*events)
-        cursor.pipeline, cursor.previewed, cursor.running = reported, previewed, bool(pipeline and pipeline.running)
+            await submit(DraftConflicts(requirement=view.requirement, repo=view.repo, commit=commit, target=target))
+        with ignoring(403, 404):
+            if cursor.previewed != commit and _WEB_ADDRESS.fullmatch(url := await client.preview(request)):
+                await submit(DraftDeployed(requirement=view.requirement, repo=view.repo, commit=commit, url=url))
+                cursor.previewed = commit
 
     async def _locate(self, view: OpenDraftView) -> Ref:
         draft = Draft(view.requirement, view.repo, view.branch, view.target, view.url, pushed=view.pushed)
