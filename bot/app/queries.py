@@ -7,20 +7,21 @@ from typing import TypeVar, get_args
 import msgspec
 
 from bot.app.errors import Mistake
+from bot.engine.codec import Job, decode, read_record
 from bot.model import addresses, tags
 from bot.model.alerts import AlertState
+from bot.model.effects import AwaitTurn, Effect
 from bot.model.overview import Overview
 from bot.model.requirement import Entry, Line, Requirement
 from bot.model.schedule import Schedule
 from bot.model.stages import Phase
-from bot.ports.store import Store
+from bot.ports.store import LEADER, Store
 from bot.text.search import query_terms
 
 T = TypeVar("T")
 MOST_COUNTED = 100
 _NO_SUCH_TERM = "x" * 99
 """A search for punctuation alone has to find nothing, and not everything."""
-_OVERVIEW = msgspec.json.Decoder(Overview)
 
 
 async def overviews(
@@ -34,7 +35,7 @@ async def overviews(
 ) -> list[Overview]:
     """`search` is as someone typed it: every word has to be in the id, the title or the requester's name."""
     briefs = await store.find(tag, search=_terms(search), offset=offset, limit=limit, descending=newest)
-    return [_OVERVIEW.decode(brief) for brief in briefs]
+    return [decode(brief, Overview) for brief in briefs]
 
 
 async def counts(store: Store, lists: Sequence[str], search: str = "") -> list[int]:
@@ -49,17 +50,17 @@ async def by_phase(store: Store) -> dict[str, int]:
 
 async def requirement(store: Store, id: str) -> Requirement:
     id = f"R{id}" if id.isdigit() else id.upper()
-    if not (found := await store.read(addresses.requirement(id))):
+    if not (found := await read_record(store, addresses.requirement(id), Requirement)):
         raise Mistake(f"there is no requirement {id}; `reqbot list` shows them all")
-    return msgspec.json.decode(found[1], type=Requirement)
+    return found
 
 
 async def thread(store: Store, id: str, start: int = 0) -> list[Line]:
-    return [msgspec.json.decode(row, type=Line) for row in await store.rows(addresses.thread(id), start)]
+    return [decode(row, Line) for row in await store.rows(addresses.thread(id), start)]
 
 
 async def journal(store: Store, id: str) -> list[Entry]:
-    return [msgspec.json.decode(row, type=Entry) for row in await store.rows(addresses.journal(id))]
+    return [decode(row, Entry) for row in await store.rows(addresses.journal(id))]
 
 
 async def schedule(store: Store) -> Schedule:
@@ -83,10 +84,6 @@ async def figures(store: Store, since_day: str = "") -> dict[str, float]:
 async def outbox_times(store: Store) -> list[float]:
     """When each effect that is not finished yet was asked for, on every machine.
     Waiting for a turn is left out: it lasts as long as the agent works."""
-    from bot.engine.codec import Job, decode  # these load the rules, which `reqbot list` does without
-    from bot.engine.transaction import LEADER
-    from bot.model.effects import AwaitTurn, Effect
-
     runners = [LEADER, *(await schedule(store)).machines]
     jobs = [decode(job, Job) for runner in runners for _, job in await store.outbox(runner, None)]
     return [job.at for job in jobs if not isinstance(decode(job.effect, Effect), AwaitTurn)]
@@ -98,5 +95,4 @@ def _terms(search: str) -> str:
 
 async def record(store: Store, address: str, shape: type[T]) -> T:
     """An empty one if none is stored."""
-    found = await store.read(address)
-    return msgspec.json.decode(found[1] if found else b"{}", type=shape)
+    return await read_record(store, address, shape) or shape()

@@ -8,10 +8,9 @@ from itertools import islice
 
 from bot.app import export_file, machine, plugins
 from bot.app.errors import Mistake
-from bot.engine.transaction import LEADER
 from bot.model.dump import Entry
 from bot.model.settings import Settings
-from bot.ports.store import FORMAT, StoreError
+from bot.ports.store import FORMAT, LEADER, StoreError
 from bot.upgrades import Converter
 
 _PROGRESS_EVERY = 5

@@ -11,13 +11,12 @@ from bot.app import machine, plugins, queries, stores
 from bot.app.errors import Mistake
 from bot.cli.common import say
 from bot.engine.codec import to_inbox
-from bot.engine.transaction import LEADER
 from bot.model import addresses
 from bot.model.cards import CardRef
 from bot.model.events import Event
 from bot.model.links import Link
 from bot.model.settings import Settings
-from bot.ports.store import Store
+from bot.ports.store import LEADER, Store
 
 LOOK_EVERY = 0.05
 _TAKEN_WITHIN = 15

@@ -13,6 +13,7 @@ from bot import model
 from bot.model import addresses
 from bot.model.effects import Effect
 from bot.model.events import Event
+from bot.ports.store import Store
 
 T = TypeVar("T")
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError)
@@ -46,6 +47,11 @@ class Unreadable(Event, kw_only=True):
 def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
     value: T = _decoder(cast(Hashable, shape)).decode(data)
     return value
+
+
+async def read_record(store: Store, address: str, shape: type[T]) -> T | None:
+    found = await store.read(address)
+    return decode(found[1], shape) if found else None
 
 
 def to_inbox(event: Event, to: str = "") -> bytes:

@@ -1,7 +1,7 @@
 """Gathers the digest from the store. It reads a bounded number of rows, however many requirements there are."""
 
 from bot.engine.attempt import Attempt
-from bot.engine.codec import decode
+from bot.engine.codec import decode, read_record
 from bot.model import addresses, tags
 from bot.model.aggregates import LISTED_IDS, Tally
 from bot.model.cards import CardRef
@@ -29,14 +29,13 @@ async def gather(store: Store, settings: Settings, day: str, now: float, asked_i
         return DigestList(count, [digest.row(each, settings, asked_in) for each in overviews[:LISTED_IDS]])
 
     async def by_id(ids: list[str]) -> list[Overview]:
-        records = [await store.read(addresses.requirement(id)) for id in ids]
-        return [status.overview(decode(record[1], Requirement)) for record in records if record]
+        records = [await read_record(store, addresses.requirement(id), Requirement) for id in ids]
+        return [status.overview(record) for record in records if record]
 
     async def first_of(tag: str) -> list[Overview]:
         return [decode(brief, Overview) for brief in await store.find(tag, limit=_READ)]
 
-    tally = await store.read(addresses.tally(day))
-    today = (decode(tally[1], Tally) if tally else Tally()).activity
+    today = (await read_record(store, addresses.tally(day), Tally) or Tally()).activity
     delivered = listed(today.delivered, await by_id(today.delivered_ids))
     merged = listed(today.merged, await by_id(today.merged_ids))
     waits, stops, queued = await store.count([tags.WAITING, tags.STOPPED, tags.QUEUED])

@@ -1,4 +1,4 @@
-"""The self-check: every probe, each round, with no model call."""
+"""The self-check: runs every probe at intervals, and reports what it finds. No probe calls a model."""
 
 import asyncio
 import shutil
@@ -8,17 +8,16 @@ from pathlib import Path
 
 import structlog
 
+from bot.engine.reports import PROBE, Reports
 from bot.model.problem import ALL_TURNS, Problem
 from bot.model.settings import HealthCheck, Settings
 from bot.ports.errors import words_of
 from bot.ports.plugin import Host, Probe
 from bot.support import programs
-from bot.support.notes import Note
 from bot.support.secrets import mask
 
 log = structlog.get_logger()
 
-FINDINGS = Note("health", dict[str, list[Problem]])
 _CONTENT_CHARACTERS = 400
 _WIND_DOWN_SECONDS = 2
 _HEARTBEAT = "heartbeat"
@@ -42,11 +41,8 @@ def own_probes(settings: Settings) -> list[Probe]:
 
 
 class SelfCheck:
-    def __init__(self, host: Host, sleep: Callable[[float], Awaitable[None]] = asyncio.sleep) -> None:
-        self._host, self._sleep = host, sleep
-        self._found: dict[str, list[Problem]] = {}
-        """What each probe last reported. Kept in the store, since a probe may be taken out while the bot is down."""
-        self._saved: dict[str, list[Problem]] | None = None
+    def __init__(self, host: Host, reports: Reports, sleep: Callable[[float], Awaitable[None]] = asyncio.sleep) -> None:
+        self._host, self._reports, self._sleep = host, reports, sleep
         self._running: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -59,16 +55,15 @@ class SelfCheck:
                 await self._sleep(self._host.settings.health.every)
 
     async def _round(self, tasks: asyncio.TaskGroup) -> None:
-        if self._saved is None:
-            self._saved = await FINDINGS.get(self._host.store, self._host.settings.machine) or {}
-            self._found = dict(self._saved)
         settings = self._host.settings
         probes = [*own_probes(settings), *(p for adapter in self._host.adapters.values() for p in adapter.probes())]
         names = {probe.name for probe in probes} | ({_HEARTBEAT} if settings.health.heartbeat_url_env else set())
         for name in self._running.keys() - names:
             self._running.pop(name).cancel()
-        for name in self._found.keys() - names:
-            await self._report(name, [])
+        # A probe may have been taken out of the settings, also while the bot was down.
+        for source in await self._reports.latest():
+            if source.startswith(PROBE) and source.removeprefix(PROBE) not in names:
+                await self._host.report(source)
         started = [task for probe in probes if (task := self._start(tasks, probe))]
         if _HEARTBEAT in names:
             tasks.create_task(self._heartbeat_after(tasks, started))
@@ -81,31 +76,12 @@ class SelfCheck:
         return self._running[probe.name]
 
     async def _run_and_report(self, probe: Probe) -> None:
-        found = await _attempt(probe)
+        source, found = PROBE + probe.name, await _attempt(probe)
         if isinstance(found, Problem):
             # The probe itself failed, which is no evidence that its earlier findings have cleared.
-            before = self._found.get(probe.name, [])
+            before = (await self._reports.latest()).get(source, [])
             found = [found, *(old for old in before if (old.kind, old.subject) != (found.kind, found.subject))]
-        await self._report(probe.name, found)
-
-    async def _report(self, name: str, problems: list[Problem]) -> None:
-        # Stored before it is reported, and dropped only after it is cleared, so that a crash leaves no alert open.
-        if problems:
-            self._found[name] = problems
-            await self._save()
-        await self._host.report(f"probe {name}", *problems)
-        if not problems:
-            self._found.pop(name, None)
-            await self._save()
-
-    async def _save(self) -> None:
-        if (found := dict(self._found)) == self._saved:
-            return
-        try:
-            await FINDINGS.set(self._host.store, found, self._host.settings.machine)
-            self._saved = found
-        except Exception as error:
-            log.warning("the self-check's findings could not be stored", error=str(error))
+        await self._host.report(source, *found)
 
     async def _heartbeat_after(self, tasks: asyncio.TaskGroup, started: list[asyncio.Task[None]]) -> None:
         if started:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from bot.engine.codec import decode
+from bot.engine.codec import decode, read_record
 from bot.engine.loop import Loop
 from bot.engine.reports import Reports
 from bot.model import addresses, tags
@@ -78,22 +78,20 @@ class Bot:
         return [draft for brief in await self.store.find(tags.DRAFTS) for draft in decode(brief, Overview).drafts]
 
     async def requirement_of(self, card: CardRef) -> Overview | None:
-        link = await self.store.read(addresses.link(card.service, card.id))
-        kind, _, id = decode(link[1], Link).to.partition("/") if link else ("", "", "")
+        link = await read_record(self.store, addresses.link(card.service, card.id), Link) or Link()
+        kind, _, id = link.to.partition("/")
         found = await self.requirement(id) if kind == "requirement" else None
         return overview(found) if found else None
 
     async def requirement(self, id: str) -> Requirement | None:
-        found = await self.store.read(addresses.requirement(id))
-        return decode(found[1], Requirement) if found else None
+        return await read_record(self.store, addresses.requirement(id), Requirement)
 
     async def reply_ids(self, requirement: str) -> list[str]:
         lines = (decode(row, Line) for row in await self.store.rows(addresses.thread(requirement)))
         return list(dict.fromkeys(line.id for line in lines if line.id and line.author and line.text))
 
     async def schedule(self) -> Schedule:
-        found = await self.store.read(addresses.SCHEDULER)
-        return decode(found[1], Schedule) if found else Schedule()
+        return await read_record(self.store, addresses.SCHEDULER, Schedule) or Schedule()
 
     def cards(self, service: str) -> Cards:
         for adapter in self.adapters.values():

@@ -2,7 +2,8 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from bot.engine.transaction import RecordCache, Transaction
@@ -28,13 +29,13 @@ class _Submission:
 class Loop:
     def __init__(self, store: Store, settings: Callable[[], Settings], now: Callable[[], float]) -> None:
         self._store, self._settings, self._now = store, settings, now
-        self._records = RecordCache(store)
+        self._cache = RecordCache()
         self._waiting: list[_Submission] = []
         self._finished: list[tuple[str, str]] = []
         self._ready = asyncio.Event()
         self._lingering: asyncio.TimerHandle | None = None
         self.fences: dict[str, int] = {}
-        self.on_commit: list[Callable[[Batch], None]] = []
+        self._listeners: list[Callable[[Batch | None], None]] = []
         self.failure: Exception | None = None
         """Why the last commit failed, if it did."""
         self.busy_since: float | None = None
@@ -59,6 +60,19 @@ class Loop:
         self._finished.append(job)
         self._lingering = self._lingering or asyncio.get_running_loop().call_later(_LINGER, self._stop_lingering)
 
+    @contextmanager
+    def listening(self, listener: Callable[[Batch | None], None]) -> Iterator[None]:
+        """The listener gets each batch that this loop commits, and None when another process may have written."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    def tell_listeners(self, batch: Batch | None) -> None:
+        for listener in self._listeners:
+            listener(batch)
+
     async def run(self) -> None:
         while True:
             await self._ready.wait()
@@ -80,7 +94,7 @@ class Loop:
             await self._commit(submissions, finished)
             self.failure = None
         except Exception as error:
-            self._records.forget()
+            self._cache.clear()
             self._finished += finished
             self.failure = error
         self.busy_since = None
@@ -104,23 +118,22 @@ class Loop:
             batch.taken = [id for each in submissions for id in each.taken]
             batch.fences = dict(self.fences)
             if not any((batch.read, batch.seen, batch.rows, batch.rewritten, batch.jobs, batch.done, batch.taken)):
+                transaction.cache_records()
                 return
             try:
                 await self._store.commit(batch)
             except Conflict:
-                self._records.forget()
+                self._cache.clear()
                 if batch.taken and not set(batch.taken) <= {id for id, _ in await self._store.inbox(_MOST_AT_ONCE)}:
                     raise
                 await asyncio.sleep(random.uniform(0, attempt / 500))
                 continue
             except Exception:
-                self._tell_listeners(batch)  # it may have got through
+                self.tell_listeners(batch)  # it may have got through
                 raise
-            for record in batch.records:
-                self._records.put(record.key, record.version, record.body)
-            self.broken = {key: at for key, at in self.broken.items() if key not in transaction.recovered}
-            self.broken |= transaction.broken
-            self._tell_listeners(batch)
+            transaction.cache_records()
+            self.broken = transaction.broken
+            self.tell_listeners(batch)
             return
         raise Conflict("other machines keep getting there first")
 
@@ -135,14 +148,10 @@ class Loop:
                 fresh.update(filter(None, [submission.once]))
         # What people wrote comes first and in its order, so that an outcome which says "nothing was missed" is true.
         events.sort(key=lambda each: each[1].written_at or float("inf"))
-        transaction = Transaction(self._records, self._settings(), self._now(), self.broken)
+        transaction = Transaction(self._store, self._cache, self._settings(), self._now(), self.broken)
         for address, event in events:
             key = event.once
             if key not in seen and key not in fresh and await transaction.apply(address, event) and key:
                 fresh.add(key)
         transaction.batch.seen += fresh
         return transaction
-
-    def _tell_listeners(self, batch: Batch) -> None:
-        for listener in self.on_commit:
-            listener(batch)

@@ -83,7 +83,7 @@ class Outbox:
         """By the job's position."""
         self._more = asyncio.Event()
 
-    def wake(self, batch: Batch | None = None) -> None:
+    def wake(self, batch: Batch | None) -> None:
         if batch is None or any(runner == self._runner for runner, _ in batch.jobs):
             self._more.set()
 

@@ -16,6 +16,9 @@ log = structlog.get_logger()
 
 BySource = dict[str, list[Problem]]
 REPORTED = Note("problems", BySource)
+PROBE = "probe "
+"""Begins the source of each probe. The self-check clears these itself, since its rounds may be far apart."""
+_SILENT_AFTER = 300
 
 
 class Reports:
@@ -33,13 +36,17 @@ class Reports:
         if self._reported is None or self._is_behind or self._reported.get(source, []) != self._current[source]:
             await self.flush()
 
-    def begin_anew(self) -> None:
-        self._active.clear()
+    async def latest(self) -> BySource:
+        """What each source last reported, also before a restart."""
+        async with self._lock:
+            return await self._stored() | self._current
 
-    async def forget_silent(self) -> None:
-        """Clear the problems of sources that have said nothing since `begin_anew`: they no longer run here."""
-        for source in [source for source in self._reported or {} if source not in self._active]:
-            if not source.startswith("probe "):
+    async def clear_silent_sources(self) -> None:
+        """A source that reports nothing for some minutes after a start no longer runs on this machine."""
+        self._active.clear()
+        await asyncio.sleep(_SILENT_AFTER)
+        for source in (self._reported or {}).keys() - self._active:
+            if not source.startswith(PROBE):
                 await self.report(source, [])
 
     async def flush(self) -> None:
@@ -51,14 +58,18 @@ class Reports:
                 self._is_behind = True
                 log.warning("a problem could not be stored yet", error=str(error))
 
+    async def _stored(self) -> BySource:
+        if self._reported is None:
+            self._reported = await REPORTED.get(self._host.store, self._host.settings.machine) or {}
+        return self._reported
+
     async def _submit_changes(self) -> None:
         host, machine = self._host, self._host.settings.machine
-        if self._reported is None:
-            self._reported = await REPORTED.get(host.store, machine) or {}
-        current = {source: problems for source, problems in (self._reported | self._current).items() if problems}
-        if current == self._reported:
+        reported = await self._stored()
+        current = {source: problems for source, problems in (reported | self._current).items() if problems}
+        if current == reported:
             return
-        before, after = _merged(self._reported), _merged(current)
+        before, after = _merged(reported), _merged(current)
         events: list[Event] = [
             ProblemSeen(problem=new, machine=machine) for key, new in after.items() if before.get(key) != new
         ]
@@ -66,9 +77,7 @@ class Reports:
             ProblemGone(kind=kind, subject=subject, machine=machine) for kind, subject in before.keys() - after.keys()
         ]
         # Both old and new are stored until the events are in, so that after a crash each can still be cleared.
-        both = {
-            source: [*self._reported.get(source, []), *current.get(source, [])] for source in self._reported | current
-        }
+        both = {source: [*reported.get(source, []), *current.get(source, [])] for source in reported | current}
         await REPORTED.set(host.store, {key: list(map(_without_content, each)) for key, each in both.items()}, machine)
         await host.submit(*events)
         await REPORTED.set(host.store, current, machine)
@@ -87,4 +96,4 @@ def _merged(by_source: BySource) -> dict[tuple[ProblemKind, str], Problem]:
 
 def _without_content(problem: Problem) -> Problem:
     """A copy that equals no real report, so the first report after a crash is sent whatever it says."""
-    return Problem(problem.kind, problem.subject, "")
+    return msgspec.structs.replace(problem, content="")

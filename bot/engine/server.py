@@ -1,8 +1,7 @@
 """Everything that runs while one machine serves."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
@@ -11,23 +10,20 @@ from bot.engine import housekeeping, leases
 from bot.engine.codec import from_inbox
 from bot.engine.health import SelfCheck
 from bot.engine.host import Bot
-from bot.engine.housekeeping import prune_hourly
 from bot.engine.leases import Lease
 from bot.engine.outbox import Outbox
 from bot.engine.store_alert import StoreAlert
 from bot.engine.timers import Timers
-from bot.engine.transaction import LEADER
 from bot.model import addresses
 from bot.model.events import Tick
 from bot.model.schedule import MachineUp
 from bot.ports.errors import Refused, words_of
-from bot.ports.store import Batch
+from bot.ports.store import LEADER
 from bot.support.backoff import Backoff
 
 log = structlog.get_logger()
 
 _INBOX_AT_ONCE = 100
-_SILENT_AFTER = 300
 _STEADY_AFTER = 60
 
 
@@ -36,7 +32,6 @@ class Server:
         self._bot, self._id = bot, machine_id
         self._own = Lease(bot, leases.of_machine(bot.settings.machine), machine_id)
         self._lead = Lease(bot, LEADER, machine_id)
-        self._wakers: list[Callable[[], None]] = []
         self._inbox_changed = asyncio.Event()
         self.ready = asyncio.Event()
 
@@ -55,7 +50,11 @@ class Server:
                 # Until the scheduler knows this machine's agents, it would hold every turn.
                 await self.ready.wait()
                 tasks.create_task(self._lead_when_possible())
-                for work in (SelfCheck(bot).run, self._watch_store, lambda: prune_hourly(bot)):
+                for work in (
+                    SelfCheck(bot, bot.reports).run,
+                    self._watch_store,
+                    lambda: housekeeping.prune_hourly(bot),
+                ):
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.listen))
@@ -102,16 +101,16 @@ class Server:
         await _supervised(self.announce)
         self.ready.set()
         outbox = Outbox(self._bot, self._id, partial(self._own.acting, self._own.number))
-        with self._waking(outbox.wake):
+        with self._bot.loop.listening(outbox.wake):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(_supervised(partial(leases.stay_registered, self._bot, self._id, self.announce)))
                 tasks.create_task(outbox.run())
-                tasks.create_task(self._forget_silent_sources())
+                tasks.create_task(self._bot.reports.clear_silent_sources())
 
     async def _serve_as_leader(self) -> None:
         bot = self._bot
         outbox, timers = Outbox(bot, LEADER, partial(self._lead.acting, self._lead.number)), Timers(bot)
-        with self._waking(outbox.wake), self._waking(timers.wake):
+        with bot.loop.listening(outbox.wake), bot.loop.listening(timers.wake):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(outbox.run())
                 for work in (timers.run, self._read_inbox, partial(leases.report_dead_machines, bot)):
@@ -119,24 +118,10 @@ class Server:
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.poll))
 
-    @contextmanager
-    def _waking(self, wake: Callable[[Batch | None], None]) -> Iterator[None]:
-        def from_elsewhere() -> None:
-            wake(None)
-
-        self._bot.loop.on_commit.append(wake)
-        self._wakers.append(from_elsewhere)
-        try:
-            yield
-        finally:
-            self._bot.loop.on_commit.remove(wake)
-            self._wakers.remove(from_elsewhere)
-
     async def _watch_store(self) -> None:
         while True:
             self._inbox_changed.set()
-            for wake in self._wakers:
-                wake()
+            self._bot.loop.tell_listeners(None)
             await self._bot.store.changed()
 
     async def _read_inbox(self) -> None:
@@ -145,11 +130,6 @@ class Server:
             while entries := await self._bot.store.inbox(_INBOX_AT_ONCE):
                 await self._bot.loop.submit([from_inbox(data) for _, data in entries], taken=[id for id, _ in entries])
             await self._inbox_changed.wait()
-
-    async def _forget_silent_sources(self) -> None:
-        self._bot.reports.begin_anew()
-        await asyncio.sleep(_SILENT_AFTER)
-        await self._bot.reports.forget_silent()
 
 
 async def _supervised(work: Callable[[], Awaitable[None]]) -> None:

@@ -21,7 +21,7 @@ class Timers:
         self._ticked: dict[tuple[str, float], tuple[float, Backoff]] = {}
         """When to try again each deadline that its Tick did not move, as happens when a rule raises."""
 
-    def wake(self, batch: Batch | None = None) -> None:
+    def wake(self, batch: Batch | None) -> None:
         if batch is None or any(record.due is not None and record.due < self._next for record in batch.records):
             self._changed.set()
 

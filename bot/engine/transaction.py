@@ -20,7 +20,7 @@ from bot.model.events import Event, Tick
 from bot.model.notice import Notice
 from bot.model.problem import Problem, ProblemGone, ProblemSeen
 from bot.model.settings import Settings
-from bot.ports.store import Batch, Record, Store
+from bot.ports.store import LEADER, Batch, Record, Store
 from bot.rules import dispatch
 from bot.rules.change import Change
 from bot.support.rendering import freeze
@@ -29,40 +29,13 @@ from bot.support.secrets import mask
 S = TypeVar("S", bound=msgspec.Struct)
 log = structlog.get_logger()
 
-LEADER = "leader"
 SET_ASIDE = "set-aside"
 _OUTSIDE_TEXT = {"text", "title", "log_tail", "earlier", "discussion", "messages", "jobs", "event"}
 """The fields of events that hold what people or their programs wrote, directly or further in."""
-_CACHED_RECORDS = 2048
-_DECODED_RECORDS = 128
+_CACHED_RECORDS = 256
 _MOST_FOLLOW_UPS = 100_000
 _PROBLEM_LASTS = 5 * MINUTE
 """A problem that cleared with its record's very next event would be gone before anyone had been told."""
-
-
-class RecordCache:
-    """The store's records behind a cache. A stale entry does no harm, since a commit compares versions."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self._cache: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
-        self.decoded: dict[str, _Loaded] = {}
-        """The records of the latest transactions, which the next may take over instead of decoding them again."""
-
-    async def get(self, address: str) -> tuple[int, bytes]:
-        found = self._cache.get(address) or await self.store.read(address) or (0, b"")
-        self.put(address, *found)
-        return found
-
-    def put(self, address: str, version: int, body: bytes) -> None:
-        self._cache[address] = version, body
-        self._cache.move_to_end(address)
-        if len(self._cache) > _CACHED_RECORDS:
-            self._cache.popitem(last=False)
-
-    def forget(self) -> None:
-        self._cache.clear()
-        self.decoded.clear()
 
 
 @dataclass(slots=True)
@@ -71,17 +44,24 @@ class _Loaded:
     body: bytes
     """As of the last event that applied whole."""
     state: Any = None
+    """Decoded from the body when a rule first needs it."""
     to_write: Record | None = None
 
 
+RecordCache = OrderedDict[str, _Loaded]
+"""The records that were used last. A stale one does no harm, since a commit compares versions."""
+
+
 class Transaction:
-    def __init__(self, records: RecordCache, settings: Settings, now: float, broken: dict[str, float]) -> None:
-        self._records, self._settings, self._now = records, settings, now
+    def __init__(
+        self, store: Store, cache: RecordCache, settings: Settings, now: float, broken: dict[str, float]
+    ) -> None:
+        self._store, self._cache, self._settings, self._now = store, cache, settings, now
+        self._freeze = partial(freeze, settings)
         self._loaded: dict[str, _Loaded] = {}
         self.batch = Batch(now=now)
         self.broken = dict(broken)
         """The records whose rules have raised, and when."""
-        self.recovered: set[str] = set()
 
     async def apply(self, address: str, event: Event) -> bool:
         """With all that it sends on. If a rule raises, none of that happens and the event is set aside.
@@ -114,7 +94,6 @@ class Transaction:
         self.batch.rows += rows
         for recovered in [key for key in touched if self.broken.get(key, self._now) + _PROBLEM_LASTS < self._now]:
             self.broken.pop(recovered, None)
-            self.recovered.add(recovered)
             await self.apply(
                 addresses.SCHEDULER, ProblemGone(kind="rule", subject=recovered, machine="", source="work")
             )
@@ -122,14 +101,19 @@ class Transaction:
 
     def finish(self) -> Batch:
         for address, record in self._loaded.items():
-            if record.to_write or self._records.store.shared:
+            if record.to_write or self._store.shared:
                 self.batch.read[address] = record.version
             if record.to_write:
                 self.batch.records.append(record.to_write)
-        # Not a changed one, which may now share a list or a struct with another record.
-        kept = [*self._records.decoded.items(), *(each for each in self._loaded.items() if not each[1].to_write)]
-        self._records.decoded = dict(kept[-_DECODED_RECORDS:])
         return self.batch
+
+    def cache_records(self) -> None:
+        """Call it once the batch is committed."""
+        for address, record in self._loaded.items():
+            # A changed state is not kept, since it may now share a list or a struct with another record.
+            self._cache[address] = _Loaded(record.version + 1, record.body) if record.to_write else record
+        while len(self._cache) > _CACHED_RECORDS:
+            self._cache.popitem(last=False)
 
     def _keep(self, touched: dict[str, _Loaded], ticked: str) -> None:
         """A Tick writes even an unchanged record, since its deadline may be what has changed."""
@@ -145,32 +129,28 @@ class Transaction:
             return row if after == decode(row, shape) else encode(after)
 
         earlier = {number: row for each, number, row in self.batch.rewritten if each == name}
-        for number, stored in enumerate(await self._records.store.rows(name)):
+        for number, stored in enumerate(await self._store.rows(name)):
             if (new := edited(row := earlier.get(number, stored))) != row:
                 self.batch.rewritten.append((name, number, new))
         self.batch.rows = [(each, edited(row) if each == name else row) for each, row in self.batch.rows]
 
     async def _load(self, address: str) -> _Loaded:
         if address not in self._loaded:
-            version, body = await self._records.get(address)
-            last = self._records.decoded.pop(address, None)
-            self._loaded[address] = _Loaded(version, body, last.state if last and last.body == body else None)
+            cached = self._cache.pop(address, None)
+            self._loaded[address] = cached or _Loaded(*await self._store.read(address) or (0, b""))
         return self._loaded[address]
 
     def _run_rules(self, address: str, record: _Loaded, event: Event) -> Change:
         if isinstance(event, Unreadable):
             raise ValueError(event.error)
-        change = Change(address, self._now, self._settings, partial(freeze, self._settings))
-        record.state = dispatch.apply(self._state(address, record), event, change)
-        return change
-
-    def _state(self, address: str, record: _Loaded) -> Any:
         if record.state is None and record.body:
             record.state = decode(record.body, dispatch.kind_of(address).state)
-        return record.state
+        change = Change(address, self._now, self._settings, self._freeze)
+        record.state = dispatch.apply(record.state, event, change)
+        return change
 
     def _job(self, source: str, effect: Effect) -> tuple[str, bytes]:
-        effect = with_messages(effect, partial(freeze, self._settings))
+        effect = with_messages(effect, self._freeze)
         job = Job(secrets.token_hex(12), source, self._now, msgspec.Raw(encode(effect)))
         return effect.machine or LEADER, encode(job)
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 """Of stored data. A store with a newer one is refused untouched; for older ones, see bot/upgrades."""
+LEADER = "leader"
+"""The lease of the machine that leads, and the runner of the jobs that it carries out."""
 BLOB_SECONDS = 90 * 24 * 3600
 NOT_EMPTY = "the store already holds data, and an import would mix the two; import into a new data_dir or Redis prefix"
 

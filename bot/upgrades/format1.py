@@ -45,7 +45,7 @@ _ABOUT = {
 }
 _RECENT = r"(slack/directs|feishu/directs|feishu/threads)"
 _NOTE_KEYS = {
-    r"(health|problems):(.*)": r"\1/\2",
+    r"problems:(.*)": r"problems/\1",
     r"web (session|link) (.*)": r"web/\1/\2",
     r"tracker:([^:]*):card:(?!.*:text:\d+$)(.*)": r"tracker/card/\1/\2",
     r"notifiers:(sent|pace):(.*)": r"notifiers/\1/\2",
@@ -237,7 +237,7 @@ def _scheduler(schedule: Json) -> None:
 
 
 def _note(note: StoredNote) -> Entry | None:
-    if note.key.startswith(("web port ", "slack/gap")):
+    if note.key.startswith(("web port ", "slack/gap", "health:")):
         return None
     if note.key.startswith("web "):
         note.value = _changed(note.value, partial(_rename, seal="token_hash"))

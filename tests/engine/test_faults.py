@@ -10,12 +10,12 @@ import structlog
 
 from bot.engine import housekeeping
 from bot.engine.codec import to_inbox
-from bot.engine.transaction import LEADER, SET_ASIDE
+from bot.engine.transaction import SET_ASIDE
 from bot.model import addresses
 from bot.model.durations import DAY, HOUR, MINUTE
 from bot.model.outcomes import TurnFound
 from bot.model.schedule import MachineDown
-from bot.ports.store import Batch, Record, StoreError
+from bot.ports.store import LEADER, Batch, Record, StoreError
 from bot.rules import dispatch
 from bot.support import layout
 from tests.stories.story import Story

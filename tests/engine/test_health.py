@@ -7,6 +7,7 @@ from aiohttp.test_utils import RawTestServer
 from pydantic import ValidationError
 
 from bot.engine.health import SelfCheck, own_probes, run_probe
+from bot.engine.reports import Reports
 from bot.model.problem import ALL_TURNS, Problem
 from bot.model.settings import Health
 from bot.ports.plugin import Adapter, Probe
@@ -28,8 +29,14 @@ class Probed(Adapter):
 @asynccontextmanager
 async def checking(host):
     """Yields a function that lets the next round begin."""
-    rounds = asyncio.Semaphore(0)
-    task = asyncio.create_task(SelfCheck(host, lambda seconds: rounds.acquire()).run())
+    rounds, reports = asyncio.Semaphore(0), Reports(host)
+
+    async def report(source, *problems):
+        await reports.report(source, problems)
+        host.problems[source] = list(problems)
+
+    host.report = report
+    task = asyncio.create_task(SelfCheck(host, reports, lambda seconds: rounds.acquire()).run())
     try:
         yield rounds.release
     finally:

@@ -81,7 +81,7 @@ def test_rows_are_rewritten_whether_they_are_stored_or_in_the_same_commit(story,
     log = addresses.thread("R9")
 
     def commit(*steps):
-        transaction = Transaction(RecordCache(story.store), story.bot.settings, story.now(), {})
+        transaction = Transaction(story.store, RecordCache(), story.bot.settings, story.now(), {})
         for step in steps:
             with monkeypatch.context() as patch:
                 patch.setattr(dispatch, "apply", lambda state, event, change, step=step: step(change))
