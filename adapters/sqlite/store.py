@@ -19,7 +19,7 @@ from bot.ports.store import BLOB_SECONDS, FORMAT, Batch, Conversion, Store, Stor
 if TYPE_CHECKING:
     from bot.model.dump import Entry
 
-_LOOK_EVERY = 0.1
+_POLL_SECONDS = 0.1
 _PRUNE_AT_ONCE = 1000
 _SHORT_LIST = 300
 _LISTED = "tags CROSS JOIN records USING (key) WHERE tag = ?"
@@ -38,7 +38,7 @@ class SqliteStore:
         self._path, self._damage = path, ""
         self._db = connect(path)
         self.format = format_of(self._db)
-        self._others_wrote = self._one("PRAGMA data_version")
+        self._data_version = self._one("PRAGMA data_version")
 
     async def read(self, key: str) -> tuple[int, bytes] | None:
         return next(iter(self._all("SELECT version, body FROM records WHERE key = ?", key)), None)
@@ -54,7 +54,7 @@ class SqliteStore:
         with self._transaction():
             self._db.execute("INSERT INTO inbox (body) VALUES (?)", (event,))
         # SQLite counts only other connections' writes, and this process may be the one that serves.
-        self._others_wrote = None
+        self._data_version = None
 
     async def inbox(self, limit: int) -> list[tuple[str, bytes]]:
         return self._all("SELECT CAST(id AS TEXT), body FROM inbox ORDER BY id LIMIT ?", limit)
@@ -67,9 +67,9 @@ class SqliteStore:
         )
 
     async def changed(self) -> None:
-        while (version := self._one("PRAGMA data_version")) == self._others_wrote:
-            await asyncio.sleep(_LOOK_EVERY)
-        self._others_wrote = version
+        while (version := self._one("PRAGMA data_version")) == self._data_version:
+            await asyncio.sleep(_POLL_SECONDS)
+        self._data_version = version
 
     async def due(self, limit: int) -> list[tuple[str, float]]:
         return self._all("SELECT key, due FROM records WHERE due IS NOT NULL ORDER BY due, key LIMIT ?", limit)

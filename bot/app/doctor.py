@@ -19,6 +19,7 @@ from bot.model.problem import NOTICES, Problem
 from bot.model.settings import Settings
 from bot.ports.errors import Refused
 from bot.ports.plugin import Finding, Manifest, Probe
+from bot.ports.store import StoreError
 from bot.rules import notices
 from bot.support import sandbox, secrets
 from bot.support.rendering import render
@@ -119,8 +120,8 @@ async def _store(bot: ReadOnlyBot) -> Finding:
     existing = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
     try:
         await bot.read_real_store()
-    except Mistake as mistake:
-        return Finding("store", False, str(mistake))
+    except (Mistake, StoreError) as error:
+        return Finding("store", False, str(error))
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         return Finding("store", False, f"{existing} is no folder that this user may write in", "change data_dir")
     return Finding("store", True, f"{bot.settings.store.partition(':')[0]}, with the data folder {folder}")

@@ -27,7 +27,7 @@ def default_name(data_dir: Path) -> str:
 
 
 def identify(data_dir: Path) -> str:
-    """The id that tells a restart of this machine from a namesake."""
+    """This machine's id, which tells its own restart from another machine with the same name."""
     if not (stored := _stored(data_dir)):
         stored = {"id": secrets.token_hex(8), "name": socket.gethostname()}
         with _writing(data_dir):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -16,6 +18,8 @@ from bot.support import secrets
 
 if TYPE_CHECKING:
     from bot.model.settings import Settings
+
+_CLOSE_WITHIN = 2
 
 
 @cache
@@ -51,6 +55,12 @@ def missing_secrets(manifest: Manifest) -> list[str]:
 def build(manifest: Manifest, host: Host) -> Adapter:
     adapter: Adapter = resolve_name(manifest.factory)(host)
     return adapter
+
+
+async def close(opened: Adapter | Store) -> None:
+    """One that fails or hangs must not keep the command from ending."""
+    with suppress(Exception):
+        await asyncio.wait_for(opened.close(), _CLOSE_WITHIN)
 
 
 async def open_store(url: str, data_dir: Path) -> Store:

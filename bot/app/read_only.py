@@ -1,23 +1,19 @@
 """A bot for `doctor` and `configure`: it does not serve, and leaves the store and the data folder as they are."""
 
-import asyncio
 import copy
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, cast
 
 from bot.app import plugins
-from bot.app.errors import Mistake
 from bot.engine.host import Bot
 from bot.model.events import Event
 from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.plugin import Manifest
 from bot.ports.store import FORMAT, Store, StoreError
-
-_CLOSE_WITHIN = 2
 
 
 class _ReadOnlyStore:
@@ -46,17 +42,14 @@ class ReadOnlyBot(Bot):
         self.adapters[manifest.name] = plugins.build(manifest, host)
 
     async def read_real_store(self) -> None:
-        """In place of the empty one. Raises Mistake if it cannot be opened, is damaged or has lost its data."""
+        """In place of the empty one. Raises Mistake or StoreError if it cannot be opened, is damaged or was emptied."""
         data_dir = self.settings.data_dir
         # Opening would create an embedded store that is not there yet.
         exists = any(data_dir.glob("store/*.db" if self.settings.store == "sqlite" else "store"))
         store = await plugins.open_store(self.settings.store, data_dir if exists else self._scratch)
         self._stores.append(store)
-        try:
-            if fault := await store.fault(thorough=True):
-                raise Mistake(fault)
-        except StoreError as error:
-            raise Mistake(str(error)) from None
+        if fault := await store.fault(thorough=True):
+            raise StoreError(fault)
         if store.format == FORMAT:  # an older one is upgraded by the next command that uses it
             self.store = cast(Store, _ReadOnlyStore(store))
 
@@ -66,9 +59,10 @@ class ReadOnlyBot(Bot):
     async def report(self, source: str, *problems: Problem) -> None: ...
 
     async def close(self) -> None:
-        for close in (*(each.close for each in self.adapters.values()), *(each.close for each in self._stores)):
-            with suppress(Exception):
-                await asyncio.wait_for(close(), _CLOSE_WITHIN)
+        for adapter in self.adapters.values():
+            await plugins.close(adapter)
+        for store in self._stores:
+            await plugins.close(store)
 
 
 @asynccontextmanager

@@ -19,8 +19,7 @@ from bot.engine.host import Bot
 from bot.engine.server import Server
 from bot.model.problem import Problem
 from bot.model.settings import Settings
-from bot.ports.errors import Refused
-from bot.ports.plugin import Adapter, Manifest
+from bot.ports.plugin import Manifest
 from bot.support import rendering
 from bot.text.replies import read_reply
 from bot.text.search import query_terms
@@ -28,7 +27,6 @@ from bot.text.search import query_terms
 log = structlog.get_logger()
 
 _WATCH_EVERY = 0.25
-_CLOSE_WITHIN = 2
 _M_ARENA_MAX = -8
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 """Well above what one commit has in flight, nearly all of which dies without the collector."""
@@ -42,13 +40,10 @@ async def assembled(settings: Settings, manifests: list[Manifest], *, to_serve: 
     async with AsyncExitStack() as stack:
         bot = Bot(settings, await stores.open_store(settings, to_serve=to_serve))
         stack.push_async_callback(bot.store.close)
-        try:
-            for manifest in manifests:
-                adapter = bot.adapters[manifest.name] = plugins.build(manifest, bot)
-                stack.push_async_callback(_close, adapter)
-            yield bot
-        except Refused as refusal:
-            raise Mistake(str(refusal)) from None
+        for manifest in manifests:
+            adapter = bot.adapters[manifest.name] = plugins.build(manifest, bot)
+            stack.push_async_callback(plugins.close, adapter)
+        yield bot
 
 
 @asynccontextmanager
@@ -70,17 +65,14 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
             _warm_up(settings)
             gc.freeze()  # what start-up made lives for good, and need not be walked at each collection
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    running = [tasks.create_task(server.run())]
-                    await server.ready.wait()
-                    running.append(tasks.create_task(_follow_settings(bot, server)))
-                    log.info("serving", machine=settings.machine, adapters=" ".join(bot.adapters))
-                    yield bot
-                    for task in running:
-                        task.cancel()
-            except* Mistake as mistakes:
-                raise mistakes.exceptions[0] from None
+            async with asyncio.TaskGroup() as tasks:
+                running = [tasks.create_task(server.run())]
+                await server.ready.wait()
+                running.append(tasks.create_task(_follow_settings(bot, server)))
+                log.info("serving", machine=settings.machine, adapters=" ".join(bot.adapters))
+                yield bot
+                for task in running:
+                    task.cancel()
 
 
 def _share_one_heap() -> None:
@@ -152,8 +144,3 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
         status = path.stat()
         return status.st_mtime_ns, status.st_size, status.st_ino
     return None
-
-
-async def _close(adapter: Adapter) -> None:
-    with suppress(Exception):
-        await asyncio.wait_for(adapter.close(), _CLOSE_WITHIN)

@@ -10,7 +10,7 @@ from bot.app import export_file, machine, plugins
 from bot.app.errors import Mistake
 from bot.model.dump import Entry
 from bot.model.settings import Settings
-from bot.ports.store import FORMAT, LEADER, StoreError
+from bot.ports.store import FORMAT, LEADER
 from bot.upgrades import Converter
 
 _PROGRESS_EVERY = 5
@@ -32,8 +32,6 @@ async def upgrade(settings: Settings, *, stops_others: bool) -> None:
                 f"the store has format {store.format}, and another reqbot is still using it; restart `reqbot serve`"
                 " with this release, which upgrades it"
             ) from None
-        except StoreError as error:
-            raise Mistake(str(error)) from None
         finally:
             await store.close()
 

@@ -5,33 +5,29 @@ import click
 from bot.app import acts, hardening, queries
 from bot.app.errors import Mistake
 from bot.app.settings import load
-from bot.cli import session
 from bot.cli.common import config_path, json_option, opened_store, print_json, say, synchronous
 from bot.cli.printing import plain
+from bot.cli.session import open_session
 from bot.model.alerts import Acknowledge, Silence, TestAlert
 from bot.model.durations import parse_duration
-from bot.model.events import Event
 from bot.rules.alerts import open_alerts
 from bot.rules.alerts.commands import matching
 
 
 @click.group(invoke_without_command=True)
 @json_option
-@click.option("--test", "wants_test", is_flag=True, hidden=True)
 @click.pass_context
-def alerts(ctx: click.Context, as_json: bool, wants_test: bool) -> None:
+def alerts(ctx: click.Context, as_json: bool) -> None:
     """List the open alerts."""
-    if wants_test:
-        ctx.invoke(test)
-    elif not ctx.invoked_subcommand:
-        _list(as_json=as_json)
+    if not ctx.invoked_subcommand:
+        _list(as_json)
 
 
 @alerts.command()
 @click.argument("which", default="")
 def ack(which: str) -> None:
     """Acknowledge an alert by its id or subject, or all of them, so that it is not escalated."""
-    _send(event=Acknowledge(by=acts.operator(), which=which), which=which, done="Acknowledged.")
+    _send(Acknowledge(by=acts.operator(), which=which), "Acknowledged.")
 
 
 @alerts.command()
@@ -43,15 +39,13 @@ def silence(duration: str, which: str) -> None:
         seconds = parse_duration(duration)
     except ValueError:
         raise Mistake(f"{duration!r} is not a duration; write for example: reqbot alerts silence 2h") from None
-    _send(
-        event=Silence(by=acts.operator(), which=which, seconds=seconds), which=which, done=f"Silenced for {duration}."
-    )
+    _send(Silence(by=acts.operator(), which=which, seconds=seconds), f"Silenced for {duration}.")
 
 
 @alerts.command()
 def test() -> None:
     """Send a test alert through every destination."""
-    _send(event=TestAlert(by=acts.operator()), which=None, done="A test alert is on its way to every destination.")
+    _send(TestAlert(by=acts.operator()), "A test alert is on its way to every destination.")
 
 
 @synchronous
@@ -66,10 +60,10 @@ async def _list(as_json: bool) -> None:
 
 
 @synchronous
-async def _send(event: Event, which: str | None, done: str) -> None:
+async def _send(event: Acknowledge | Silence | TestAlert, done: str) -> None:
     hardening.refuse_agents()
-    async with session.opened(load(config_path()), may_serve=False) as connection:
-        if which is not None and not matching(await queries.alerts(connection.store), which):
+    async with open_session(load(config_path()), may_serve=False) as session:
+        if not isinstance(event, TestAlert) and not matching(await queries.alerts(session.store), event.which):
             raise Mistake("no such alert is open; `reqbot alerts` lists them")
-        if await connection.send(event):
+        if await session.send(event):
             say(done)

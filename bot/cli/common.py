@@ -12,6 +12,7 @@ import msgspec
 
 from bot.app import config_file, queries, stores
 from bot.app.errors import Mistake
+from bot.ports.errors import Refused
 from bot.ports.store import Store, StoreError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,26 +26,23 @@ def config_path() -> Path:
 
 
 def synchronous(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
+    """Lets click call an async command, and turns the errors that its user can fix into a Mistake."""
+
     @wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(*arguments: Any, **options: Any) -> None:
         try:
-            asyncio.run(_unwrapped(command(**arguments)))
-        except StoreError as error:
-            raise Mistake(str(error)) from None
+            asyncio.run(command(*arguments, **options))
         except KeyboardInterrupt:
             raise click.exceptions.Exit(INTERRUPTED) from None
+        except Exception as error:
+            # A command that runs the loop does so in task groups, which wrap whatever is raised.
+            while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+                error = error.exceptions[0]
+            if isinstance(error, StoreError | Refused):
+                raise Mistake(str(error)) from None
+            raise error from error.__cause__
 
     return run
-
-
-async def _unwrapped(work: Coroutine[Any, Any, None]) -> None:
-    """A command that runs the loop does so in a task group, which wraps whatever the command raises."""
-    try:
-        await work
-    except ExceptionGroup as group:
-        if len(group.exceptions) > 1:
-            raise
-        raise group.exceptions[0] from None
 
 
 def id_argument(required: bool = True) -> Callable[[F], F]:

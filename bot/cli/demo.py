@@ -15,7 +15,7 @@ from bot.app.errors import Mistake
 from bot.cli.common import INTERRUPTED, say, synchronous
 from bot.cli.following import Follower, Keyboard, is_at_rest
 from bot.cli.printing import plain, unmarked
-from bot.cli.session import LOOK_EVERY, Session, log_only_faults
+from bot.cli.session import POLL_SECONDS, Session, log_only_faults
 from bot.model.cards import LOCAL, Person, message
 from bot.model.requirement import Requirement
 from bot.model.settings import Language, Settings
@@ -147,14 +147,14 @@ class _Demo:
             return
         r = [await self._open(story, _COLLEAGUE) for story in ("coupons", "history", "typo")][-1].r
         while not r.ask:
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_SECONDS)
             r = await queries.requirement(self._bot.store, r.id)
         await self._session.send(acts.reply(r, _COLLEAGUE, self._text("reply.yes"), r.ask.serial, time.time()))
 
     async def _show_failed_walkthrough(self, id: str) -> None:
         """The thread says nothing of a failure that the agent mends, so the demo does."""
         while not (replays := failed((await queries.requirement(self._bot.store, id)).delivery.replays)):
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_SECONDS)
         self._narrate("failed", number=replays[0].walkthrough.criterion)
         say(f"{replays[0].failure.error if replays[0].failure else ''}\n", fg="red")
 
@@ -179,7 +179,7 @@ class _Demo:
             while not (news := self._environment.alerts()[told:]):
                 if time.monotonic() > deadline:
                     raise Mistake("the demo's alert did not arrive; run it with REQBOT_DEBUG=1 to see why")
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(POLL_SECONDS)
             say(news[0] + "\n")
 
     async def _wait_to_leave(self) -> None:
@@ -189,7 +189,7 @@ class _Demo:
         say(self._text("leave"), dim=True)
         with suppress(EOFError):
             while self._requester.poll() is None:
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(POLL_SECONDS)
 
     def _narrate(self, key: str, **values: Any) -> None:
         title, _, rest = self._text(key, **values).partition("\n")

@@ -13,7 +13,7 @@ from bot.app import acts, queries
 from bot.app.errors import Mistake
 from bot.cli.common import say
 from bot.cli.printing import answer, plain, print_line
-from bot.cli.session import LOOK_EVERY, Session
+from bot.cli.session import POLL_SECONDS, Session
 from bot.model.cards import message
 from bot.model.commands import COMMANDS
 from bot.model.limits import REPLY_CHARACTERS
@@ -64,10 +64,10 @@ class Keyboard:
 
 
 class Follower:
-    def __init__(self, connection: Session, r: Requirement) -> None:
+    def __init__(self, session: Session, r: Requirement) -> None:
         """It starts from now. `r` is always the requirement as the user last saw it."""
         self.r, self.refused = r, False
-        self._connection, self._shown = connection, r.thread.lines
+        self.session, self._shown = session, r.thread.lines
         self._own: set[str] = set()
         self._problems: set[tuple[str, str]] = set()
         self._status, self._status_at = "", 0.0
@@ -76,7 +76,7 @@ class Follower:
 
     async def go_back_to_the_ask(self) -> None:
         """Have the open ask printed again, or else the bot's last words."""
-        thread = await queries.thread(self._connection.store, self.r.id)
+        thread = await queries.thread(self.session.store, self.r.id)
         last = max((number for number, line in enumerate(thread) if line.message), default=len(thread))
         self._shown = self.r.ask.line if self.r.ask and self.r.ask.body else last
 
@@ -85,14 +85,14 @@ class Follower:
 
     async def reply(self, text: str) -> bool:
         """Whether it has been applied."""
-        connection, r, command = self._connection, self.r, read_command(text)
+        session, r, command = self.session, self.r, read_command(text)
         if command and COMMANDS[command.name].read_only:
-            say(await answer(connection.settings, connection.store, command.name, command.target or r.id) + "\n")
+            say(await answer(session.settings, session.store, command.name, command.target or r.id) + "\n")
             return True
         said = acts.reply(r, acts.operator(), text, r.serial if r.ask else 0, time.time())
         self._own.add(said.id)
         self.refused = False
-        return await connection.send(said)
+        return await session.send(said)
 
     async def print_answer(self) -> None:
         """What the bot says at once, without waiting for any agent."""
@@ -100,7 +100,7 @@ class Follower:
         while (r := await self._print_news()) and time.monotonic() < deadline:
             if not _owes_an_answer(r) and (not r.approvals.consents or r.conversation.is_busy):
                 return
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def follow(self, keyboard: Keyboard | None, until: tuple[str, ...] = ("acceptance", "answered")) -> None:
         """Until it is over, or at rest in one of these phases, or at rest with no reply to come.
@@ -115,7 +115,7 @@ class Follower:
             is_done = r.finished or is_there or _waits_for_others(r)
             if rests and (is_done or not keyboard):
                 return
-            if not await self._connection.is_served():
+            if not await self.session.is_served():
                 raise Mistake(f"the bot has stopped; start it again, or carry on with `reqbot reply {r.id}`")
             if not self._is_stuck(r):
                 free_at = time.monotonic()
@@ -124,7 +124,7 @@ class Follower:
             if keyboard and rests and not self._invited:
                 keyboard.invite(r)
                 self._invited = True
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_SECONDS)
             try:
                 text = keyboard.poll(r) if keyboard and (rests or keyboard.is_terminal) else None
             except EOFError:
@@ -138,8 +138,8 @@ class Follower:
 
     async def _has_busy_parts(self, r: Requirement) -> bool:
         """Leaving would stop them, if this process runs the loop."""
-        for part in r.relations.parts if r.phase == "parts" and self._connection.submit else []:
-            if not part.id or not is_at_rest(await queries.requirement(self._connection.store, part.id)):
+        for part in r.relations.parts if r.phase == "parts" and self.session.submit else []:
+            if not part.id or not is_at_rest(await queries.requirement(self.session.store, part.id)):
                 return True
         return False
 
@@ -147,7 +147,7 @@ class Follower:
         """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
         hold = r.placement.hold
         is_fault = bool(hold and hold.reason in ("unhealthy", "login", "maintenance", "machine"))
-        return (is_fault or self._cannot_start) and bool(self._connection.submit) and not os.isatty(0)
+        return (is_fault or self._cannot_start) and bool(self.session.submit) and not os.isatty(0)
 
     async def _send_typed(self, text: str, keyboard: Keyboard) -> None:
         self._invited = False
@@ -162,7 +162,7 @@ class Follower:
             say(f"Error: {mistake}", err=True)
 
     async def _print_news(self) -> Requirement:
-        settings, store = self._connection.settings, self._connection.store
+        settings, store = self.session.settings, self.session.store
         r = self.r = await queries.requirement(store, self.r.id)
         for line in (await queries.thread(store, r.id, self._shown))[: r.thread.lines - self._shown]:
             if line.id not in self._own:
@@ -176,7 +176,7 @@ class Follower:
         return r
 
     def _print_status(self, r: Requirement) -> None:
-        settings, now = self._connection.settings, time.time()
+        settings, now = self.session.settings, time.time()
         if r.approvals.consents and not r.conversation.is_busy:
             return  # the yes is settled in a moment
         # The card's line would go on saying that a person is awaited.
@@ -189,14 +189,14 @@ class Follower:
 
     async def _print_problems(self) -> None:
         """A thread does not show a problem's cause, but the person at this terminal is the one to fix it."""
-        found = [each for each in open_alerts(await queries.alerts(self._connection.store)) if not each.hidden]
+        found = [each for each in open_alerts(await queries.alerts(self.session.store)) if not each.hidden]
         for each in found:
             if (each.id, each.content) not in self._problems:
-                say(plain(self._connection.settings, each.message) + "\n", fg="yellow")
+                say(plain(self.session.settings, each.message) + "\n", fg="yellow")
         self._problems = {(each.id, each.content) for each in found}
         # An older one may have been fixed, and clears only once its step has worked.
         failing = {each.subject for each in found if each.kind in ("setup", "effect") and each.since > self._began}
-        runtimes = (agent.runtime for agent in self._connection.settings.agents.by_role.values())
+        runtimes = (agent.runtime for agent in self.session.settings.agents.by_role.values())
         self._cannot_start = bool(failing & {*self.r.summary.repos, *runtimes})
 
     def _end_prompt_line(self) -> None:
@@ -209,7 +209,7 @@ class Follower:
         if r.phase in SETTLED:
             return
         ask = r.ask if is_at_rest(r) else None
-        waits: str = "nothing" if self._connection.submit else "served"
+        waits: str = "nothing" if self.session.submit else "served"
         if pause and not pause.preempted:
             waits = "taken_over" if pause.takeover else "paused"
         elif ask:
@@ -223,7 +223,7 @@ class Follower:
             questions=bool(ask and ask.questions),
             others=others if _waits_for_others(r) else [],
         )
-        say(plain(self._connection.settings, words), dim=True, err=True)
+        say(plain(self.session.settings, words), dim=True, err=True)
 
 
 def is_at_rest(r: Requirement) -> bool:

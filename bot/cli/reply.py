@@ -8,10 +8,10 @@ import click
 from bot.app import acts, hardening, queries
 from bot.app.errors import Mistake
 from bot.app.settings import load
-from bot.cli import session
 from bot.cli.common import config_path, id_argument, opened_store, say, synchronous
 from bot.cli.following import Follower, Keyboard
 from bot.cli.printing import plain
+from bot.cli.session import open_session
 from bot.model import addresses
 from bot.model.cards import LOCAL, Person, message
 from bot.model.commands import COMMANDS, CommandSpec
@@ -45,15 +45,15 @@ async def new(words: tuple[str, ...], repo: str, follow: bool) -> None:
     """
     settings = _settings()
     card = acts.new_card(settings, acts.operator(), " ".join(words), repo, time.time())
-    async with session.opened(settings, may_serve=True) as connection:
-        if not await connection.send(card):
+    async with open_session(settings, may_serve=True) as session:
+        if not await session.send(card):
             return
-        follower = Follower(connection, await queries.requirement(connection.store, await connection.id_of(card.card)))
+        follower = Follower(session, await queries.requirement(session.store, await session.id_of(card.card)))
         say(follower.r.id, bold=True)
         keyboard = Keyboard()
-        if connection.submit or follow or keyboard.is_terminal:
+        if session.submit or follow or keyboard.is_terminal:
             follower.go_back_to_the_start()
-            await _follow(connection, follower, keyboard)
+            await _follow(follower, keyboard)
         else:
             follower.say_how_to_go_on()
 
@@ -71,7 +71,7 @@ def reply(id: str, words: tuple[str, ...], follow: bool) -> None:
       reqbot reply R12 "Export to Excel, not CSV"
       reqbot reply R12
     """
-    _reply(id=id, text=" ".join(words) if words else None, keyboard=Keyboard(), follow=follow or not words)
+    _reply(id, " ".join(words) if words else None, Keyboard(), follow=follow or not words)
 
 
 def thread_command(spec: CommandSpec) -> click.Command:
@@ -91,7 +91,7 @@ def thread_command(spec: CommandSpec) -> click.Command:
         if id.lower() == "all" and name in ("pause", "resume"):
             _set_maintenance(on=name == "pause")
         else:
-            _reply(id=id, text=text, keyboard=None, follow=False)
+            _reply(id, text, keyboard=None, follow=False)
 
     return command
 
@@ -107,8 +107,8 @@ def _membership_command(name: str, allowed: bool) -> click.Command:
         settings, person = _settings(), Person(service, account, account)
         if service not in settings.sections and not any(service in accounts for accounts in settings.people.values()):
             raise Mistake(f"{service} is not a service in use; write for example: {example}")
-        async with session.opened(settings, may_serve=False) as connection:
-            if await connection.send(Allow(allowed=allowed), addresses.person(person.key)):
+        async with open_session(settings, may_serve=False) as session:
+            if await session.send(Allow(allowed=allowed), addresses.person(person.key)):
                 say(plain(settings, membership_message(settings, [person], allowed)))
 
     return command
@@ -123,31 +123,31 @@ async def _reply(id: str, text: str | None, keyboard: Keyboard | None, follow: b
     async with opened_store() as store:
         # Before any loop starts: a yes must not answer an ask that the loop has yet to post.
         r = await queries.requirement(store, id)
-    async with session.opened(settings, may_serve=r.card.service == LOCAL) as connection:
-        follower = Follower(connection, r)
+    async with open_session(settings, may_serve=r.card.service == LOCAL) as session:
+        follower = Follower(session, r)
         if text is None:
             await follower.go_back_to_the_ask()
         elif not await follower.reply(text):
             return
         await follower.print_answer()
         if follower.refused:
-            await _finish(connection, follower)
-        elif connection.submit or follow or (keyboard and keyboard.is_terminal):
-            await _follow(connection, follower, keyboard)
+            await _finish(follower)
+        elif session.submit or follow or (keyboard and keyboard.is_terminal):
+            await _follow(follower, keyboard)
 
 
-async def _follow(connection: session.Session, follower: Follower, keyboard: Keyboard | None) -> None:
+async def _follow(follower: Follower, keyboard: Keyboard | None) -> None:
     try:
         await follower.follow(keyboard)
     except asyncio.CancelledError:
         say(err=True)
         follower.say_how_to_go_on()
         raise
-    await _finish(connection, follower)
+    await _finish(follower)
 
 
-async def _finish(connection: session.Session, follower: Follower) -> None:
-    await connection.drain()
+async def _finish(follower: Follower) -> None:
+    await follower.session.drain()
     follower.say_how_to_go_on()
     r = follower.r
     if follower.refused or (r.ask and r.ask.kind in ("stop", "budget") and not r.work.pause):
@@ -157,8 +157,8 @@ async def _finish(connection: session.Session, follower: Follower) -> None:
 @synchronous
 async def _set_maintenance(on: bool) -> None:
     settings = _settings()
-    async with session.opened(settings, may_serve=False) as connection:
-        if await connection.send(Maintenance(on=on, by=acts.operator())):
+    async with open_session(settings, may_serve=False) as session:
+        if await session.send(Maintenance(on=on, by=acts.operator())):
             say(plain(settings, message("queue.maintenance", on=on)))
 
 

@@ -8,13 +8,11 @@ from contextlib import suppress
 import click
 
 from bot.app import hardening
-from bot.app.errors import Mistake
 from bot.app.logs import start_logging
 from bot.app.serving import serving
 from bot.app.settings import load
 from bot.cli.common import config_path, synchronous
 from bot.engine.host import Bot
-from bot.ports.errors import Refused
 
 _STOPS_WITHIN = 4.5
 _STORE_CLOSES_WITHIN = 0.5
@@ -52,9 +50,7 @@ async def serve() -> None:
     try:
         async with serving(load(config_path())) as bot:
             await asyncio.Future()
-    except* Refused as refusals:
-        raise Mistake(str(refusals.exceptions[0])) from None
-    except* asyncio.CancelledError:
+    except asyncio.CancelledError:
         _leave()
 
 

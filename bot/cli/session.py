@@ -18,7 +18,7 @@ from bot.model.links import Link
 from bot.model.settings import Settings
 from bot.ports.store import LEADER, Store
 
-LOOK_EVERY = 0.05
+POLL_SECONDS = 0.05
 _TAKEN_WITHIN = 15
 _DRAINED_WITHIN = 5
 
@@ -47,7 +47,7 @@ class Session:
             if time.monotonic() > deadline or not await self.is_served():
                 say("Stored. It takes effect when `reqbot serve` runs.", err=True)
                 return False
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_SECONDS)
         return True
 
     async def id_of(self, card: CardRef) -> str:
@@ -60,7 +60,7 @@ class Session:
         deadline = time.monotonic() + _DRAINED_WITHIN
         runners = (machine.identify(self.settings.data_dir), LEADER) if self.submit else ()
         while time.monotonic() < deadline and any([await self.store.outbox(runner, None) for runner in runners]):
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(POLL_SECONDS)
 
 
 def log_only_faults() -> None:
@@ -72,19 +72,18 @@ def log_only_faults() -> None:
 
 
 @asynccontextmanager
-async def opened(settings: Settings, *, may_serve: bool) -> AsyncIterator[Session]:
+async def open_session(settings: Settings, *, may_serve: bool) -> AsyncIterator[Session]:
     """Through the `serve` that is running; or, if there is none and it may, with a loop of its own."""
-    connection = Session(settings, await stores.open_store(settings))
+    session = Session(settings, await stores.open_store(settings))
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(connection.store.close)
-        if may_serve and not await connection.is_served():
+        stack.push_async_callback(session.store.close)
+        if may_serve and not await session.is_served():
             from bot.app.serving import serving
 
             log_only_faults()
             plugins.take_secrets(settings)
             unusable = [each.name for each in plugins.wanted(settings) if plugins.missing_secrets(each)]
             with suppress(machine.AlreadyServing):  # another command was quicker, and serves this one too
-                connection.submit = (
-                    await stack.enter_async_context(serving(settings, leave_out=("web", *unusable)))
-                ).submit
-        yield connection
+                bot = await stack.enter_async_context(serving(settings, leave_out=("web", *unusable)))
+                session.submit = bot.submit
+        yield session

@@ -11,6 +11,6 @@ class Attempt:
     bot: Bot
     job: Job
     again: bool = False
-    """It may have run before, so it has to look first."""
+    """The job may have run before, so the handler first checks whether its post, turn or draft exists already."""
     restarted: bool = False
-    """It was in the outbox when this process took over."""
+    """The job was in the outbox when this process took over."""

@@ -43,7 +43,7 @@ _PROBLEM_AFTER = 30
 _FEWEST_ATTEMPTS = 4
 _BRANCH_LAG = 2 * MINUTE
 
-_LASTING: dict[type[Effect], tuple[type[Exception], ...]] = {
+_PERMANENT: dict[type[Effect], tuple[type[Exception], ...]] = {
     Notify: (Gone, Unpostable),
     TellDraft: (Gone, Unpostable),
     AnswerTurn: (Gone, Refused),
@@ -55,7 +55,8 @@ outcome of their own, such as a post whose words are refused."""
 _DISPENSABLE = Edit | Receipt | FindLink | TellDraft | ReleaseAgent | CleanUp
 """No work waits for these, so they are dropped after failing for a day."""
 DELIVERIES = Push | OpenDraft | ReadDraft
-"""These stop for a person when they keep failing. Unless they were refused they go on trying, which ends that stop."""
+"""When one of these keeps failing, a person is asked. It is still retried unless it was refused, and a success
+withdraws the ask."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +72,9 @@ class Failure:
         return mask(words_of(self.error))[-1500:]
 
     @property
-    def is_lasting(self) -> bool:
+    def is_permanent(self) -> bool:
         is_too_late = isinstance(self.effect, _DISPENSABLE) and self.seconds > DAY
-        return is_too_late or isinstance(self.error, _LASTING.get(type(self.effect), ()))
+        return is_too_late or isinstance(self.error, _PERMANENT.get(type(self.effect), ()))
 
     @property
     def wait(self) -> float:
@@ -83,15 +84,15 @@ class Failure:
         if isinstance(self.error, NotYet):
             longest = _LONGEST_WAIT_IF_NOT_YET
         elif self.seconds < _PROBLEM_AFTER:
-            # Only a failure reports the problem, so one try falls on that moment.
+            # The alert is raised by a failed try, so one is timed for the moment when the alert is due.
             longest = max(_PROBLEM_AFTER - self.seconds, _FIRST_WAIT)
         return Backoff(_FIRST_WAIT, longest, self.attempts - 1).next()
 
     def gave_up(self, settings: Settings) -> GaveUp | None:
         patience = max(sum(settings.recovery.retry_after), _BRANCH_LAG if isinstance(self.error, NotYet) else 0)
         is_refused = isinstance(self.error, Refused | Gone)
-        is_spent = is_refused or (self.attempts >= _FEWEST_ATTEMPTS and self.seconds >= patience)
-        if not (is_spent and isinstance(self.effect, DELIVERIES)):
+        is_exhausted = is_refused or (self.attempts >= _FEWEST_ATTEMPTS and self.seconds >= patience)
+        if not (is_exhausted and isinstance(self.effect, DELIVERIES)):
             return None
         return GaveUp(error=self.text, attempts=self.attempts, away=not is_refused)
 

@@ -97,7 +97,7 @@ class Lease:
 
 
 async def report_dead_machines(bot: Bot) -> None:
-    """Dead means missing for two renewals' time: after an outage of the store, every lease is missing for one."""
+    """A lease has to be missing for several checks, since after an outage of the store all are missing for a while."""
     missed: dict[str, int] = {}
     while bot.store.shared:
         await asyncio.sleep(SECONDS / 10)
@@ -116,7 +116,7 @@ async def stay_registered(bot: Bot, machine_id: str, announce: Callable[[], Awai
         schedule = await bot.schedule()
         if machine_id in schedule.down or machine_id not in schedule.machines:
             await announce()
-        # Whoever next applies an event to such a record clears its problem.
+        # Another machine may have reported a record as broken, and this one has to notice when it works again.
         for outage in schedule.outages.values():
             if outage.problem.kind == "rule":
                 bot.loop.broken.setdefault(outage.problem.subject, bot.now())

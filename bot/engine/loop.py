@@ -1,4 +1,4 @@
-"""The one loop: events that are ready share a transaction, and nobody is answered before it is durable."""
+"""Events that are ready together share a transaction, and each sender is answered only once its event is on disk."""
 
 import asyncio
 import random
@@ -13,8 +13,9 @@ from bot.ports.store import Batch, Conflict, Fenced, Store, StoreError
 
 _MOST_AT_ONCE = 256
 _LINGER = 0.2
-"""How long a finished job may wait for a commit to share. If a crash comes first, it looks before it runs again."""
+"""How long deleting a finished job may wait to share a commit. After a crash, its handler finds the work done."""
 _ATTEMPTS = 50
+"""At a commit that conflicts with another machine's."""
 
 
 @dataclass(slots=True)
@@ -82,13 +83,13 @@ class Loop:
             if self._waiting:
                 self._ready.set()
             if submissions or self._finished:
-                await self._serve(submissions)
+                await self._commit_and_answer(submissions)
 
     def _stop_lingering(self) -> None:
         self._lingering = None
         self._ready.set()
 
-    async def _serve(self, submissions: list[_Submission]) -> None:
+    async def _commit_and_answer(self, submissions: list[_Submission]) -> None:
         finished, self._finished, self.busy_since = self._finished, [], self._now()
         try:
             await self._commit(submissions, finished)
@@ -101,7 +102,7 @@ class Loop:
         if len(submissions) > 1 and self.failure and not isinstance(self.failure, StoreError | Fenced):
             # The store works, so one of them may be at fault, and must not take the others with it.
             for submission in submissions:
-                await self._serve([submission])
+                await self._commit_and_answer([submission])
         for submission in submissions:
             if submission.applied.done():
                 continue
@@ -146,7 +147,7 @@ class Loop:
             if submission.once not in seen and submission.once not in fresh:
                 events += submission.events
                 fresh.update(filter(None, [submission.once]))
-        # What people wrote comes first and in its order, so that an outcome which says "nothing was missed" is true.
+        # People's messages go first, in the order written, so that a check for missed replies comes after them.
         events.sort(key=lambda each: each[1].written_at or float("inf"))
         transaction = Transaction(self._store, self._cache, self._settings(), self._now(), self.broken)
         for address, event in events:

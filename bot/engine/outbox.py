@@ -154,7 +154,7 @@ class Outbox:
         except Exception as error:
             failure = await self._count(pending, error)
         attempt.again = True
-        if failure.is_lasting:
+        if failure.is_permanent:
             log.warning("an effect was dropped", effect=type(effect).__name__, error=failure.text)
             return handlers.addressed(attempt, effect, [Posted(refused=True)] if isinstance(effect, Notify) else [])
         if gave_up := failure.gave_up(self._bot.settings):

@@ -40,7 +40,7 @@ class Server:
             raise self._name_taken()
 
     async def run(self) -> None:
-        """Raises Refused if this machine's name passes to another."""
+        """Ends with a Refused in an ExceptionGroup if another machine takes this one's name."""
         bot = self._bot
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -58,8 +58,6 @@ class Server:
                     tasks.create_task(_supervised(work))
                 for adapter in bot.adapters.values():
                     tasks.create_task(_supervised(adapter.listen))
-        except* Refused as refusals:
-            raise refusals.exceptions[0] from None
         finally:
             await self._lead.release()
 

@@ -25,8 +25,8 @@ from bot.support.secrets import mask
 log = structlog.get_logger()
 
 _EVERY = 1
-_TOLD_AFTER = 3
-"""Rounds. A restart of Redis that nobody noticed need wake nobody."""
+_ALERT_AFTER = 3
+"""Failed checks in a row before the alert, so that a quick restart of Redis wakes nobody."""
 
 
 class StoreAlert:
@@ -42,11 +42,11 @@ class StoreAlert:
         while True:
             await asyncio.sleep(_EVERY)
             failure = await self._write_failure()
-            if failure and rounds + 1 == _TOLD_AFTER:
+            if failure and rounds + 1 == _ALERT_AFTER:
                 log.error("the store cannot be written", error=str(failure))
                 problem = Problem("store", "store", mask(words_of(failure)), ALL_TURNS)
                 self._apply(ProblemSeen(problem=problem, machine=bot.settings.machine))
-            elif not failure and rounds >= _TOLD_AFTER:
+            elif not failure and rounds >= _ALERT_AFTER:
                 self._apply(ProblemGone(kind="store", subject="store", machine=bot.settings.machine))
                 await bot.reports.flush()
             rounds = rounds + 1 if failure else 0

@@ -1,4 +1,4 @@
-"""The store keeps and leases; it holds no rule. Values are UTF-8 JSON that it does not read."""
+"""The store keeps data and grants leases, and decides nothing. Values are UTF-8 JSON that it does not read."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Record:
     tags: dict[str, float] = field(default_factory=dict)
     """The lists that it is on, each with its rank there."""
     brief: bytes = b""
-    """What `find` returns for it."""
+    """A short overview of it, which `find` returns."""
     search: str = ""
     """The terms by which it is found, with spaces between them. A term holds only lower-case letters and digits."""
     number: int = 0
@@ -135,8 +135,8 @@ class Store(Protocol):
 
     async def lease(self, name: str, holder: str, seconds: float) -> int | None:
         """Take or renew a lease and return its fencing number, or None while another holder has it.
-        The number rises each time that the lease is taken anew: after it lapsed, or by another opening of the store
-        under the same holder, which need not wait. An opening that was overtaken in that way gets None.
+        The number rises each time that the lease is taken anew: after it lapsed, or by a newer process of the same
+        holder, which need not wait. The older process then gets None.
         A store that is not shared grants every lease, since the lock on data_dir lets only one process serve."""
 
     async def release(self, name: str) -> None: ...

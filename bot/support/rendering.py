@@ -43,8 +43,8 @@ def freeze(settings: Settings, message: Message, templates: jinja2.Environment |
     return Message(message.key, {FROZEN: [mask(part) if isinstance(part, str) else part for part in parts]})
 
 
-class _Same:
-    """Settings as a cache's key: they never change, and each reload makes new ones."""
+class _SettingsKey:
+    """Settings as a cache's key. They are compared by identity, since they never change and a reload makes new ones."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -53,20 +53,20 @@ class _Same:
         return id(self.settings)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.settings is self.settings
+        return isinstance(other, _SettingsKey) and other.settings is self.settings
 
 
 def _parts(settings: Settings, message: Message, more: dict[str, Any]) -> Parts:
     if more or len(encoded := msgspec.json.encode(message)) > _SHORT:
         return _rendered_parts(environment(settings.language), message, settings=settings, **more)
-    return _cached_parts(_Same(settings), encoded)
+    return _cached_parts(_SettingsKey(settings), encoded)
 
 
 @lru_cache(maxsize=512)
-def _cached_parts(same: _Same, encoded: bytes) -> Parts:
+def _cached_parts(key: _SettingsKey, encoded: bytes) -> Parts:
     """Status lines and buttons are the same for long stretches, and jinja is slow to enter a template."""
     message = msgspec.json.decode(encoded, type=Message)
-    return _rendered_parts(environment(same.settings.language), message, settings=same.settings)
+    return _rendered_parts(environment(key.settings.language), message, settings=key.settings)
 
 
 def _rendered_parts(templates: jinja2.Environment, message: Message, /, **more: Any) -> Parts:

@@ -135,7 +135,7 @@ async def test_an_upgrade_that_fails_changes_nothing(old_store):
     entries = [*SAMPLE, StoredRecord("requirement/R9", 1, '{"id": 9}', None, {}, "", "")]
     settings = await old_store(entries)
 
-    with pytest.raises(Mistake, match=r"requirement/R9 cannot be upgraded.*Nothing was changed"):
+    with pytest.raises(StoreError, match=r"requirement/R9 cannot be upgraded.*Nothing was changed"):
         await stores.open_store(settings)
 
     store = await plugins.open_store(settings.store, settings.data_dir)

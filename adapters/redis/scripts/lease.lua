@@ -1,4 +1,5 @@
--- Openings of the store are numbered, so that a restarted holder overtakes its former self and never the reverse.
+-- Each process that opens the store gets a higher number (its opening). So a restarted machine takes the lease from
+-- its old process, and never the reverse.
 local prefix, name, holder, opening, milliseconds = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 
 local key = prefix .. 'lease:' .. name
