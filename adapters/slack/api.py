@@ -78,8 +78,9 @@ class Api:
             timeout=aiohttp.ClientTimeout(total=_DEADLINE),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-        # The SDK's own retry would post a second time what Slack took without answering.
-        self.sdk = AsyncWebClient(bot_token, base_url=url, session=self.session, retry_handlers=[], logger=SDK_LOG)
+        # Bolt needs this client, and it finds the proxy in the environment. No call is made with it: it is slow, and
+        # its own retry would post a second time what Slack took without answering.
+        self.sdk = AsyncWebClient(base_url=url, logger=SDK_LOG)
         self._authorization = {"Authorization": f"Bearer {bot_token}"}
         self.identity: Identity | None = None
         self.clock_lead = 0.0
@@ -144,10 +145,9 @@ class Api:
     async def _call(self, method: str, arguments: Json, **request: Any) -> tuple[Json, Mapping[str, str]]:
         if (seconds := self._paused.get(method, 0) - time.monotonic()) > 0:
             raise RateLimited(seconds)
-        # Not through the SDK's client, whose own work for each call is a tenth of what a reply costs.
         request = {"headers": self._authorization, "proxy": self.sdk.proxy} | request
         try:
-            async with self.session.post(self.sdk.base_url + method, **request) as answer:
+            async with self.session.post(self.url + method, **request) as answer:
                 content = await answer.read()
         except TimeoutError:
             raise ConnectionError(f"Slack did not answer within {_DEADLINE} s") from None

@@ -151,7 +151,7 @@ class Events:
             "text": whole_text(self._host, incoming.plain(typed, names), incoming.plain(extras, names), unread),
             "attachments": incoming.attachments_of(message),
             "mentions": [person for person in people if person.account in incoming.mentioned(typed)],
-            "has_extras": bool(message.get("attachments") or incoming.tables_of(message)),
+            "has_extras": bool(extras or message.get("attachments")),
             "unread": unread,
         }
 

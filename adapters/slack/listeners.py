@@ -8,8 +8,9 @@ from functools import partial
 import structlog
 from cachetools import FIFOCache
 from msgspec.structs import replace
-from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.authorization.async_authorize import AsyncAuthorize
 
 from adapters.slack.api import SDK_LOG, Api, Identity, SlackGone
 from adapters.slack.events import Events
@@ -51,6 +52,19 @@ def is_for_bot(payload: Json, me: Identity) -> bool:
     return subtype in ("message_changed", "message_deleted") or is_written(event)
 
 
+class _App(AsyncApp):
+    def _init_context(self, req: AsyncBoltRequest) -> None:
+        """Bolt's own builds a new Web API client for every event, which is slow, and no listener here uses it."""
+        req.context["client"] = self.client
+
+
+class _AcceptAll(AsyncAuthorize):
+    """Socket Mode delivers only this app's events, and the listeners use the adapter's own token."""
+
+    async def __call__(self, **_: object) -> AuthorizeResult:
+        return AuthorizeResult(enterprise_id=None, team_id=None)
+
+
 class Listeners:
     def __init__(self, host: Host, api: Api, events: Events, cursors: Cursors, note_gap: Callable[[], None]) -> None:
         self._host, self._api, self._events, self._cursors, self._note_gap = host, api, events, cursors, note_gap
@@ -60,12 +74,12 @@ class Listeners:
         """Threads whose first message is stored, or is nothing to the bot."""
 
     def app(self) -> AsyncApp:
-        app = AsyncApp(
+        app = _App(
             name="reqbot",
             logger=SDK_LOG,
             client=self._api.sdk,
             # Bolt's own check calls auth.test at the first event, and acknowledges that event if the call fails.
-            authorize=_authorize,
+            authorize=_AcceptAll(),
             process_before_response=True,
             # `is_for_bot` does this, and lets the deletion of the bot's own card through.
             ignoring_self_events_enabled=False,
@@ -200,11 +214,6 @@ class Listeners:
         return channel in self._host.settings.places(SERVICE) or bool(
             await self._host.requirement_of(card_of(channel, root))
         )
-
-
-async def _authorize(team_id: str | None) -> AuthorizeResult:
-    """Socket Mode delivers only this app's events, and the listeners use the adapter's own client."""
-    return AuthorizeResult(enterprise_id=None, team_id=team_id)
 
 
 def _message_of(event: Json) -> Json:

@@ -34,7 +34,7 @@ class PartPoster(Generic[Sent]):
         `send` posts one part, marked with `marker` and its number. `find_sent` is called only if `again` is set, and
         reads those marks back. Anyone can copy a mark, so it must count only the bot's own messages.
         """
-        sent = self._unfinished.setdefault(marker, {})
+        sent = self._unfinished.setdefault(marker, {}) if count > 1 else {}
         if again:
             sent.update(await find_sent())
         for number in range(count):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.model.card_events import CardChanged, Clicked, Opened, Reacted, Said, Unsaid
 from bot.model.cards import Button, CardRef
@@ -207,3 +208,11 @@ async def test_the_bots_own_post_is_not_handed_on_when_its_acknowledgement_fails
     await until(lambda: "好的" in rig.texts())
     await asyncio.sleep(0.05)
     assert rig.texts() == ["好的"]
+
+
+async def test_bolt_builds_no_web_client_for_an_event(rig, monkeypatch):
+    """This rests on a private method of Bolt's app."""
+    await rig.start(leads=False)
+    monkeypatch.setattr(AsyncWebClient, "__init__", lambda *_, **__: pytest.fail("a client was built"))
+    rig.slack.say("C1", "UMEI", "[AI] one")
+    await until(lambda: rig.texts() == ["[AI] one"])
