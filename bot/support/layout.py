@@ -39,8 +39,13 @@ def attachments(settings: Settings, requirement: str) -> Path:
 
 
 def turns(settings: Settings) -> Path:
-    """Runtimes' own notes and logs, one folder for each turn or agent. Out of agents' reach, and pruned by age."""
+    """Runtimes' own notes and logs, one folder for each turn or agent. Out of agents' reach."""
     return settings.data_dir / "turns"
+
+
+def finished(settings: Settings) -> Path:
+    """An empty file for each finished requirement whose logs are still here, dated when it finished."""
+    return settings.data_dir / "finished"
 
 
 def orders(settings: Settings, repo: str) -> Path:
