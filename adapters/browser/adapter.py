@@ -22,6 +22,11 @@ class BrowserAdapter(Adapter):
         super().__init__(browser=self)
         self._host = host
 
+    async def start(self) -> None:
+        from adapters.browser.launching import delete_job_folders
+
+        delete_job_folders(self._host.settings)
+
     async def verify(
         self, requirement: str, checkouts: Sequence[Checkout], walkthroughs: Sequence[Walkthrough]
     ) -> list[Replay]:

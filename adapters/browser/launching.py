@@ -6,8 +6,10 @@ nor the other app, nor the folder in which the verdicts and pictures are written
 
 import asyncio
 import shlex
+import shutil
 import sys
 import tempfile
+import zlib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
@@ -61,7 +63,8 @@ async def confined_job(host: Host, app: App | None, commit: Path | None, target:
     settings = host.settings
     async with AsyncExitStack() as stack:
         # Not in data_dir, whose path may be too long for a Unix socket.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reqbot-", ignore_cleanup_errors=True)))
+        temporary = tempfile.TemporaryDirectory(prefix=_folder_prefix(settings), ignore_cleanup_errors=True)
+        folder = Path(stack.enter_context(temporary))
         for name in ("browser", "ports"):
             (folder / name).mkdir()
         job = new_job(host, app, folder)
@@ -76,6 +79,12 @@ async def confined_job(host: Host, app: App | None, commit: Path | None, target:
                 relay = await asyncio.start_unix_server(partial(_relay, port), job.app.host_sockets[port])
                 stack.callback(relay.close)
         yield job
+
+
+def delete_job_folders(settings: Settings) -> None:
+    """Those that a crash left behind."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_folder_prefix(settings)}*"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 async def run(settings: Settings, job: Job) -> Output:
@@ -109,6 +118,11 @@ def worker_tools(host: Host, requirement: str, repos: Sequence[str], folder: Pat
     script = f'#!/bin/sh\nexec {shlex.join(command)} "${{1:-$(dirname "$0")/result.json}}"\n'
     write_whole(folder / "replay", script.encode(), 0o755)
     return WorkerTools(True, folder / "replay", (*installation.python_files(), *installation.browser_files(program)))
+
+
+def _folder_prefix(settings: Settings) -> str:
+    """Another bot on this machine has another one."""
+    return f"reqbot-{zlib.crc32(bytes(settings.data_dir)):08x}-"
 
 
 def _browser_script(settings: Settings, program: Path, folder: Path) -> str:

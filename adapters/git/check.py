@@ -41,7 +41,9 @@ async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
             ours = await branch.run(command)
             # A worker runs `check` too. What it leaves there, such as coverage.xml, is no work to keep.
             left = await branch.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-            worktree.notes[Note.CHECK_OUTPUT] = left.text
+            # The requirement may have been cancelled meanwhile, and nothing would delete a new note.
+            if worktree.clone.exists:
+                worktree.notes[Note.CHECK_OUTPUT] = left.text
     except SetupFailed as failure:
         # If it fails on the target too, the fault is the machine's and not the commit's, and this raises.
         async with repository.clean_checkout(checkout.target, reuse=False):

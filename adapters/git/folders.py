@@ -69,7 +69,7 @@ def delete(folder: Path) -> None:
 
 def remove_locks(git_dir: Path) -> bool:
     """Removes the locks that a killed git left behind. Call it only while nothing else works there."""
-    locks = list(git_dir.glob("*.lock"))
+    locks = [*git_dir.glob("*.lock"), *git_dir.glob("packed-refs.new")]
     if not (refs := git_dir / "refs").is_symlink():
         locks += [Path(parent, name) for parent, _, names in os.walk(refs) for name in names if name.endswith(".lock")]
     for lock in locks:

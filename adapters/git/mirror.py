@@ -126,10 +126,12 @@ class Mirror:
         return ["clone", "--quiet", "--shared", "--no-checkout", "--template=", *settings, self.path, folder]
 
     async def repack(self) -> None:
-        """Each fetch adds loose objects or a pack, which waste room and slow git down. This way drops no object."""
+        """Each fetch adds files for objects and branches, which waste room and slow git down. No object is dropped."""
         async with self._lock:
             if len([*self.path.glob("objects/??/*"), *self.path.glob("objects/pack/*.pack")]) > _MAX_OBJECT_FILES:
                 required(await self.git("repack", "-dq", "--geometric=2"), "repack")
+                remove_locks(self.path)
+                required(await self.git("pack-refs", "--all"), "repack")
 
     async def _fetch(self, repo: Repo) -> Fetched:
         origin = await Origin.of(repo.path)

@@ -81,5 +81,5 @@ def is_about_files(done: Finished) -> bool:
 def require_transferred(done: Finished, doing: str, cure: str) -> None:
     """A remote that is merely away is tried again. Any other failure needs a person."""
     if not done.ok:
-        words = mask(f"git could not {doing}: {done.output[-1000:]}")
+        words = f"git could not {doing}: {mask(done.output)[-1000:]}"
         raise GitError(words) if _AWAY.search(done.output) else Refused(f"{words}\n{cure}")

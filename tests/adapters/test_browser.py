@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import uuid
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from adapters.browser import installation
+from adapters.browser.adapter import BrowserAdapter
+from adapters.browser.launching import confined_job
 from bot.model.checkouts import Checkout
 from bot.model.pictures import PictureFile
 from bot.model.walkthroughs import Walkthrough
@@ -131,6 +134,17 @@ async def test_cancelling_leaves_no_process(confined, tmp_path):
     verifying.cancel()
     await asyncio.gather(verifying, return_exceptions=True)
     await until(lambda: not any(each.is_running() and each.status() != "zombie" for each in started), 30)
+
+
+async def test_a_start_deletes_the_temporary_folder_of_a_killed_bot_and_no_other_bots(tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    (tmp_path / "killed").mkdir(), (tmp_path / "other").mkdir()
+    killed, other = Rig(tmp_path / "killed"), Rig(tmp_path / "other")
+    async with confined_job(other.host, None, None, None) as others, confined_job(killed.host, None, None, None):
+        assert len(list(temporary.iterdir())) == 2
+        await BrowserAdapter(killed.host).start()
+        assert list(map(str, temporary.iterdir())) == [others.folder]
 
 
 @either_way

@@ -323,6 +323,19 @@ async def test_a_rewritten_remote_takes_no_object_from_a_worktree(tmp_path, monk
     assert git(work.tree, "show", "HEAD:base.txt") == "x"
 
 
+async def test_branches_that_stay_on_the_remote_leave_no_file_each_and_can_still_go(tmp_path, monkeypatch):
+    work = Work(tmp_path)
+    work.repo.push(branch="req/R0")
+    await work.prepare()
+    monkeypatch.setattr("adapters.git.mirror._MAX_OBJECT_FILES", -1)
+    await work.vcs.remove("R1", work.checkout)
+    assert not [file for file in work.mirror.glob("refs/**/*") if file.is_file()]
+
+    (work.mirror / "packed-refs.new").write_text("half written by a git that was killed")
+    git(work.repo.origin, "branch", "-D", "req/R0")
+    assert await work.vcs.branches("shop") == ["main"]
+
+
 async def test_only_a_worktree_whose_work_was_all_pushed_is_removed(tmp_path):
     work = Work(tmp_path)
     await work.prepare()

@@ -11,6 +11,7 @@ from bot.ports.errors import Refused
 from bot.support import secrets
 from tests.adapters.test_git import Work, home, needs_sandbox  # noqa: F401
 from tests.fakes.repos import commit, git
+from tests.process.harness import until
 
 
 def installing(root, script="mkdir -p deps; cp lock deps/", **more):
@@ -103,6 +104,18 @@ async def test_cancelling_ends_an_early_setup_and_leaves_nothing(tmp_path):
     await work.vcs.remove("R1", work.checkout)
     await work.vcs.close()
     assert list(tmp_path.glob("data/**/R1")) + list(tmp_path.glob("data/git/scratch/*")) == []
+
+
+async def test_a_check_that_outlasts_its_requirement_leaves_nothing(tmp_path):
+    work = Work(tmp_path, check=["sh", "-c", f"cd {tmp_path}; touch began; until test -e go; do sleep 0.02; done"])
+    await work.prepare()
+    checking = asyncio.create_task(check(work))
+    await until((tmp_path / "began").exists)
+    await work.vcs.remove("R1", work.checkout)
+    (tmp_path / "go").touch()
+    await checking
+    await work.vcs.close()
+    assert list(tmp_path.glob("data/**/R1")) == []
 
 
 @pytest.mark.parametrize("has_moved", [False, True])
