@@ -1,5 +1,6 @@
 """Carries out what the rules want done to worktrees and branches."""
 
+from bot.engine import housekeeping
 from bot.engine.attempt import Attempt
 from bot.model.effects import Check, CleanUp, Prepare, Push
 from bot.model.events import Event
@@ -27,4 +28,5 @@ async def clean_up(attempt: Attempt, effect: CleanUp) -> list[Event]:
         await vcs.remove_talk(effect.requirement)
     for checkout in effect.checkouts:
         await vcs.remove(effect.requirement, checkout)
+    await housekeeping.prune_finished(attempt.bot, effect.machine, effect.requirement)
     return []
