@@ -1,7 +1,7 @@
 """Feishu's HTTP API. The SDK's client is not used: it blocks, keeps a revoked token, and reads a file whole."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +10,12 @@ from typing import Any
 import aiohttp
 
 from adapters.feishu import scopes
-from adapters.feishu.incoming import Account
+from adapters.feishu.incoming import Account, Message, from_history
+from adapters.feishu.settings import SERVICE
+from bot.model.cards import CardRef
 from bot.model.durations import HOUR
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
+from bot.ports.plugin import Host
 from bot.support.http import Json, clock_lead, parse_json, proxy_for, seconds_to_wait
 from bot.support.lookups import Lookups
 
@@ -50,6 +53,8 @@ _CURES = {
 }
 DEADLINE = 10
 _PAGE = 50
+_AS_SENT = {"card_msg_content_type": "user_card_content"}
+"""Without this, a history shows each of the bot's posts only as a request to upgrade the client."""
 _TOKEN_LAPSED = (99991661, 99991663, 99991664)
 
 
@@ -76,20 +81,20 @@ class FeishuUnpostable(FeishuRefused, Unpostable):
 FAILURES = (FeishuError, RateLimited, ConnectionError)
 
 
-def _checked(status: int, headers: Mapping[str, str], content: bytes) -> Json:
+async def _checked(answer: aiohttp.ClientResponse) -> Json:
     """The answer's body, if it tells of success."""
     try:
-        body = dict(parse_json(content))
+        body = dict(parse_json(await answer.read()))
     except (ValueError, TypeError):
         body = {}
-    code, words = body.get("code"), str(body.get("msg", ""))[:300]
+    status, code, words = answer.status, body.get("code"), str(body.get("msg", ""))[:300]
     if code == 0 and status == 200:
         return body
     if code == QUOTA_SPENT:
-        # It comes with status 429. It is no refusal either, since every post has to wait until it is over.
+        # Not RateLimited, though its status is 429, and not Refused: posts are to be retried until it is over.
         raise FeishuError(code, words, _QUOTA_CURE)
     if status == 429 or code in _TOO_OFTEN:
-        raise RateLimited(seconds_to_wait(headers.get("x-ogw-ratelimit-reset"), 1))
+        raise RateLimited(seconds_to_wait(answer.headers.get("x-ogw-ratelimit-reset"), 1))
     if not code or status >= 500:
         raise ConnectionError(f"Feishu answered with HTTP {status} and no result")
     if code in _GONE:
@@ -112,10 +117,11 @@ class Identity:
 
 
 class Api:
-    def __init__(self, domain: str, app_id: str, app_secret: str) -> None:
-        self.domain, self.app_id, self.app_secret = domain, app_id, app_secret
+    def __init__(self, host: Host) -> None:
+        self.domain: str = host.settings.sections[SERVICE].domain
+        self.app_id, self.app_secret = host.secret("FEISHU_APP_ID"), host.secret("FEISHU_APP_SECRET")
         timeout, encode = aiohttp.ClientTimeout(total=DEADLINE), partial(json.dumps, ensure_ascii=False)
-        self._session = aiohttp.ClientSession(timeout=timeout, json_serialize=encode, proxy=proxy_for(domain))
+        self._session = aiohttp.ClientSession(timeout=timeout, json_serialize=encode, proxy=proxy_for(self.domain))
         self._app: Lookups[Json] = Lookups(self.get, fresh=HOUR)
         self._chats: Lookups[Json] = Lookups(self.get)
         # A token is handed out with at least half an hour to live.
@@ -130,15 +136,26 @@ class Api:
     async def call(self, method: str, path: str, **options: Any) -> Json:
         """`options` are aiohttp's."""
         async with self.request(method, path, **options) as answer:
-            body = _checked(answer.status, answer.headers, await answer.read())
+            body = await _checked(answer)
         return body.get("data") or body
 
     @asynccontextmanager
-    async def request(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        headers = {"Authorization": f"Bearer {await self._tokens.get(self.app_id)}"}
+    async def request(
+        self, method: str, path: str, with_token: bool = True, **options: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        address = f"{self.domain}/open-apis/{path}"
+        headers = {"Authorization": f"Bearer {await self._tokens.get(self.app_id)}"} if with_token else {}
         try:
-            async with self._send(method, path, headers=headers, **options) as answer:
+            async with self._session.request(method, address, headers=headers, **options) as answer:
+                self.answered_calls += answer.status < 429
+                if date := answer.headers.get("Date"):
+                    self.clock_lead = clock_lead(date)
+                if answer.status != 200:
+                    await _checked(answer)
                 yield answer
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # Its own text differs each time, so one outage would read as many.
+            raise ConnectionError(f"{self.domain} did not answer ({type(error).__name__})") from None
         except FeishuError as error:
             self.is_quota_spent |= error.code == QUOTA_SPENT
             if error.code in _TOKEN_LAPSED:
@@ -178,6 +195,21 @@ class Api:
     async def hears_all(self) -> bool:
         return scopes.HEAR_ALL not in await self.missing_scopes()
 
+    async def can_read(self, card: CardRef) -> bool:
+        """A group's history needs a scope that many apps are not granted."""
+        return bool(card.recipient) or await self.hears_all()
+
+    async def message(self, id: str) -> Message:
+        return from_history((await self.get(f"im/v1/messages/{id}"))["items"][0])
+
+    async def history(self, chat: str, since: float) -> list[Message]:
+        """Oldest first. It has the replies that quote a message, but not those inside a thread."""
+        return await self._messages(container_id_type="chat", container_id=chat, start_time=str(max(0, int(since))))
+
+    async def replies(self, root: Message) -> list[Message]:
+        listed = await self._messages(container_id_type="thread", container_id=root.thread) if root.thread else []
+        return [each for each in listed if each.root]
+
     async def members(self, chat: str) -> AsyncIterator[Account]:
         """Bots are not among them."""
         async for each in self.items(f"im/v1/chats/{chat}/members", member_id_type="open_id"):
@@ -186,27 +218,15 @@ class Api:
     async def aclose(self) -> None:
         await self._session.close()
 
+    async def _messages(self, **where: str) -> list[Message]:
+        return [from_history(item) async for item in self.items("im/v1/messages", **where, **_AS_SENT)]
+
     async def _new_token(self, app_id: str) -> str:
         credentials = {"app_id": app_id, "app_secret": self.app_secret}
         try:
-            async with self._send("POST", "auth/v3/tenant_access_token/internal", json=credentials) as answer:
-                return str(_checked(answer.status, answer.headers, await answer.read())["tenant_access_token"])
+            found = await self.call("POST", "auth/v3/tenant_access_token/internal", with_token=False, json=credentials)
         except FeishuError as error:
             if error.code == QUOTA_SPENT:
                 raise
             raise FeishuRefused(error.code, "the app cannot sign in", CREDENTIALS_CURE) from None
-
-    @asynccontextmanager
-    async def _send(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        address = f"{self.domain}/open-apis/{path}"
-        try:
-            async with self._session.request(method, address, **options) as answer:
-                self.answered_calls += answer.status < 429
-                if date := answer.headers.get("Date"):
-                    self.clock_lead = clock_lead(date)
-                if answer.status != 200:
-                    _checked(answer.status, answer.headers, await answer.read())
-                yield answer
-        except (aiohttp.ClientError, TimeoutError) as error:
-            # Its own text differs each time, so one outage would read as many.
-            raise ConnectionError(f"{self.domain} did not answer ({type(error).__name__})") from None
+        return str(found["tenant_access_token"])

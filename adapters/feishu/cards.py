@@ -12,7 +12,7 @@ import aiohttp
 
 from adapters.feishu import markup
 from adapters.feishu.api import CARD_REFUSED, PRIVATE_DATA, TOO_OLD_TO_EDIT, Api, FeishuError, FeishuGone
-from adapters.feishu.history import CHAT_OF, History
+from adapters.feishu.events import CHAT_OF, Events
 from adapters.feishu.incoming import Message, from_history
 from adapters.feishu.settings import LARK, SERVICE
 from bot.model.card_events import CardEvent, Said, Unsaid
@@ -39,8 +39,8 @@ _EMAIL = re.compile(r"([\w+-])[\w.+\\-]{0,63}@(?=[\w-]+\.\w)", re.ASCII)
 
 
 class FeishuCards:
-    def __init__(self, host: Host, api: Api, history: History, cursors: Cursors) -> None:
-        self._host, self._api, self._history, self._cursors = host, api, history, cursors
+    def __init__(self, host: Host, api: Api, events: Events, cursors: Cursors) -> None:
+        self._host, self._api, self._events, self._cursors = host, api, events, cursors
         self._poster = PartPoster[Message]()
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
@@ -58,7 +58,7 @@ class FeishuCards:
         # An alert about the store has to get out while the store is down.
         with suppress(Exception):
             await remember_parts(self._host.store, SERVICE, [each.id for each in sent])
-            await self._note(card, post, sent[-1])
+            await self._remember(card, post, sent[-1])
         return Posted(id=sent[-1].id, at=sent[-1].at)
 
     async def edit(self, card: CardRef, id: str, post: Outgoing) -> bool:
@@ -76,21 +76,21 @@ class FeishuCards:
     async def read(self, card: CardRef, since: float | None, posts: list[str], reply: str = "") -> list[CardEvent]:
         if not card.id:
             return []
-        chat = (await self._history.message(card.id)).chat if card.recipient else card.place
+        chat = (await self._api.message(card.id)).chat if card.recipient else card.place
         written: list[CardEvent] = []
-        if await self._history.can_read(card):
-            # Catching up has handed on all that stands in the chat itself before its cursor.
-            written = await self._history.card(card, since or 0, max(since or 0, await self._cursors.channel(chat)))
+        if await self._api.can_read(card):
+            # Quoting replies from before the chat's cursor need no reading, since catching up has submitted them.
+            written = await self._events.on_card(card, since or 0, max(since or 0, await self._cursors.channel(chat)))
             is_listed = any(isinstance(each, Said | Unsaid) and each.id == reply for each in written)
-            if reply and not is_listed and await self._history.is_recalled(reply):
+            if reply and not is_listed and await self._is_recalled(reply):
                 written.append(Unsaid(card=card, id=reply))
-        return written + await self._history.reactions(chat, posts)
+        return written + await self._events.reactions(chat, posts)
 
     async def link(self, card: CardRef) -> str:
         client = f"https://applink.{'larksuite.com' if self._api.domain == LARK else 'feishu.cn'}/client"
         if card.recipient:
             return f"{client}/bot/open?appId={self._api.app_id}"
-        root = await self._history.message(card.id) if card.id and await self._history.can_read(card) else None
+        root = await self._api.message(card.id) if card.id and await self._api.can_read(card) else None
         if root and root.thread:
             # Desktop and mobile clients spell the names differently.
             where = {"open_chat_id": card.place, "open_thread_id": root.thread}
@@ -116,7 +116,13 @@ class FeishuCards:
         return str((await self._api.call("POST", "im/v1/images", data=form))["image_key"])
 
     async def discussion(self, card: CardRef, reply: str) -> list[Said]:
-        return await self._history.discussion(card, reply)
+        return await self._events.discussion(card, reply)
+
+    async def _is_recalled(self, id: str) -> bool:
+        try:
+            return (await self._api.message(id)).is_recalled
+        except FeishuGone:
+            return True
 
     async def _rewrite(self, card: CardRef, id: str, post: Outgoing) -> None:
         footnote = await self._footnote(card, post) if post.buttons else ""
@@ -129,7 +135,7 @@ class FeishuCards:
         return await self._api.call("PATCH", f"im/v1/messages/{id}", json={"content": content})
 
     async def _footnote(self, card: CardRef, post: Outgoing) -> str:
-        if post.purpose != "ask" or await self._history.can_read(card):
+        if post.purpose != "ask" or await self._api.can_read(card):
             return ""
         return self._host.text("feishu.mention_me", bot=(await self._api.me()).name)
 
@@ -141,7 +147,8 @@ class FeishuCards:
         body["receive_id"], kind = card.recipient or card.place, "open_id" if card.recipient else "chat_id"
         return await self._api.call("POST", "im/v1/messages", json=body, params={"receive_id_type": kind})
 
-    async def _note(self, card: CardRef, post: Outgoing, sent: Message) -> None:
+    async def _remember(self, card: CardRef, post: Outgoing, sent: Message) -> None:
+        """Notes where answers to this post may come, for reactions and for catching up."""
         if post.purpose == "ask":
             await CHAT_OF.set(self._host.store, sent.chat, sent.id)
         if card.recipient:
@@ -152,12 +159,12 @@ class FeishuCards:
 
     async def _find_sent(self, card: CardRef, keys: list[str], since: float) -> dict[int, Message]:
         """Anyone can copy a key, so only the bot's own messages count."""
-        if not await self._history.can_read(card):
+        if not await self._api.can_read(card):
             return {}
         chat = await CHAT_OF.get(self._host.store, card.recipient) if card.recipient else card.place
-        messages = await self._history.thread(await self._history.message(card.id)) if card.id else []
+        messages = await self._api.replies(await self._api.message(card.id)) if card.id else []
         if chat and (card.recipient or not card.id):
-            messages += await self._history.chat(chat, since + self._api.clock_lead - _CLOCK_TOLERANCE)
+            messages += await self._api.history(chat, since + self._api.clock_lead - _CLOCK_TOLERANCE)
         me = await self._api.me()
         own = [each for each in messages if me.has_id(each.sender.id)]
         return {number: each for each in own for number, key in enumerate(keys) if key in each.content}

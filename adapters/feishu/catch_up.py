@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from adapters.feishu.api import Api
-from adapters.feishu.history import History
+from adapters.feishu.events import Events
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import Opened
 from bot.model.cards import CardRef
@@ -30,9 +30,9 @@ _EDITS_READ_AFTER = 5 * MINUTE
 class FeishuCatchUp(CatchUp):
     channel_interval, direct_interval = 12 * HOUR, 7 * DAY
 
-    def __init__(self, host: Host, api: Api, history: History, cursors: Cursors) -> None:
+    def __init__(self, host: Host, api: Api, events: Events, cursors: Cursors) -> None:
         super().__init__(host, SERVICE, cursors)
-        self._api, self._history = api, history
+        self._api, self._events = api, events
         self._earned_at = 0.0
         self._reading = asyncio.Lock()
 
@@ -54,14 +54,32 @@ class FeishuCatchUp(CatchUp):
 
     async def read_channel(self, channel: str, is_direct: bool, after_gap: bool) -> None:
         async with self._spending(Priority.ROUTINE if is_direct else Priority.CHANGED_IN_GAP):
-            await self._read_chat(channel, is_direct)
+            can_read = is_direct or await self._api.hears_all()
+            since, began = await self.cursors.channel(channel), self.cursors.now()
+            # Without the scope the cursor still moves, or granting it later would make cards of old messages.
+            messages = await self._api.history(channel, since) if can_read else []
+            for message in (each for each in messages if each.at >= since):
+                events = await self._events.of_message(message, is_direct)
+                # Its thread is a card's, or becomes one if someone has mentioned the bot there.
+                if message.thread and any(isinstance(event, Opened) for event in events):
+                    events += await self._events.of_messages(await self._api.replies(message), is_direct)
+                if events:
+                    await self.host.submit(*events)
+            await self.cursors.was_read(channel, since, began)
 
     async def read_thread(self, card: CardRef, priority: Priority) -> None:
         async with self._spending(priority):
-            await self._read_thread(card)
+            since, began = await self.cursors.thread(card.id), self.cursors.now()
+            written = await self._events.on_card(card, since) if await self._api.can_read(card) else []
+            overview = await self.host.requirement_of(card)
+            if events := written + await self._events.reactions(card.place, overview.ask_posts if overview else []):
+                await self.host.submit(*events)
+            if written:
+                await self.cursors.was_read(card.id, since, began)
 
     @asynccontextmanager
     async def _spending(self, priority: Priority) -> AsyncIterator[None]:
+        """Raises RateLimited if the allowance is used up, and otherwise charges the block's calls to it."""
         async with self._reading:
             self._earned_at = await _EARNED_AT.get(self.host.store) or 0
             if seconds := self.delay(priority):
@@ -73,26 +91,3 @@ class FeishuCatchUp(CatchUp):
                 spent = (self._api.answered_calls - calls) * _SECONDS_A_CALL
                 self._earned_at = max(self._earned_at, self.host.now()) + spent
                 await _EARNED_AT.set(self.host.store, self._earned_at)
-
-    async def _read_chat(self, channel: str, is_direct: bool) -> None:
-        can_read = is_direct or await self._api.hears_all()
-        since, began = await self.cursors.channel(channel), self.cursors.now()
-        # The cursor moves even so: a scope that is granted later must not make cards of old talk.
-        messages = [each for each in await self._history.chat(channel, since) if each.at >= since] if can_read else []
-        for message in messages:
-            events = await self._history.events([message], is_direct)
-            # Its thread is a card's, or becomes one if someone has mentioned the bot there.
-            if message.thread and any(isinstance(event, Opened) for event in events):
-                events += await self._history.events(await self._history.thread(message), is_direct)
-            if events:
-                await self.host.submit(*events)
-        await self.cursors.was_read(channel, since, began)
-
-    async def _read_thread(self, card: CardRef) -> None:
-        since, began = await self.cursors.thread(card.id), self.cursors.now()
-        written = await self._history.card(card, since) if await self._history.can_read(card) else []
-        overview = await self.host.requirement_of(card)
-        if events := written + await self._history.reactions(card.place, overview.ask_posts if overview else []):
-            await self.host.submit(*events)
-        if written:
-            await self.cursors.was_read(card.id, since, began)

@@ -26,8 +26,7 @@ def _steps(host: Host) -> list[str]:
 
 async def _listing(host: Host) -> Listing:
     """The chats that the bot was added to, and the colleagues in them."""
-    api = Api(host.settings.sections[SERVICE].domain, host.secret("FEISHU_APP_ID"), host.secret("FEISHU_APP_SECRET"))
-    async with aclosing(api):
+    async with aclosing(Api(host)) as api:
         tenant = await api.tenant()
         listed = api.items("im/v1/chats")
         ids = [each["chat_id"] async for each in listed if each.get("chat_status", "normal") == "normal"]

@@ -10,13 +10,19 @@ from adapters.feishu.incoming import Account, Message, seconds
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardEvent, Clicked, Opened, Reacted, Said, Unread, Unsaid
 from bot.model.cards import Action, CardRef, Person, Standing
+from bot.model.durations import DAY
 from bot.ports.plugin import Host
 from bot.support.chat_events import is_wanted_at_top_level, message_deleted, whole_text
 from bot.support.directory import as_seen_in, one_word
 from bot.support.http import Json
 from bot.support.lookups import Lookups
+from bot.support.notes import Note
 from bot.text.cards import is_tagged
 from bot.text.commands import BOT
+
+CHAT_OF = Note("feishu/chat", str, expires=400 * DAY)
+"""By an ask's id, its chat, which an app that hears only mentions cannot look up. By an account, its direct chat."""
+_MOST_QUOTED = 10
 
 
 class Events:
@@ -25,7 +31,7 @@ class Events:
         self._members: Lookups[Account | None] = Lookups(self._member)
 
     async def of_message(self, message: Message, is_direct: bool) -> list[CardEvent]:
-        """Whatever a message means, wherever it is."""
+        """A new card, a reply, an edit or a recall; or nothing, if the message is not for the bot."""
         me, sender = await self._api.me(), message.sender
         card = CardRef(SERVICE, f"@{sender.id}" if is_direct else message.chat, message.root)
         if message.is_recalled and message.root:
@@ -35,11 +41,11 @@ class Events:
         if message.kind == "system" or me.has_id(sender.id):
             return []
         if is_direct or message.root:
-            return [await self.said(card, message)]
+            return [await self._said(card, message)]
         card = CardRef(SERVICE, message.chat, message.id)
         if message.is_edited and (overview := await self._host.requirement_of(card)):
             edited_before_opening = message.changed_at <= overview.created_at + self._api.clock_lead
-            return [] if edited_before_opening else [await self.said(card, message)]
+            return [] if edited_before_opening else [await self._said(card, message)]
         text = incoming.content_of(message, self._bot_keys(message, me))[0]
         if not is_wanted_at_top_level(self._host.settings, SERVICE, message.chat, text, sender.is_bot):
             return []
@@ -48,6 +54,47 @@ class Events:
         sponsor = author if tagged and message.is_edited else None
         content = await self._content(message)
         return [Opened(card=card, author=author, at=message.at, tagged=tagged, sponsor=sponsor, **content)]
+
+    async def of_messages(self, messages: list[Message], is_direct: bool) -> list[CardEvent]:
+        ordered = sorted(messages, key=lambda message: message.at)
+        return [event for message in ordered for event in await self.of_message(message, is_direct)]
+
+    async def on_card(self, card: CardRef, since: float, quotes_since: float | None = None) -> list[CardEvent]:
+        """What was written, edited or recalled on the card since then, other than its first text. Replies that quote
+        the card stand in the chat itself, which is read only if `quotes_since` is given."""
+        try:
+            root = await self._api.message(card.id)
+        except FeishuGone:
+            root = None
+        if not root or root.is_recalled:
+            return await self.recalled(card.place, card.id)
+        messages = ([root] if root.is_edited else []) + await self._api.replies(root)
+        if quotes_since is not None:
+            messages += [each for each in await self._api.history(root.chat, quotes_since) if each.root == root.id]
+        news = {message.id: message for message in messages if message.changed_at >= since}
+        events = await self.of_messages(list(news.values()), bool(card.recipient))
+        return [event for event in events if not isinstance(event, Opened)]
+
+    async def discussion(self, card: CardRef, reply: str) -> list[Said]:
+        root, me = await self._api.message(card.id), await self._api.me()
+        messages = {each.id: each for each in [root, *await self._api.replies(root)]}
+        # A chain of quotations is in no thread, so it is followed backwards.
+        for _ in range(_MOST_QUOTED):
+            if not reply or reply in messages:
+                break
+            messages[reply] = await self._api.message(reply)
+            reply = messages[reply].parent
+        written = [each for each in messages.values() if not (each.is_recalled or me.has_id(each.sender.id))]
+        return [await self._said(card, each) for each in sorted(written, key=lambda each: each.at)]
+
+    async def reactions(self, chat: str, posts: list[str]) -> list[CardEvent]:
+        found: list[CardEvent] = []
+        for post in posts:
+            with suppress(FeishuGone):
+                async for each in self._api.items(f"im/v1/messages/{post}/reactions", user_id_type="open_id"):
+                    if each["operator"]["operator_type"] == "user":
+                        found.append(await self.reacted(chat, post, each["operator"]["operator_id"], each))
+        return found
 
     async def recalled(self, chat: str, id: str) -> list[CardEvent]:
         """The events for a top-level message that was recalled."""
@@ -79,7 +126,7 @@ class Events:
             )
         ]
 
-    async def said(self, card: CardRef, message: Message) -> Said:
+    async def _said(self, card: CardRef, message: Message) -> Said:
         content = await self._content(message)
         # An edit is told apart by its words, since more than an edit may move a message's time of update.
         words = repr((content["text"], content["attachments"])).encode()

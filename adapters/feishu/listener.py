@@ -5,14 +5,14 @@ from collections import defaultdict
 from contextlib import suppress
 
 from adapters.feishu.api import Api, FeishuGone, FeishuRefused
-from adapters.feishu.events import Events
-from adapters.feishu.history import CHAT_OF, History
+from adapters.feishu.events import CHAT_OF, Events
 from adapters.feishu.incoming import Message, from_event
 from adapters.feishu.scopes import CLICKED, EDITED, REACTED, RECALLED, RECEIVED, UNREACTED
 from adapters.feishu.settings import SERVICE
 from bot.model.card_events import CardChanged, CardEvent
 from bot.model.cards import CardRef
 from bot.ports.plugin import Host
+from bot.support.chat_events import is_followed
 from bot.support.cursors import Cursors
 from bot.support.http import Json
 
@@ -21,8 +21,8 @@ _LATE = 10
 
 
 class Listener:
-    def __init__(self, host: Host, api: Api, events: Events, history: History, cursors: Cursors) -> None:
-        self._host, self._api, self._events, self._history, self._cursors = host, api, events, history, cursors
+    def __init__(self, host: Host, api: Api, events: Events, cursors: Cursors) -> None:
+        self._host, self._api, self._events, self._cursors = host, api, events, cursors
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def acknowledgement(self, payload: Json) -> Json | None:
@@ -54,7 +54,7 @@ class Listener:
         if is_direct:
             await self._cursors.note_direct(message.chat)
             await CHAT_OF.set(self._host.store, message.chat, message.sender.id)
-        elif message.chat not in self._host.settings.places(SERVICE) and not await self._host.requirement_of(card):
+        elif not await is_followed(self._host, card):
             return []
         try:
             message = await self._refreshed(message)
@@ -67,37 +67,38 @@ class Listener:
         """An event that is sent again has the words as first written: a yes, say, that has since become a no."""
         if self._cursors.now() - message.changed_at > _LATE:
             with suppress(FeishuRefused):
-                return await self._history.message(message.id)
+                return await self._api.message(message.id)
         return message
 
     async def _missed_card(self, card: CardRef, reply: Message) -> list[CardEvent]:
-        """A reply may arrive before catching up has found its card. If it calls the bot, it would be told that its
-        thread is no card; any other is read again with the card."""
+        """A reply may arrive before catching up has found its card. One that mentions the bot would be taken for a
+        mention in someone else's thread. Any other is simply read again with the card."""
         me = await self._api.me()
         if not (reply.root and any(me.has_id(each.id) for each in reply.mentions.values())):
             return []
-        if await self._host.requirement_of(card) or not await self._history.can_read(card):
+        if await self._host.requirement_of(card) or not await self._api.can_read(card):
             return []
         with suppress(FeishuGone, FeishuRefused):
-            root = await self._history.message(card.id)
+            root = await self._api.message(card.id)
             if root.at > await self._cursors.channel(card.place):
-                return await self._history.events([root, *await self._history.thread(root)], is_direct=False)
+                return await self._events.of_messages([root, *await self._api.replies(root)], is_direct=False)
         return []
 
     async def _recalled(self, chat: str, id: str) -> list[CardEvent]:
-        """The event names no thread. Where Feishu will not say, reading the card before a yes counts shows it."""
+        """The event names no thread, so the message is looked up. If that is refused, the recall is still found when
+        the card is read before a yes counts."""
         events = await self._events.recalled(chat, id)
         if chat in self._host.settings.places(SERVICE) and not any(isinstance(each, CardChanged) for each in events):
             with suppress(FeishuGone, FeishuRefused):
-                message = await self._history.message(id)
+                message = await self._api.message(id)
                 return await self._events.of_message(message, is_direct=False) if message.is_recalled else []
         return events
 
     async def _reacted(self, event: Json, removed: bool) -> list[CardEvent]:
-        """The event names no chat either, and standing depends on that."""
+        """The event names no chat, and whether its author is a member depends on the chat."""
         post = event["message_id"]
         try:
-            chat = await CHAT_OF.get(self._host.store, post) or (await self._history.message(post)).chat
+            chat = await CHAT_OF.get(self._host.store, post) or (await self._api.message(post)).chat
         except (FeishuGone, FeishuRefused):
             return []
         return [await self._events.reacted(chat, post, event["user_id"]["open_id"], event, removed)]

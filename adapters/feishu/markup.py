@@ -63,9 +63,7 @@ def parts(markdown: str) -> list[str]:
 
 
 def render(markdown: str, pings: bool = True) -> str:
-    # An entity can spell a mention's marks, so only those that the source holds may ping.
-    writer = _RichText(frozenset(MENTION.findall(markdown) if pings else ()))
-    return writer.write(markdown) or _escaped(markdown.strip()) or "…"
+    return _RichText(pings).write(markdown) or _escaped(markdown.strip()) or "…"
 
 
 def preview(markdown: str) -> str:
@@ -83,8 +81,8 @@ class _RichText(Writer):
     cell_separator = " &#124; "
     markers = {"strong": "**", "em": "*", "s": "~~"}
 
-    def __init__(self, pinged: frozenset[str]) -> None:
-        self._pinged = pinged
+    def __init__(self, pings: bool) -> None:
+        self._pings = pings
 
     def text(self, text: str) -> str:
         written, done = "", 0
@@ -94,7 +92,7 @@ class _RichText(Writer):
             account, address = piece.groups()
             if address:
                 written += self.link(address, address)
-            elif account in self._pinged and re.fullmatch(r"ou_[\w-]+", account, re.ASCII):
+            elif self._pings and re.fullmatch(r"ou_[\w-]+", account, re.ASCII):
                 written += f"<at id={account}></at>"
             else:
                 written += _escaped(f"@{account}")

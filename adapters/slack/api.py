@@ -13,8 +13,10 @@ import aiohttp
 import msgspec
 from slack_sdk.web.async_client import AsyncWebClient
 
+from adapters.slack.settings import SERVICE
 from bot.model.durations import MINUTE
-from bot.ports.errors import Gone, RateLimited, Refused
+from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
+from bot.ports.plugin import Host
 from bot.support.http import Json, clock_lead, parse_json, seconds_to_wait
 
 HISTORY, REPLIES = "conversations.history", "conversations.replies"
@@ -30,6 +32,7 @@ _GONE = {"message_not_found", "thread_not_found", "user_not_found", "user_disabl
 _GONE |= {"cannot_dm_bot", "file_not_found", "file_deleted", "edit_window_closed", "cant_update_message"}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _BAD_TOKEN |= {"not_allowed_token_type"}
+_BAD_CONTENT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text"}
 _CURES = {
     "not_in_channel": "invite the bot to {channel} with /invite @reqbot",
     "channel_not_found": "check the id {channel}, and invite the bot there with /invite @reqbot",
@@ -72,17 +75,18 @@ class Identity:
 
 
 class Api:
-    def __init__(self, url: str, bot_token: str, app_token: str = "") -> None:
-        self.url, self.bot_token, self.app_token = url, bot_token, app_token
+    def __init__(self, host: Host) -> None:
+        self.url: str = host.settings.sections[SERVICE].api_url
+        self.app_token = host.secret("SLACK_APP_TOKEN")
+        self.authorization = {"Authorization": f"Bearer {host.secret('SLACK_BOT_TOKEN')}"}
         self.session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(total=_DEADLINE),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
         # Bolt needs this client, and it finds the proxy in the environment. No call is made with it: it is slow, and
         # its own retry would post a second time what Slack took without answering.
-        self.sdk = AsyncWebClient(base_url=url, logger=SDK_LOG)
-        self._authorization = {"Authorization": f"Bearer {bot_token}"}
-        self.identity: Identity | None = None
+        self.sdk = AsyncWebClient(base_url=self.url, logger=SDK_LOG)
+        self._identity: Identity | None = None
         self.clock_lead = 0.0
         self._paused: dict[str, float] = {}
         self._reads: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=100))
@@ -90,18 +94,14 @@ class Api:
     async def get(self, method: str, **arguments: Any) -> Json:
         """Methods that read take a form, and ignore a JSON body."""
         self._reads[method].append(time.monotonic())
-        form = {name: int(value) if isinstance(value, bool) else value for name, value in arguments.items()}
-        return (await self._call(method, arguments, data={k: v for k, v in form.items() if v is not None}))[0]
+        return (await self._call(method, arguments, data=arguments))[0]
 
     async def send(self, method: str, body: Json) -> Json:
-        return (
-            await self._call(
-                method, body, data=aiohttp.BytesPayload(msgspec.json.encode(body), content_type=_JSON_TYPE)
-            )
-        )[0]
+        data = aiohttp.BytesPayload(msgspec.json.encode(body), content_type=_JSON_TYPE)
+        return (await self._call(method, body, data=data))[0]
 
     async def pages(self, method: str, key: str, share: int = 0, **arguments: Any) -> AsyncIterator[list[Json]]:
-        """Background work gives its `share` of the rate limit, as for `delay`. Live work never waits."""
+        """A background read passes a `share`, and waits for `delay` before each page. Other reads never wait."""
         while True:
             while share and (seconds := self.delay(method, share)):
                 await asyncio.sleep(seconds)
@@ -115,13 +115,13 @@ class Api:
         return [item async for page in self.pages(method, key, share, **arguments) for item in page]
 
     def delay(self, method: str, share: int) -> float:
-        """Seconds until the method is not paused and was called fewer than `share` times in a minute, by anyone."""
+        """Seconds until the last minute has fewer than `share` calls of the method, and any Retry-After is over."""
         reads = self._reads[method]
         free_at = reads[-share] + MINUTE if len(reads) >= share else 0
         return max(0, max(free_at, self._paused.get(method, 0)) - time.monotonic())
 
     async def me(self) -> Identity:
-        return self.identity or await self.sign_in()
+        return self._identity or await self.sign_in()
 
     async def sign_in(self) -> Identity:
         """Tries the bot token, and learns whose it is and what time Slack has."""
@@ -132,8 +132,8 @@ class Api:
             self.clock_lead = clock_lead(date)
         listed = headers.get("x-oauth-scopes")
         scopes = None if listed is None else frozenset(scope.strip() for scope in listed.split(","))
-        self.identity = Identity(found["user_id"], found["bot_id"], found["team_id"], found["team"], scopes)
-        return self.identity
+        self._identity = Identity(found["user_id"], found["bot_id"], found["team_id"], found["team"], scopes)
+        return self._identity
 
     async def socket_address(self) -> str:
         found, _ = await self._call("apps.connections.open", {}, headers={"Authorization": f"Bearer {self.app_token}"})
@@ -145,7 +145,7 @@ class Api:
     async def _call(self, method: str, arguments: Json, **request: Any) -> tuple[Json, Mapping[str, str]]:
         if (seconds := self._paused.get(method, 0) - time.monotonic()) > 0:
             raise RateLimited(seconds)
-        request = {"headers": self._authorization, "proxy": self.sdk.proxy} | request
+        request = {"headers": self.authorization, "proxy": self.sdk.proxy} | request
         try:
             async with self.session.post(self.url + method, **request) as answer:
                 content = await answer.read()
@@ -167,6 +167,8 @@ class Api:
             return RateLimited(seconds)
         if code in _GONE:
             return SlackGone(method, code)
+        if code in _BAD_CONTENT:
+            return Unpostable(str(SlackError(method, code)))
         if code in _BAD_TOKEN or (code, method) == ("missing_scope", "apps.connections.open"):
             return SlackRefused(method, code, _token_cure(method))
         if code in _CURES:

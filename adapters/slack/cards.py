@@ -15,25 +15,27 @@ from adapters.slack.incoming import address_of, id_of, is_written, parts_of
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardEvent, Said
 from bot.model.cards import Attachment, Button, CardRef, Person
+from bot.model.durations import DAY
 from bot.model.outcomes import Posted
 from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing, Uploaded
-from bot.ports.errors import Gone, Refused, Unpostable
+from bot.ports.errors import Gone, Refused
 from bot.ports.plugin import Host
 from bot.support.backoff import Backoff
 from bot.support.chat_events import message_deleted
 from bot.support.cursors import Cursors
 from bot.support.http import Json, require_attachment_fits, save_attachment
+from bot.support.lookups import Lookups
 from bot.support.posting import PartPoster, plan_edit, remember_parts
 
 _METADATA_TYPE = "reqbot_post"
 _RECEIPT = "eyes"
-_BAD_CONTENT = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text")
 _TEXT_BYTES = 4000
 """The most that chat.update takes as `text`."""
 _LABEL_CHARACTERS = 75
 _CLOCK_TOLERANCE = 600
 _TICK = 1e-6
+"""The smallest step of a `ts`."""
 _FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
 _DOWNLOAD_DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 
@@ -41,7 +43,7 @@ _DOWNLOAD_DEADLINE = aiohttp.ClientTimeout(total=120, sock_read=30)
 class SlackCards:
     def __init__(self, host: Host, api: Api, events: Events, cursors: Cursors) -> None:
         self._host, self._api, self._events, self._cursors = host, api, events, cursors
-        self._directs: dict[str, str] = {}
+        self._directs = Lookups(self._open_direct, fresh=DAY)
         self._poster = PartPoster[str]()
 
     async def post(self, card: CardRef, post: Outgoing) -> Posted:
@@ -62,7 +64,7 @@ class SlackCards:
         for each, parts in await plan_edit(self._host.store, SERVICE, id, await mrkdwn.parts(post.markdown)):
             channel, ts = parts_of(each)
             content = _content(parts, post if each == id else None)
-            await self._write("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
+            await self._api.send("chat.update", {"channel": channel, "ts": ts, "parse": "none", "blocks": []} | content)
         return True
 
     async def receipt(self, card: CardRef, id: str) -> None:
@@ -102,7 +104,7 @@ class SlackCards:
         if not is_slack_address(address, api.url):
             raise Refused(f"{name} is kept outside Slack")
         # aiohttp drops the token when a redirect leads to another host.
-        token = {"Authorization": f"Bearer {api.bot_token}"}
+        token = api.authorization
         async with api.session.get(address, headers=token, proxy=api.sdk.proxy, timeout=_DOWNLOAD_DEADLINE) as response:
             if response.status in (404, 410):
                 raise Gone(f"{name} was deleted")
@@ -145,33 +147,24 @@ class SlackCards:
         return await self._events.users.get(account)
 
     async def _channel(self, card: CardRef) -> str:
-        if not (account := card.recipient):
-            return card.place
-        if account not in self._directs:
-            channel = (await self._api.send("conversations.open", {"users": account}))["channel"]["id"]
-            # An alert about the store has to get out while the store is down.
-            with suppress(Exception):
-                await self._cursors.note_direct(channel)
-            self._directs[account] = channel
-        return self._directs[account]
+        return await self._directs.get(card.recipient) if card.recipient else card.place
+
+    async def _open_direct(self, account: str) -> str:
+        channel: str = (await self._api.send("conversations.open", {"users": account}))["channel"]["id"]
+        # An alert about the store has to get out while the store is down.
+        with suppress(Exception):
+            await self._cursors.note_direct(channel)
+        return channel
 
     async def _send(self, channel: str, root: str, body: Json) -> str:
         body |= {"channel": channel, "unfurl_links": False, "unfurl_media": False}
-        sent = await self._write("chat.postMessage", body | {"thread_ts": root} if root else body)
+        sent = await self._api.send("chat.postMessage", body | {"thread_ts": root} if root else body)
         if root and "thread_ts" not in sent["message"]:
             # Slack puts a reply to a deleted message at the top of the channel, where it makes no sense.
             with suppress(Exception):
                 await self._api.send("chat.delete", {"channel": channel, "ts": sent["ts"]})
             raise Gone("the card was deleted")
         return str(sent["ts"])
-
-    async def _write(self, method: str, body: Json) -> Json:
-        try:
-            return await self._api.send(method, body)
-        except SlackError as error:
-            if error.code in _BAD_CONTENT:
-                raise Unpostable(str(error)) from None
-            raise
 
     async def _find_sent(self, channel: str, root: str, post: Outgoing) -> dict[int, str]:
         """The `ts` of each part that got through. Anyone can copy a marker, so only the bot's own messages count."""

@@ -20,7 +20,7 @@ from bot.support.pacing import between_reads
 from bot.text.cards import is_tagged, mentions_bot
 
 _SHARE = {Priority.CHANGED_IN_GAP: 45, Priority.AFTER_GAP: 30, Priority.CHANGED: 20, Priority.ROUTINE: 10}
-"""A thread's read waits while so many were made in the last minute, live ones included. Slack allows at least 50."""
+"""A read of this priority waits while the last minute has had this many reads of threads. Slack allows at least 50."""
 _HISTORY_SHARE_AFTER_GAP, _HISTORY_SHARE = 45, 25
 _ASKS_AFTER_GAP = 25
 _OLD_PAGES = 5
@@ -61,7 +61,8 @@ class SlackCatchUp(CatchUp):
                     changed.append((overview.card, at))
                     if after_gap and at > since:
                         self.want(overview.card, Priority.CHANGED_IN_GAP, at)
-        # The others come only now, or they would use up the rate limit before an urgent one on a later page is found.
+        # Less urgent threads are queued only now. Otherwise they could use up the rate limit before a later page
+        # shows an urgent one.
         for card, at in changed:
             if at <= since or not after_gap:
                 self.want(card, Priority.CHANGED, at)

@@ -9,7 +9,6 @@ from ruamel.yaml import YAML
 
 from adapters.slack.api import Api
 from adapters.slack.events import person_of
-from adapters.slack.settings import SERVICE
 from bot.ports.plugin import Host
 from bot.support.directory import Channel, Colleague
 from bot.support.guide import Guide, Listing
@@ -43,8 +42,7 @@ def _steps(host: Host) -> list[str]:
 
 async def _listing(host: Host) -> Listing:
     """Public channels, the private ones that the bot was invited to, and the workspace's full members."""
-    api = Api(host.settings.sections[SERVICE].api_url, host.secret("SLACK_BOT_TOKEN"))
-    async with aclosing(api):
+    async with aclosing(Api(host)) as api:
         me, kinds = await api.me(), "public_channel,private_channel"
         rooms = await api.all_pages("conversations.list", "channels", _LISTS_A_MINUTE, types=kinds)
         users = await api.all_pages("users.list", "members", _LISTS_A_MINUTE)

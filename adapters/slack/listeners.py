@@ -22,13 +22,15 @@ from adapters.slack.incoming import (
     is_direct,
     is_top_level,
     is_written,
+    parts_of,
     root_of,
     text_for,
 )
 from adapters.slack.settings import SERVICE
 from bot.model.card_events import CardEvent, Opened
+from bot.model.cards import CardRef
 from bot.ports.plugin import Host
-from bot.support.chat_events import message_deleted
+from bot.support.chat_events import is_followed, message_deleted
 from bot.support.cursors import Cursors
 from bot.support.http import Json
 from bot.text.cards import is_tagged
@@ -38,7 +40,7 @@ log = structlog.get_logger()
 
 
 def is_for_bot(payload: Json, me: Identity) -> bool:
-    """Whether a listener wants it. The echoes of the bot's own posts are half of all events, and none does."""
+    """Whether a listener wants this event. Half of all events are echoes of the bot's own posts, which none wants."""
     if payload.get("type") == "block_actions":
         return "message_ts" in payload.get("container", {})
     event = payload.get("event", {})
@@ -79,7 +81,7 @@ class Listeners:
             logger=SDK_LOG,
             client=self._api.sdk,
             # Bolt's own check calls auth.test at the first event, and acknowledges that event if the call fails.
-            authorize=_AcceptAll(),
+            authorize=_AcceptAll(),  # type: ignore[no-untyped-call]
             process_before_response=True,
             # `is_for_bot` does this, and lets the deletion of the bot's own card through.
             ignoring_self_events_enabled=False,
@@ -123,7 +125,7 @@ class Listeners:
     async def _store(
         self, order: list[str], read: Callable[[], Awaitable[list[CardEvent]]], is_repeatable: bool = True
     ) -> None:
-        """Waits for the earlier events that share a key of `order`, and for no others."""
+        """Submits what `read` returns, once the earlier events that share a key in `order` have been stored."""
         earlier = [self._latest[key] for key in order if key in self._latest]
         stored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._latest |= dict.fromkeys(order, stored)
@@ -163,11 +165,11 @@ class Listeners:
 
     async def _changed(self, channel: str, event: Json) -> list[CardEvent]:
         message, previous = event["message"], event.get("previous_message", {})
-        # A link's preview changes a message too, without its author's doing.
+        # Slack also reports a change when it adds a link's preview, which is no edit.
         is_edit = edit_of(message) != edit_of(previous) or (previous and message.get("text") != previous.get("text"))
         if not is_edit or not is_written(message):
             return []
-        if not is_direct(channel) and not await self._is_followed(channel, root_of(message)):
+        if not is_direct(channel) and not await is_followed(self._host, card_of(channel, root_of(message))):
             return []
         bot = (await self._api.me()).user
         is_newly_tagged = previous and is_tagged(text_for(bot, message)) and not is_tagged(text_for(bot, previous))
@@ -183,20 +185,18 @@ class Listeners:
 
     async def _reply(self, channel: str, message: Json) -> list[CardEvent]:
         card = card_of(channel, root_of(message))
-        if card.id in self._known:
-            return [await self._events.said(channel, message)]
-        if not await self._is_followed(channel, root_of(message)):
-            return []
-        earlier = await self._missed_card(channel, root_of(message))
-        if earlier:
+        if card.id not in self._known:
+            if not await is_followed(self._host, card):
+                return []
             # Stored here and now, so that the thread counts as known only once its card is safe.
-            await self._host.submit(*earlier)
-        self._known[card.id] = None
+            if earlier := await self._missed_card(card):
+                await self._host.submit(*earlier)
+            self._known[card.id] = None
         return [await self._events.said(channel, message)]
 
-    async def _missed_card(self, channel: str, root: str) -> list[CardEvent]:
+    async def _missed_card(self, card: CardRef) -> list[CardEvent]:
         """A reply may arrive before catching up has found its card, and would then be dropped for having none."""
-        card = card_of(channel, root)
+        channel, root = parts_of(card.id)
         if channel not in self._host.settings.card_places(SERVICE):
             return []
         if float(root) <= await self._cursors.channel(channel) or await self._host.requirement_of(card):
@@ -208,12 +208,6 @@ class Listeners:
         if not is_by_person(first):
             return []
         return [await self._events.opened(channel, first), *await self._events.in_thread(card, replies, 0, [])]
-
-    async def _is_followed(self, channel: str, root: str) -> bool:
-        """A card is still followed after its channel has left the settings."""
-        return channel in self._host.settings.places(SERVICE) or bool(
-            await self._host.requirement_of(card_of(channel, root))
-        )
 
 
 def _message_of(event: Json) -> Json:

@@ -14,12 +14,11 @@ from bot.support.splitting import split
 _SECTION_CHARACTERS = 3000
 _SHORT = 1000
 
-_HAS_MARKUP = re.compile(r"[\\`*_\[<&~|#\r\0]|^\s*(?:[-+=>]|\d+[.)])|^[ \t]|[ \t]$|\n\n\n", re.M)
-_FORGED_MARK = re.compile(r"&#(?:x0*e00[01]|0*5734[45]);", re.I)
 _BARE_URL = re.compile(r"(https?://(?:[\w.~:/?#@!$&'*+,;=%-]|\([\w.%-]*\))*(?:[\w/=#%-]|\([\w.%-]*\)))", re.ASCII)
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.I)
 _GAP = "\0"
-"""Beside a marker. Slack reads one only next to a space or ASCII punctuation. The parser lets no NUL through."""
+"""Written beside each `*`, `_`, `~` and backtick, and made a space where Slack would not see the marker without one,
+as next to a Chinese character. The parser removes any NUL from the text itself."""
 _NEEDED_GAP = re.compile(r"(?<=[^\s\0(\[\"'])\0+(?=[^\s\0.,:;!?)\]\"'])")
 
 
@@ -38,11 +37,7 @@ _short_parts = lru_cache(maxsize=256)(_parts)
 
 def render(markdown: str) -> str:
     """Never empty, since Slack refuses that."""
-    if _HAS_MARKUP.search(markdown):
-        text = _Mrkdwn().write(_FORGED_MARK.sub("\ufffd", markdown))
-        text = _NEEDED_GAP.sub(" ", text).replace(_GAP, "")
-    else:
-        text = _linked(markdown)
+    text = _NEEDED_GAP.sub(" ", _Mrkdwn().write(markdown)).replace(_GAP, "")
     return MENTION.sub(_ping, text).strip() or _escaped(markdown.strip()) or "…"
 
 
@@ -58,18 +53,14 @@ def _escaped(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _linked(text: str) -> str:
-    """With automatic mentions off, Slack makes no links of bare addresses either."""
-    pieces = map(_escaped, _BARE_URL.split(text))
-    return "".join(f"<{piece}>" if index % 2 else piece for index, piece in enumerate(pieces))
-
-
 class _Mrkdwn(Writer):
     bullet = "• "
     markers = {"strong": "*", "em": "_", "s": "~"}
 
     def text(self, text: str) -> str:
-        return _linked(text)
+        """With automatic mentions off, Slack makes no links of bare addresses either."""
+        pieces = map(_escaped, _BARE_URL.split(text))
+        return "".join(f"<{piece}>" if index % 2 else piece for index, piece in enumerate(pieces))
 
     def styled(self, marker: str, text: str) -> str:
         """A marker does not reach across lines."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -18,9 +17,9 @@ _CHECK_EVERY = 0.25
 
 
 class _Handler(AsyncSocketModeHandler):
-    def __init__(self, app: AsyncApp, api: Api, handling: set[asyncio.Task[Any]]) -> None:
+    def __init__(self, app: AsyncApp, api: Api, tasks: asyncio.TaskGroup) -> None:
         super().__init__(app, api.app_token)
-        self._api, self._handling = api, handling
+        self._api, self._tasks = api, tasks
         self._is_replaced = False
         # The SDK's own reconnecting hides why it fails, and closes the old connection before it opens the new one.
         self.client.connect_to_new_endpoint = self._replace  # type: ignore[method-assign]
@@ -33,9 +32,7 @@ class _Handler(AsyncSocketModeHandler):
         with suppress(Exception):
             frame = parse_json(message)
             if "envelope_id" not in frame or is_for_bot(frame["payload"], await self._api.me()):
-                task = asyncio.create_task(self.client.run_message_listeners(frame, message))
-                self._handling.add(task)
-                task.add_done_callback(self._handling.discard)
+                self._tasks.create_task(self.client.run_message_listeners(frame, message))
             else:
                 await self.client.send_socket_mode_response({"envelope_id": frame["envelope_id"]})
 
@@ -48,18 +45,17 @@ class _Handler(AsyncSocketModeHandler):
 
 
 class SocketMode:
-    def __init__(self, app: AsyncApp, api: Api, on_hello: Callable[[int], None]) -> None:
-        """`on_hello` is told how many connections the app has besides ours."""
-        self._app, self._api, self._on_hello = app, api, on_hello
+    def __init__(self, app: AsyncApp, api: Api, tasks: asyncio.TaskGroup, on_hello: Callable[[int], None]) -> None:
+        """Events are handled in `tasks`. `on_hello` is told how many connections the app has besides ours."""
+        self._app, self._api, self._tasks, self._on_hello = app, api, tasks, on_hello
         self._handlers: list[_Handler] = []
-        self._handling: set[asyncio.Task[Any]] = set()
 
     async def serve(self, connected: Callable[[], None]) -> None:
         """Returns when the connection has ended. Events that are being stored outlive it."""
         try:
             await self._api.me()
             address = await self._api.socket_address()
-            self._handlers.append(handler := _Handler(self._app, self._api, self._handling))
+            self._handlers.append(handler := _Handler(self._app, self._api, self._tasks))
             handler.client.wss_uri = address
             handler.client.message_listeners.append(self._on_frame)
             async with asyncio.timeout(_DEADLINE):
@@ -72,11 +68,8 @@ class SocketMode:
         await self._close_handlers(keep=1)
         await handler.wait_until_ended()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._close_handlers(keep=0)
-        for task in self._handling:
-            task.cancel()
-        await asyncio.gather(*self._handling, return_exceptions=True)
 
     async def _on_frame(self, client: object, frame: Json, text: str | None) -> None:
         if frame.get("type") == "hello":

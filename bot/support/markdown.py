@@ -11,10 +11,12 @@ from markdown_it.tree import SyntaxTreeNode as Node
 _WORD = r"[^\[\]\\]|\\."
 _LINK_START = re.compile(rf"\[(?:{_WORD}|\[(?:{_WORD}|\[(?:{_WORD})*+\])*+\])*+\]\(", re.DOTALL)
 """A label, with brackets in it two deep at most, and the opening of its address."""
+_MENTION_ENTITY = re.compile(r"&#(?:x0*e00[01]|0*5734[45]);", re.I)
+"""The parser would decode these into the two characters that enclose the bot's own mentions."""
 
 
 def tree(markdown: str) -> Node:
-    return Node(_parser().parse(markdown))
+    return Node(_parser().parse(_MENTION_ENTITY.sub("\ufffd", markdown)))
 
 
 def address_of(link: Node) -> str:

@@ -22,7 +22,7 @@ from bot.model.overview import Overview
 from bot.model.pictures import Picture
 from bot.ports.cards import Outgoing, Uploaded, mention
 from bot.ports.errors import Gone, RateLimited, Refused, Unpostable
-from bot.support import catch_up, connection, lookups
+from bot.support import catch_up, chat_adapter, lookups
 from bot.support.directory import Channel, channels_named, people_named
 from bot.support.pacing import woken
 from bot.text.replies import consent_emoji, read_reply
@@ -97,7 +97,7 @@ async def feishu():
 
 @pytest.fixture
 async def rig(feishu, tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "_FIRST_RETRY", 0.02)
+    monkeypatch.setattr(chat_adapter, "_FIRST_RETRY", 0.02)
     monkeypatch.setattr(catch_up, "_FIRST_RETRY", 0.02)
     yield (rig := Rig(feishu, tmp_path))
     await rig.stop()
@@ -556,7 +556,7 @@ async def test_a_wrong_secret_stops_the_start_but_an_outage_does_not(rig, feishu
 
 
 async def test_a_connection_that_stays_down_is_a_problem(rig, feishu, monkeypatch):
-    monkeypatch.setattr(connection, "GRACE", 0)
+    monkeypatch.setattr(chat_adapter, "GRACE", 0)
     await rig.serve()
     feishu.fail("endpoint", 503, times=1000)
     feishu.cut()
@@ -702,7 +702,7 @@ async def test_a_month_with_fifty_quiet_cards_stays_within_the_quota(rig, feishu
     for _ in range(30 * 2):
         ahead[0] += 12 * 3600 + 1
         if has_gaps:
-            rig.adapter._catch_up.note_gap()
+            rig.adapter.catch_up.note_gap()
         for _ in range(3):
             assert await rig.problems() == []
         calls = -1

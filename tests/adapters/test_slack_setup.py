@@ -7,7 +7,7 @@ import pytest
 from adapters.slack import configure
 from adapters.slack.settings import SlackSettings
 from bot.ports.errors import Refused
-from bot.support import connection
+from bot.support import chat_adapter
 from bot.support.directory import channels_named, people_named
 from tests.adapters.slack_rig import rig_fixture  # noqa: F401
 from tests.fakes.host import until
@@ -37,7 +37,7 @@ async def test_slack_being_down_does_not_stop_the_start(rig):
 
 
 async def test_a_connection_that_stays_away_is_a_problem(rig, monkeypatch):
-    monkeypatch.setattr(connection, "GRACE", 0)
+    monkeypatch.setattr(chat_adapter, "GRACE", 0)
     adapter = await rig.start()
     rig.slack.fail("apps.connections.open", "token_revoked", times=100)
     rig.slack.cut()
