@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from adapters.github.api import Api
 from bot.model.drafts import FailedJob
 from bot.model.limits import OUTPUT_TAIL_BYTES
-from bot.support.forges.client import ignoring, job_log, seconds
+from bot.support.forges.client import MOST_JOBS, ignoring, job_log, seconds
 from bot.support.forges.records import Pipeline
 from bot.support.http import Json
 
@@ -23,7 +24,7 @@ class Check:
     conclusion: str | None
     """None while it runs."""
     ended_at: float
-    words: str = ""
+    summary: str = ""
     job: int = 0
     """The job of GitHub Actions that has its log."""
 
@@ -43,10 +44,14 @@ async def pipeline(api: Api, repo: str, commit: str, url: str, now: float) -> Pi
         passed = False
     elif not running and all(check.conclusion in _PASSED for check in checks):
         passed = True
-    return Pipeline(commit, passed, f"{url}/checks", running, {"failed": failed})
+    return Pipeline(commit, passed, f"{url}/checks", running, partial(_failed_jobs, api, repo, failed))
 
 
-async def failed_job(api: Api, repo: str, check: Check) -> FailedJob:
+async def _failed_jobs(api: Api, repo: str, failed: list[Check]) -> list[FailedJob]:
+    return [FailedJob(check.name, await _log_tail(api, repo, check)) for check in failed[:MOST_JOBS]]
+
+
+async def _log_tail(api: Api, repo: str, check: Check) -> str:
     log = b""
     if check.job:
         with ignoring(403, 404):
@@ -54,7 +59,7 @@ async def failed_job(api: Api, repo: str, check: Check) -> FailedJob:
     # What follows the last error is the runner cleaning up.
     before, error, after = log.rpartition(b"##[error]")
     log = before + error + after.partition(b"\n")[0] if error else log
-    return FailedJob(check.name, job_log((_TIMESTAMP.sub(b"", log) or check.words.encode())[-OUTPUT_TAIL_BYTES:]))
+    return job_log((_TIMESTAMP.sub(b"", log) or check.summary.encode())[-OUTPUT_TAIL_BYTES:])
 
 
 async def _runs(api: Api, repo: str, commit: str) -> list[Check]:
@@ -72,11 +77,12 @@ async def _runs(api: Api, repo: str, commit: str) -> list[Check]:
 
 
 def _run(row: Json, is_job: bool) -> Check:
-    words = "\n\n".join(filter(None, map((row.get("output") or {}).get, ("title", "summary", "text"))))
+    summary = "\n\n".join(filter(None, map((row.get("output") or {}).get, ("title", "summary", "text"))))
     ended_at = seconds(row.get("completed_at") or row.get("updated_at"))
-    return Check(row["name"] or "", row["conclusion"], ended_at, words, row["id"] if is_job else 0)
+    return Check(row["name"] or "", row["conclusion"], ended_at, summary, row["id"] if is_job else 0)
 
 
 def _status(row: Json) -> Check:
-    words = "\n".join(filter(None, (row["description"], row["target_url"])))
-    return Check(row["context"], None if row["state"] == "pending" else row["state"], seconds(row["updated_at"]), words)
+    summary = "\n".join(filter(None, (row["description"], row["target_url"])))
+    conclusion = None if row["state"] == "pending" else row["state"]
+    return Check(row["context"], conclusion, seconds(row["updated_at"]), summary)

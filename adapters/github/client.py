@@ -9,21 +9,20 @@ from urllib.parse import quote
 from adapters.github import attachments, checks
 from adapters.github.api import Api
 from bot.model.cards import Attachment
-from bot.model.drafts import FailedJob
 from bot.model.settings import Repo
 from bot.ports.plugin import Host
-from bot.support.forges.client import MOST_JOBS, ForgeClient, ForgeError, HiddenProject, ignoring, seconds
+from bot.support.forges.client import ForgeClient, ForgeError, HiddenProject, ignoring, seconds
 from bot.support.forges.records import (
     NO_REACTIONS,
     Comment,
     Edit,
     Issue,
     IssueCursor,
+    MergeRequest,
     Pipeline,
     Project,
     Reaction,
     Ref,
-    Request,
     Role,
     User,
 )
@@ -61,7 +60,7 @@ class GitHubClient(ForgeClient):
         return repo.github_repo
 
     async def path(self, project: int) -> str:
-        """The API's path of a repository. It has no documented call that takes an id."""
+        """The API's path of a repository. GitHub has no documented call that takes an id, so names are looked up."""
         for place in self.places.values() if project not in self.projects else ():
             with suppress(HiddenProject):
                 await self.project_id(place)
@@ -133,7 +132,7 @@ class GitHubClient(ForgeClient):
     async def title_edits(self, ref: Ref) -> list[Edit]:
         return [_edit(row, row["rename"]["from"]) for row in await self._events(ref, "renamed")]
 
-    async def labellings(self, ref: Ref, label: str) -> list[Edit]:
+    async def label_additions(self, ref: Ref, label: str) -> list[Edit]:
         return [_edit(row) for row in await self._events(ref, "labeled") if row["label"]["name"].lower() == label]
 
     async def last_edit(self, ref: Ref, since: float) -> Edit:
@@ -170,7 +169,7 @@ class GitHubClient(ForgeClient):
 
     async def reactions(self, ref: Ref, comment: int) -> list[Reaction]:
         rows = await self.api.all(f"{await self._issue_path(ref, comment)}/reactions")
-        # It is later than its comment, even within the same second.
+        # Times are in whole seconds, and the added one puts a reaction after a comment of the same second.
         return [Reaction(_user(row["user"]), row["content"], seconds(row["created_at"]) + 1) for row in rows]
 
     async def add_reaction(self, ref: Ref, comment: int | None, name: str) -> None:
@@ -182,14 +181,14 @@ class GitHubClient(ForgeClient):
     async def download(self, attachment: Attachment, size: int) -> bytes:
         return await attachments.download(self.api, attachment, size)
 
-    async def requests(self, place: str, branch: str) -> list[Request]:
+    async def requests(self, place: str, branch: str) -> list[MergeRequest]:
         project = await self.project_id(place)
         head = f"{self.projects[project].path.partition('/')[0]}:{branch}"
         rows = await self.api.all(f"{await self.path(project)}/pulls", head=head, state="all")
         own = [row for row in rows if (row["head"]["repo"] or {}).get("id") == project]
         return [_request(Ref(place, project, row["number"], is_request=True), row) for row in own]
 
-    async def request(self, ref: Ref) -> Request:
+    async def request(self, ref: Ref) -> MergeRequest:
         return _request(ref, await self.api.get(await self._pull_path(ref)))
 
     async def update_request(self, ref: Ref, changes: dict[str, str]) -> None:
@@ -208,7 +207,10 @@ class GitHubClient(ForgeClient):
         return taken
 
     async def discussions(self, ref: Ref) -> dict[str, list[Comment]]:
-        """Each is named by its anchor on the page. The three kinds are numbered apart, so their ids are interleaved."""
+        """Keyed by their anchors on the page.
+
+        A comment, a review and a line comment can have the same id n, so they become 3n, 3n + 1 and 3n + 2.
+        """
         path, found = await self._pull_path(ref), {}
         for row in await self.api.all(f"{await self._issue_path(ref)}/comments"):
             found[f"issuecomment-{row['id']}"] = [replace(await self._comment(row), id=3 * row["id"])]
@@ -229,15 +231,11 @@ class GitHubClient(ForgeClient):
             found.setdefault(f"discussion_r{_thread(row)}", []).append(replace(comment, resolved=is_resolved))
         return found
 
-    async def pipeline(self, request: Request) -> Pipeline | None:
+    async def pipeline(self, request: MergeRequest) -> Pipeline | None:
         repo = await self.path(request.ref.project)
         return await checks.pipeline(self.api, repo, request.commit, request.url, self.now())
 
-    async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]:
-        repo = await self.path(request.ref.project)
-        return [await checks.failed_job(self.api, repo, check) for check in pipeline.raw["failed"][:MOST_JOBS]]
-
-    async def preview(self, request: Request) -> str:
+    async def preview(self, request: MergeRequest) -> str:
         path = f"{await self.path(request.ref.project)}/deployments"
         for deployment in await self.api.get(path, sha=request.commit, per_page=3):
             for status in await self.api.get(f"{path}/{deployment['id']}/statuses", per_page=1):
@@ -268,7 +266,7 @@ class GitHubClient(ForgeClient):
         return {int(first["fullDatabaseId"]) for thread in threads for first in thread["comments"]["nodes"]}
 
     async def _comment(self, row: Json) -> Comment:
-        """Times come in whole seconds, and ids rise, so the id gives the fraction that orders a yes and its ask."""
+        """Times are in whole seconds. Ids rise, so a fraction made from the id orders a yes and an ask within one."""
         author, place = _user(row["user"]), row["id"] % _ID_CYCLE
         # Just before the fraction starts again at 0, a person's comment could seem later than the ask that followed it.
         fraction = 0 if place > _ID_CYCLE - _IDS_A_SECOND and not await self.is_me(author) else place / _ID_CYCLE
@@ -322,8 +320,8 @@ def _issue(row: Json) -> Issue:
     )
 
 
-def _request(ref: Ref, row: Json) -> Request:
-    return Request(
+def _request(ref: Ref, row: Json) -> MergeRequest:
+    return MergeRequest(
         ref=ref,
         url=row["html_url"],
         state="merged" if row["merged_at"] else "opened" if row["state"] == "open" else "closed",

@@ -11,7 +11,6 @@ from urllib.parse import quote, unquote
 from adapters.gitlab import pipelines
 from adapters.gitlab.api import Api
 from bot.model.cards import Attachment
-from bot.model.drafts import FailedJob
 from bot.model.pictures import Picture
 from bot.model.settings import Repo
 from bot.ports.errors import Gone, Refused
@@ -23,11 +22,11 @@ from bot.support.forges.records import (
     Edit,
     Issue,
     IssueCursor,
+    MergeRequest,
     Pipeline,
     Project,
     Reaction,
     Ref,
-    Request,
     User,
 )
 from bot.support.http import Json
@@ -118,7 +117,7 @@ class GitLabClient(ForgeClient):
             if note["system"] and (found := _TITLE_EDIT.match(note["body"]))
         ]
 
-    async def labellings(self, ref: Ref, label: str) -> list[Edit]:
+    async def label_additions(self, ref: Ref, label: str) -> list[Edit]:
         events = await self.api.all(ref.project, lambda it: _item(it, ref).resourcelabelevents)
         added = [event for event in events if event["action"] == "add" and event["user"] and event["label"]]
         return [_edit(event, event["user"]) for event in added if event["label"]["name"].lower() == label]
@@ -170,12 +169,12 @@ class GitLabClient(ForgeClient):
             return await self.api.download(f"/projects/{attachment.ref}", size)
         raise Gone(f"{attachment.name} was deleted, or this GitLab is older than 17.4")
 
-    async def requests(self, place: str, branch: str) -> list[Request]:
+    async def requests(self, place: str, branch: str) -> list[MergeRequest]:
         project = await self.project_id(place)
         rows = await self.api.all(project, lambda it: it.mergerequests, source_branch=branch, state="all")
         return [_request(place, row) for row in rows if row["source_project_id"] == project]
 
-    async def request(self, ref: Ref) -> Request:
+    async def request(self, ref: Ref) -> MergeRequest:
         return _request(ref.place, await self.api.get(ref.project, lambda it: it.mergerequests.get(ref.number)))
 
     async def update_request(self, ref: Ref, changes: dict[str, str]) -> None:
@@ -190,13 +189,10 @@ class GitLabClient(ForgeClient):
         rows = await self.api.all(ref.project, lambda it: _item(it, ref).discussions)
         return {row["id"]: _comments(row["notes"]) for row in rows}
 
-    async def pipeline(self, request: Request) -> Pipeline | None:
+    async def pipeline(self, request: MergeRequest) -> Pipeline | None:
         return await pipelines.pipeline(self.api, request)
 
-    async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]:
-        return await pipelines.failed_jobs(self.api, pipeline.raw)
-
-    async def preview(self, request: Request) -> str:
+    async def preview(self, request: MergeRequest) -> str:
         return await pipelines.preview(self.api, request)
 
     async def upload(self, project: int, picture: Picture, data: bytes) -> str:
@@ -278,8 +274,8 @@ def _comment(note: Json, replies: dict[int, float] | None = None) -> Comment:
     )
 
 
-def _request(place: str, row: Json) -> Request:
-    return Request(
+def _request(place: str, row: Json) -> MergeRequest:
+    return MergeRequest(
         ref=Ref(place, row["project_id"], row["iid"], is_request=True),
         url=row["web_url"],
         # `locked` is the moment while a merge runs, and that can still fail.
@@ -291,5 +287,5 @@ def _request(place: str, row: Json) -> Request:
         description=row["description"] or "",
         reviewers=[user["username"] for user in row.get("reviewers") or []],
         conflicts=bool(row.get("has_conflicts")) and row.get("detailed_merge_status") not in _MERGE_UNCHECKED,
-        raw=row,
+        head_pipeline=row.get("head_pipeline"),
     )

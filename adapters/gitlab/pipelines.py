@@ -1,12 +1,13 @@
 """The pipeline of a merge request's newest commit: how it ended, its failed jobs' logs, and what it deployed."""
 
 import re
+from functools import partial
 
 from adapters.gitlab.api import Api
 from bot.model.drafts import FailedJob
 from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.support.forges.client import MOST_JOBS, ignoring, job_log
-from bot.support.forges.records import Pipeline, Request
+from bot.support.forges.records import MergeRequest, Pipeline
 from bot.support.http import Json
 
 _LOG_SECTION = re.compile(rb"section_(?:start|end):\d+:\S+\r")
@@ -14,8 +15,8 @@ _RUNNING = ("created", "waiting_for_resource", "preparing", "pending", "running"
 _DEEPEST_CHILD_PIPELINE = 2
 
 
-async def pipeline(api: Api, request: Request) -> Pipeline | None:
-    if not (row := request.raw.get("head_pipeline")):
+async def pipeline(api: Api, request: MergeRequest) -> Pipeline | None:
+    if not (row := request.head_pipeline):
         return None
     passed = {"success": True, "failed": False}.get(row["status"])
     # A job that waits for a person or a timer gives the pipeline its status, whatever became of the others.
@@ -25,11 +26,11 @@ async def pipeline(api: Api, request: Request) -> Pipeline | None:
         passed = False
     if passed is not None and not await _ran_on_newest_commit(api, request, row):
         return None
-    return Pipeline(str(row["id"]), passed, row["web_url"], row["status"] in _RUNNING, row)
+    return Pipeline(str(row["id"]), passed, row["web_url"], row["status"] in _RUNNING, partial(_failed_jobs, api, row))
 
 
-async def preview(api: Api, request: Request) -> str:
-    if not (pipeline := request.raw.get("head_pipeline")):
+async def preview(api: Api, request: MergeRequest) -> str:
+    if not (pipeline := request.head_pipeline):
         return ""
     query: Json = {"status": "success", "order_by": "updated_at", "sort": "desc", "per_page": 20, "get_all": False}
     for row in await api.in_project(request.ref.project, lambda it: it.deployments.list(**query)):
@@ -44,7 +45,7 @@ async def preview(api: Api, request: Request) -> str:
     return ""
 
 
-async def _ran_on_newest_commit(api: Api, request: Request, pipeline: Json) -> bool:
+async def _ran_on_newest_commit(api: Api, request: MergeRequest, pipeline: Json) -> bool:
     """Just after a push the head pipeline is still the last one. A merged-results one runs on a merge commit."""
     if pipeline["sha"] != request.commit and pipeline["ref"].startswith("refs/merge-requests/"):
         with ignoring(404):
@@ -53,7 +54,7 @@ async def _ran_on_newest_commit(api: Api, request: Request, pipeline: Json) -> b
     return bool(pipeline["sha"] == request.commit)
 
 
-async def failed_jobs(api: Api, pipeline: Json, depth: int = 0) -> list[FailedJob]:
+async def _failed_jobs(api: Api, pipeline: Json, depth: int = 0) -> list[FailedJob]:
     if pipeline.get("yaml_errors"):
         return [FailedJob(".gitlab-ci.yml", pipeline["yaml_errors"])]
     if jobs := await _failed(api, pipeline, "jobs"):
@@ -63,12 +64,13 @@ async def failed_jobs(api: Api, pipeline: Json, depth: int = 0) -> list[FailedJo
         child = trigger.get("downstream_pipeline")
         # Another project's logs are not for this repository's agents.
         is_own = child and child["project_id"] == pipeline["project_id"]
-        inner = await failed_jobs(api, child, depth + 1) if child and is_own else []
+        inner = await _failed_jobs(api, child, depth + 1) if child and is_own else []
         found += inner or [FailedJob(trigger["name"], trigger.get("failure_reason") or "")]
     return found[:MOST_JOBS]
 
 
 async def _failed(api: Api, pipeline: Json, kind: str) -> list[Json]:
+    """`kind` is `jobs`, or `bridges`: the jobs that start another pipeline."""
     jobs = []
     with ignoring(404):
         project, id = pipeline["project_id"], pipeline["id"]

@@ -1,4 +1,7 @@
-"""The base of a forge's adapter. A webhook only names what to read at once, so losing one loses nothing."""
+"""The base of a forge's adapter: polling, webhooks and self-checks.
+
+A webhook only names an issue or a draft to read at once. Polling reads it too, so a lost delivery loses nothing.
+"""
 
 import asyncio
 import hmac
@@ -16,12 +19,14 @@ from bot.model.durations import DAY, MINUTE
 from bot.model.problem import Problem
 from bot.model.settings import Repo
 from bot.ports.errors import RateLimited
+from bot.ports.forge import Draft
 from bot.ports.plugin import Adapter, Finding, Host, Probe
 from bot.support.directory import Colleague
 from bot.support.forges import doctor
 from bot.support.forges.cards import IssueCards, IssueCardsWithPictures
 from bot.support.forges.client import ForgeClient, ForgeError
-from bot.support.forges.drafts import DraftCursor, ForgeDrafts
+from bot.support.forges.draft_reader import DraftReader
+from bot.support.forges.drafts import ForgeDrafts
 from bot.support.forges.issue_reader import NEW_CARDS_WAIT, IssueReader
 from bot.support.forges.poller import Poller
 from bot.support.forges.records import Ref, number_in
@@ -44,17 +49,17 @@ class WebhookSubject:
 
 class ForgeAdapter(Adapter, ABC):
     signature_header: str
-    """In lower case."""
+    """The header that authenticates a webhook, in lower case."""
 
     def __init__(self, client: ForgeClient) -> None:
-        self._client, self._reader, self._drafts = client, IssueReader(client), ForgeDrafts(client)
-        self.poller = Poller(client, self._reader, self._drafts)
+        self._client, self._reader = client, IssueReader(client)
+        self.poller = Poller(client, self._reader)
         self._waiting: dict[WebhookSubject, None] = {}
         self._arrived = asyncio.Event()
         self._problems: list[Problem] = []
         self._good_until = 0.0
         cards = (IssueCardsWithPictures if client.takes_pictures else IssueCards)(client, self._reader)
-        super().__init__(cards={client.service: cards}, forge=self._drafts)
+        super().__init__(cards={client.service: cards}, forge=ForgeDrafts(client))
 
     @abstractmethod
     def signature(self, secret: str, body: bytes) -> str:
@@ -69,7 +74,7 @@ class ForgeAdapter(Adapter, ABC):
 
     @abstractmethod
     async def examine_repo(self, repo: Repo, project: int) -> list[Finding]:
-        """What is particular to this forge, in a project that the bot's user may work in."""
+        """This forge's own checks for `doctor`, in a project that the bot's user may work in."""
 
     async def examine_token(self) -> list[Finding]:
         return [await doctor.examine_user(self._client)]
@@ -123,7 +128,7 @@ class ForgeAdapter(Adapter, ABC):
         await self._client.aclose()
 
     async def _probe(self) -> list[Problem]:
-        """A good answer is believed for a few polls, so that frequent self-checks do not use up the call budget."""
+        """A good answer is cached, so that frequent self-checks do not use up the call budget."""
         client, now = self._client, self._client.host.now()
         if now >= self._good_until:
             try:
@@ -132,7 +137,7 @@ class ForgeAdapter(Adapter, ABC):
                 cure = f"{client.service}.cure.token"
                 notice = Problem("token_expiry", client.title, f"expires on {day}", until=ends, cure=cure)
                 self._problems = [notice] if ends - now < _WARN_BEFORE else []
-                self._good_until = now + min(4 * client.settings.poll, MINUTE)
+                self._good_until = now + client.settings.cache_seconds
             except RateLimited:
                 pass
             except ForgeError as error:
@@ -160,10 +165,9 @@ class ForgeAdapter(Adapter, ABC):
                 asyncio.get_running_loop().call_later(NEW_CARDS_WAIT, self._enqueue, subject)
         elif places:
             for view in await client.host.open_drafts():
-                if view.repo in places and (
-                    view.branch == subject.branch or subject.request == number_in(view.url) > 0
-                ):
-                    await self._drafts.catch_up(view, DraftCursor())
+                is_named = number_in(view.url) == subject.request if subject.request else view.branch == subject.branch
+                if view.repo in places and is_named:
+                    await DraftReader(client, Draft.of(view)).catch_up()
 
 
 def guide(title: str, connect: Callable[[Host], ForgeClient], steps: str, **questions: tuple[str, str]) -> Guide:
@@ -178,5 +182,5 @@ def guide(title: str, connect: Callable[[Host], ForgeClient], steps: str, **ques
             user = await client.user(login.lstrip("@"))
         return [Colleague(user.login, user.login, user.name)] if user else []
 
-    warning = "Do not use your own, since the bot does not hear the token's user."
+    warning = "Do not use your own, since the bot ignores what the token's user writes."
     return Guide(title, lambda _: [f"{steps} {warning}"], listing, questions, find_people)

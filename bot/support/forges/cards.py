@@ -81,7 +81,7 @@ class IssueCardsWithPictures(IssueCards):
 
 
 async def write_comment(client: ForgeClient, ref: Ref, post: Outgoing, discussion: str = "") -> list[Comment]:
-    """Returns its parts."""
+    """A long post becomes several comments, which are returned in order."""
     parts = _parts(client, post)
     markers = [f"{post.marker}_{number}" if number else post.marker for number in range(len(parts))]
 

@@ -1,4 +1,4 @@
-"""The calls that a forge's adapter supplies, and what follows from them on every forge: who is who."""
+"""The calls that a forge's adapter supplies, and the lookups of projects and people that are built on them."""
 
 import re
 from abc import ABC, abstractmethod
@@ -8,8 +8,6 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 from bot.model.cards import Attachment, CardRef, Person, Standing
-from bot.model.drafts import FailedJob
-from bot.model.durations import MINUTE
 from bot.model.pictures import Picture
 from bot.model.problem import Problem
 from bot.model.settings import Repo
@@ -20,11 +18,11 @@ from bot.support.forges.records import (
     Edit,
     Issue,
     IssueCursor,
+    MergeRequest,
     Pipeline,
     Project,
     Reaction,
     Ref,
-    Request,
     Role,
     User,
 )
@@ -42,7 +40,7 @@ _ESCAPED_PREFIX = re.compile(rf"\A(\s*(?:{BOT}\s+)?)\\([*!])")
 
 
 class ForgeError(Exception):
-    """Its text is the same for the same cause, so that an alert is not told again for each call."""
+    """One cause always gives the same text, so that each failing call does not send a new alert."""
 
     def __init__(self, text: str, status: int = 0) -> None:
         super().__init__(text)
@@ -79,14 +77,14 @@ class ForgeClient(ABC):
     title: str
     """The forge's name as people write it."""
     developer_role: str
-    """What it calls the role that may push."""
+    """The forge's name for the role that may push."""
     comment_characters: int
     """The most that is put in one comment, before it is sanitized."""
     description_bytes: int
     draft_calls: int
-    """What reading a draft costs when nothing is new."""
+    """How many calls it takes to read a draft when nothing is new."""
     first_read_cost = 1
-    """How many times as much the first read of a quiet item counts against the budget."""
+    """The first read of a quiet card or draft uses up this many times more of the polling budget than a later one."""
     takes_pictures = False
     reactions_move_comments = True
     """Whether a reaction moves its comment's `updated_at`."""
@@ -108,7 +106,7 @@ class ForgeClient(ABC):
 
     @abstractmethod
     def place_of(self, repo: Repo) -> str:
-        """The repository's project on this forge, or nothing."""
+        """The path of the repository's project on this forge; empty if it is on another."""
 
     @abstractmethod
     async def fetch_project(self, project: int | str) -> Project:
@@ -132,7 +130,7 @@ class ForgeClient(ABC):
 
     @abstractmethod
     async def own_issues(self, project: int) -> list[Issue]:
-        """The latest that the bot opened."""
+        """The latest issues that the bot opened."""
 
     @abstractmethod
     async def create_issue(self, project: int, title: str, body: str, confidential: bool) -> Issue: ...
@@ -142,11 +140,11 @@ class ForgeClient(ABC):
         """Oldest first."""
 
     @abstractmethod
-    async def labellings(self, ref: Ref, label: str) -> list[Edit]: ...
+    async def label_additions(self, ref: Ref, label: str) -> list[Edit]: ...
 
     @abstractmethod
     async def last_edit(self, ref: Ref, since: float) -> Edit | None:
-        """Of the title or the description. None where the forge does not say who made it."""
+        """The latest edit of the title or the description. None where the forge does not say who made it."""
 
     @abstractmethod
     async def comments(self, ref: Ref, since: float) -> list[Comment]:
@@ -172,32 +170,29 @@ class ForgeClient(ABC):
         """Reads at most `size` bytes."""
 
     @abstractmethod
-    async def requests(self, place: str, branch: str) -> list[Request]:
-        """For that branch of the project itself, in any state and with any target."""
+    async def requests(self, place: str, branch: str) -> list[MergeRequest]:
+        """Those from that branch, in any state and with any target. Forks' are left out."""
 
     @abstractmethod
-    async def request(self, ref: Ref) -> Request: ...
+    async def request(self, ref: Ref) -> MergeRequest: ...
 
     @abstractmethod
     async def update_request(self, ref: Ref, changes: dict[str, str]) -> None:
-        """Its `title` or `description`."""
+        """The keys are `title` and `description`."""
 
     @abstractmethod
     async def assign(self, ref: Ref, reviewers: list[User]) -> list[str]:
-        """Returns the logins of those whom the forge took."""
+        """Returns the logins of those whom the forge accepted as reviewers."""
 
     @abstractmethod
     async def discussions(self, ref: Ref) -> dict[str, list[Comment]]: ...
 
     @abstractmethod
-    async def pipeline(self, request: Request) -> Pipeline | None: ...
+    async def pipeline(self, request: MergeRequest) -> Pipeline | None: ...
 
     @abstractmethod
-    async def failed_jobs(self, request: Request, pipeline: Pipeline) -> list[FailedJob]: ...
-
-    @abstractmethod
-    async def preview(self, request: Request) -> str:
-        """The address of a deployment of its newest commit, or nothing."""
+    async def preview(self, request: MergeRequest) -> str:
+        """The address of a deployment of its newest commit; empty if there is none."""
 
     @abstractmethod
     async def aclose(self) -> None: ...
@@ -243,7 +238,7 @@ class ForgeClient(ABC):
         return {repo.name: place for repo in self.host.settings.repos if (place := self.place_of(repo))}
 
     def place_of_draft(self, repo: str, url: str) -> str:
-        """By its address, if its repository has been renamed in the settings."""
+        """If the repository has been renamed in the settings, the draft's address tells the project."""
         places = self.places
         return places.get(repo) or next((place for place in places.values() if f"/{place}/" in url), "")
 
@@ -264,20 +259,20 @@ class ForgeClient(ABC):
 
     @asynccontextmanager
     async def gone_if_deleted(self, ref: Ref) -> AsyncIterator[None]:
-        """A project that has shut the bot out answers 404 too, but that can be put right, so it is not Gone."""
+        """Turns a 404 into Gone, unless the whole project is hidden from the bot, which a person can put right."""
         with ignoring(404):
             yield
             return
-        if not await self._visible(ref.project):
+        if not await self._visible_id(ref.project):
             raise HiddenProject(self.title, ref.place)
         raise Gone(f"{ref.place}#{ref.number}, or the comment on it, was deleted")
 
     async def project_id(self, place: str) -> int:
-        """Kept for good, since after a rename the path may lead nowhere, or to another project."""
+        """It is stored, since after a rename the path may lead nowhere, or to another project."""
         key = f"{self.settings.url}/{place}"
         if key not in self._project_ids:
             stored = await self.project_ids.get(self.host.store, key)
-            if not (project := (stored and await self._visible(stored)) or await self._visible(place)):
+            if not (project := (stored and await self._visible_id(stored)) or await self._visible_id(place)):
                 raise HiddenProject(self.title, place)
             await self.project_ids.set(self.host.store, project, key)
             self._project_ids[key] = project
@@ -296,11 +291,10 @@ class ForgeClient(ABC):
         return self._users.get(login.lower())
 
     async def role(self, project: int, user: User) -> int:
-        """An answer is believed for a few polls, and for a minute at most."""
         until, role = self._roles.get((project, user.id), (0, 0))
         if until < self.host.now():
             role = await self.fetch_role(project, user)
-            self._roles[project, user.id] = self.host.now() + min(4 * self.settings.poll, MINUTE), role
+            self._roles[project, user.id] = self.host.now() + self.settings.cache_seconds, role
         return role
 
     async def person(self, project: int, user: User) -> Person:
@@ -313,7 +307,7 @@ class ForgeClient(ABC):
         return list(filter(None, accounts))
 
     async def plain(self, text: str) -> str:
-        """The bot's account reads `@reqbot`, and a command has lost the backslash that a rich text editor adds."""
+        """Writes the bot's account as `@reqbot`, and drops the backslash that an editor puts before a command."""
         me = (await self.me()).login.lower()
         return _ESCAPED_PREFIX.sub(r"\1\2", _MENTION.sub(lambda found: BOT if _login(found) == me else found[0], text))
 
@@ -321,7 +315,7 @@ class ForgeClient(ABC):
         names = list(dict.fromkeys(_login(found) for found in _MENTION.finditer(plain) if found[0] != BOT))
         return [await self.person(project, user) for name in names[:_MOST_MENTIONS] if (user := await self.user(name))]
 
-    async def _visible(self, project: int | str) -> int | None:
+    async def _visible_id(self, project: int | str) -> int | None:
         with ignoring(404):
             found = await self.fetch_project(project)
             self.projects[found.id] = found

@@ -51,7 +51,7 @@ def sample_branch(repo: Repo) -> str:
 
 
 def breaks(pattern: str | None, text: str) -> bool:
-    """A pattern that only the forge's own dialect can read is left to the forge."""
+    """Whether the text fails the pattern. One that Python's `re` cannot read counts as met."""
     try:
         return bool(pattern and not re.search(pattern, text))
     except re.error:

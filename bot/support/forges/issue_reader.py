@@ -1,4 +1,4 @@
-"""Reads one issue: whether it becomes a card and who asked for that, and what people have done there since."""
+"""Reads an issue: whether it becomes a card, who asked for that, and what people have done on it since."""
 
 import asyncio
 import re
@@ -31,9 +31,9 @@ from bot.text.cards import has_tag, mentions_bot, untagged
 NEW_CARDS_WAIT = 5
 """Seconds until the next few new cards may be taken, however long `poll` is."""
 _OVERLAP = 60
-"""A comment can become visible after one with a later time."""
+"""Seconds that are read twice, since a comment can become visible after one with a later time."""
 _FEW_COMMENTS = 50
-"""So many fit in one page with the bot's own, so listing them all costs no more, and shows which were deleted."""
+"""Up to this many replies fit in one page with the bot's comments. Listing them all shows which were deleted."""
 _TICKED = re.compile(r"(?m)^([\s>]*(?:[-*+]|\d+[.)]) +)\[[xX~]]")
 
 
@@ -44,7 +44,7 @@ class IssueReader:
         self._opened_at: list[float] = []
 
     async def catch_up(self, ref: Ref, issue: Issue | None) -> bool:
-        """Hand on what is new, at the cost of one call when nothing is. `issue` is given where it may have changed.
+        """Submits what is new, at the cost of one call when nothing is. `issue` is given where it may have changed.
         Returns False for a new card that has to wait for its turn."""
         if not issue or not issue.is_marked or await self._host.requirement_of(self._client.card(ref)):
             await self._catch_up_or_close(ref, issue)
@@ -59,7 +59,7 @@ class IssueReader:
         return True
 
     async def read(self, ref: Ref, since: float, posts: list[str], reply: str) -> list[CardEvent]:
-        """The card as it stands. The cursor is not saved, since the caller may fail to apply the events."""
+        """Returns the events instead of submitting them. The cursor is not saved, since they may not get applied."""
         card, cursor = self._client.card(ref), await self._load(ref)
         issue, comments = await self._client.issue(ref), await self._client.comments(ref, 0)
         recent = [comment for comment in comments if comment.updated_at >= since]
@@ -72,6 +72,7 @@ class IssueReader:
         return _with_state(events, overview, issue) if overview else events
 
     async def _catch_up_or_close(self, ref: Ref, issue: Issue | None) -> bool:
+        """Returns whether it was a new card. An issue that was deleted counts as closed."""
         try:
             async with self._locks.setdefault(ref.id, asyncio.Lock()), self._client.gone_if_deleted(ref):
                 return await self._catch_up(ref, issue)
@@ -85,7 +86,6 @@ class IssueReader:
             return False
 
     async def _catch_up(self, ref: Ref, issue: Issue | None) -> bool:
-        """Returns whether it was a new card."""
         client, host, card = self._client, self._host, self._client.card(ref)
         overview, cursor = await host.requirement_of(card), await self._load(ref)
         before = msgspec.json.encode(cursor)
@@ -120,7 +120,7 @@ class IssueReader:
         return is_new
 
     async def _while_refused(self, ref: Ref, issue: Issue | None, comments: list[Comment], cursor: IssueCursor) -> None:
-        """A reply may let its author in. None is noted as read, so all reach the requirement if one is opened."""
+        """A reply may be an `*allow`. No reply is noted as read, so that a requirement opened later gets them all."""
         if issue and not cursor.text:
             cursor.text = TextVersion.of(_unticked(issue))
             await self._client.issue_cursors.set(self._host.store, cursor, ref.id)
@@ -131,7 +131,7 @@ class IssueReader:
         if not issue:
             return []
         before, since = cursor.text or TextVersion.of(_unticked(issue)), cursor.text_at
-        cursor.text, cursor.text_at = before.then(_unticked(issue)), issue.updated_at
+        cursor.text, cursor.text_at = before.changed_to(_unticked(issue)), issue.updated_at
         if cursor.text == before:
             return []
         edit, text = await self._client.last_edit(ref, since - _OVERLAP), await self._client.plain(issue.text)
@@ -154,7 +154,7 @@ class IssueReader:
             if await self._client.is_me(comment.author):
                 continue
             before = cursor.notes.get(comment.id) or await self._before_first_read(ref, comment)
-            now = cursor.notes[comment.id] = before.then(comment.body) if before else TextVersion.of(comment.body)
+            now = cursor.notes[comment.id] = before.changed_to(comment.body) if before else TextVersion.of(comment.body)
             if now != before or (repeat and now.edit):
                 events.append(await self._said(ref, comment, now.edit))
         return events
@@ -170,10 +170,11 @@ class IssueReader:
         """The version to assume for a comment that the bot has not listed before; None if it is as it was written."""
         if not comment.may_be_edited:
             return None
+        # Its `updated_at` has moved, which means an edit unless a reaction was added at that moment.
         reactions = await self._client.reactions(ref, comment.id) if self._client.reactions_move_comments else []
         if not any(abs(reaction.at - comment.updated_at) < 1 for reaction in reactions):
             return TextVersion("")
-        # The bot's receipt shows that `read` has handed it on, perhaps as an edit, which must not come again as new.
+        # The bot's own 👀 shows that `read` has returned it, perhaps as an edit, so it must not come again as new.
         has_receipt = any([await self._client.is_me(reaction.user) for reaction in reactions])
         return TextVersion.of(comment.body) if has_receipt else None
 
@@ -194,6 +195,7 @@ class IssueReader:
     async def _new_reactions(
         self, ref: Ref, posts: list[str], comments: list[Comment], cursor: IssueCursor
     ) -> list[CardEvent]:
+        """Lists an ask's reactions only if its comment shows that they may have changed."""
         versions = {ref.post_id(comment.id): comment.reactions_version for comment in comments}
         listed, events = cursor.asks, []
         cursor.asks = {post: versions.get(post, listed.get(post, "")) for post in posts}
@@ -244,7 +246,7 @@ async def backlog_before(client: ForgeClient, project: int) -> float:
 
 
 async def _openings(client: ForgeClient, ref: Ref, issue: Issue, comments: list[Comment]) -> list[Opened]:
-    """One for each person who wants the issue taken up. The rules take the first that has a member."""
+    """An Opened for each person who asked the bot to take the issue. The rules accept the first from a member."""
     if await client.is_me(issue.author):
         return []
     author = await client.person(ref.project, issue.author)
@@ -280,10 +282,10 @@ async def _edit_that_tagged_it(client: ForgeClient, ref: Ref, issue: Issue, auth
     if has_tag(issue.title):
         for edit in reversed(await client.title_edits(ref)):
             if not has_tag(edit.before):
-                # Where the old title is not known, the edit may only have reworded it, so it ends no backlog.
+                # With the old title unknown, it may have had the tag before, so the edit counts as an old one.
                 return edit if edit.before else replace(edit, at=0)
         if author.standing == "member" or not issue.has_label:
             return None
     if author.standing == "member" and issue.updated_at - issue.created_at < SAME_MOMENT:
         return None
-    return max(await client.labellings(ref, LABEL), key=lambda edit: edit.at, default=None)
+    return max(await client.label_additions(ref, LABEL), key=lambda edit: edit.at, default=None)

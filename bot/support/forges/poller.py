@@ -2,18 +2,17 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import TypeVar
 
 from bot.model.durations import MINUTE
-from bot.model.overview import OpenDraftView
 from bot.model.problem import Problem
 from bot.ports.errors import RateLimited
-from bot.support.forges import issue_reader
+from bot.ports.forge import Draft
 from bot.support.forges.client import ForgeClient, ForgeError, HiddenProject
-from bot.support.forges.drafts import DraftCursor, ForgeDrafts
-from bot.support.forges.issue_reader import IssueReader
+from bot.support.forges.draft_reader import DraftReader
+from bot.support.forges.issue_reader import IssueReader, backlog_before
 from bot.support.forges.records import Issue, Ref, number_in
 from bot.support.pacing import between_reads
 
@@ -34,7 +33,7 @@ _WAITING_CARD, _BUSY_DRAFT, _QUIET_DRAFT = 3 * MINUTE, MINUTE, 5 * MINUTE
 
 @dataclass
 class ListCursor:
-    """From when to list changes, by the service's timestamps. It lags, so an item is listed while it is active."""
+    """From when to list changes, by the forge's clock. It lags by ACTIVE_SECONDS, so recent ones are listed again."""
 
     after: float
     saved: float
@@ -42,10 +41,10 @@ class ListCursor:
     newest_seen_at: float = 0
 
     def advance(self, newest: float, started: float, ended: float) -> None:
-        """After a listing, with the latest `updated_at` in it and its start and end by the bot's clock.
+        """`newest` is the latest `updated_at` in a listing, which started and ended at those times by the bot's clock.
 
-        Whatever the two clocks show, the service's has gone on from the newest timestamp as far as the bot's has since
-        it saw that. The cursor stops just past it, so that no drift can carry it into the future.
+        The two clocks may differ, so the bot's is used only to measure how long ago `newest` was first seen. The cursor
+        never goes more than a second past `newest`, so that it cannot drift into the forge's future.
         """
         if newest > self.newest:
             self.newest, self.newest_seen_at = newest, ended
@@ -56,8 +55,9 @@ class ListCursor:
 class Watch:
     """One card or draft that is being polled."""
 
+    place: str
     calls: int = 1
-    """What a read costs when nothing is new."""
+    """How many calls a read takes when nothing is new."""
     active_at: float = 0
     read_at: float = 0
     longest_wait: float = 30 * MINUTE
@@ -87,12 +87,14 @@ _W = TypeVar("_W", bound=Watch)
 
 
 class Schedule:
-    def __init__(self, first_read_cost: int = 1) -> None:
+    """Chooses what to read. Quiet items share a budget of calls, and each read uses it up until `_spent_until`."""
+
+    def __init__(self, first_read_cost: int) -> None:
         self._first_read_cost, self._first_calls = first_read_cost, 0
         self._spent_until = self._started_at = 0.0
 
     def due(self, watches: list[_W], now: float, poll: float) -> list[_W]:
-        """Active items take turns with the latest of the rest, so that neither kind is starved."""
+        """Active items alternate with the most overdue ones, so that neither kind is starved."""
         self._started_at = self._started_at or now
         # After a start nothing has been read. Those items must not all come before one that has just fallen due.
         unread = 2 + (now - self._started_at) / Watch.longest_wait
@@ -117,21 +119,18 @@ class Schedule:
 
 @dataclass(kw_only=True)
 class _Card(Watch):
-    place: str
     ref: Ref
     issue: Issue | None = None
 
 
 @dataclass(kw_only=True)
 class _Draft(Watch):
-    place: str
-    view: OpenDraftView
-    cursor: DraftCursor = field(default_factory=DraftCursor)
+    reader: DraftReader
 
 
 class Poller:
-    def __init__(self, client: ForgeClient, reader: IssueReader, forge: ForgeDrafts) -> None:
-        self._client, self._host, self._reader, self._forge = client, client.host, reader, forge
+    def __init__(self, client: ForgeClient, reader: IssueReader) -> None:
+        self._client, self._host, self._reader = client, client.host, reader
         self._cards: dict[str, _Card] = {}
         self._drafts: dict[tuple[str, str], _Draft] = {}
         self._schedule = Schedule(client.first_read_cost)
@@ -174,9 +173,10 @@ class Poller:
         for view in await self._host.open_drafts():
             if place := self._client.place_of_draft(view.repo, view.url):
                 draft = before.get((view.requirement, view.repo))
-                if not draft or draft.view != view:
-                    draft = _Draft(place=place, view=view, calls=self._client.draft_calls, active_at=self._host.now())
-                draft.longest_wait = _BUSY_DRAFT if draft.cursor.running else _QUIET_DRAFT
+                if not draft or draft.reader.draft != Draft.of(view):
+                    reader, calls = DraftReader(self._client, Draft.of(view)), self._client.draft_calls
+                    draft = _Draft(place=place, reader=reader, calls=calls, active_at=self._host.now())
+                draft.longest_wait = _BUSY_DRAFT if draft.reader.is_pipeline_running else _QUIET_DRAFT
                 self._drafts[view.requirement, view.repo] = draft
 
     def _card(self, ref: Ref) -> _Card:
@@ -194,7 +194,8 @@ class Poller:
                 card.listed(issue.updated_at, now)
                 card.issue = issue
         for draft in drafts:
-            if updated_at := requests.get(draft.cursor.ref.number if draft.cursor.ref else number_in(draft.view.url)):
+            number = draft.reader.ref.number if draft.reader.ref else number_in(draft.reader.draft.url)
+            if updated_at := requests.get(number):
                 draft.listed(updated_at, now)
         newest = max([0, *requests.values(), *(issue.updated_at for issue in issues)])
         cursor.advance(min(newest, client.now() + 1), now, self._host.now())
@@ -205,7 +206,7 @@ class Poller:
                 break
             try:
                 if isinstance(watch, _Draft):
-                    await self._forge.catch_up(watch.view, watch.cursor)
+                    await watch.reader.catch_up()
                 elif await self._reader.catch_up(watch.ref, watch.issue):
                     watch.issue = None
                 else:
@@ -221,7 +222,7 @@ class Poller:
     async def _cursor(self, project: int) -> ListCursor:
         if project not in self._cursors:
             stored = await self._client.list_cursors.get(self._host.store, project)
-            at = stored or await issue_reader.backlog_before(self._client, project)
+            at = stored or await backlog_before(self._client, project)
             self._cursors[project] = ListCursor(at, saved=at)
         return self._cursors[project]
 

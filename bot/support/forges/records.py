@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
 
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from bot.model.card_events import Reacted
 from bot.model.cards import CardRef
-from bot.model.drafts import DraftState
+from bot.model.drafts import DraftState, FailedJob
 from bot.support.http import Json
 from bot.text.cards import has_tag
 
@@ -101,7 +102,7 @@ class Issue:
 
     @property
     def is_marked(self) -> bool:
-        """Whether it asks to be a card."""
+        """Whether it is open and has the tag or the label that asks for the bot."""
         return self.can_be_card and self.is_open and (has_tag(self.title) or self.has_label)
 
 
@@ -117,7 +118,7 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class Comment:
-    """Never one that the forge wrote, and never an internal one."""
+    """System notes and internal comments are left out."""
 
     id: int
     author: User
@@ -140,9 +141,7 @@ class Reaction:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    """A merge request."""
-
+class MergeRequest:
     ref: Ref
     url: str
     state: DraftState
@@ -153,8 +152,8 @@ class Request:
     description: str
     reviewers: list[str]
     conflicts: bool = False
-    raw: Json = field(default_factory=dict)
-    """As the forge gave it, for the client's own use."""
+    head_pipeline: Json | None = None
+    """GitLab sends this along, which saves a call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,33 +163,36 @@ class Pipeline:
     id: str
     passed: bool | None
     """None until it has ended."""
-    url: str = ""
-    running: bool = False
-    raw: Json = field(default_factory=dict)
+    url: str
+    running: bool
+    failed_jobs: Callable[[], Awaitable[list[FailedJob]]]
+    """Downloads their logs, so it is called only when the failure is new."""
 
 
 class TextVersion(Struct, array_like=True):
-    """A text as last handed on. A later `updated_at` does not prove an edit, since an emoji can move it too."""
+    """A hash of a text as last submitted. `updated_at` cannot show an edit, since an emoji can move it too."""
 
     digest: str
     edit: str = ""
+    """The id of its latest edit; empty if it has had none."""
 
     @classmethod
     def of(cls, text: str) -> Self:
         return cls(_digest(text))
 
-    def then(self, text: str) -> "TextVersion":
-        """An edit's id is a hash of the one before, so machines agree on it, and undoing an edit gets a new id."""
+    def changed_to(self, text: str) -> "TextVersion":
+        """An edit's id hashes the previous id with the new text, so machines agree on it, and an undo gets its own."""
         digest = _digest(text)
         return self if digest == self.digest else TextVersion(digest, _digest(self.edit + digest))
 
 
 class IssueCursor(Struct):
-    """What is stored of one issue. It is saved only after the events have been, so a crash repeats and loses none."""
+    """How far one issue has been read. It is saved after the events, so a crash may repeat one but loses none."""
 
     text: TextVersion | None = None
     text_at: float = 0
     notes: dict[int, TextVersion] = {}
+    """People's comments, by id."""
     notes_at: float = 0
     asks: dict[str, str] = {}
     """Each ask's `reactions_version` when its reactions were last listed."""

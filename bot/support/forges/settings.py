@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from bot.model.durations import MINUTE
 from bot.model.setting_types import FilePath, Interval, Section
 
 
@@ -13,6 +14,11 @@ class ForgeSettings(Section):
     @property
     def web_url(self) -> str:
         return self.url
+
+    @property
+    def cache_seconds(self) -> float:
+        """How long an answer that seldom changes, such as someone's role, is used before asking again."""
+        return min(4 * self.poll, MINUTE)
 
 
 def base_url(url: str, wanted: str) -> str:
