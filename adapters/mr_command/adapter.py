@@ -27,14 +27,17 @@ _NO_DRAFTS = re.compile(r"draft pull requests are not supported", re.I)
 _ANSWER_LOST = re.compile(
     r"\b50[24]\b|bad gateway|timed? ?out|deadline exceeded|connection (?:reset|aborted)|\bEOF\b", re.I
 )
-_ORPHAN_SECONDS = 15
-"""A command outlives a bot that is killed, and gets this long to finish before another is started."""
+_SETTLES_WITHIN = 15
+"""Seconds for a forge to list a new request, and for a command that outlived a killed bot to finish."""
 
 
 class MergeRequestCommands(Adapter):
     def __init__(self, host: Host) -> None:
-        super().__init__(drafts=Opener(host))
+        super().__init__(drafts=self)
         self._host = host
+
+    async def open(self, draft: Draft, forge: Forge | None, again: bool) -> Drafted:
+        return await _Opener(self._host, draft, forge).open(again)
 
     async def poll(self) -> None:
         while True:
@@ -86,13 +89,12 @@ class MergeRequestCommands(Adapter):
         if not has_api and not templates.state:
             text = "a merge is not noticed, so *accept completes a requirement"
             return Finding(subject, True, text, "add merge_request.state", warning=True)
-        return Finding(
-            subject, True, f"opened with {templates.create[0] if templates.create else 'the built-in command'}"
-        )
+        program = templates.create[0] if templates.create else "the built-in command"
+        return Finding(subject, True, f"opened with {program}")
 
 
 class Attempt(msgspec.Struct):
-    """The last run of `create`, noted before it starts."""
+    """The last run of `create`. It is stored before the run starts, so that a restart knows of it."""
 
     at: float
     outcome: Literal["running", "unclear", "left_to_people", "opened"] = msgspec.field(default="running", name="fate")
@@ -104,52 +106,49 @@ class Attempt(msgspec.Struct):
 ATTEMPTS = Note("mr_command", Attempt)
 
 
-class Opener:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+class _Opener:
+    def __init__(self, host: Host, draft: Draft, forge: Forge | None) -> None:
+        self._host, self._draft, self._forge = host, draft, forge
+        self._repo = host.settings.repo(draft.repo)
+        self._can_find = bool(forge or self._repo.merge_request.find)
+        self._key = f"{draft.requirement}/{draft.repo}/{draft.branch}"
 
-    async def open(self, draft: Draft, forge: Forge | None, again: bool) -> Drafted:
-        repo, earlier = self._host.settings.repo(draft.repo), await ATTEMPTS.get(self._host.store, _key(draft))
-        found, older = await self._find(draft, forge, earlier)
+    async def open(self, again: bool) -> Drafted:
+        earlier = await ATTEMPTS.get(self._host.store, self._key)
+        found, older = await self._find(earlier)
         if found:
             return found
-        if not (template := commands.create_template(self._host, repo, needs_token=True)):
+        if not (template := commands.create_template(self._host, self._repo, needs_token=True)):
             return Drafted(opened=False)
-        can_find = bool(forge or repo.merge_request.find)
         if earlier:
-            if earlier.outcome == "opened" or (earlier.outcome == "left_to_people" and not again and not can_find):
-                return self._without_api(draft, earlier.url)
-            if not can_find:
-                raise await self._leave_to_people(draft)
+            was_retried_by_a_person = earlier.outcome == "left_to_people" and not again
+            if earlier.outcome == "opened" or (was_retried_by_a_person and not self._can_find):
+                return self._as_printed(earlier)
+            if not self._can_find:
+                raise await self._leave_to_people()
             # GitLab and GitHub refuse a second open request themselves; another forge may not.
-            is_recent = self._host.now() - earlier.at < _ORPHAN_SECONDS
-            if repo.merge_request.create and earlier.outcome == "running" and is_recent:
+            if self._repo.merge_request.create and earlier.outcome == "running" and self._is_recent(earlier):
                 raise NotYet("merge_request.create may still be running from before the restart")
+        return await self._create(template, older)
 
+    async def _create(self, template: list[str], older: str) -> Drafted:
+        forge, repo = self._forge, self._repo
         # A renamed project takes writes only by its id.
         project = await forge.project_id(repo.name) if forge and not repo.merge_request.create else ""
-        await self._save(draft, Attempt(self._host.now(), older=older))
-        finished = await commands.run(self._host, template, draft, project)
-        exists = not finished.ok and _EXISTS.search(finished.output)
-        # The forge's own list says whose the existing request is, so nothing is taken on the command's word.
-        attempt = None if exists and forge else self._attempt_from(finished, older)
-        await self._save(draft, attempt)
-        if found := (await self._find(draft, forge, attempt))[0]:
+        await ATTEMPTS.set(self._host.store, Attempt(self._host.now(), older=older), self._key)
+        finished = await commands.run(self._host, template, self._draft, project)
+        if attempt := self._attempt_from(finished, older):
+            await ATTEMPTS.set(self._host.store, attempt, self._key)
+        else:
+            await ATTEMPTS.pop(self._host.store, self._key)
+        found, _ = await self._find(attempt)
+        if found:
             return found
         if attempt and attempt.outcome == "opened":
-            return self._without_api(draft, attempt.url)
-        if attempt and not can_find:
-            raise await self._leave_to_people(draft)
-        if exists:
-            raise Refused(f"{draft.branch} has an open request that is another requirement's; close it, then retry")
-        if _NO_DRAFTS.search(finished.output):
-            raise Refused(
-                f"this repository's plan has no draft pull requests, and the bot never opens a ready one. "
-                f"Open one for {draft.branch} by hand, then retry"
-            )
-        if _BRANCH_UNSEEN.search(finished.output):
-            raise NotYet(f"the forge does not see the branch {draft.branch} yet")
-        raise commands.CommandFailed("create", finished)
+            return self._as_printed(attempt)
+        if attempt and not self._can_find:
+            raise await self._leave_to_people()
+        raise _failure(finished, self._draft.branch)
 
     def _attempt_from(self, finished: Finished, older: str) -> Attempt | None:
         """None where it plainly opened nothing."""
@@ -157,15 +156,16 @@ class Opener:
         if finished.ok:
             return Attempt(now, "opened", commands.url_in(finished.text), older)
         if _EXISTS.search(finished.output):
-            return Attempt(now, "opened", commands.url_in(finished.output, only_requests=True))
+            # Where there is an API, that says whose the existing request is.
+            return None if self._forge else Attempt(now, "opened", commands.url_in(finished.output, only_requests=True))
         killed = finished.status is None or finished.status < 0
         return Attempt(now, "unclear", older=older) if killed or _ANSWER_LOST.search(finished.output) else None
 
-    async def _find(self, draft: Draft, forge: Forge | None, attempt: Attempt | None) -> tuple[Drafted | None, str]:
+    async def _find(self, attempt: Attempt | None) -> tuple[Drafted | None, str]:
         """The requirement's own request; failing that, the URL of an older one for the branch, if `find` prints one."""
-        if forge:
-            return await forge.find(draft), ""
-        templates = self._host.settings.repo(draft.repo).merge_request
+        draft, templates = self._draft, self._repo.merge_request
+        if self._forge:
+            return await self._forge.find(draft), ""
         if not templates.find or not (url := commands.url_in(output := await commands.find(self._host, draft))):
             return None, ""
         if draft.token and (tokens := forge_text.tokens_in(output)):
@@ -175,24 +175,36 @@ class Opener:
         else:
             # With no `state` to ask, `create` is run, and the forge refuses it if the request is open.
             is_own = bool(templates.state) and await commands.state(self._host, draft) == "opened"
-        return (self._without_api(draft, url), "") if is_own else (None, url)
+        return (Drafted(url=url, followed=bool(templates.state)), "") if is_own else (None, url)
 
-    def _without_api(self, draft: Draft, url: str) -> Drafted:
-        """If it has ended, the next run of `state` says so."""
-        return Drafted(url=url, followed=bool(self._host.settings.repo(draft.repo).merge_request.state))
+    def _as_printed(self, attempt: Attempt) -> Drafted:
+        """Takes `create` at its word. If the request has ended since, the next run of `state` says so."""
+        is_in_project = f"/{self._repo.gitlab_project or self._repo.github_repo}/" in attempt.url
+        if self._forge and is_in_project and self._is_recent(attempt):
+            # Going on now would leave the draft without the API for good.
+            raise NotYet(f"the forge does not list the draft for {self._draft.branch} yet")
+        return Drafted(url=attempt.url, followed=bool(self._repo.merge_request.state))
 
-    async def _leave_to_people(self, draft: Draft) -> Refused:
-        await self._save(draft, Attempt(self._host.now(), "left_to_people"))
+    def _is_recent(self, attempt: Attempt) -> bool:
+        return self._host.now() - attempt.at < _SETTLES_WITHIN
+
+    async def _leave_to_people(self) -> Refused:
+        await ATTEMPTS.set(self._host.store, Attempt(self._host.now(), "left_to_people"), self._key)
         return Refused(
-            f"merge_request.create gave no clear answer and may have opened a request for {draft.branch}, so it is not"
-            " run again. Look on the forge and open the draft by hand if it is missing, then retry."
+            f"merge_request.create gave no clear answer and may have opened a request for {self._draft.branch}, so it"
+            " is not run again. Look on the forge and open the draft by hand if it is missing, then retry."
             " With a merge_request.find command the bot can look for itself."
         )
 
-    async def _save(self, draft: Draft, attempt: Attempt | None) -> None:
-        store = self._host.store
-        await (ATTEMPTS.set(store, attempt, _key(draft)) if attempt else ATTEMPTS.pop(store, _key(draft)))
 
-
-def _key(draft: Draft) -> str:
-    return f"{draft.requirement}/{draft.repo}/{draft.branch}"
+def _failure(create: Finished, branch: str) -> Exception:
+    if _EXISTS.search(create.output):
+        return Refused(f"{branch} has an open request that is another requirement's; close it, then retry")
+    if _NO_DRAFTS.search(create.output):
+        return Refused(
+            f"this repository's plan has no draft pull requests, and the bot never opens a ready one. "
+            f"Open one for {branch} by hand, then retry"
+        )
+    if _BRANCH_UNSEEN.search(create.output):
+        return NotYet(f"the forge does not see the branch {branch} yet")
+    return commands.CommandFailed("create", create)

@@ -50,7 +50,7 @@ def service_of(settings: Settings, repo: Repo) -> str:
 
 
 def create_template(host: Host, repo: Repo, needs_token: bool = False) -> list[str]:
-    """Empty where the repository has no way to open a draft. `reqbot new` runs without the secrets that it lacks."""
+    """Empty where the repository has no way to open a draft, as when `reqbot new` runs without the forge's token."""
     service = service_of(host.settings, repo)
     is_usable = service and (host.secret(f"{service.upper()}_TOKEN") or not needs_token)
     return repo.merge_request.create or (_DEFAULTS[service] if is_usable else [])

@@ -34,8 +34,8 @@ class Drafts(Protocol):
     """Opens drafts, with a repository's `merge_request` commands."""
 
     async def open(self, draft: Draft, forge: "Forge | None", again: bool) -> Drafted:
-        """One draft for the branch, ever: its own, in any state, is returned instead. `forge` is the API that
-        serves this repository, if any. Raises NotYet while the forge does not see the branch."""
+        """If the requirement has a request already, in any state, that is returned instead. `forge` is the API that
+        serves this repository, if any. Raises NotYet while the forge does not see the branch or the new draft."""
 
 
 class Forge(Protocol):

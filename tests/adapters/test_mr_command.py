@@ -250,3 +250,14 @@ async def test_where_the_api_follows_a_draft_the_state_command_cannot_end_it(tmp
         await until(lambda: "mr_command" in w.host.problems)
         polling.cancel()
         assert w.host.events == []
+
+
+async def test_a_new_draft_that_the_api_does_not_list_yet_is_waited_for_and_then_followed(tmp_path):
+    async with world(tmp_path) as w:
+        w.forge.find = lambda draft: asyncio.sleep(0)
+        for again in (False, True):
+            with pytest.raises(NotYet):
+                await open_draft(w.host, w.forge, again)
+        del w.forge.find
+        [request] = w.lab.requests()
+        assert await open_draft(w.host, w.forge, True) == Drafted(url=request["web_url"], followed=True)
