@@ -12,7 +12,7 @@ from bot.model.settings import Settings
 from bot.ports.errors import Gone, Refused, words_of
 from bot.support import layout
 
-_PATIENCE = 10
+_RETRY_FOR = 10
 """Seconds for which a turn waits for a file whose download keeps failing."""
 _DOWNLOAD_SECONDS = 60
 _SECOND_TRY_SECONDS = 5
@@ -26,7 +26,7 @@ def path_of(settings: Settings, requirement: str, attachment: Attachment) -> Pat
 
 async def download(attempt: Attempt, effect: StartTurn) -> list[tuple[str, str]]:
     """Returns the names of the files that have just proved unreadable, each with the reason.
-    One that may only have been unreachable gets a short try with each later turn."""
+    A hidden file beside each records that: a refused one is never tried again, a failed one briefly in each turn."""
     bot, unreadable = attempt.bot, dict[Path, tuple[str, str]]()
     for attachment in effect.attachments:
         path = path_of(bot.settings, effect.requirement, attachment)
@@ -48,10 +48,10 @@ async def download(attempt: Attempt, effect: StartTurn) -> list[tuple[str, str]]
         except Exception as error:
             if failed.exists():
                 continue
-            if not attempt.again or bot.now() - attempt.job.at < _PATIENCE:
+            if not attempt.again or bot.now() - attempt.job.at < _RETRY_FOR:
                 raise
             unreadable[failed] = attachment.name, words_of(error)
-    # Only now, or a failure further down the list would leave these marked as told when they were not.
+    # Only now: if a later download raises, the agent is not told of these, and the next attempt must find them again.
     for marker in unreadable:
         marker.touch()
     return list(unreadable.values())

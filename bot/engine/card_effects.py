@@ -33,19 +33,19 @@ from bot.support.uploads import UPLOAD_SECONDS, Uploads, upload_all
 
 T = TypeVar("T")
 _MOST_LISTED = 30
-_REFUSED_FOR = 10
-"""Seconds after which a post gives way to those that wait behind it."""
+_RETRY_REFUSED_FOR = 10
+"""Seconds for which a post is retried when its words are refused. Then it is given up, so that later ones get out."""
 _UPLOAD_SECONDS_ON_RETRY = 4
 
 
 async def post(attempt: Attempt, effect: Post) -> list[Event]:
     bot, card = attempt.bot, effect.card
     try:
-        posted = await _write(attempt, effect, partial(bot.cards(card.service).post, card))
+        posted = await _render_and_send(attempt, effect, partial(bot.cards(card.service).post, card))
     except Gone:
         return [Posted()]
     except Unpostable as error:
-        if _may_pass(attempt):
+        if _is_worth_retrying(attempt):
             raise
         words = render(bot.settings, message("unpostable", reason=str(error)), card.service)
         with suppress(Gone, Unpostable):
@@ -58,8 +58,9 @@ async def post(attempt: Attempt, effect: Post) -> list[Event]:
 async def edit(attempt: Attempt, effect: Edit) -> list[Event]:
     card, cards = effect.card, attempt.bot.cards(effect.card.service)
     with suppress(Gone, Unpostable):
-        if await _write(attempt, effect, partial(cards.edit, card, effect.post)):
+        if await _render_and_send(attempt, effect, partial(cards.edit, card, effect.post)):
             return []
+    # The post was not rewritten. If the edit recorded a confirmation, people must still see that.
     if effect.hints.get("record"):
         record = render(attempt.bot.settings, effect.message, card.service).rpartition("\n\n")[2]
         with suppress(Gone, Unpostable):
@@ -76,7 +77,7 @@ async def receipt(attempt: Attempt, effect: Receipt) -> list[Event]:
 
 
 async def read_card(attempt: Attempt, effect: ReadCard) -> list[Event]:
-    # The store no longer knows which older replies it has seen, so they would act again.
+    # The store forgets which replies it has seen after KEPT_FOR, so older ones would be taken for new.
     since = effect.since and max(effect.since, attempt.bot.now() - KEPT_FOR + DAY)
     try:
         events = await attempt.bot.cards(effect.card.service).read(effect.card, since, effect.posts, effect.reply)
@@ -158,7 +159,7 @@ async def notify(attempt: Attempt, effect: Notify) -> list[Event]:
     return [Posted()]
 
 
-async def _write(attempt: Attempt, effect: Post | Edit, write: Callable[[Outgoing], Awaitable[T]]) -> T:
+async def _render_and_send(attempt: Attempt, effect: Post | Edit, send: Callable[[Outgoing], Awaitable[T]]) -> T:
     bot, job = attempt.bot, attempt.job
     buttons = [Button(button.action, button.serial, bot.text(button.label)) for button in effect.buttons]
     text = render(bot.settings, effect.message, effect.card.service)
@@ -167,16 +168,16 @@ async def _write(attempt: Attempt, effect: Post | Edit, write: Callable[[Outgoin
     words = Outgoing(text, job.id, effect.purpose, buttons, effect.hints, attempt.again, job.at)
     whole = await _with_pictures(attempt, effect.card, words, effect.pictures)
     try:
-        return await write(whole)
+        return await send(whole)
     except Unpostable:
-        if not whole.pictures or (isinstance(effect, Post) and _may_pass(attempt)):
+        if not whole.pictures or (isinstance(effect, Post) and _is_worth_retrying(attempt)):
             raise
         # It may be a picture that the service will not take.
-        return await write(await _with_pictures_link(attempt, words, "missing"))
+        return await send(await _with_pictures_link(attempt, words, "missing"))
 
 
-def _may_pass(attempt: Attempt) -> bool:
-    return attempt.bot.now() - attempt.job.at < _REFUSED_FOR
+def _is_worth_retrying(attempt: Attempt) -> bool:
+    return attempt.bot.now() - attempt.job.at < _RETRY_REFUSED_FOR
 
 
 async def _say(attempt: Attempt, card: CardRef, words: Message) -> None:

@@ -23,7 +23,7 @@ from bot.support.notes import Note
 from bot.support.pacing import woken
 
 GAP_POLL = 1.0
-"""Seconds between the leader's looks for a gap that another machine had."""
+"""How often the leader checks the store for a gap on another machine, in seconds."""
 _GAP = Note("chat/gap", float)
 _FIRST_RETRY = 0.5
 _IDLE_WAIT = 5.0
@@ -84,7 +84,7 @@ class CatchUp(ABC):
         """Seconds until the service's limits have room for such a read, behind `ahead` others."""
 
     def want(self, card: CardRef, priority: Priority, at: float) -> None:
-        """Among equals, cards that wait for an answer go first, and then those with the latest `at`."""
+        """Queues a read. Within a priority, cards that wait for an answer go first, then those with the latest `at`."""
         is_asking = card.id in self.open_cards and bool(self.open_cards[card.id].ask_posts)
         wanted = _Wanted(priority, is_asking, at, card)
         self._wanted[card.id] = max(wanted, self._wanted.get(card.id, wanted), key=_rank)
@@ -129,7 +129,7 @@ class CatchUp(ABC):
                 self._gap.set()
 
     async def _read_channels(self) -> None:
-        # At a start the connection is about to open, and one round after that covers both gaps.
+        # A start is a gap, and so is the opening of the connection just after it. One round can cover both.
         await woken(self._gap, GAP_POLL)
         self._gap.set()
         behind: set[str] = set()
@@ -168,7 +168,8 @@ class CatchUp(ABC):
             await woken(self._wake, min([self.delay(batch[0].priority) if batch else _IDLE_WAIT, *retries]))
 
     def _next_threads(self) -> list[_Wanted]:
-        """As many threads of the highest priority as may be read now; or the one that has to wait."""
+        """The threads of the highest priority that the rate limit has room for, and at least one. If none is wanted,
+        the open card whose routine read is most overdue."""
         now = self.host.now()
         if ready := [wanted for id, wanted in self._wanted.items() if self._retry_at.get(id, 0) <= now]:
             first = heapq.nlargest(self.reads_at_once, ready, key=_rank)
@@ -196,7 +197,7 @@ class CatchUp(ABC):
             return False
         except Exception as error:
             is_lasting = isinstance(error, Refused | Gone)
-            # No card is missed where the bot only tells, and a post that is refused there is a problem of its own.
+            # A channel that only gets alerts may be unreadable, since no card can be missed there.
             if has_cards or not is_lasting:
                 backoff = self._backoffs.setdefault(id, Backoff(_FIRST_RETRY, self.channel_interval))
                 self._retry_at[id] = self.host.now() + backoff.next()
@@ -216,7 +217,7 @@ class CatchUp(ABC):
                 del notes[id]
 
     async def _report(self) -> None:
-        """Only the oldest failure is told, so that one outage is one problem."""
+        """Only the oldest failure is reported, so that one outage is one problem."""
         problems = [Problem("service", self.service, cause) for cause in self._failures.values()]
         await self.host.report(f"{self.service} catch-up", *problems[:1])
 

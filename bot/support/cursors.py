@@ -36,7 +36,7 @@ class Cursors:
         await _CURSOR.set(self._host.store, to, f"{self._service}/{id}")
 
     async def was_read(self, id: str, since: float, began: float) -> None:
-        """A read from `since` that `began` then is complete, and its events are stored."""
+        """Call it once the events of a read are stored. The cursor moves to a little before the read `began`."""
         await self.move(id, max(since, began - OVERLAP))
 
     async def directs(self) -> list[str]:
@@ -53,7 +53,7 @@ class Cursors:
     async def note_recent(self, name: str, entry: str) -> None:
         async with self._list_lock:
             entries = await self.recent(name)
-            # Near the front is as good, and saves a write for most posts.
+            # An entry near the front is in no danger of dropping out, so most posts need no write.
             if entry not in entries[: _MOST_RECENT // 3]:
                 latest = list(dict.fromkeys([entry, *entries]))[:_MOST_RECENT]
                 await _RECENT.set(self._host.store, latest, f"{self._service}/{name}")

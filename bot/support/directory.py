@@ -1,4 +1,4 @@
-"""A chat service's channels and people: finding them by what someone typed, and whom a channel vouches for."""
+"""A chat service's channels and people: finding them by name, and who counts as a member in a private channel."""
 
 import re
 from collections.abc import Awaitable, Callable

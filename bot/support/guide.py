@@ -1,4 +1,4 @@
-"""What an adapter tells `reqbot configure` about setting its service up. The asking is not the adapter's."""
+"""What an adapter tells `reqbot configure` about setting its service up. The command asks the questions."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from bot.support.directory import Channel, Colleague
 @dataclass(frozen=True, slots=True)
 class Listing:
     workspace: str
-    """Where the secrets lead, so that the person can tell that they are the right ones."""
+    """Its name is shown, so that the person can tell that they gave the right secrets."""
     channels: list[Channel] = field(default_factory=list)
     people: list[Colleague] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
@@ -27,4 +27,4 @@ class Guide:
     questions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The section's keys to ask for, each with its question and its default."""
     find_people: Callable[[Host, str], Awaitable[list[Colleague]]] | None = None
-    """By what was typed, where the listing cannot hold everybody."""
+    """Searches for a typed name, in a service that has too many people to list."""

@@ -24,7 +24,8 @@ def between_reads(quiet: float, shortest: float = MINUTE, longest: float = HOUR)
 
 
 async def backlog_before(store: Store, key: str, now: float) -> float:
-    """A day before a place was first watched, which is noted under `key`. Older cards wait for a mention."""
+    """The time a day before a place was first watched, which is stored under `key`. A card older than that is taken
+    only when someone mentions the bot on it."""
     if not (stored := await store.recall(key)):
         await store.remember(key, stored := str(now).encode())
     return float(stored) - DAY

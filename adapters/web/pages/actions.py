@@ -135,8 +135,8 @@ async def _respond(request: PageRequest, id: str, cause: str, is_button: bool) -
     return request.redirect_with_notice("sent")
 
 
-async def bots_answer(request: PageRequest) -> list[Message]:
-    """For the page after a command: what the bot said to it, or else how the requirement now stands."""
+async def answer_to_command(request: PageRequest) -> list[Message]:
+    """For the page after a command: what the bot said to it, or else the requirement's status line."""
     r = await request.requirement(request.http.query.get("on", ""))
     return await _replies_to(request, r.id, request.http.query.get("cause", "")) or [status.line(r, request.bot.now())]
 

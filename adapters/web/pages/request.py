@@ -103,7 +103,7 @@ class PageRequest:
         return own_path(self.field("back") or self.http.query.get("back", ""))
 
     def can_see(self, r: Requirement) -> bool:
-        """No service is asked who can read a place, so a member sees only their own cards."""
+        """The console does not know who may read a channel or an issue, so a member sees only their own cards."""
         return self.is_staff or self.settings.identity(self.person) in authority.involved(self.settings, r)
 
     def visible_part(self, whole: str) -> str:
@@ -121,7 +121,7 @@ class PageRequest:
         return r
 
     async def repositories(self) -> list[str]:
-        """Where the user may open a card: for a member, those that their latest cards in chat have reached."""
+        """Those in which the user may open a card. For a member, those of the channels of their recent cards."""
         repos = self.settings.repos
         if not self.is_staff and len(repos) > 1:
             latest = await queries.overviews(self.store, self.visible_part(tags.ALL), limit=_RECENT, newest=True)

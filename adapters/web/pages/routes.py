@@ -8,7 +8,7 @@ import structlog
 from aiohttp import web
 
 from adapters.web import security
-from adapters.web.pages import actions, board, config, html, login, pictures, requirement, stats, waiting
+from adapters.web.pages import actions, board, config, html, login, models, pictures, requirement, stats, waiting
 from adapters.web.pages.request import PageError, PageRequest, redirect
 from adapters.web.sessions import csrf_token, is_same_secret
 from bot.app import acts
@@ -29,7 +29,7 @@ _PAGES: list[tuple[str, str, Any]] = [
     ("GET", "/r/{id}", requirement.show),
     ("GET", "/r/{id}/pictures/{picture}", pictures.show),
     ("GET", "/stats", stats.show),
-    ("GET", "/models", config.show_models),
+    ("GET", "/models", models.show),
     ("GET", "/config", config.show),
     ("GET", "/login", login.show),
     ("GET", "/login/{code}", login.follow_link),
@@ -37,7 +37,7 @@ _PAGES: list[tuple[str, str, Any]] = [
     ("POST", "/r/{id}/reply", actions.reply),
     ("POST", "/r/{id}/answer", actions.answer),
     ("POST", "/alerts/{id}", actions.answer_alert),
-    ("POST", "/models", config.choose_models),
+    ("POST", "/models", models.choose),
     ("POST", "/login", login.by_token),
     ("POST", "/login/{code}", login.by_link),
     ("POST", "/logout", login.log_out),
@@ -59,7 +59,7 @@ async def handle(bot: Bot, port: int, http: web.Request) -> web.Response:
         response = await _serve(request)
     except Exception as cause:
         error = _as_page_error(cause)
-        # A text that the rules have judged is no draft any more: sending it again would get the same verdict.
+        # If the rules have judged the text, the browser drops its saved copy: sending it again would change nothing.
         received = request.field("nonce") if "id" in error.values else ""
         response = request.render("error", error.status, error=error, typed=request.field("text"), received=received)
     if "lang" in http.query:
@@ -91,7 +91,7 @@ async def _serve(request: PageRequest) -> web.Response:
     if match.http_exception:
         raise PageError(404, "no_page")
     if needs_login and "cause" in http.query:
-        request.answer = await actions.bots_answer(request)
+        request.answer = await actions.answer_to_command(request)
     response: web.Response = await page(request)
     return response
 

@@ -18,12 +18,12 @@ from bot.rules.requirement.approvals import asks
 from bot.rules.requirement.thread import status
 
 _PER_PAGE = 20
-LATEST_LINES = 6
+_LATEST_LINES = 6
 
 
 async def show(request: PageRequest) -> web.Response:
     store, everyones = request.store, request.visible_part(tags.WAITING)
-    # The operator is no account that an ask could name, and may answer all of them.
+    # No ask names the operator, who has no account but may answer any.
     own = everyones if request.is_operator else tags.waiting_for(request.settings.identity(request.person))
     own_count, total, stored = await store.count([own, everyones, tags.ALL])
     # Answering the last ask of the last page must not lead to an empty page.
@@ -35,7 +35,7 @@ async def show(request: PageRequest) -> web.Response:
     for id in list(ids)[end - _PER_PAGE : end]:
         r = await queries.requirement(store, id)
         if (r.ask or r.work.pause) and request.can_see(r):
-            latest = await queries.thread(store, id, max(0, r.thread.lines - LATEST_LINES))
+            latest = await queries.thread(store, id, max(0, r.thread.lines - _LATEST_LINES))
             waits.append(open_ask(request, r, latest))
     problems = open_alerts(await queries.alerts(store)) if request.is_staff else []
     return request.render(
@@ -56,7 +56,7 @@ class OpenAsk:
     r: Requirement
     status: Message
     texts: list[Message]
-    """The whole of the ask that a yes answers."""
+    """The ask's full text, so that the user sees all that a yes would confirm."""
     covered: list[Message]
     """The texts of the asks that wait behind this one."""
     latest: list[Line]
@@ -78,7 +78,7 @@ def open_ask(request: PageRequest, r: Requirement, thread: list[Line]) -> OpenAs
         status.line(r, request.bot.now()),
         texts=_texts(ask) if ask else [],
         covered=[text for each in r.approvals.asks[:-1] for text in _texts(each)],
-        latest=_latest(r, thread[-LATEST_LINES:]),
+        latest=_latest(r, thread[-_LATEST_LINES:]),
         pictures=_pictures(r),
         buttons=asks.buttons(ask) if ask and may_answer and not r.closed else [],
         is_own=any(authority.is_same(settings, person, each) for each in r.awaited),
