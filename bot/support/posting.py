@@ -18,7 +18,7 @@ class PartPoster(Generic[Sent]):
     """`Sent` is whatever the service answers for one part. Keep one poster for the adapter's whole life."""
 
     def __init__(self) -> None:
-        # The parts sent so far, by marker. A retry after a rate limit is not marked `again`, and goes on from here.
+        # The parts sent so far, by marker, so that a retry need not rely on a history that may lag or be unreadable.
         self._unfinished: FIFOCache[str, dict[int, Sent]] = FIFOCache(_MOST_UNFINISHED)
 
     async def post_all(

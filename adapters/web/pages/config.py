@@ -1,22 +1,14 @@
 """`/config`: the settings, as `api config` shows them."""
 
-import asyncio
 import json
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
 
 from adapters.web.pages.request import PageError, PageRequest
-from bot.app import agents, queries
-from bot.app.agents import InstalledAgent
+from bot.app import queries
 from bot.app.config_view import public
-from bot.app.errors import Mistake
-from bot.app.settings import load
-from bot.model.settings import Agent
-from bot.rules import authority
 from bot.rules.alerts import open_alerts
 
 
@@ -56,5 +48,3 @@ def _rows(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
 
 def _is_tables(value: Any) -> bool:
     return bool(value) and isinstance(value, list) and isinstance(value[0], dict)
-
-

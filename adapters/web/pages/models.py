@@ -1,23 +1,18 @@
 """`/models`: chooses among the agents that were found. Its form carries only names, never a command."""
 
 import asyncio
-import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from aiohttp import web
 
 from adapters.web.pages.request import PageError, PageRequest
-from bot.app import agents, queries
+from bot.app import agents
 from bot.app.agents import InstalledAgent
-from bot.app.config_view import public
 from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.model.settings import Agent
 from bot.rules import authority
-from bot.rules.alerts import open_alerts
 
 _INVENTORY_TIMEOUT = 4
 _RELOAD_TIMEOUT = 2
