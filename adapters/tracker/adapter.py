@@ -72,11 +72,8 @@ async def _examine(host: Host, commands: Commands) -> list[Finding]:
     findings = _setting_conflicts(host, tracker)
     folder = host.settings.file.parent if host.settings.file else Path()
     for key in ("describe", "comment", "status"):
-        for program in getattr(tracker, key)[:1]:
-            if not programs.find(program, folder):
-                findings.append(
-                    Finding(subject, False, f"`{key}` cannot run {program}", "install it, or give its path")
-                )
+        if (command := getattr(tracker, key)) and not programs.find(command[0], folder):
+            findings.append(Finding(subject, False, f"`{key}` cannot run {command[0]}", "install it, or give its path"))
     if not any(tracker.name in accounts for accounts in host.settings.people.values()):
         cure = f'give each person under [people] their account, like {tracker.name} = "mei"'
         findings.append(Finding(subject, True, "nobody is a member, so every card is refused", cure, warning=True))

@@ -58,7 +58,7 @@ class TrackerCards:
         """`since` is not needed: the card's state knows what earlier reads have submitted."""
         async with self.sync(card) as sync:
             await sync.refresh()
-            return sync.found
+            return sync.submitted
 
     async def link(self, card: CardRef) -> str:
         return (await self.commands.read(card.id)).url if self.commands.settings.fields.url else ""

@@ -24,7 +24,7 @@ from bot.support import programs
 from bot.support.secrets import mask
 
 _MILLISECONDS_FROM = 1e11
-"""As seconds this is the year 5138."""
+"""A larger Unix time is in milliseconds: in seconds it would be after the year 5138."""
 T = TypeVar("T")
 _MOST_PAGES = 50
 _ARGUMENT_BYTES = 120_000
@@ -157,9 +157,8 @@ class Commands:
         return list(found)
 
     async def read(self, id: str) -> TrackerCard:
-        return await self._read_json(
-            "read", partial(read_card, self.settings, id, zone=self._host.settings.zone), id=id
-        )
+        parse = partial(read_card, self.settings, id, zone=self._host.settings.zone)
+        return await self._read_json("read", parse, id=id)
 
     async def write(self, id: str, text: str) -> None:
         name = "comment" if self.settings.comment else "describe"

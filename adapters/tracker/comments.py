@@ -1,4 +1,4 @@
-"""A card whose comments are the thread."""
+"""A card on which people and the bot talk in comments."""
 
 from contextlib import suppress
 from itertools import pairwise
@@ -14,6 +14,7 @@ from bot.model.cards import Person
 from bot.model.outcomes import Posted
 from bot.ports.cards import Outgoing
 from bot.ports.errors import NotYet
+from bot.support.posting import PartPoster
 from bot.support.splitting import split
 from bot.text.cards import mentions_bot
 
@@ -26,22 +27,25 @@ class CommentSync(CardSync):
     async def post(self, post: Outgoing) -> Posted:
         parts = split(post.markdown, lambda part: len(part) <= _PART_CHARACTERS)
         stamps = [fingerprint(post.marker, str(number)) for number in range(len(parts))]
-        there = self._own_comments(await self.refresh())
-        for stamp, part in zip(stamps, parts, strict=True):
-            sent = self.state.sent.setdefault(
-                stamp, SentComment(post.hints.get("serial") if stamp == stamps[-1] else None)
-            )
-            if not sent.done and stamp not in there.values():
-                await self._write(sent, f"{layout.sanitized(part)}\n\n{layout.comment_stamp(stamp)}")
-            # Noted, because a tracker may not list a comment as soon as it has taken it.
-            sent.done = True
-            await self.save()
-        if sent.at is None and sent.serial is not None and self.commands.settings.fields.comment_time:
+
+        async def send(number: int) -> SentComment:
+            serial = post.hints.get("serial") if number == len(parts) - 1 else None
+            return await self._write(parts[number], stamps[number], serial)
+
+        async def find_sent() -> dict[int, SentComment]:
+            sent = self.state.sent
+            for stamp in self._own_comments(await self.refresh()).values():
+                sent[stamp].done = True
+            return {number: sent[stamp] for number, stamp in enumerate(stamps) if stamp in sent and sent[stamp].done}
+
+        # Every attempt looks first, which also submits the replies that were written before this post.
+        *_, last = await PartPoster[SentComment]().post_all(post.marker, len(parts), send, find_sent, again=True)
+        if last.at is None and last.serial is not None and self.commands.settings.fields.comment_time:
             with suppress(TrackerError):
                 own = self._own_comments(await self.commands.read(self.card.id))
-                sent.at = next((comment.at for comment, each in own.items() if each == stamp), None)
-            await self.save()
-        return Posted(id=f"{self.card.id}/{stamp}", at=sent.at)
+                last.at = next((comment.at for comment, stamp in own.items() if stamp == stamps[-1]), None)
+        await self.save()
+        return Posted(id=f"{self.card.id}/{stamps[-1]}", at=last.at)
 
     def requester_text(self, fetched: TrackerCard) -> str:
         return fetched.description.replace("\r\n", "\n").strip()
@@ -70,24 +74,29 @@ class CommentSync(CardSync):
         self.state.listed = [comment.id for comment in comments if comment not in own]
         return events
 
-    async def _write(self, sent: SentComment, text: str) -> None:
+    async def _write(self, markdown: str, stamp: str, serial: int | None) -> SentComment:
+        sent = self.state.sent.setdefault(stamp, SentComment(serial))
         if self.host.now() < sent.running_until:
             raise NotYet(f"an earlier `comment` for {self.card.id} may still take effect")
         sent.running_until = self.host.now() + self.commands.settings.timeout
         await self.save()
         try:
-            await self.commands.write(self.card.id, text)
+            await self.commands.write(self.card.id, layout.stamped_comment(markdown, stamp))
         except TrackerError:
             # The tracker may have taken the comment all the same, and list it only a little later.
             sent.running_until = self.host.now() + min(self.commands.settings.poll, _LISTED_WITHIN)
             await self.save()
             raise
+        # This is stored, because a tracker may not list a comment as soon as it has taken it.
+        sent.done = True
+        await self.save()
+        return sent
 
     def _id(self, comment: str) -> str:
         return f"{self.card.id}/c{comment}"
 
     def _own_comments(self, fetched: TrackerCard) -> dict[Comment, str]:
-        """The bot's comments and their stamps. A person's quote copies a stamp, so only exact repeats count too."""
+        """The bot's comments and their stamps. Quotes copy a stamp, so only the first and exact repeats of it count."""
         first: dict[str, Comment] = {}
         own = {}
         for comment in self._in_order(fetched):

@@ -1,5 +1,8 @@
-"""A card that has only a description. The tracker cannot compare and swap, so each write may overwrite a reply:
-the bot writes seldom, and only straight after a read that found nothing new."""
+"""A card on which people and the bot talk in the description, since it has no comments.
+
+A tracker cannot refuse a write over a text that has changed, so each write may overwrite a reply. The bot therefore
+writes seldom, and only straight after a read that found nothing new.
+"""
 
 from contextlib import suppress
 
@@ -53,7 +56,7 @@ class DescriptionSync(CardSync):
         await self._write(await self._read_until_unchanged(), "")
 
     def requester_text(self, fetched: TrackerCard) -> str:
-        return self._parse(fetched).own
+        return self._parse(fetched).requester_text
 
     def editor(self, fetched: TrackerCard) -> None:
         return None
@@ -81,20 +84,20 @@ class DescriptionSync(CardSync):
         except ValueError as error:
             raise TrackerError(f"cannot use the card {fetched.id}: {error}") from None
         revision = self.state.revisions.get(shown.stamp)
-        if shown.body is not None or not revision or not revision.body:
+        if shown.section is not None or not revision or not revision.body:
             return shown
         # With the first heading gone, the bot's lines must not become part of the requester's text.
-        lines, first = shown.own.split("\n"), layout.without_markup(revision.body[0])
+        lines, first = shown.requester_text.split("\n"), layout.without_markup(revision.body[0])
         start = next((n for n, line in enumerate(lines) if layout.without_markup(line) == first), len(lines))
         own = "\n".join(lines[:start]).rstrip().removesuffix("---")
         added = _only_in(_non_blank(lines[start:]), revision.body)
-        return Description(layout.requester_text([own.rstrip(), *added]), shown.stamp, area=shown.area)
+        return Description(layout.trimmed([own.rstrip(), *added]), shown.stamp, area=shown.area)
 
     def _section_edits(self, shown: Description, revision: Revision) -> list[CardEvent]:
         """People do answer beside a question, or correct the summary in place."""
-        if shown.body is None or revision.body is None:
+        if shown.section is None or revision.body is None:
             return []
-        before, after = revision.body, _non_blank(shown.body)
+        before, after = revision.body, _non_blank(shown.section)
         if layout.without_markup("".join(before)) == layout.without_markup("".join(after)):
             return []
         revision.body = after
@@ -138,9 +141,9 @@ class DescriptionSync(CardSync):
         """Submitting a reply takes time, in which someone may save another one."""
         await self.submit_unsent()
         for _ in range(_READS_BEFORE_A_WRITE):
-            before = len(self.found)
+            before = len(self.submitted)
             fetched = await self.refresh()
-            if len(self.found) == before:
+            if len(self.submitted) == before:
                 return self._parse(fetched)
         raise NotYet(f"someone is still writing on {self.card.id}")
 
@@ -155,10 +158,12 @@ class DescriptionSync(CardSync):
         state.revisions[stamp] = revision
         state.revisions = dict(list(state.revisions.items())[-_REVISIONS_KEPT:])
         await self.save()
-        top, bottom = layout.stamps(stamp)
+        top, bottom = layout.heading_stamps(stamp)
         blanks = words("tracker.area", line=layout.label_for(ask) if ask.serial else "", questions=ask.questions)
         headings = words("tracker.section", stamp=top), words("tracker.replies", stamp=bottom)
-        await self.commands.write(self.card.id, layout.compose(shown.own, headings[0], body, headings[1], blanks))
+        await self.commands.write(
+            self.card.id, layout.compose(shown.requester_text, headings[0], body, headings[1], blanks)
+        )
         self._mark_written(stamp)
         await self.save()
         await self._note_stored_text(stamp)
@@ -174,8 +179,8 @@ class DescriptionSync(CardSync):
         """A tracker may store the section in its own way, which must not look like a person's edit."""
         with suppress(TrackerError):
             shown = self._parse(await self.commands.read(self.card.id))
-            if shown.stamp == stamp and shown.body:
-                self.state.revisions[stamp].body = _non_blank(shown.body)
+            if shown.stamp == stamp and shown.section:
+                self.state.revisions[stamp].body = _non_blank(shown.section)
                 await self.save()
 
 
@@ -194,8 +199,8 @@ def _add_post(state: CardState, post: Outgoing) -> None:
 
 
 def _section_text(state: CardState) -> str:
-    """The oldest posts make room. What nobody could read yet stays, and so does each ask that was put in full, since a
-    later post may ask for a yes to it in one line."""
+    """Drops the oldest posts if the section is too long. Posts that were never shown stay. So does each ask that was
+    written out in full, since a later one-line ask may refer to it."""
     entries = state.entries
     last_ask = next((entry for entry in reversed(entries) if entry.ask), None)
     for old in [entry for entry in entries if entry.written and not entry.whole and entry is not last_ask]:

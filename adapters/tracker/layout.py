@@ -1,11 +1,12 @@
 """A description's three parts: the requester's own text, the bot's section, and the reply area.
 
-Each of the two headings ends in the revision's stamp. It is plain letters and digits, because trackers drop HTML
-comments and escape punctuation, and it lets the language change while a card is open.
+Each of the two headings ends in a stamp: the id of that revision of the text. The bot finds a heading by its stamp,
+whatever the language. A stamp is plain letters and digits, because trackers drop HTML comments and escape punctuation.
 """
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from adapters.tracker.state import ShownAsk
 from bot.support import forge_text
@@ -23,30 +24,40 @@ _LABEL = re.compile(
 _BLANK = re.compile(r"(?:[\s\u200b\u2060\ufeff]|&nbsp;|<br ?/?>)*")
 _BULLET = re.compile(r"\s*[-+*•](?:\s+|$)")
 _STAMP = re.compile(r"reqbot ([abc])([0-9a-f]{10})")
+_SECTION, _REPLIES, _COMMENT = "a", "b", "c"
+"""The letter before a stamp says what it is on: one of the two headings, or a comment."""
 _RULE = re.compile(r"\s*(?:[-*_] ?){3,}\s*")
 
 
 @dataclass(frozen=True, slots=True)
 class Description:
-    own: str
+    requester_text: str
     stamp: str = ""
-    body: tuple[str, ...] | None = None
-    """None where the section's heading is missing."""
+    section: tuple[str, ...] | None = None
+    """The lines of the bot's section; None where its heading is missing."""
     area: tuple[str, ...] = ()
     intact: bool = False
     """It has both headings, of one revision, and no others."""
 
 
-def stamps(stamp: str) -> tuple[str, str]:
-    return f"reqbot a{stamp}", f"reqbot b{stamp}"
+class _Heading(NamedTuple):
+    line: int
+    kind: str
+    stamp: str
+    rest: str
+    """What someone wrote after the stamp, on the same line."""
 
 
-def comment_stamp(stamp: str) -> str:
-    return f"reqbot c{stamp}"
+def heading_stamps(stamp: str) -> tuple[str, str]:
+    return f"reqbot {_SECTION}{stamp}", f"reqbot {_REPLIES}{stamp}"
+
+
+def stamped_comment(markdown: str, stamp: str) -> str:
+    return f"{sanitized(markdown)}\n\nreqbot {_COMMENT}{stamp}"
 
 
 def comment_stamps(text: str) -> list[str]:
-    return [stamp for part, stamp in _STAMP.findall(text) if part == "c"]
+    return [stamp for kind, stamp in _STAMP.findall(text) if kind == _COMMENT]
 
 
 def sanitized(markdown: str) -> str:
@@ -54,35 +65,36 @@ def sanitized(markdown: str) -> str:
     return _STAMP.sub("reqbot \u2060\\1\\2", forge_text.sanitized(markdown))
 
 
-def compose(own: str, top: str, body: str, bottom: str, area: str) -> str:
-    return "\n\n".join(part for part in (own, "---" if own else "", top, body, bottom, area) if part) + "\n"
+def compose(requester_text: str, *bots_parts: str) -> str:
+    parts = (requester_text, "---", *bots_parts) if requester_text else bots_parts
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def parse(text: str) -> Description:
     lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
-    found = [(number, match) for number, line in enumerate(lines) for match in _STAMP.finditer(line) if match[1] != "c"]
-    top = next((each for each in found if each[1][1] == "a"), None)
-    bottom = next((each for each in found if each[1][1] == "b" and (not top or each[0] >= top[0])), None)
+    headings = [
+        _Heading(number, found[1], found[2], line[found.end() :].strip(" *_#"))
+        for number, line in enumerate(lines)
+        for found in _STAMP.finditer(line)
+        if found[1] != _COMMENT
+    ]
+    top = next((each for each in headings if each.kind == _SECTION), None)
+    bottom = next((each for each in headings if each.kind == _REPLIES and (not top or each.line >= top.line)), None)
     if not (first := top or bottom):
-        return Description(requester_text(lines))
-    if top and bottom and top[0] == bottom[0]:
+        return Description(trimmed(lines))
+    if top and bottom and top.line == bottom.line:
         raise ValueError("its description has lost its line breaks; the commands must pass plain text or Markdown")
-
-    def after(heading: tuple[int, re.Match[str]], end: int | None = None) -> tuple[str, ...]:
-        number, stamp = heading
-        return (lines[number][stamp.end() :].strip(" *_#"), *lines[number + 1 : end])
-
-    above = requester_text(lines[: first[0]]).split("\n")
+    above = trimmed(lines[: first.line]).split("\n")
     return Description(
-        own=requester_text(above[:-1] if _RULE.fullmatch(above[-1]) else above),
-        stamp=(bottom or first)[1][2],
-        body=after(top, bottom[0] if bottom else None) if top else None,
-        area=after(bottom) if bottom else (),
-        intact=bool(top and bottom and len(found) == 2 and top[1][2] == bottom[1][2]),
+        requester_text=trimmed(above[:-1] if _RULE.fullmatch(above[-1]) else above),
+        stamp=(bottom or first).stamp,
+        section=(top.rest, *lines[top.line + 1 : bottom.line if bottom else None]) if top else None,
+        area=(bottom.rest, *lines[bottom.line + 1 :]) if bottom else (),
+        intact=bool(top and bottom and len(headings) == 2 and top.stamp == bottom.stamp),
     )
 
 
-def requester_text(lines: list[str]) -> str:
+def trimmed(lines: list[str]) -> str:
     return "\n".join(lines).lstrip("\n").rstrip()
 
 

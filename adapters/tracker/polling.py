@@ -1,4 +1,8 @@
-"""Which of a tracker's cards are read, and when."""
+"""Which of a tracker's cards are read, and when.
+
+A forge lists what has changed, so its poller can leave quiet cards alone. A tracker lists only ids, so every unfinished
+card is read at every poll.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -30,11 +34,11 @@ _ACTIVE_FOR = HOUR
 @dataclass(slots=True)
 class _Watch:
     round: int = 0
-    """The poll that last read it; 0 if none has."""
+    """The number of the poll that last read it; 0 makes the next poll read it."""
     taken: bool = False
     active_until: float = 0
     hiding_text: str = ""
-    """The text that hid the open ask at the last poll."""
+    """The fingerprint of the description, if it lacked the open ask at the last poll."""
     restores: int = 0
 
 
@@ -126,8 +130,8 @@ class Poller:
             except Gone:
                 watch.round = self._round
                 return
-            self._opened += any(isinstance(event, Opened) for event in sync.found)
-            if sync.found:
+            self._opened += any(isinstance(event, Opened) for event in sync.submitted)
+            if sync.submitted:
                 watch.active_until = self._host.now() + _ACTIVE_FOR
             if isinstance(sync, DescriptionSync):
                 await _restore_hidden_ask(sync, fetched, watch)

@@ -36,6 +36,7 @@ class Revision(Struct):
     """The section's lines; None for a revision that is not known."""
     marker: str = ""
     landed: bool = False
+    """The tracker is known to have stored it."""
     reply_lines: list[tuple[str, str, str]] = field(default_factory=list, name="heard")
     """The reply area as last seen: each line's label, its text, and the id of the reply that it was part of."""
 
@@ -48,11 +49,12 @@ class SentComment(Struct):
     """Until then, a command that failed or outlived a killed bot may yet write the comment."""
     done: bool = False
     at: float | None = None
-    """The time that the rules were given."""
+    """The tracker's time for it, as returned in Posted."""
 
 
 class CardState(Struct):
     taken: bool = False
+    """It has been submitted as Opened."""
     closed: bool = False
     own: str = ""
     """The fingerprint of the title and the requester's text."""
@@ -63,13 +65,16 @@ class CardState(Struct):
     status: str = ""
     wanted_status: str = ""
 
+    # With comments:
     comments: dict[str, str] = {}
     """The fingerprint of each that was ever seen, by id."""
     listed: list[str] = []
     """People's comments at the last read."""
     sent: dict[str, SentComment] = {}
 
+    # With only a description:
     texts: int = 0
+    """How many descriptions have been backed up. `last_text` is the fingerprint of the latest."""
     last_text: str = ""
     entries: list[Entry] = []
     markers: list[str] = []

@@ -30,7 +30,7 @@ class CardSync(ABC):
     def __init__(self, host: Host, commands: Commands, card: CardRef, state: CardState) -> None:
         self.host, self.commands, self.card = host, commands, card
         self.state, self._saved = state, msgspec.json.encode(state)
-        self.found: list[CardEvent] = []
+        self.submitted: list[CardEvent] = []
 
     @abstractmethod
     async def post(self, post: Outgoing) -> Posted: ...
@@ -77,18 +77,22 @@ class CardSync(ABC):
         return Person(self.card.service, account, account, "colleague")
 
     def said(self, id: str, author: Person | None, text: str, *, saw: int | None = 0, edit: str = "") -> Said:
-        own, known = self.commands.settings.account.casefold(), self.host.settings.people
-        text = _MENTION.sub(lambda found: BOT if found[1].casefold() == own else found[0], text)
+        text, known = self._plain(text), self.host.settings.people
         # The rules look a name from `people` up by themselves, and it need not be an account here.
         mentions = [self.person(name) for name in _MENTION.findall(text) if f"@{name}" != BOT and name not in known]
         return Said(card=self.card, id=id, author=author, text=text, at=None, saw=saw, edit=edit, mentions=mentions)
+
+    def _plain(self, text: str) -> str:
+        """Writes the bot's account as `@reqbot`."""
+        account = self.commands.settings.account.casefold()
+        return _MENTION.sub(lambda found: BOT if found[1].casefold() == account else found[0], text)
 
     async def _is_wanted(self, fetched: TrackerCard) -> bool:
         """An old card is taken only once its description, or someone in `people`, mentions the bot."""
         if fetched.created is None or fetched.created >= await backlog_cutoff(self.host, self.card.service):
             return True
         named = [each.text for each in fetched.comments if self.host.settings.name_of(self.person(each.author))]
-        return any(mentions_bot(self.said("", None, text).text) for text in [fetched.description, *named])
+        return any(mentions_bot(self._plain(text)) for text in [fetched.description, *named])
 
     def _card_text_events(self, fetched: TrackerCard) -> list[CardEvent]:
         state, own = self.state, self.requester_text(fetched)
@@ -118,7 +122,7 @@ class CardSync(ABC):
         for event in state.unsent:
             # One at a time: events that wait together are sorted by their times, which a tracker may not have.
             await self.host.submit(event)
-            self.found.append(event)
+            self.submitted.append(event)
             if isinstance(event, Opened | Said):
                 state.unanswered_at = self.host.now()
         state.unsent = []
