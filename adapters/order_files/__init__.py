@@ -2,4 +2,4 @@
 
 from bot.ports.plugin import Manifest
 
-MANIFEST = Manifest(name="order_files", factory="adapters.order_files.adapter:create", always=True)
+MANIFEST = Manifest(name="order_files", factory="adapters.order_files.adapter:OrderFiles", always=True)

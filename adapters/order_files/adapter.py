@@ -24,16 +24,15 @@ from bot.text.orders.document import Document, OrderFormatError
 from bot.text.orders.folder import ARCHIVE, number_of, order_id, order_paths
 from bot.text.orders.reading import open_questions, read_order, reported_status
 
-_RESTORED_CHARACTERS = 100_000  # of a report, so that one which outgrew the file leaves room in the next
-_NO_HASH = str.maketrans("0123456789abcdef", "ghjklmnpqrstvwxz")  # a tag must not pass for a commit
+_RESTORED_CHARACTERS = 100_000
+"""How much of a report is copied into a file that is written anew. One that outgrew the old file must leave room."""
+_NO_HASH = str.maketrans("0123456789abcdef", "ghjklmnpqrstvwxz")
+"""Turns hex into other letters, so that nobody takes the tag in a file's name for a commit."""
 
 
-def create(host: Host) -> Adapter:
-    return Adapter(orders=OrderFiles(host))
-
-
-class OrderFiles:
+class OrderFiles(Adapter):
     def __init__(self, host: Host) -> None:
+        super().__init__(orders=self)
         self._host = host
 
     async def sync(self, order: Order, brief: str) -> OrderFile:
@@ -61,8 +60,8 @@ def _read(folder: Path, order: Order) -> OrderFile:
     found = _find_file(folder, order)
     document = disk.load(_path(folder, found)) if found else None
     order = found or order
-    if document and (described := _as_order_file(order, document)) and (described.report or _is_order(document)):
-        return described
+    if document and (_is_order(document) or read_order(document, order.file).report):
+        return _as_order_file(order, document)
     return OrderFile(order.id, order.file, order.report)
 
 
@@ -106,7 +105,7 @@ def _is_order(document: Document) -> bool:
 
 def _revised_order(order: Order, brief: str, words: Wording, now: float, found: Document | None) -> disk.Revision:
     if found and _is_order(found):
-        with suppress(OrderFormatError):  # with no room for the bot's lines, it is unusable
+        with suppress(OrderFormatError):  # A file that has no room for the bot's lines is written anew.
             revision = _revision(found, update_order(fill_brief(found, brief, words), order, words, now), words, now)
             revision.document.encode()
             return revision
@@ -121,4 +120,6 @@ def _revised_state(order: Order, words: Wording, now: float, found: Document | N
 
 
 def _revision(base: Document | None, edited: Document, words: Wording, now: float) -> disk.Revision:
-    return disk.Revision(edited if edited == base else editing.touch(edited, words.moment(now)), is_fresh=base is None)
+    return disk.Revision(
+        edited if edited == base else editing.touch(edited, words.local_time(now)), is_fresh=base is None
+    )

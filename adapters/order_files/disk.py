@@ -1,4 +1,4 @@
-"""Reading and replacing files in a folder that workers and people write in too, without any lock of theirs."""
+"""Reading and replacing files that workers and people also write, without taking a lock."""
 
 import errno
 import os
@@ -38,7 +38,7 @@ def load(path: Path) -> Document | None:
 
 
 def revise(path: Path, edit: Callable[[Document | None], Revision]) -> Document:
-    """The new file is on disk before the old is read again, so only a rename lies between that look and the change."""
+    """Starts over if the file changes meanwhile. The new one is written first, so only a rename follows the check."""
     staged = path.with_name(f".{path.name}.new")
     for _ in range(_ATTEMPTS):
         found = load(path)

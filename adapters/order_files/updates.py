@@ -31,11 +31,11 @@ class Wording:
             "code": _masking(quoting.code),
             "scalar": _masking(quoting.scalar),
             "mask": mask,
-            "stamp": lambda at: stamp(self.moment(at)),
+            "stamp": lambda at: stamp(self.local_time(at)),
         }
         self._parts = self._templates.get_template("orders/parts.md").make_module(self._helpers)
 
-    def moment(self, at: float) -> datetime:
+    def local_time(self, at: float) -> datetime:
         return datetime.fromtimestamp(at, self._zone)
 
     def new_file(self, name: str, **values: Any) -> Document:
@@ -64,7 +64,7 @@ def update_order(document: Document, order: Order, words: Wording, now: float) -
     if is_over:
         document = _add_closing(document, order, words)
     document = _fill_in_if_empty(document, report.OUTCOME, order.status if is_over else "", words)
-    ended = editing.stamp(words.moment(order.completed_at)) if is_over and order.completed_at is not None else ""
+    ended = stamp(words.local_time(order.completed_at)) if is_over and order.completed_at is not None else ""
     return _fill_in_if_empty(document, report.TIME, ended, words)
 
 
@@ -80,7 +80,7 @@ def update_state(document: Document, order: Order, words: Wording) -> Document:
     document = state.record_number(document, highest_number([order.id]))
     if order.status == "PAUSED" and order.pause:
         reason = words.part("pause_reason", order)
-        document = state.record_pause(document, order.id, reason, words.moment(order.pause.at))
+        document = state.record_pause(document, order.id, reason, words.local_time(order.pause.at))
     else:
         document = state.clear_pause(document, order.id)
     return state.set_todo(document, order.id, words.part("todo", order))
@@ -88,13 +88,14 @@ def update_state(document: Document, order: Order, words: Wording) -> Document:
 
 def _update_fields(document: Document, order: Order, words: Wording) -> Document:
     started, completed, resumed = (
-        None if at is None else words.moment(at)
+        None if at is None else words.local_time(at)
         for at in (order.started_at, order.completed_at, order.pause.resumed_at if order.pause else None)
     )
     document = editing.set_status(document, order.status)
     document = editing.set_time(editing.set_time(document, "started_at", started), "completed_at", completed)
     if order.pause:
-        document = editing.set_pause(document, words.part("pause_reason", order), words.moment(order.pause.at), resumed)
+        reason = words.part("pause_reason", order)
+        document = editing.set_pause(document, reason, words.local_time(order.pause.at), resumed)
     if order.affects_files:
         document = frontmatter.put_items(document, "affects_files", order.affects_files)
     return editing.set_question_open(document, bool(order.questions))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 
 from adapters.order_files import disk
-from adapters.order_files.adapter import create
+from adapters.order_files.adapter import OrderFiles
 from bot.model.agents import Question
 from bot.model.checkouts import CheckResult, Commit, Evidence
 from bot.model.limits import FILE_BYTES
@@ -35,7 +35,7 @@ class Desk:
 
     @property
     def orders(self):
-        return create(self.host).orders
+        return OrderFiles(self.host)
 
     @property
     def path(self):

@@ -30,7 +30,7 @@ def put(document: Document, key: str, value: str | int) -> Document:
 
 
 def put_word(document: Document, key: str, word: str) -> Document:
-    """For the format's own words, which stand bare."""
+    """Without quotes, as the format wants for its own words, such as a status."""
     return _write(document, key, [f"{key}: {word}"])
 
 

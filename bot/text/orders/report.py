@@ -12,12 +12,12 @@ SUMMARY = "產出摘要"
 RENEW_HISTORY = "Renew 歷程"
 TIME = "回報時間"
 
-# By rank: `## 回報` is the report only where nothing is more clearly so. `回報區要求` is a task's heading.
+# Best match first: `## 回報` counts only if there is no clearer heading. `回報區要求` belongs to the task.
 _TITLES = [
     re.compile(rf"(?:工[單单]|worker|sub-session)? ?(?:{names}) ?(?:$|[(:—/-])", re.IGNORECASE)
     for names in ("回報區|回报区", "執行回報|執行[紀記]錄|完成回報|執行報告", "回報|執行結果|report")
 ]
-# Sections after the report that the Tower wrote. Any other there is taken for the worker's.
+# Titles of sections that the Tower (whoever gives the orders) adds after the report. Any other there is the worker's.
 _TOWERS = re.compile(
     "塔台|提醒|備註|附錄|參考|注意|指示|指令|指引|規範|規則|範圍|相關|關聯|條件|標準|元資料|限制|禁止|依賴|背景|目標|Session"
 )

@@ -1,4 +1,4 @@
-"""`_tower-state.md`. Its body is the authority; each edit brings the summary in the frontmatter along."""
+"""`_tower-state.md`. Its body is the authority, and each edit also updates the summary in the frontmatter."""
 
 import re
 from datetime import datetime
@@ -58,7 +58,7 @@ def clear_pause(document: Document, order: str) -> Document:
 
 
 def set_todo(document: Document, order: str, entry: str) -> Document:
-    """The one entry for this order, or with no `entry` none. It leads the summary, of which viewers show the top."""
+    """An empty `entry` removes the order's. It goes first in the summary, since viewers show only the first few."""
     document, entry = _with_summary(document), one_line(entry)
     wanted = [f"- [ ] {order} {inline(entry)}"] if entry else []
     ours = document.section(f"{_OURS}$")
