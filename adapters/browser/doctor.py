@@ -1,4 +1,4 @@
-"""What `doctor` says about pictures. It starts each repository's app, and takes one."""
+"""What `doctor` says about pictures. It starts each repository's app, and takes a picture of its first page."""
 
 import asyncio
 import os
@@ -8,9 +8,9 @@ from pathlib import Path
 from adapters.browser import installation, launching
 from adapters.browser.launching import BrowserFault
 from adapters.browser.storing import shows_a_secret
-from adapters.browser.verifying import vcs_of
 from bot.model.app import App
 from bot.ports.plugin import Finding, Host
+from bot.ports.vcs import Vcs
 from bot.support import sandbox
 from bot.support.secrets import mask
 
@@ -20,7 +20,7 @@ _APP_CURE = (
 )
 
 
-async def examine(host: Host) -> list[Finding]:
+async def examine(host: Host, vcs: Vcs) -> list[Finding]:
     apps = {repo.name: repo.app for repo in host.settings.repos if repo.app}
     if not apps:
         return [Finding("pictures", True, "no repository has [repos.app], so nothing is tried on screen")]
@@ -28,14 +28,14 @@ async def examine(host: Host) -> list[Finding]:
         return [Finding("pictures", False, *missing)]
     if host.settings.sandbox and (why := await asyncio.to_thread(sandbox.unavailable)):
         return [Finding("pictures", False, why, sandbox.WITHOUT_IT)]
-    findings = [finding for name, app in apps.items() for finding in await _try_app(host, name, app)]
+    findings = [finding for name, app in apps.items() for finding in await _try_app(host, vcs, name, app)]
     return list(dict.fromkeys(findings))
 
 
-async def _try_app(host: Host, repo: str, app: App) -> list[Finding]:
+async def _try_app(host: Host, vcs: Vcs, repo: str, app: App) -> list[Finding]:
     subject = f"app of {repo}"
     try:
-        async with vcs_of(host).trial_checkout(repo) as path, launching.confined_job(host, app, None, path) as job:
+        async with vcs.trial_checkout(repo) as path, launching.confined_job(host, app, None, path) as job:
             job.trial = True
             output = await launching.run(host.settings, job)
             pictures = [Path(each.file) for each in output.pictures if not shows_a_secret(each)]

@@ -14,6 +14,7 @@ from bot.model.walkthroughs import Mockup
 
 _PAGE_WINDOW = ViewportSize(width=900, height=1400)
 """Narrower and taller than a desktop's, so that a whole page can be read on a phone."""
+_FAILURES = (AppNotStarted, StepFailed, Error, TimeoutError)
 _MARK = "data-reqbot-mockup"
 # Event handlers in inserted HTML would run, and could change the page around it.
 _INSERT = """(anchor, [html, mark]) => {
@@ -32,16 +33,22 @@ async def render_all(session: Session, output: Output) -> None:
     has_app = bool(session.job.app and session.job.target)
     for number, mockup in enumerate(session.job.mockups, 1):
         screenshot = None
-        for on_app in (True, False) if has_app and mockup.needs_app else (False,):
+        if has_app and mockup.needs_app:
             try:
-                screenshot = await (_on_the_app(session, mockup) if on_app else _whole_page(session, mockup, 0))
-                break
-            except (AppNotStarted, StepFailed, Error, TimeoutError) as error:
-                has_app &= not isinstance(error, AppNotStarted)
-                what = "was drawn without the app" if on_app else "has no picture"
-                output.problems.append(f"mock-up {number} {what}: {str(error) or 'it ran out of time'}")
-        if screenshot:
+                screenshot = await _on_the_app(session, mockup)
+            except _FAILURES as error:
+                has_app = not isinstance(error, AppNotStarted)
+                output.problems.append(f"mock-up {number} was drawn without the app: {_words(error)}")
+        try:
+            screenshot = screenshot or await _whole_page(session, mockup, 0)
+        except _FAILURES as error:
+            output.problems.append(f"mock-up {number} has no picture: {_words(error)}")
+        else:
             output.pictures.append(await session.composer.compose("mockup", mockup.caption, mockup=screenshot))
+
+
+def _words(error: Exception) -> str:
+    return str(error) or "it ran out of time"
 
 
 async def _on_the_app(session: Session, mockup: Mockup) -> Screenshot:

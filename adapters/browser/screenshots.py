@@ -41,9 +41,10 @@ class Screenshot:
 async def take(
     page: Page, element: Locator | None = None, like: Screenshot | None = None, *, wide: bool = False
 ) -> Screenshot:
-    """Around all that the locator matches. With none, it is cut where `like` was, or else shows all in the window.
+    """A screenshot cut around `element`, or around the window's content if there is none.
 
-    A `wide` one keeps the whole width of the page's content.
+    `like` is the other half of a before-and-after pair, whose cut is used where it fits. A `wide` screenshot keeps the
+    whole width of the page's content.
     """
     assert page.viewport_size
     window = page.viewport_size["width"], page.viewport_size["height"]
@@ -56,14 +57,8 @@ async def take(
         clip = like.clip
     else:
         x, width = _span(box if box and not wide else content, content, "x", "width", _SMALLEST[0], window[0])
-        y, height = _span(
-            box or content,
-            content,
-            "y",
-            "height",
-            min(max(_SMALLEST[1], width // 2 * wide), window[0] * 3 // 4),
-            window[1],
-        )
+        least_height = max(_SMALLEST[1], width // 2) if wide else _SMALLEST[1]
+        y, height = _span(box or content, content, "y", "height", min(least_height, window[0] * 3 // 4), window[1])
         clip = FloatRect(x=x, y=y, width=width, height=height)
     # The text is read on both sides of the screenshot, since the page may be changing.
     text = await _text(page)

@@ -23,7 +23,7 @@ _STOP_SECONDS = 5
 _WINDOWS = {"desktop": ViewportSize(width=1280, height=800), "phone": ViewportSize(width=390, height=720)}
 # Every request but those to the app goes to a proxy that does not exist. Unlike intercepting requests, that also
 # stops redirects, workers and WebSockets.
-_NO_PROXY = "http://refused.invalid"
+_DEAD_PROXY = "http://refused.invalid"
 _FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -99,11 +99,16 @@ async def running_app(app: AppJob, checkout: AppCheckout) -> AsyncIterator[Runni
         passed = [listener.fileno()] if app.private_network else []
         if not passed:
             listener.close()
-        job = {key: fill(getattr(app, key), {"port": str(port)}) for key in ("seed", "command")}
-        more = {"port": port, "listener": passed[0] if passed else None, "host_sockets": app.host_sockets}
+        job = {
+            "seed": fill(app.seed, {"port": str(port)}),
+            "command": fill(app.command, {"port": str(port)}),
+            "port": port,
+            "listener": passed[0] if passed else None,
+            "host_sockets": app.host_sockets,
+        }
         process = await asyncio.create_subprocess_exec(
             *checkout.runner,
-            json.dumps(job | more),
+            json.dumps(job),
             cwd=checkout.folder,
             stdin=PIPE,
             stdout=PIPE,
@@ -140,7 +145,7 @@ class Session:
             locale=self.job.language,
             timezone_id=self.job.timezone,
             java_script_enabled=scripts,
-            proxy=ProxySettings(server=_NO_PROXY, bypass=",".join(["<-loopback>", *allowed])),
+            proxy=ProxySettings(server=_DEAD_PROXY, bypass=",".join(["<-loopback>", *allowed])),
         )
         try:
             context.set_default_timeout(1000 * LOADING_SECONDS)
@@ -153,7 +158,7 @@ class Session:
 @asynccontextmanager
 async def session(job: Job) -> AsyncIterator[Session]:
     async with async_playwright() as playwright:
-        proxy = ProxySettings(server=_NO_PROXY)
+        proxy = ProxySettings(server=_DEAD_PROXY)
         # Chromium makes a socket in TMPDIR, and fails if its path is long.
         env: dict[str, str | float | bool] = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
         browser = await playwright.chromium.launch(executable_path=job.browser, args=_FLAGS, proxy=proxy, env=env)

@@ -95,21 +95,18 @@ class Tab:
         elif step.press:
             await self.page.keyboard.press(step.press)
         elif step.expect_no:
-            return await self._expect_no(step.expect_no, seconds)
+            await self._expect_no(step.expect_no, seconds)
         elif step.expect and step.value is not None:
-            return await self._expect_value(await self._only(step.expect, seconds), step.value, seconds)
+            await self._expect_value(await self._only(step.expect, seconds), step.value, seconds)
         elif step.expect:
             await self.element(step.expect, seconds)
-            return None
-        elif step.action == "picture":
-            if step.target:
-                with suppress(NotFound):  # A picture tests nothing, so its element may be missing.
-                    await self.element(step.target, seconds)
-            return None
-        else:
-            assert step.target
+        elif step.action == "picture" and step.target:
+            with suppress(NotFound):  # A picture tests nothing, so its element may be missing.
+                await self.element(step.target, seconds)
+        elif step.target:
             await self._use(await self._only(step.target, seconds), step, seconds)
-        return None if step.fill else await self.settle()
+        if step.action not in ("expect", "expect_no", "picture", "fill"):
+            await self.settle()
 
     async def _use(self, element: Locator, step: Step, seconds: float) -> None:
         timeout = 1000 * max(seconds, 2)

@@ -18,10 +18,11 @@ from bot.model.browser_steps import Step
 from bot.model.walkthroughs import Failure, Reason, Replay, Verdict, Walkthrough
 
 _TARGET_STEP_SECONDS = 0.7
-"""Plus twice what the step took on the commit. Most walkthroughs end on the target by waiting for what is not there."""
+"""On the target, a step waits this long plus twice what it took on the commit. It is short because most walkthroughs
+end there by waiting for an element that does not exist yet."""
 _DIAGNOSIS_SECONDS = 10
 _BROKEN_BY_THE_COMMIT = (("no_start", ""), ("no_start", "no_login"), ("no_login", ""))
-"""How far the commit and the target got. Where the target got further, the settings are not to blame."""
+"""Pairs of the commit's and the target's `reason`. The target got further, so the settings are not to blame."""
 
 
 @dataclass(slots=True)
@@ -47,7 +48,7 @@ async def replay_all(session: Session) -> list[tuple[Replay, list[PictureOutput]
     job, loop = session.job, asyncio.get_running_loop()
     assert job.app and job.commit
     deadline = time.monotonic() + JOB_SECONDS
-    commit, target = _Checkout(session, job.commit, deadline), _Checkout(session, job.target, deadline)
+    commit, target = _Attempts(session, job.commit, deadline), _Attempts(session, job.target, deadline)
     on_commit: list[asyncio.Future[Attempt]] = [loop.create_future() for _ in job.walkthroughs]
 
     async def replay_on_commit() -> None:
@@ -72,7 +73,9 @@ def _steps_to_screenshot(steps: list[Step]) -> list[int]:
     return named or [index for index, step in enumerate(steps) if step.is_positive][-1:]
 
 
-class _Checkout:
+class _Attempts:
+    """Runs walkthroughs on one checkout."""
+
     def __init__(self, session: Session, checkout: AppCheckout | None, deadline: float) -> None:
         self._session, self._checkout, self._deadline = session, checkout, deadline
         self._blocked = None if checkout else Attempt(reason="no_start")
@@ -158,7 +161,9 @@ async def _compare(
     compose, pictures = session.composer.compose, []
     if replay.verdict == "failed" and after.at_failure:
         pictures.append(await compose("failure", "", failed=after.at_failure))
-    for index, screenshot in after.screenshots.items() if replay.verdict == "passed" else ():
+    if replay.verdict != "passed":
+        return replay, pictures
+    for index, screenshot in after.screenshots.items():
         caption = walkthrough.steps[index].caption or ""
         if earlier := before.screenshots.get(index):
             pictures.append(await compose("before_after", caption, before=earlier, after=screenshot))

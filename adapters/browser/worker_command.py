@@ -31,10 +31,12 @@ def main() -> int | str:
             print(f"criterion {each.criterion}: not tried here; run its command yourself")
     passed = True
     for name, job in jobs.items():
+        if not job.walkthroughs:
+            continue
         folder = Path(job.folder, name)
         folder.mkdir(parents=True, exist_ok=True)
         job.folder = str(folder)
-        for replay, pictures in asyncio.run(replayer.run(job)).replays if job.walkthroughs else ():
+        for replay, pictures in asyncio.run(replayer.run(job)).replays:
             print(_report(replay, pictures))
             passed &= replay.verdict == "passed"
     return 0 if passed else 1

@@ -60,7 +60,7 @@ class GitAdapter(Adapter):
                 return
             repository = self._repository(repo)
             fetched = await repository.fetch()
-            source = repository.source(fetched, fetched.target())
+            source = fetched.source(fetched.target())
             clone = await repository.check_out(fetched, place, source.commit, fetched.target())
             try:
                 await repository.add_content(clone, source)
@@ -115,7 +115,7 @@ class GitAdapter(Adapter):
     async def trial_checkout(self, repo: str) -> AsyncIterator[Path]:
         async with (
             doctor.trial_repository(self._host.settings, repo) as repository,
-            repository.clean_checkout("", reuse=False) as clone,
+            repository.clean_checkout("", use_cache=False) as clone,
         ):
             yield clone.path
 

@@ -46,7 +46,7 @@ async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
                 worktree.notes[Note.CHECK_OUTPUT] = left.text
     except SetupFailed as failure:
         # If it fails on the target too, the fault is the machine's and not the commit's, and this raises.
-        async with repository.clean_checkout(checkout.target, reuse=False):
+        async with repository.clean_checkout(checkout.target, use_cache=False):
             return CheckResult("failed", str(failure))
     if ours.ok:
         return CheckResult("passed")
@@ -60,8 +60,10 @@ async def check(worktree: Worktree, checkout: Checkout) -> CheckResult:
 
 
 def fails_alike(branch: Finished, branch_folder: Path, target: Finished, target_folder: Path) -> bool:
-    """True if the branch prints no failure that the target does not print too. In doubt it is False: a needless fix
-    costs a round, and a fault that is put down to the target reaches people."""
+    """True if the branch prints no failure that the target does not print too.
+
+    In doubt it is False: a needless fix only costs a round, while a fault that is blamed on the target gets delivered.
+    """
     return branch.status == target.status and _lines(branch, branch_folder) <= _lines(target, target_folder)
 
 

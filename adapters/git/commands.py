@@ -38,6 +38,8 @@ GITLINK = "160000"
 REGULAR_FILE = "100"
 """How the modes of regular files begin."""
 COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+LOCAL_COMMITS = ("rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--branches", "refs/stash")
+"""Followed by `--not` and what is safe elsewhere, this prints something if a clone holds commits of its own."""
 _COMMAND_SECONDS = 2 * HOUR
 _COMMAND_BYTES = 1024**2
 
@@ -62,6 +64,11 @@ def update_arguments(mirror: Path) -> list[str | Path]:
     """Makes a checkout's `origin/*` the mirror's branches."""
     options = ("--quiet", "--prune", "--no-recurse-submodules", "--no-write-fetch-head")
     return ["fetch", *options, mirror, "+refs/heads/*:refs/remotes/origin/*"]
+
+
+def as_lines(names: Sequence[str]) -> bytes:
+    """For a command's standard input."""
+    return "".join(f"{name}\n" for name in names).encode()
 
 
 def required(finished: Finished, doing: str) -> Finished:
@@ -136,7 +143,7 @@ class Clone:
         lfs = [part for key, value in LFS_FILTER.items() for part in ("-c", f"{key}={value}")] if has_lfs() else []
         command = ["env", *variables, *GIT, *lfs, *map(str, arguments)]
         has_preset = any(agent.is_preset for agent in self.settings.agents.by_role.values())
-        # Other agents have the user's own rights, so plain git gives them nothing new.
+        # Only presets are sandboxed. Any other agent has the user's rights already, and gains nothing from plain git.
         return command if not has_preset and sandbox.unavailable() else self._confined(command)
 
     async def run(self, command: Sequence[str]) -> Finished:

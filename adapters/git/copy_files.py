@@ -77,7 +77,7 @@ def secret_values(content: bytes) -> set[str]:
         value = found["double"] or found["single"] or (found["bare"] or "").rstrip(",;")
         (named if _SECRET_NAME.search(found["name"]) else others).add(value)
     random = {value for value in others if len(value) < 1000 and _RANDOM.fullmatch(value)}
-    # So many are ids or checksums, and masking each would slow every message down.
+    # A file with hundreds of random values holds ids or checksums, and masking each would slow every message down.
     values = named | random if len(random) <= _MAX_RANDOM_VALUES else named
     return {value for value in values if len(value) >= secrets.SHORTEST and not _ORDINARY.fullmatch(value)}
 
@@ -89,7 +89,7 @@ class SecretScanner:
     copied_paths: list[PurePosixPath]
     copied_contents: set[bytes]
     copied_parts: set[bytes]
-    """Long enough to be told apart inside another file."""
+    """The contents and secret values that are long enough to be searched for inside other files."""
 
     @classmethod
     def of(cls, repo: Repo) -> Self:
@@ -108,7 +108,8 @@ class SecretScanner:
         if self.copied_contents:
             plain = _normalized(data)
             found |= {part for part in self.copied_parts if part in plain} | ({plain} & self.copied_contents)
-        # The whole text stands for the bot's own secrets, so that an earlier leak never excuses another.
+        # The guard passes what an earlier version of the file held too. Reporting the whole text means that any
+        # changed file with one of the bot's own secrets is stopped.
         return found | {data} if secrets.holds_own_secret(data) else found
 
 

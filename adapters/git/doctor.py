@@ -53,7 +53,7 @@ async def examine(settings: Settings, repo: Repo) -> list[Finding]:
 async def _findings(repository: Repository) -> AsyncIterator[Finding]:
     repo, fetched = repository.settings, await repository.fetch()
     target = fetched.target()
-    source, say = repository.source(fetched, target), partial(_finding, repo)
+    source, say = fetched.source(target), partial(_finding, repo)
     yield say(True, f"its origin can be fetched, and has the target {target}")
     yield await _push_rights(repo, source)
     if missing := [key for key in DEFAULT_IDENTITY if not source.origin.get(key)]:
@@ -72,7 +72,7 @@ async def _findings(repository: Repository) -> AsyncIterator[Finding]:
     has_submodules = bool(await submodules.declared(source))
     if not (repo.setup or repo.check or uses_lfs or has_submodules):
         return
-    async with repository.clean_checkout(target, reuse=False) as clone:
+    async with repository.clean_checkout(target, use_cache=False) as clone:
         if has_submodules:
             yield say(True, "its submodules can be checked out")
         if uses_lfs and has_lfs() and (lost := await lfs.without_content(clone)):

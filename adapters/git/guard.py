@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from adapters.git import lfs
-from adapters.git.commands import GITLINK, Clone, fields, git, required, tree_entries
+from adapters.git.commands import GITLINK, Clone, as_lines, fields, git, required, tree_entries
 from adapters.git.copy_files import SecretScanner
 from adapters.git.quarantine import Quarantine
 from bot.support.forge_text import CLOSING_VERBS
@@ -67,7 +67,7 @@ class Outgoing:
         changes = list(_changes(fields(required(log, "list the outgoing files"))))
         lfs_ids, secrets = {}, {}
         async for blob, data in quarantine.contents(list({each.id for each in changes if each.mode != GITLINK})):
-            # A file that is too large to read is named too.
+            # A file that is too large to read counts as holding a secret.
             secrets[blob] = {blob.encode()} if data is None else await asyncio.to_thread(scanner.found_in, data)
             if id := lfs.pointer_id(data or b""):
                 lfs_ids[blob] = id
@@ -121,16 +121,18 @@ async def _files_with_secrets(
 
 
 def _changes(raw: Sequence[str]) -> Iterator[Change]:
+    """Reads `git log --raw`. Each file is a line of modes, ids and a status, then its path.
+
+    There is one mode and one id for each parent, and then the commit's own. A mode of 0 means that there is no file.
+    """
     entries, commit = filter(None, raw), ""
     for entry in entries:
         if not entry.lstrip("\n").startswith(":"):
             commit = entry.strip()
             continue
-        *parts, _status = entry.lstrip("\n:").split()
-        path, (*before, (mode, id)) = (
-            next(entries),
-            zip(parts[: len(parts) // 2], parts[len(parts) // 2 :], strict=True),
-        )
+        path, parts = next(entries), entry.lstrip("\n:").split()[:-1]
+        half = len(parts) // 2
+        *before, (mode, id) = zip(parts[:half], parts[half:], strict=True)
         if int(mode):
             yield Change(commit, path, mode, id, [blob for was, blob in before if int(was) and was != GITLINK])
 
@@ -164,7 +166,7 @@ async def _messages(quarantine: Quarantine, scanner: SecretScanner, commits: Seq
     if not commits:
         return []
     options = ("-z", "--no-walk=unsorted", "--stdin", "--format=%h %an <%ae> %cn <%ce>%n%B")
-    log = await quarantine.git("log", *options, stdin="\n".join([*commits, ""]).encode())
+    log = await quarantine.git("log", *options, stdin=as_lines(commits))
     named = []
     for entry in fields(required(log, "read the commit messages")):
         commit, _, message = entry.partition(" ")
@@ -176,8 +178,7 @@ async def _messages(quarantine: Quarantine, scanner: SecretScanner, commits: Seq
 
 
 async def _removed_from_remote(quarantine: Quarantine, commits: Sequence[str]) -> list[str]:
-    """The mirror holds only what the remote once had. Somebody removed these, perhaps for a secret of any kind."""
-    stdin = "\n".join([*commits, ""]).encode()
-    known = await git(f"--git-dir={quarantine.mirror}", "cat-file", "--batch-check", stdin=stdin)
+    """An outgoing commit that the mirror has was once on the remote. Somebody removed it, perhaps for a secret."""
+    known = await git(f"--git-dir={quarantine.mirror}", "cat-file", "--batch-check", stdin=as_lines(commits))
     lines = required(known, "read the mirror").text.splitlines()
     return [f"commit {line[:7]}: was removed from the remote" for line in lines if not line.endswith("missing")]

@@ -2,11 +2,10 @@
 
 import asyncio
 import hashlib
-import os
 import re
 import shutil
-import stat
 from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from adapters.git.commands import LFS_FILTER, Clone, git, has_lfs, required
 from adapters.git.mirror import Source
 from adapters.git.origin import REMOTE
 from adapters.git.refusals import require_transferred
+from bot.support.files import open_regular
 from bot.support.programs import Finished
 
 INSTALL_IT = "Install git-lfs (apt install git-lfs) for the bot's user"
@@ -41,7 +41,7 @@ async def check_out(clone: Clone, source: Source, *commits: str) -> None:
     """Put content in the place of the pointers. `commits` are the remote's, of which the checkout may hold files."""
     if not has_lfs() or not await is_used(source, *commits):
         return
-    fetched = await _transfer(source, source.mirror.path, "fetch", REMOTE, *commits)
+    fetched = await transfer(source, source.mirror.path, "fetch", REMOTE, *commits)
     # Content that the remote has lost stays a pointer, as it would for anybody else.
     if any(not _HARMLESS.search(line) for line in fetched.output.splitlines()):
         cure = f"Make `git lfs fetch` work in {source.origin.clone}, or leave files out with `lfs.fetchexclude` there"
@@ -71,15 +71,12 @@ async def copy_from(worktree: Clone, ids: Collection[str], git_dir: Path) -> set
     return {id for id in ids if await asyncio.to_thread(_copy_verified, worktree.path / ".git", id, git_dir)}
 
 
-async def upload(source: Source, git_dir: Path, ids: Collection[str]) -> Finished:
-    """Uploads LFS content from a folder that `copy_from` has filled."""
-    return await _transfer(source, git_dir, "push", "--object-id", REMOTE, *ids)
+async def transfer(source: Source, store: Path, *arguments: str) -> Finished:
+    """Runs `git lfs` between the remote and the LFS content in `store`.
 
-
-async def _transfer(source: Source, store: Path, *arguments: str) -> Finished:
-    """git-lfs writes addresses and its environment into the repository that it runs in, so that is a temporary one.
-
-    The setting `lfs.storage` would not do: a remote on this machine would take it for its own folder.
+    git-lfs writes addresses and its environment into the repository that it runs in, so it gets a temporary one with a
+    link to the content. The setting `lfs.storage` would not do: a remote on this machine would take it for its own
+    folder.
     """
     entries = await source.mirror.config_file(source.commit, ".lfsconfig")
     allowed = [(key, value) for key, value in entries if _LFSCONFIG_KEYS.fullmatch(key)]
@@ -97,15 +94,13 @@ async def _transfer(source: Source, store: Path, *arguments: str) -> Finished:
 def _copy_verified(from_git_dir: Path, id: str, to_git_dir: Path) -> bool:
     """An agent may have put anything there, such as a link to a file that it may not read."""
     place = content_path(to_git_dir, id)
-    try:
-        descriptor = os.open(content_path(from_git_dir, id), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except OSError:
-        return False
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        return False
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with os.fdopen(descriptor, "rb") as content, place.open("w+b") as copy:
+    with ExitStack() as files:
+        try:
+            content = files.enter_context(open_regular(content_path(from_git_dir, id)))
+        except (OSError, ValueError):
+            return False
+        place.parent.mkdir(parents=True, exist_ok=True)
+        copy = files.enter_context(place.open("w+b"))
         shutil.copyfileobj(content, copy)
         copy.seek(0)
         if hashlib.file_digest(copy, "sha256").hexdigest() == id:

@@ -6,6 +6,7 @@ from adapters.git import lfs
 from adapters.git.commands import REGULAR_FILE, fields, has_lfs, required
 from adapters.git.guard import Outgoing
 from adapters.git.mirror import Source
+from adapters.git.origin import REMOTE
 from adapters.git.quarantine import Quarantine
 from adapters.git.refusals import is_about_files, require_transferred
 from bot.ports.errors import Refused
@@ -40,7 +41,7 @@ async def upload(quarantine: Quarantine, outgoing: Outgoing, source: Source) -> 
     if whole:
         return f"These belong in Git LFS but were committed whole. Add them again with LFS on: {', '.join(whole)}"
     if new:
-        done = await lfs.upload(source, quarantine.lfs_git_dir, outgoing.new_lfs_ids)
+        done = await lfs.transfer(source, quarantine.lfs_git_dir, "push", "--object-id", REMOTE, *outgoing.new_lfs_ids)
         if not done.ok and is_about_files(done):
             return mask(done.output)
         require_transferred(done, "upload the LFS content", f"Make `git lfs push` work in {source.origin.clone}")

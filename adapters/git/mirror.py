@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,8 @@ _FIRST_FETCH_SECONDS = 3600
 
 @dataclass(frozen=True, slots=True)
 class Fetched:
+    mirror: "Mirror"
+    repo: Repo
     origin: Origin
     heads: dict[str, str]
     """Each branch's commit."""
@@ -54,13 +57,16 @@ class Fetched:
         fault = f"has no branch {target}" if target else "names no default branch"
         raise Refused(f"the origin of {self.origin.clone} {fault}; push it, or set `target` to a branch that it has")
 
+    def source(self, target: str) -> "Source":
+        return Source(self.mirror, self.origin, self.heads[target])
+
 
 class Mirror:
     def __init__(self, path: Path, scratch: Scratch) -> None:
         self.path, self.scratch = path, scratch
         self._lock = asyncio.Lock()
-        self._fetches_begun = 0
-        self._latest: tuple[int, Repo, Fetched] | None = None
+        self._latest: Fetched | None = None
+        self._latest_began = 0.0
         self._submodules: dict[str, Mirror] = {}
         self._answers: LRUCache[tuple[str, ...], Finished] = LRUCache(_MAX_ANSWERS)
 
@@ -76,16 +82,18 @@ class Mirror:
         return answer
 
     async def fetch(self, repo: Repo) -> Fetched:
-        """Callers that wait together share the next fetch."""
-        begun_before = self._fetches_begun
+        """A fetch that began after this call is as good as its own, so callers that wait together share one."""
+        called = time.monotonic()
         async with self._lock:
-            if not (self._latest and self._latest[0] > begun_before and self._latest[1] == repo):
-                self._fetches_begun += 1
-                self._latest = self._fetches_begun, repo, await self._fetch(repo)
-            return self._latest[2]
+            if not (self._latest and self._latest.repo == repo and self._latest_began > called):
+                began = time.monotonic()
+                self._latest = await self._fetch(repo)
+                self._latest_began = began
+            return self._latest
 
     async def latest(self, repo: Repo) -> Fetched:
-        return self._latest[2] if self._latest and self._latest[1] == repo else await self.fetch(repo)
+        """Fetches only the first time, and after the repository's settings have changed."""
+        return self._latest if self._latest and self._latest.repo == repo else await self.fetch(repo)
 
     def of_submodule(self, origin: Origin) -> "Mirror":
         name = hashlib.sha256(origin.get("remote.origin.url").encode()).hexdigest()[:16]
@@ -141,7 +149,8 @@ class Mirror:
         listed = await self.git("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")
         heads = dict(line.split(" ") for line in required(listed, "list branches").text.split("\n")[:-1])
         # A remote that was made with `git init --bare` may point at a branch that nobody ever pushed.
-        return Fetched(origin, heads, default or next((name for name in ("main", "master") if name in heads), ""))
+        default = default or next((name for name in ("main", "master") if name in heads), "")
+        return Fetched(self, repo, origin, heads, default)
 
     async def _download(self, origin: Origin) -> Finished:
         deadline = NETWORK_SECONDS if self._latest else _FIRST_FETCH_SECONDS

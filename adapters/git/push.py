@@ -49,7 +49,7 @@ class _Push:
 
     @property
     def source(self) -> Source:
-        return self.worktree.repository.source(self.fetched, self.target)
+        return self.fetched.source(self.target)
 
     async def run(self) -> Pushed:
         checkout, quarantine = self.checkout, self.quarantine

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.git.commands import Clone, git, required
+from adapters.git.commands import Clone, as_lines, git, required
 from bot.support.programs import Finished
 
 
@@ -46,9 +46,7 @@ class Quarantine:
         """Each object by its name, with None for one that is too large to hold in memory."""
         if not names:
             return
-        read = required(
-            await self.git("cat-file", "--batch", stdin="\n".join([*names, ""]).encode()), "read the commits"
-        )
+        read = required(await self.git("cat-file", "--batch", stdin=as_lines(names)), "read the commits")
         if not read.cut:
             position = 0
             for name in names:

@@ -58,9 +58,6 @@ class Repository:
     def clone_at(self, path: Path) -> Clone:
         return Clone(self._settings(), path, self._mirrors, self._hidden)
 
-    def source(self, fetched: Fetched, target: str) -> Source:
-        return Source(self.mirror, fetched.origin, fetched.heads[target])
-
     async def check_out(
         self, fetched: Fetched, place: Path, commit: str, branch: str, worktree: Clone | None = None
     ) -> Clone:
@@ -81,28 +78,34 @@ class Repository:
             move_into_place(made, place)
         return self.clone_at(place)
 
-    async def add_content(self, clone: Clone, source: Source, *commits: str, refetch: bool = False) -> list[str]:
-        """LFS files and submodules. Returns the submodules whose remote lacks the linked commit."""
-        await lfs.check_out(clone, source, source.commit, *commits)
+    async def add_content(self, clone: Clone, source: Source, pushed: str = "", *, refetch: bool = False) -> list[str]:
+        """LFS files, of the target and of the branch's `pushed` commit, and submodules.
+
+        Returns the submodules whose remote lacks the linked commit.
+        """
+        await lfs.check_out(clone, source, *filter(None, [source.commit, pushed]))
         return await submodules.check_out(clone, source, refetch=refetch)
 
     @asynccontextmanager
     async def clean_checkout(
-        self, target: str, *, worktree: Clone | None = None, commit: str = "", branch: str = "", reuse: bool = True
+        self, target: str, *, worktree: Clone | None = None, commit: str = "", branch: str = "", use_cache: bool = True
     ) -> AsyncIterator[Clone]:
         """A throwaway checkout after `copy` and `setup`: of a worktree's commit, or else of the target."""
         fetched = await self.latest()
         target = fetched.target(target)
-        source = self.source(fetched, target)
+        source = fetched.source(target)
         async with self.scratch.folder() as folder:
             commit = commit if worktree else source.commit
             clone = await self.check_out(fetched, folder / self.name, commit, branch or target, worktree)
-            missing = await self.add_content(clone, source, *filter(None, [fetched.heads.get(branch)]))
-            if worktree and missing:
-                raise SetupFailed(submodules.unpublished(missing[0]))
+            missing = await self.add_content(clone, source, fetched.heads.get(branch, ""))
             if worktree:
+                if missing:
+                    raise SetupFailed(submodules.unpublished(missing[0]))
                 await lfs.check_out_unpushed(clone, worktree)
-            await (self.set_up_new(clone, "" if worktree else source.commit) if reuse else self.set_up(clone))
+            if use_cache:
+                await self.set_up_with_cache(clone, "" if worktree else source.commit)
+            else:
+                await self.set_up(clone)
             yield clone
 
     async def setup_key(self) -> str:
@@ -121,8 +124,8 @@ class Repository:
         if repo.setup and not (done := await clone.run(repo.setup)).ok:
             raise SetupFailed(mask(f"the `setup` command of {repo.name} failed: {done.output}"))
 
-    async def set_up_new(self, clone: Clone, target_commit: str) -> None:
-        """`set_up` for a checkout in which nothing has run. It starts from what `setup` left on the target.
+    async def set_up_with_cache(self, clone: Clone, target_commit: str) -> None:
+        """`set_up` for a checkout in which nothing has run. It starts from the cached result of `setup`.
 
         `target_commit` is empty unless the checkout is of the target.
         """

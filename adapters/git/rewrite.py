@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adapters.git.commands import Clone, required
+from adapters.git.commands import Clone, as_lines, required
 from adapters.git.origin import DEFAULT_IDENTITY, Origin
 from adapters.git.quarantine import Quarantine
 from bot.ports.errors import Refused
@@ -81,13 +81,13 @@ def signing_cure(origin: Origin) -> str:
 
 
 async def copy_to_worktree(quarantine: Quarantine, ids: Sequence[str], worktree: Clone) -> None:
-    pack = await quarantine.git("pack-objects", "--quiet", "--stdout", stdin="\n".join([*ids, ""]).encode())
+    pack = await quarantine.git("pack-objects", "--quiet", "--stdout", stdin=as_lines(ids))
     unpacked = await worktree.git("unpack-objects", "-q", stdin=required(pack, "pack the pushed commits").stdout)
     required(unpacked, "give the worktree the pushed commits")
 
 
 async def _worded_like_its_branch(quarantine: Quarantine, merge: str, message: bytes) -> bytes:
-    """Nobody has told the bot the remote's rule, but the branch's latest ordinary commit has to meet it too."""
+    """Borrows the message of the branch's latest ordinary commit, which has to meet the remote's unknown rule too."""
     log = await quarantine.git("log", "-1", "--first-parent", "--no-merges", "--format=%B", merge, "--")
     subject, _, body = required(log, "read a commit message").stdout.partition(b"\n\n")
     return b"\n\n".join(filter(None, [subject.strip(), message.splitlines()[0], body.strip()])) + b"\n"

@@ -23,7 +23,7 @@ _INSTALL_ELSEWHERE = ("*poetry.lock", "*Pipfile", "*hatch.toml", ".gitmodules")
 
 class Snapshot(msgspec.Struct):
     key: str
-    """Stands for the `setup` command and the `copy` files."""
+    """A hash of the `setup` command and the `copy` files."""
     commit: str
     is_complete: bool
     """At the same commit, `setup` would have nothing left to do."""
@@ -93,7 +93,7 @@ async def _copy(source: Path, names: Iterable[str], destination: Path) -> None:
 
 
 async def _files_with(path: str, folder: Path) -> list[str] | None:
-    """None if a compiled file holds the path, since that cannot be changed."""
+    """The files and links in the folder that hold the path. None if a compiled file does: that cannot be edited."""
     grep = ["grep", "-rlF", "--null", "--devices=skip", "-e", path, str(folder)]
     found = await run(grep, deadline=LOCAL_SECONDS, env={"LC_ALL": "C"}, keep=MAX_OUTPUT_BYTES)
     files = [Path(os.fsdecode(name)) for name in found.stdout.split(b"\0")[:-1]]
@@ -118,7 +118,7 @@ async def _files_with(path: str, folder: Path) -> list[str] | None:
 
 
 def _relocate(snapshot: Snapshot, names: list[str], checkout: Path) -> None:
-    """Otherwise an editable install would import the first checkout's code, and `check` would test that."""
+    """Replaces the first checkout's path with this one's, or an editable install would import the wrong code."""
     restored = set(map(Path, names))
     for name in map(Path, snapshot.with_path):
         if restored.isdisjoint((name, *name.parents)):

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adapters.git import lfs
-from adapters.git.commands import GITLINK, Clone, required, tree_entries
+from adapters.git.commands import GITLINK, LOCAL_COMMITS, Clone, required, tree_entries
 from adapters.git.mirror import Source
 from adapters.git.refusals import require_transferred
 from bot.ports.errors import Refused
 from bot.support.programs import Finished
 
-_OWN_COMMITS = ("rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--branches", "refs/stash")
 _NOT_FETCHED = ("--not", "--remotes", "--tags", "--glob=refs/pinned")
 
 
@@ -70,7 +69,7 @@ async def hold_own_commits(clone: Clone) -> bool:
     """Whether a submodule has commits that exist nowhere else. Also true when git cannot tell."""
     if not (clone.path / ".gitmodules").exists():
         return False
-    script = " ".join(["git", *_OWN_COMMITS, *_NOT_FETCHED])
+    script = " ".join(["git", *LOCAL_COMMITS, *_NOT_FETCHED])
     listed = await clone.git("submodule", "--quiet", "foreach", "--recursive", script)
     return not listed.ok or bool(listed.stdout)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from adapters.git import evidence, submodules
-from adapters.git.commands import Clone, GitError, required
+from adapters.git.commands import LOCAL_COMMITS, Clone, GitError, required
 from adapters.git.folders import move_into_place, remove_locks
 from adapters.git.mirror import Fetched
 from adapters.git.notes import Note, Notes
@@ -38,7 +38,7 @@ class Worktree:
     async def prepare(self, checkout: Checkout) -> Prepared:
         fetched = await self.repository.fetch()
         target = fetched.target(checkout.target, exactly=checkout.target_is_named)
-        checkout, source = replace(checkout, target=target), self.repository.source(fetched, target)
+        checkout, source = replace(checkout, target=target), fetched.source(target)
         await self._discard_if_unusable(checkout, source.commit)
         checkout.branch = await self.branch_name(checkout, fetched)
         if is_new := not self.clone.exists:
@@ -53,13 +53,13 @@ class Worktree:
         unmerged = [f"origin/{name}" for name in wanted if not await self._merge(name)]
         self.notes[Note.TARGET], self.notes[Note.TARGET_COMMIT] = target, source.commit
         self.notes[Note.REMOTE_COMMIT] = on_remote
-        await self.repository.add_content(self.clone, source, *filter(None, [on_remote]), refetch=is_new)
+        await self.repository.add_content(self.clone, source, on_remote, refetch=is_new)
         await self._set_up_once(is_new, "" if on_remote else source.commit)
         if await self._is_unused_at(source.commit):
             tree = required(await source.mirror.cached_git("rev-parse", f"{source.commit}^{{tree}}"), "read a commit")
             found = Evidence(checkout.repo, source.commit, tree=tree.text.strip())
             return Prepared(branch=checkout.branch, target=target, evidence=found)
-        found, has_target = await asyncio.gather(self.inspect(checkout), self._has(target))
+        found, has_target = await asyncio.gather(self.inspect(checkout), self._has_merged(target))
         return Prepared(
             branch=checkout.branch, target=target, evidence=found, target_moved=not has_target, unmerged=unmerged
         )
@@ -95,14 +95,15 @@ class Worktree:
         if checkout.pushed:
             return checkout.branch
         *taken, free = _names_until_free(checkout.branch, fetched.heads)
-        own_commits = self.notes[Note.PUSHING].split()[2:] + [checkout.head] * checkout.changed
+        # A push may have arrived just before a crash, with the head or with a signed copy of it.
+        own_commits = self.notes[Note.PUSHING].split()[2:] + ([checkout.head] if checkout.changed else [])
         for name, commit in itertools.product(taken, own_commits):
             if name in fetched.heads and await self.repository.mirror.is_in(commit, fetched.heads[name]):
                 return name
         # After a restore from a backup, only the draft knows that the branch is this requirement's.
-        has_id = re.compile(rf"{re.escape(self.requirement)}(?!\d)").search
-        for name in filter(has_id, fetched.heads if checkout.token else ()):
-            if await self.has_own_draft(replace(checkout, branch=name)):
+        own_id = re.compile(rf"{re.escape(self.requirement)}(?!\d)")
+        for name in fetched.heads:
+            if checkout.token and own_id.search(name) and await self.has_own_draft(replace(checkout, branch=name)):
                 return name
         return free
 
@@ -140,7 +141,7 @@ class Worktree:
         self.notes[Note.TOKEN] = checkout.token or token
 
     async def _is_stale(self, checkout: Checkout, target_commit: str) -> bool:
-        """A new one would be prepared differently, as when the target moved while the summary waited for its yes."""
+        """Whether a new worktree would differ, as when the target moved while the summary waited for its yes."""
         if Note.UNFINISHED in self.notes:
             return True
         if self.notes[Note.REMOTE_COMMIT] or Note.SETUP_KEY not in self.notes:
@@ -232,7 +233,10 @@ class Worktree:
         if Note.SET_UP in self.notes and not is_new:
             return
         key = await self.repository.setup_key()
-        await (self.repository.set_up_new(self.clone, target_commit) if is_new else self.repository.set_up(self.clone))
+        if is_new:
+            await self.repository.set_up_with_cache(self.clone, target_commit)
+        else:
+            await self.repository.set_up(self.clone)
         self.notes[Note.SETUP_KEY], self.notes[Note.SET_UP] = key, ""
         del self.notes[Note.UNFINISHED]
 
@@ -253,7 +257,7 @@ class Worktree:
         return moved
 
     async def _merge(self, name: str) -> bool:
-        if await self._has(name):
+        if await self._has_merged(name):
             return True
         # If a worker began a merge, what it has resolved so far is work.
         return not self._is_merging and await self._all_or_nothing("merge", "--no-edit", "--ff", f"origin/{name}")
@@ -265,9 +269,9 @@ class Worktree:
         return done.ok
 
     async def _undo_merge(self) -> None:
-        """The bot's own merge or rebase, if it stopped half way."""
-        for command, marker in _IN_PROGRESS.items() if Note.MERGING in self.notes else ():
-            if (self.clone.path / marker).exists():
+        """Aborts the bot's own merge or rebase, if it stopped half way. A worker's is left alone."""
+        for command, marker in _IN_PROGRESS.items():
+            if Note.MERGING in self.notes and (self.clone.path / marker).exists():
                 required(await self.clone.git(command, "--abort"), f"undo a {command}")
         del self.notes[Note.MERGING]
 
@@ -275,7 +279,7 @@ class Worktree:
     def _is_merging(self) -> bool:
         return (self.clone.path / _IN_PROGRESS["merge"]).exists()
 
-    async def _has(self, name: str) -> bool:
+    async def _has_merged(self, name: str) -> bool:
         return await self.clone.is_in(f"refs/remotes/origin/{name}", "HEAD")
 
     async def _holds_work(self, checkout: Checkout) -> bool:
@@ -285,8 +289,7 @@ class Worktree:
         if not self.clone.exists:
             return self.clone.path.is_symlink() or not self.clone.path.is_dir() or any(self.clone.path.iterdir())
         commits = await self.clone.git(
-            *("rev-list", "--max-count=1", "--ignore-missing", "--branches", "HEAD", "refs/stash"),
-            *("--not", "--remotes=origin", *filter(None, [checkout.pushed]), "--"),
+            *LOCAL_COMMITS, "--not", "--remotes=origin", *filter(None, [checkout.pushed]), "--"
         )
         if not commits.ok or commits.stdout or await submodules.hold_own_commits(self.clone):
             return True
@@ -297,7 +300,7 @@ class Worktree:
             return True
 
     def _are_from_setup(self, names: Collection[str]) -> bool:
-        """Nothing has touched them since it ran. Raises OSError for a file that is gone."""
+        """Whether these files are unchanged since `setup` ended. Raises OSError for a file that is gone."""
         done_at, paths = self.notes.written_at(Note.SET_UP), [self.clone.path / name for name in names]
         return all(each.lstat().st_ctime_ns <= done_at for path in paths for each in (path, *path.rglob("*")))
 

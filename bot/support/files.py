@@ -9,15 +9,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 _LOCK_SECONDS = 10
 
 
-def read_regular(path: Path, limit: int) -> bytes:
-    """Raises ValueError for a file that is too large or not a plain one, and OSError for a link or none."""
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+@contextmanager
+def open_regular(path: Path) -> Iterator[BinaryIO]:
+    """Raises ValueError for a file that is not a plain one, and OSError for a link, a folder or none."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise ValueError(f"{path.name} is not a regular file")
+        yield file
+
+
+def read_regular(path: Path, limit: int) -> bytes:
+    """Raises what `open_regular` does, and ValueError for a file that is too large."""
+    with open_regular(path) as file:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise ValueError(f"{path.name} is larger than {limit:,} bytes")

@@ -326,6 +326,5 @@ async def test_what_is_not_a_plain_picture_in_the_results_folder_is_refused(tmp_
 
 
 def test_the_bots_own_process_loads_no_browser_code():
-    modules = "adapters.browser.adapter, adapters.browser.verifying, adapters.browser.doctor"
-    script = f"import sys, {modules}; print({{'playwright', 'PIL'}} & set(sys.modules))"
+    script = "import sys, adapters.browser.adapter; print({'playwright', 'PIL'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
