@@ -14,6 +14,7 @@ from bot.model.settings import HealthCheck, Settings
 from bot.ports.errors import words_of
 from bot.ports.plugin import Host, Probe
 from bot.support import programs
+from bot.support.http import proxy_for
 from bot.support.secrets import mask
 
 log = structlog.get_logger()
@@ -97,7 +98,7 @@ class SelfCheck:
         if not (url := self._host.secret(variable)):
             raise LookupError(f"{variable} is not set")
         try:
-            async with aiohttp.ClientSession(trust_env=True) as http, http.get(url) as answer:
+            async with aiohttp.ClientSession(proxy=proxy_for(url)) as http, http.get(url) as answer:
                 return [] if answer.ok else [Problem("service", _HEARTBEAT, f"HTTP {answer.status} from {variable}")]
         except aiohttp.ClientError as error:
             # Its own text may hold the URL, which is a secret.

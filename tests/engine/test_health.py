@@ -154,6 +154,21 @@ async def test_the_heartbeat_follows_each_round_of_a_living_bot(tmp_path):
     assert (problem.content, lives) == ("HTTP 404 from BEAT", [])
 
 
+async def test_the_heartbeat_sends_no_password_from_netrc(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password hunter2\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    logins = []
+
+    async def monitor(request):
+        logins.append(request.headers.get("Authorization"))
+        return web.Response()
+
+    async with RawTestServer(monitor) as server:
+        host = FakeHost(tmp_path, secrets={"BEAT": str(server.make_url("/"))}, health={"heartbeat_url_env": "BEAT"})
+        async with checking(host):
+            assert await until(lambda: logins) == [None]
+
+
 def test_checks_need_names_of_their_own():
     with pytest.raises(ValidationError, match="same name"):
         Health(checks=[{"name": "alm", "command": ["true"]}] * 2)
