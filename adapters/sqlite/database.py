@@ -96,6 +96,8 @@ def _make_ready(db: sqlite3.Connection, path: Path) -> None:
     db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216")
     # A message that was erased must not stay behind in the unused part of a page.
     db.execute("PRAGMA secure_delete = ON")
+    # In KiB. The system caches the file too, so the default of 2,000 would only cost memory.
+    db.execute("PRAGMA cache_size = -512")
     if not found:
         # Two first openings would race, and the switch to WAL does not wait its turn.
         with path.with_name("creating.lock").open("w") as lock:

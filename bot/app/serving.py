@@ -3,8 +3,6 @@
 import asyncio
 import ctypes
 import gc
-import sys
-import warnings
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -16,13 +14,14 @@ from bot.app.errors import Mistake
 from bot.app.settings import load
 from bot.engine import codec
 from bot.engine.host import Bot
+from bot.engine.other_cards import most_alike
 from bot.engine.server import Server
+from bot.model.cards import CardRef
 from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.plugin import Manifest
 from bot.support import rendering
 from bot.text.replies import read_reply
-from bot.text.search import query_terms
 
 log = structlog.get_logger()
 
@@ -51,7 +50,6 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
     """Serves until the block ends. Workers are left running, and the next start finds them again."""
     hardening.make_undumpable()
     _share_one_heap()
-    _skip_charset_detection()
     plugins.take_secrets(settings)
     hardening.wipe_taken_variables()
     manifests = [each for each in plugins.wanted(settings) if each.name not in leave_out]
@@ -62,7 +60,7 @@ async def serving(settings: Settings, *, leave_out: tuple[str, ...] = ()) -> Asy
             await server.claim()
             for adapter in bot.adapters.values():
                 await adapter.start()
-            _warm_up(settings)
+            await _warm_up(bot)
             gc.freeze()  # what start-up made lives for good, and need not be walked at each collection
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             async with asyncio.TaskGroup() as tasks:
@@ -81,18 +79,15 @@ def _share_one_heap() -> None:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
-def _skip_charset_detection() -> None:
-    """requests would load megabytes of code to guess encodings, and every service answers in UTF-8."""
-    warnings.filterwarnings("ignore", "Unable to find acceptable character detection")
-    sys.modules.setdefault("charset_normalizer", None)  # type: ignore[arg-type]
-
-
-def _warm_up(settings: Settings) -> None:
+async def _warm_up(bot: Bot) -> None:
     """Load what a reply needs on its way to the agent, so that the first one is as quick as the rest."""
-    rendering.compile_ahead(settings.language, "prompts/conversation.md", "status.line")
+    rendering.compile_ahead(bot.settings.language, "prompts/conversation.md", "status.line")
     codec.prepare_decoders()
-    read_reply(words := "導出 export")
-    query_terms(words)
+    read_reply("導出 export")
+    for repo in bot.settings.repos:
+        for service, places in repo.places.items():
+            for place in places:
+                await most_alike(bot, CardRef(service, place, ""), "export")
 
 
 def _require_what_work_needs(settings: Settings, manifests: list[Manifest]) -> None:
