@@ -83,11 +83,11 @@ async def _warm_up(bot: Bot) -> None:
     """Load what a reply needs on its way to the agent, so that the first one is as quick as the rest."""
     rendering.compile_ahead(bot.settings.language, "prompts/conversation.md", "status.line")
     codec.prepare_decoders()
-    read_reply("導出 export")
+    read_reply("export" if bot.settings.language == "en" else "導出")
     for repo in bot.settings.repos:
         for service, places in repo.places.items():
             for place in places:
-                await most_alike(bot, CardRef(service, place, ""), "export")
+                await most_alike(bot, CardRef(service, place, ""), "")
 
 
 def _require_what_work_needs(settings: Settings, manifests: list[Manifest]) -> None:

@@ -1,6 +1,7 @@
 """Finds the cards that a conversation should know of, at a cost that does not grow with what is stored."""
 
 from functools import lru_cache
+from heapq import nlargest
 
 from bot.engine.codec import decode
 from bot.engine.host import Bot
@@ -17,15 +18,17 @@ _SETTLED_WITHIN = 30 * DAY
 
 async def most_alike(bot: Bot, card: CardRef, text: str, limit: int = 20) -> list[Overview]:
     """The open and lately settled cards in the same channel or project, other than this one and confidential ones."""
-    from rapidfuzz import fuzz, process
-
     store, since = bot.store, bot.now() - _SETTLED_WITHIN
     running = await store.find(tags.running_in(card.service, card.place), limit=_NEWEST_OPEN, descending=True)
     settled = await store.find(tags.settled_in(card.service, card.place), limit=_LATEST_SETTLED, descending=True)
     found = [*map(_read, running), *(each for each in map(_read, settled) if each[0].active_at > since)]
     found = [each for each in found if each[0].card.id != card.id and not each[0].same_as]
-    ranked = process.extract(features(text), [title for _, title in found], scorer=fuzz.ratio, limit=limit)
-    return [found[index][0] for _, _, index in ranked]
+    wanted = set(features(text))
+
+    def likeness(title: tuple[str, ...]) -> float:
+        return len(wanted.intersection(title)) / (len(wanted) + len(title) or 1)
+
+    return [other for other, _ in nlargest(limit, found, key=lambda each: likeness(each[1]))]
 
 
 @lru_cache(maxsize=1024)
