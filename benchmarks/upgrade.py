@@ -2,10 +2,11 @@
 
 import asyncio
 import json
-import os
 import subprocess
 import time
 from collections.abc import Iterator
+
+import psutil
 
 from benchmarks.bench import Sizes, bench, figure
 from bot.model.dump import Entry, LogRow, SeenKey, StoredRecord
@@ -25,10 +26,14 @@ async def _upgrade(store: str, count: int) -> tuple[float, float]:
         else:
             write_sqlite(b.bot.data_dir, requirements(count))
         began = time.perf_counter()
-        with subprocess.Popen([*b.bot.program, "show", f"R{count}"], env=b.bot.env, stdout=subprocess.DEVNULL) as run:
-            _, status, usage = await asyncio.to_thread(os.wait4, run.pid, 0)
-        assert status == 0
-        return time.perf_counter() - began, usage.ru_maxrss / 1024
+        # The peak that the system reports for a child starts at its parent's size, so the child is watched instead.
+        peak = 0
+        with psutil.Popen([*b.bot.program, "show", f"R{count}"], env=b.bot.env, stdout=subprocess.DEVNULL) as run:
+            while run.poll() is None:
+                peak = max(peak, run.memory_info().rss)
+                await asyncio.sleep(0.05)
+        assert run.returncode == 0
+        return time.perf_counter() - began, peak / 1024**2
 
 
 def requirements(count: int) -> Iterator[Entry]:

@@ -4,8 +4,9 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import aclosing, suppress
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -32,20 +33,10 @@ _AT_ONCE = 500
 _PATIENT_SECONDS = 1800
 _LOCK_SECONDS = 30
 _DATA = (
-    "record:",
-    "log:",
-    "tag:",
-    "term:",
-    "note:",
-    "blob:",
-    "outbox:",
-    "due",
-    "seen",
-    "touched",
-    "clock",
-    "wake",
-    "frozen:",
+    *("record:", "log:", "tag:", "term:", "note:", "blob:", "outbox:", "frozen:"),
+    *("due", "seen", "touched", "clock", "wake"),
 )
+"""The beginnings of the keys that an upgrade deletes. The leases stay, since they keep old processes from writing."""
 
 
 async def dump(server: Server) -> AsyncIterator[list[Entry]]:
@@ -96,12 +87,7 @@ async def upgrade(server: Server, conversion: Conversion) -> None:
         try:
             await _delete(new, ("",))  # what an upgrade that was killed has left
             async with aclosing(conversion(_dump_frozen(old))) as converted:
-                async for entries in converted:
-                    pipeline = new.client.pipeline(transaction=False)
-                    await _queue(new, pipeline, entries)
-                    await step("renew")
-                    with new.explained():
-                        await pipeline.execute()
+                await _write_all(new, converted, renew=partial(step, "renew"))
             await step("switch")
         except BaseException:
             with suppress(StoreError):
@@ -113,6 +99,20 @@ async def upgrade(server: Server, conversion: Conversion) -> None:
     finally:
         await old.close()
         await new.close()
+
+
+async def _write_all(server: Server, chunks: AsyncIterator[list[Entry]], renew: Callable[[], Awaitable[None]]) -> None:
+    """Redis stores each chunk while this process converts the next."""
+    writing = asyncio.ensure_future(renew())
+    with server.explained():
+        try:
+            async for entries in chunks:
+                await _queue(server, pipeline := server.client.pipeline(transaction=False), entries)
+                await writing
+                await renew()
+                writing = asyncio.ensure_future(pipeline.execute())
+        finally:
+            await writing
 
 
 async def _delete(server: Server, beginnings: tuple[str, ...]) -> None:
@@ -154,8 +154,10 @@ async def _queue(server: Server, pipeline: Any, entries: Iterable[Entry]) -> Non
 
 
 async def _dump_frozen(server: Server) -> AsyncIterator[list[Entry]]:
-    async for found in _read(server, "frozen:inbox"):
+    async for found in _read(server, is_frozen=True):
         yield [entry for each in found for entry in _entries(*each)]
+    for first in range(0, await server.call("ZCARD", seen := f"{server.prefix}seen"), _AT_ONCE):
+        yield list(_entries(b"seen", await server.call("ZRANGE", seen, first, first + _AT_ONCE - 1, "WITHSCORES")))
     async for blobs in _blobs(server):
         yield blobs
 
@@ -168,10 +170,10 @@ async def _blobs(server: Server) -> AsyncIterator[list[Entry]]:
             yield [StoredBlob(text(key).removeprefix(start), content, time.time() + await server.call("TTL", key))]
 
 
-async def _read(server: Server, inbox: str = "inbox") -> AsyncIterator[list[tuple[bytes, Any]]]:
+async def _read(server: Server, *, is_frozen: bool = False) -> AsyncIterator[list[tuple[bytes, Any]]]:
     after = b"0"
     while after:
-        after, found = await server.run("export", after, _AT_ONCE, inbox)
+        after, found = await server.run("export", after, _AT_ONCE, int(is_frozen))
         yield found
 
 

@@ -156,7 +156,7 @@ class SqliteStore:
         from adapters.sqlite import export
 
         # The old tables' pages are about to be used again, so wiping them first would only double the writing.
-        self._db.executescript("PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536")
+        self._db.executescript("PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384")
         with self._transaction():
             if format_of(self._db) < FORMAT:
                 create_tables(self._db)

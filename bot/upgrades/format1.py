@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from importlib.resources import files
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -62,10 +62,12 @@ class Step:
         # Format 1 stored a template's key and its values, so its templates are needed one last time.
         sources = json.loads(files(__package__).joinpath("format1_templates.json").read_bytes())
         self._templates = rendering.new_environment(jinja2.DictLoader(sources["all"] | sources[settings.language]))
-        self._rendered = lru_cache(maxsize=256)(self._render)
         self._spool = SpooledTemporaryFile(1024**2)  # noqa: SIM115
         """Records that need something from the threads or the dedupe keys, which may come after them."""
         self._reactions: dict[str, Json] = defaultdict(dict)
+        self._ask_log = SpooledTemporaryFile(1024**2, "w+")  # noqa: SIM115
+        """Each thread's lines that hold an ask. Which threads have an open ask is known only at the end."""
+        self._with_open_ask: set[str] = set()
         self._ask_lines: dict[str, int] = {}
         self._last_row = "", 0
         self._records: dict[str, Callable[[Json], None]] = {
@@ -80,7 +82,11 @@ class Step:
         match entry:
             case LogRow() if entry.log.startswith("thread/"):
                 self._line(entry)
+            case LogRow():
+                pass
             case StoredRecord() if entry.key.startswith("link/") or _HAS_ASK.search(entry.body):
+                if entry.key.startswith("requirement/"):
+                    self._with_open_ask.add(entry.key.removeprefix("requirement/"))
                 self._spool.write(msgspec.json.encode(entry) + b"\n")
                 return None
             case SeenKey() if found := _REACTED.fullmatch(entry.key):
@@ -96,7 +102,9 @@ class Step:
         return entry
 
     def put_off(self) -> Iterator[StoredRecord]:
-        with self._spool:
+        with self._spool, self._ask_log:
+            self._ask_log.seek(0)
+            self._ask_lines = {id: int(line) for id, line in map(str.split, self._ask_log) if id in self._with_open_ask}
             self._spool.seek(0)
             yield from map(msgspec.json.Decoder(StoredRecord).decode, self._spool)
 
@@ -113,14 +121,14 @@ class Step:
         line = msgspec.json.decode(row.body)
         if message := line.get("message"):
             if message["key"] == "ask.post" and message["values"]["whole"]:
-                self._ask_lines[row.log] = number
+                print(row.log.removeprefix("thread/"), number, file=self._ask_log)
             self._freeze(line, "message")
             row.body = msgspec.json.encode(line).decode()
 
     def _requirement(self, r: Json) -> None:
         for ask in filter(None, (*r["asks"], r["shelved"])):
             self._ask(ask)
-            ask["line"] = self._ask_lines.get(f"thread/{r['id']}", r["lines"] - 1)
+            ask["line"] = self._ask_lines.get(r["id"], r["lines"] - 1)
         for post in r["retiring"]:
             self._freeze(post, "message")
         for checkout in r["checkouts"]:
@@ -170,10 +178,9 @@ class Step:
     def _freeze(self, holder: Json | None, *names: str) -> None:
         for name in names:
             if holder and holder.get(name):
-                holder[name] = self._rendered(msgspec.json.encode(holder[name]))
+                holder[name] = self._render(Message(**holder[name]))
 
-    def _render(self, encoded: bytes) -> Message:
-        message = msgspec.json.decode(encoded, type=Message)
+    def _render(self, message: Message) -> Message:
         try:
             return rendering.freeze(self._settings, message, self._templates)
         except jinja2.TemplateError:

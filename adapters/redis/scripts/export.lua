@@ -1,6 +1,7 @@
 -- The next records and logs in the order of their last change. The call that reaches the newest also returns all
 -- else, so that with the earlier calls it shows one moment, and none of them holds Redis up for long.
-local prefix, after, most, inbox = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
+-- A store that is frozen for an upgrade cannot change, so its dedupe keys are left to be read in pages.
+local prefix, after, most, is_frozen = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1'
 
 local touched = redis.call('ZRANGEBYSCORE', prefix .. 'touched', '(' .. after, '+inf', 'WITHSCORES', 'LIMIT', 0, most)
 local found = {}
@@ -22,8 +23,10 @@ if #touched == 2 * most then
   return {touched[#touched], found}
 end
 
-add(prefix .. 'seen', redis.call('ZRANGE', prefix .. 'seen', 0, -1, 'WITHSCORES'))
-add(prefix .. 'inbox', redis.call('XRANGE', prefix .. inbox, '-', '+'))
+if not is_frozen then
+  add(prefix .. 'seen', redis.call('ZRANGE', prefix .. 'seen', 0, -1, 'WITHSCORES'))
+end
+add(prefix .. 'inbox', redis.call('XRANGE', prefix .. (is_frozen and 'frozen:inbox' or 'inbox'), '-', '+'))
 for _, key in ipairs(redis.call('KEYS', prefix .. 'outbox:*')) do
   add(key, redis.call('XRANGE', key, '-', '+'))
 end
