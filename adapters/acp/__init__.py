@@ -4,7 +4,7 @@ from bot.ports.plugin import Manifest
 
 MANIFEST = Manifest(
     name="acp",
-    factory="adapters.acp.adapter:AcpAdapter",
+    factory="adapters.acp.adapter:adapter",
     always=True,
     optional_secrets=("REDIS_PASSWORD",),
     runtime=True,

@@ -2,9 +2,6 @@
 
 import asyncio
 import os
-import tempfile
-from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 import msgspec
 
@@ -14,51 +11,38 @@ from adapters.acp.messages import ALLOW_ALL, CLIENT, POLL_SECONDS, UNATTENDED_MO
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.durations import MINUTE
 from bot.model.effects import TurnRef
-from bot.model.problem import Problem
-from bot.model.settings import Agent
-from bot.ports.agents import Briefing, Provider
+from bot.model.settings import Agent, Settings
+from bot.ports.agents import Asked, Briefing, Provider
 from bot.ports.errors import Refused
-from bot.ports.plugin import Adapter, Host, Probe
-from bot.support import programs, sandbox, turns
-from bot.support.agent_sandbox import AgentSandbox, require_store_out_of_reach, writable_folders
-from bot.support.local_runtime import LocalRuntime, agent_probes, agents_on
+from bot.ports.plugin import Host
+from bot.support import programs, turns
+from bot.support.agent_sandbox import AgentSandbox, outside_a_turn, require_store_out_of_reach, writable_folders
+from bot.support.local_runtime import LocalAdapter, LocalRuntime
 from bot.support.secrets import mask
 from bot.support.turns import Chat
 from bot.text.errors import error_kind
 
-_DESCRIBE_SECONDS = 25
+_CHECK_SECONDS = 25
 _GOOD_FOR = 15 * MINUTE
 """Starting an agent takes seconds of processor time, which is too much for every round of the self-check."""
 
 
-class AcpAdapter(Adapter):
-    def __init__(self, host: Host) -> None:
-        self._host, self._runtime = host, AcpRuntime(host)
-        super().__init__(runtime=self._runtime)
-
-    async def start(self) -> None:
-        for agent in agents_on(self._host.settings, "acp"):
-            command_of(agent)
-            require_store_out_of_reach(self._host)
-
-    def probes(self) -> list[Probe]:
-        return agent_probes(agents_on(self._host.settings, "acp"), self._problems)
-
-    async def close(self) -> None:
-        self._runtime.launchers.close()
-        await self._runtime.checks.close()
-
-    async def _problems(self, agent: Agent) -> list[Problem]:
-        ref, provider = agent.ref, await self._runtime.checks.describe(agent)
-        if not provider.note:
-            return []
-        return [Problem("login" if provider.logged_in is False else "runtime", ref.label, provider.note, ref.key)]
+def adapter(host: Host) -> LocalAdapter:
+    return LocalAdapter("acp", AcpRuntime(host))
 
 
 class AcpRuntime(LocalRuntime):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self.checks = AgentChecks(host)
+        self._checks: dict[str, tuple[float, asyncio.Task[Provider]]] = {}
+        """Each agent's latest check, and when it began."""
+
+    def check_settings(self, agent: Agent) -> None:
+        command_of(agent)
+        require_store_out_of_reach(self.host)
+
+    async def check_login(self, agent: Agent) -> str:
+        return (await self._describe(agent)).note
 
     async def start(self, turn: TurnRef, briefing: Briefing) -> None:
         folder, agent = self.folder(turn), briefing.agent
@@ -69,10 +53,9 @@ class AcpRuntime(LocalRuntime):
         writable, chat = writable_folders(briefing), Chat.read(folder.agent_dir)
         folders = [str(path) for path in (*writable, *briefing.readable) if path != briefing.cwd]
         more, model = options_for(agent, folders)
-        program, *options = *command_of(agent), *more
         log = ERROR_LOGS.get(cli_name(agent))
         task = Task(
-            box.command([programs.require(program, briefing.cwd), *options], briefing.cwd, writable, briefing.readable),
+            box.command([*command_of(agent), *more], briefing.cwd, writable, briefing.readable),
             briefing.prompt.encode(errors="replace").decode(),
             briefing.follow_up.encode(errors="replace").decode(),
             chat=chat.id,
@@ -89,7 +72,7 @@ class AcpRuntime(LocalRuntime):
         chat.write(folder.path)
         await self.launchers.launch(job, folder)
 
-    async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
+    async def wait(self, turn: TurnRef, asked: Asked) -> TurnExit:
         folder, reported = self.folder(turn), None
         ended = asyncio.create_task(folder.ended())
         try:
@@ -118,65 +101,53 @@ class AcpRuntime(LocalRuntime):
             permissions.answer(waiting, Answer(allow, follow_up))
 
     async def providers(self) -> list[Provider]:
-        installed = [name for name, command in COMMANDS.items() if programs.find(command[0], Path("/"))]
-        return await asyncio.gather(*(self.checks.describe(Agent(runtime="acp", provider=name)) for name in installed))
-
-
-class AgentChecks:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._latest: dict[str, tuple[float, asyncio.Task[Provider]]] = {}
-
-    async def describe(self, agent: Agent) -> Provider:
-        """A check goes on when its caller stops waiting, so that the next caller gets its answer."""
-        key, now = repr((agent.ref.key, agent.folder, agent.logins, agent.variables)), self._host.now()
-        at, check = self._latest.get(key, (0, None))
-        if not check or (check.done() and (check.exception() or check.result().note or now - at > _GOOD_FOR)):
-            self._latest[key] = now, (check := asyncio.create_task(self._check(agent)))
-        return await asyncio.shield(check)
+        installed = [name for name, command in COMMANDS.items() if programs.find(command[0])]
+        return await asyncio.gather(*map(self._provider, installed))
 
     async def close(self) -> None:
-        checks = [check for _, check in self._latest.values()]
+        await super().close()
+        checks = [check for _, check in self._checks.values()]
         for check in checks:
             check.cancel()
         await asyncio.gather(*checks, return_exceptions=True)
 
-    async def _check(self, agent: Agent) -> Provider:
+    async def _provider(self, name: str) -> Provider:
         try:
-            require_store_out_of_reach(self._host)
-            return await _describe(self._host, agent)
+            require_store_out_of_reach(self.host)
+            return await self._describe(Agent(runtime="acp", provider=name))
         except Refused as refusal:
-            return Provider(agent.provider, None, note=mask(str(refusal)))
+            return Provider(name, None, note=mask(str(refusal)))
+        except TimeoutError:
+            return Provider(name, None, unattended_mode="")
+
+    async def _describe(self, agent: Agent) -> Provider:
+        """A check goes on when its caller stops waiting, so that the next caller gets its answer."""
+        key, now = repr((agent.ref.key, agent.folder, agent.logins, agent.variables)), self.host.now()
+        at, check = self._checks.get(key, (0, None))
+        if not check or (check.done() and (check.exception() or check.result().note or now - at > _GOOD_FOR)):
+            check = asyncio.create_task(_open_session(self.host.settings, agent))
+            self._checks[key] = now, check
+        return await asyncio.shield(check)
 
 
-async def _describe(host: Host, agent: Agent) -> Provider:
-    """Opens a session, which makes no model call. Raises Refused if the program or the sandbox cannot run."""
-    await asyncio.to_thread(sandbox.unavailable)  # Its first call runs a program.
-    program, *options = command_of(agent)
-    with tempfile.TemporaryDirectory(prefix="reqbot-acp-", ignore_cleanup_errors=True) as name:
-        (cwd := Path(name, "empty")).mkdir()
-        box = AgentSandbox(host.settings, home_of(host.settings, agent), Path(name))
-        task = Task(box.command([programs.require(program), *options], cwd, [cwd]))
-        with box.logins_synced():
-            done = await programs.run(
-                CLIENT,
-                deadline=_DESCRIBE_SECONDS,
-                cwd=cwd,
-                env=box.environment(os.environ),
-                stdin=msgspec.json.encode(task),
-                keep=1024**2,
-            )
+async def _open_session(settings: Settings, agent: Agent) -> Provider:
+    """It makes no model call. Raises Refused if the agent cannot run, and TimeoutError if it does not answer."""
+    home, program = home_of(settings, agent), command_of(agent)[0]
+    async with outside_a_turn(settings, home, command_of(agent)) as (command, cwd):
+        environment, task = home.with_environment(os.environ, settings), msgspec.json.encode(Task(command))
+        done = await programs.run(CLIENT, deadline=_CHECK_SECONDS, cwd=cwd, env=environment, stdin=task, keep=1024**2)
     events = turns.json_lines(done.stdout)
     if session := exits.last(events, "acp.session"):
         modes = session["modes"]
         unattended = "" if any(mode in modes for mode in UNATTENDED_MODES) else ALLOW_ALL
         return Provider(agent.provider, None, session["models"], [*modes, ALLOW_ALL], unattended)
     if done.status is None:
-        return Provider(agent.provider, None, unattended_mode="")  # A busy machine is no fault of the agent's.
-    error = exits.error_of(events) or mask(done.output)[-400:]
+        raise TimeoutError
+    error = mask(exits.error_of(events)) or mask(done.output)[-400:]
     if error_kind(error) == "login":
         note = f"{program} is not logged in; run it once as the user that runs reqbot, and log in ({error})"
         return Provider(agent.provider, False, note=note)
     # On an older Node.js, npm installs an old release without a word.
-    note = f"{program} opens no ACP session; is it a current release? Those from npm may need Node.js 22 ({error})"
-    return Provider(agent.provider, None, note=note)
+    raise Refused(
+        f"{program} opens no ACP session; is it a current release? Those from npm may need Node.js 22 ({error})"
+    )

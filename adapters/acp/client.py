@@ -92,7 +92,7 @@ class Session:
 
 
 async def open_session(agent: ClientSideConnection, task: Task) -> Session:
-    """A chat that cannot be resumed gives way to a new one."""
+    """Resumes the task's chat, or begins a new one where that fails."""
     hello = await agent.initialize(acp.PROTOCOL_VERSION, schema.ClientCapabilities())
     can = hello.agent_capabilities or schema.AgentCapabilities()
     sessions = can.session_capabilities or schema.SessionCapabilities()
@@ -116,7 +116,7 @@ class Client:
         )
         self._asking = asyncio.Lock()
         self._prompting = False
-        """Until then, updates only replay the chat's earlier turns."""
+        """Before the prompt is sent, updates only replay the chat's earlier turns."""
         self._last_words = ""
         self._updates = 0
         self._follow_up = ""
@@ -141,7 +141,7 @@ class Client:
             await self._prompt(task.follow_up if session.is_resumed else task.prompt)
 
     async def session_update(self, **_: Any) -> None:
-        """`_read` has seen it, in order and with the fields that the library's models leave out."""
+        """Unused: `_read` takes the raw updates, in order and with the fields that the library's models drop."""
 
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any

@@ -4,8 +4,6 @@ from typing import Any
 
 from adapters.acp.messages import AUTHENTICATION_REQUIRED
 from bot.model.agents import TurnExit, Usage
-from bot.model.limits import OUTPUT_TAIL_BYTES
-from bot.support.secrets import mask
 from bot.support.turns import Chat, TurnFolder
 from bot.support.usage import total, usage, usage_since
 from bot.text.errors import error_kind, is_notice
@@ -16,10 +14,9 @@ Event = dict[str, Any]
 
 
 def acp_exit(folder: TurnFolder, before: Chat) -> tuple[TurnExit, Chat]:
-    """Also returns the chat for the agent's next turn."""
-    exit, events = folder.exit(prints_events=True), folder.events()
-    if exit.how in ("finished", "error") and (error := error_of(events)):
-        exit = TurnExit("error", error)
+    """How the turn ended, and the chat for the agent's next turn."""
+    events = folder.events()
+    exit = folder.exit(error_of(events))
     chat = str(last(events, "acp.session").get("id", ""))
     earlier = before.spent if chat == before.id else Usage()
     totals = _totals(events, earlier)
@@ -36,8 +33,8 @@ def error_of(events: list[Event]) -> str:
     if not (errors := _all(events, "reqbot.error")):
         # Some agents pass a vendor's refusal on as their own last words.
         words = str(last(events, "acp.done").get("last_words", ""))
-        return mask(words.strip()) if is_notice(words) else ""
-    text = mask(str(errors[0].get("message")))[-OUTPUT_TAIL_BYTES:]
+        return words.strip() if is_notice(words) else ""
+    text = str(errors[0].get("message"))
     needs_login = errors[0].get("code") == AUTHENTICATION_REQUIRED and error_kind(text) == "other"
     return f"Authentication required: {text}" if needs_login else text
 

@@ -4,7 +4,7 @@ from bot.ports.plugin import Manifest
 
 MANIFEST = Manifest(
     name="command",
-    factory="adapters.command.adapter:CommandAdapter",
+    factory="adapters.command.adapter:adapter",
     section="presets",
     settings="adapters.command.presets:Presets",
     always=True,

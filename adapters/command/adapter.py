@@ -1,62 +1,40 @@
 """Runs each turn as one program under a launcher. All that it knows is in files, so a restart loses nothing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from adapters.command.presets import Preset, all_presets, preset_exit, preset_of, with_current_usage
-from bot.model.agents import AgentRequest, TurnExit
+from bot.model.agents import TurnExit
 from bot.model.effects import TurnRef
-from bot.model.problem import Problem
 from bot.model.settings import Agent, Settings
-from bot.ports.agents import Briefing, Provider
+from bot.ports.agents import Asked, Briefing, Provider
 from bot.ports.errors import Refused
-from bot.ports.plugin import Adapter, Host, Probe
-from bot.support import programs, sandbox, turns
+from bot.ports.plugin import Host
+from bot.support import programs, turns
 from bot.support.agent_sandbox import AgentSandbox, require_store_out_of_reach, writable_folders
-from bot.support.local_runtime import LocalRuntime, agent_probes, agents_on
-from bot.support.secrets import mask
+from bot.support.local_runtime import LocalAdapter, LocalRuntime
 from bot.support.turns import Chat, TurnFolder
 
 
-class CommandAdapter(Adapter):
-    def __init__(self, host: Host) -> None:
-        self._host, self._runtime = host, CommandRuntime(host)
-        super().__init__(runtime=self._runtime)
-
-    async def start(self) -> None:
-        for agent in agents_on(self._host.settings, "command"):
-            if not agent.command:
-                preset_of(self._host.settings, agent)
-                require_store_out_of_reach(self._host)
-            self._runtime.launchers.warm()
-
-    def probes(self) -> list[Probe]:
-        return agent_probes(agents_on(self._host.settings, "command"), self._problems)
-
-    async def close(self) -> None:
-        self._runtime.launchers.close()
-
-    async def _problems(self, agent: Agent) -> list[Problem]:
-        settings, ref = self._host.settings, agent.ref
-        try:
-            if agent.command:
-                # A relative path starts in a worktree, which is not there yet.
-                if "/" not in (name := agent.command[0]) or name.startswith("/"):
-                    programs.require(name)
-                return []
-            preset = preset_of(settings, agent)
-            require_store_out_of_reach(self._host)
-            await asyncio.to_thread(sandbox.unavailable)  # Its first call runs a program.
-            if await preset.is_logged_in(settings) is not False:
-                return []
-        except Refused as refusal:
-            return [Problem("runtime", ref.label, mask(str(refusal)), blocks=ref.key)]
-        content = f"{agent.provider} is not logged in; run `{preset.sign_in}` as the user that runs reqbot"
-        return [Problem("login", ref.label, content, blocks=ref.key)]
+def adapter(host: Host) -> LocalAdapter:
+    return LocalAdapter("command", CommandRuntime(host))
 
 
 class CommandRuntime(LocalRuntime):
+    def check_settings(self, agent: Agent) -> None:
+        if agent.is_preset:
+            preset_of(self.host.settings, agent)
+            require_store_out_of_reach(self.host)
+
+    async def check_login(self, agent: Agent) -> str:
+        if agent.is_preset:
+            preset = preset_of(self.host.settings, agent)
+            if await preset.is_logged_in(self.host.settings) is False:
+                return f"{agent.provider} is not logged in; run `{preset.sign_in}` as the user that runs reqbot"
+        # A relative path starts in a worktree, which is not there yet.
+        elif "/" not in (name := agent.command[0]) or name.startswith("/"):
+            programs.require(name)
+        return ""
+
     async def start(self, turn: TurnRef, briefing: Briefing) -> None:
         folder = self.folder(turn)
         if folder.started:
@@ -69,7 +47,7 @@ class CommandRuntime(LocalRuntime):
             job = self._preset_job(turn, briefing, folder)
         await self.launchers.launch(job, folder)
 
-    async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
+    async def wait(self, turn: TurnRef, asked: Asked) -> TurnExit:
         folder = self.folder(turn)
         await folder.ended()
         if not (preset := all_presets(self.host.settings).get(turn.agent.key.partition(":")[2])):
@@ -88,7 +66,7 @@ class CommandRuntime(LocalRuntime):
         presets = all_presets(self.host.settings)
         # What is installed is worth knowing even before the sandbox works.
         unconfined = self.host.settings.model_copy(update={"sandbox": False})
-        installed = [name for name, preset in presets.items() if programs.find(preset.command[0], Path("/"))]
+        installed = [name for name, preset in presets.items() if programs.find(preset.command[0])]
         return await asyncio.gather(*(_provider(name, presets[name], unconfined) for name in installed))
 
     def _preset_job(self, turn: TurnRef, briefing: Briefing, folder: TurnFolder) -> turns.Job:
@@ -96,8 +74,7 @@ class CommandRuntime(LocalRuntime):
         agent, writable = briefing.agent, writable_folders(briefing)
         preset = preset_of(self.host.settings, agent)
         box = AgentSandbox(self.host.settings, preset, folder.agent_dir)
-        program = [programs.require(preset.command[0], briefing.cwd), *preset.command[1:]]
-        command = box.command(program, briefing.cwd, writable, briefing.readable)
+        command = box.command(preset.command, briefing.cwd, writable, briefing.readable)
         chat = with_current_usage(Chat.read(folder.agent_dir), preset, box.folder)
         chat.write(folder.path)
         attempts = [turns.attempt([*command, *preset.options(agent, "", writable)], briefing.prompt)]
@@ -117,4 +94,6 @@ async def _provider(name: str, preset: Preset, settings: Settings) -> Provider:
         note = f"not logged in; run `{preset.sign_in}`" if logged_in is False else ""
     except Refused as refusal:
         logged_in, note = False, str(refusal)
+    except TimeoutError:
+        logged_in, note = None, ""
     return Provider(name, logged_in, modes=preset.modes, unattended_mode="", note=note)

@@ -5,7 +5,6 @@ They are presets.toml, with the keys of reqbot.toml's `[presets.NAME]` laid over
 
 import os
 import re
-import tempfile
 import tomllib
 from datetime import UTC, datetime
 from functools import cache
@@ -17,14 +16,12 @@ import jmespath
 from pydantic import AfterValidator, Field, model_validator
 
 from bot.model.agents import TurnExit, Usage
-from bot.model.limits import OUTPUT_TAIL_BYTES
 from bot.model.placeholders import fill, require_known
 from bot.model.setting_types import Arguments, Section
 from bot.model.settings import Agent, Settings
 from bot.ports.errors import Refused
 from bot.support import programs
-from bot.support.agent_sandbox import AgentSandbox, CliHome, Pattern, known_homes
-from bot.support.secrets import mask
+from bot.support.agent_sandbox import CliHome, Pattern, known_homes, outside_a_turn
 from bot.support.turns import Chat, TurnFolder, json_lines, read_tail
 from bot.support.usage import total, usage, usage_since
 from bot.text.reset_times import read_reset
@@ -33,7 +30,7 @@ _NO_SUCH_CHAT = (
     r'(?i:\b(no|unknown|resume)\b[^"]{0,20}\b(conversation|session|thread|rollout)\b'
     r'|\b(conversation|session|thread)\b[^"]{0,60}(not found|does not exist)|\bNotFoundError)'
 )
-"""The CLIs reword this often."""
+"""The usual ways to say that a chat is gone. It is loose, because the CLIs reword that often."""
 _LOGIN_CHECK_SECONDS = 20
 # The id becomes an argument, and the agent can print what it likes.
 _CHAT_ID = re.compile(r"\w[\w-]{0,127}", re.ASCII)
@@ -105,19 +102,16 @@ class Preset(CliHome):
     async def is_logged_in(self, settings: Settings) -> bool | None:
         """Asks the CLI what it has stored; only a turn shows that the login still works. None where it cannot tell.
 
-        Raises Refused if the program, or the sandbox that it is to run in, cannot run.
+        Raises Refused if the program or its sandbox cannot run, and TimeoutError if it does not answer.
         """
-        with tempfile.TemporaryDirectory(prefix="reqbot-login-", ignore_cleanup_errors=True) as name:
-            (cwd := Path(name, "empty")).mkdir()
-            arguments = [programs.require(self.command[0]), *self.login_check]
-            box = AgentSandbox(settings, self, Path(name))
-            arguments = box.command(arguments, cwd, writable=[cwd])
+        async with outside_a_turn(settings, self, [self.command[0], *self.login_check]) as (command, cwd):
             if os.environ.get(self.key_variable):
                 return True
             if not self.login_check:
                 return None
-            with box.logins_synced():
-                answer = await programs.run(arguments, deadline=_LOGIN_CHECK_SECONDS, cwd=cwd)
+            answer = await programs.run(command, deadline=_LOGIN_CHECK_SECONDS, cwd=cwd)
+        if answer.status is None:
+            raise TimeoutError
         says_no = self.signed_out and re.search(self.signed_out, answer.output)
         if not says_no and (answer.status in (126, 127) or answer.stderr.startswith(b"bwrap:")):
             raise Refused(f"{self.command[0]} does not start: {answer.output}")
@@ -160,10 +154,9 @@ def _defaults() -> Presets:
 
 
 def preset_exit(folder: TurnFolder, preset: Preset, cli_folder: Path, before: Chat) -> tuple[TurnExit, Chat]:
-    """Also returns the chat for the agent's next turn."""
-    exit, events = folder.exit(prints_events=True), folder.events()
-    if exit.how in ("finished", "error") and (error := _search(preset.error, events)):
-        exit = TurnExit("error", mask(str(error))[-OUTPUT_TAIL_BYTES:])
+    """How the turn ended, and the chat for the agent's next turn."""
+    events = folder.events()
+    exit = folder.exit(str(_search(preset.error, events) or ""))
     if exit.how == "error":
         exit.reset_at = _reset_time(_search(preset.reset_at, events))
 
@@ -187,9 +180,7 @@ def _transcript(preset: Preset, cli_folder: Path, chat: str) -> list[Any]:
 
 
 def _usage(preset: Preset, events: list[Any]) -> Usage | None:
-    return usage(
-        *(total(_search(query, events)) for query in (preset.input_tokens, preset.output_tokens, preset.cost_usd))
-    )
+    return usage(*(_search(query, events) for query in (preset.input_tokens, preset.output_tokens, preset.cost_usd)))
 
 
 def _reset_time(found: Any) -> float | None:

@@ -17,7 +17,6 @@ from bot.support import layout
 from bot.support.launcher import processes
 
 _AGENT, _SETUP, _MACHINE, _ARCHIVE = "reqbot.agent", "reqbot.setup", "reqbot.machine", "reqbot.archive"
-_KILL_AFTER = 3
 _MAX_TITLE = 100
 """Paseo allows 200 UTF-16 units, and one character may take two."""
 
@@ -55,7 +54,7 @@ class PaseoAgents:
 
     async def kill_processes(self, agent: str) -> None:
         """Paseo puts this variable into the environment of each agent's program."""
-        await asyncio.to_thread(processes.terminate, f"PASEO_AGENT_ID={agent}", _KILL_AFTER)
+        await asyncio.to_thread(processes.terminate, f"PASEO_AGENT_ID={agent}")
 
     async def _resume(self, agent: Snapshot) -> bool:
         # An agent whose program died accepts a message, and then never answers.
@@ -112,4 +111,5 @@ def _settings_digest(briefing: Briefing) -> str:
 
 
 def _precedence(agent: Snapshot) -> tuple[bool, str, str]:
+    """Where several agents have the same labels, the one in use and most recently written to counts."""
     return not agent.archived_at, agent.last_user_message_at or "", agent.created_at

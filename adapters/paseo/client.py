@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from adapters.paseo.connection import Connection
 
 DEADLINE = 60.0
-"""Some requests start an agent's program."""
+"""It is long because some requests start an agent's program."""
 _TAIL = 40
 
 
@@ -81,7 +81,7 @@ class Client:
 
     async def state(self, agent: str, seconds: float = 0) -> State:
         """Returns as soon as the agent is idle or waits for a person, and after `seconds` at the latest."""
-        # Zero would mean for ever.
+        # A timeout of zero would mean no timeout.
         request = {"type": "wait_for_finish_request", "agentId": agent, "timeoutMs": max(1, round(seconds * 1000))}
         return parse((await self._request(request, seconds + DEADLINE))[-1], State)
 
@@ -142,7 +142,7 @@ class Client:
         await self._connected()
         if self._subscribed != self._events.keys():
             self._subscribed = set(self._events)
-            # Pushes only refine what the replies say, so a daemon that has none still serves.
+            # The bot also polls, so it can work with a daemon that refuses to push.
             with suppress(Rejected):
                 await self._call("agent.timeline.set_subscription.request", agentIds=sorted(self._subscribed))
 

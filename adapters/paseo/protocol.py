@@ -38,7 +38,7 @@ def parse(payload: object, shape: type[T]) -> T:
 
 
 def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
-    """A null says no more than a field that is left out."""
+    """A null is read like a missing field, so that the field gets its default."""
     return {name: value for name, value in fields.items() if value is not None}
 
 

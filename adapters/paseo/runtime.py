@@ -1,7 +1,6 @@
 """Turns on Paseo: started, followed, answered and stopped."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
@@ -15,14 +14,12 @@ from adapters.paseo.providers import Providers
 from adapters.paseo.turn_records import TurnRecord, TurnRecords
 from bot.model.agents import AgentRequest, TurnExit
 from bot.model.effects import TurnRef
-from bot.ports.agents import Briefing, Provider
+from bot.ports.agents import Asked, Briefing, Provider
 from bot.ports.errors import NotYet
 from bot.ports.plugin import Host
 from bot.support.backoff import Backoff
 from bot.support.pacing import woken
 from bot.text.errors import error_kind
-
-Asked = Callable[[AgentRequest | None], Awaitable[None]]
 
 POLL_SECONDS = 10.0
 RETRY_SECONDS = 1.0
@@ -38,7 +35,7 @@ class PaseoRuntime:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def start(self, turn: TurnRef, briefing: Briefing) -> None:
-        """A busy agent gets its text later, from `wait`."""
+        """If the agent is busy, the prompt is not sent yet: `wait` sends it once the agent is idle."""
         async with self._lock(turn):
             if not self._records.read(turn).agent:
                 agent, has_history = await self._agents.open(turn, briefing)
@@ -113,6 +110,7 @@ class PaseoRuntime:
         return next((each for each in waiting if each.id == request), None)
 
     async def _advance(self, turn: TurnRef, record: TurnRecord, events: AgentEvents, asked: Asked) -> None:
+        """Takes the next step towards the turn's exit: stops it, follows it, or sends its prompt."""
         if record.ending:
             try:
                 await self._stop_with(turn, record.ending)
@@ -122,7 +120,7 @@ class PaseoRuntime:
             await self._follow(turn, record, events, asked)
         else:
             async with self._lock(turn):
-                events.cancelled = False  # A cancel until now was of somebody else's turn.
+                events.cancelled = False  # Any cancel so far was of somebody else's turn.
                 await self._send(turn)
             if not self._records.read(turn).sent:
                 await asyncio.sleep(RETRY_SECONDS)
@@ -193,6 +191,7 @@ class PaseoRuntime:
             self._records.change(turn, asking=asking)
 
     async def _stop_with(self, turn: TurnRef, ending: TurnExit) -> None:
+        """Stops the turn, and records `ending` as its exit unless it has ended or is being stopped already."""
         async with self._lock(turn):
             if not (record := self._records.read(turn)).agent or record.exit:
                 return

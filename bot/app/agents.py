@@ -11,7 +11,7 @@ from bot.app.errors import Mistake
 from bot.app.read_only import read_only_bot
 from bot.app.settings import SettingsError, salvage
 from bot.model.settings import Agent, Agents, Settings
-from bot.ports.agents import Provider, Runtime
+from bot.ports.agents import Provider
 from bot.ports.plugin import Host
 from bot.support.secrets import mask
 
@@ -55,13 +55,14 @@ async def inventory(bot: Host, deadline: float = 75) -> Inventory:
     """Asks every runtime what it has installed. Makes no model call."""
     names = sorted(bot.adapters, key=lambda name: ON_PATH.index(name) if name in ON_PATH else -1)
     runtimes = {name: runtime for name in names if (runtime := bot.adapters[name].runtime)}
-    answers = dict(
-        zip(runtimes, await asyncio.gather(*(_providers(each, deadline) for each in runtimes.values())), strict=True)
-    )
-    return Inventory(
-        [InstalledAgent(name, each) for name, answer in answers.items() if isinstance(answer, list) for each in answer],
-        {name: answer for name, answer in answers.items() if isinstance(answer, str)},
-    )
+    calls = (asyncio.wait_for(runtime.providers(), deadline) for runtime in runtimes.values())
+    found = Inventory([], {})
+    for name, answer in zip(runtimes, await asyncio.gather(*calls, return_exceptions=True), strict=True):
+        if isinstance(answer, BaseException):
+            found.unreachable[name] = mask(str(answer)) or f"no answer within {deadline:g} s"
+        else:
+            found.agents.extend(InstalledAgent(name, provider) for provider in answer)
+    return found
 
 
 def set_agents(path: Path, choices: Mapping[str, Agent | None]) -> Path | None:
@@ -107,13 +108,6 @@ def _warnings(agent: Agent, provider: Provider) -> list[str]:
     return warnings
 
 
-async def _providers(runtime: Runtime, deadline: float) -> list[Provider] | str:
-    try:
-        return await asyncio.wait_for(runtime.providers(), deadline)
-    except Exception as error:
-        return mask(str(error)) or f"no answer within {deadline:g} s"
-
-
 @dataclass(frozen=True, slots=True)
 class Choice:
     agent: Agent | None
@@ -129,7 +123,7 @@ def settings_without_agents(edit: Edit) -> Settings:
 
 
 async def find_agents(settings: Settings) -> Inventory:
-    """As if no agent had been chosen yet, so that a daemon which is not in use is looked for too."""
+    """Like `available_agents`, but it also asks Paseo when the settings use none of its agents."""
     return await available_agents(settings.model_copy(update={"agents": Agents()}))
 
 
@@ -147,25 +141,25 @@ def choose(installed: Inventory, before: Agents) -> dict[str, Choice]:
     if not candidates:
         return {}
     builder, *others = sorted((each for each in candidates if _where(each) == _where(candidates[0])), key=_rank)
-    picks = [(builder, f"the first choice {_where(builder)}")]
-    if not others:
-        picks.append((builder, "it is the only vendor here, so it reviews its own work"))
+
+    def choice(found: InstalledAgent, was: Agent | None, why: str) -> Choice:
+        # An agent that stays keeps its model, and a restricted mode is never widened unasked.
+        return Choice(was if was and found.runs(was) else found.agent, f"{why}; {_state(found)}")
+
+    choices = {"builder": choice(builder, before.builder, f"the first choice {_where(builder)}")}
+    if others:
+        choices["reviewer"] = choice(others[0], before.reviewer, "another vendor, so that the review is independent")
     else:
-        picks.append((others[0], "another vendor, so that the review is independent"))
-        third = len(others) > 1
-        picks.append((others[1], "a third choice") if third else (others[0], "there is no third vendor"))
-    choices = {
-        role: Choice(_agent(found, getattr(before, role)), f"{why}; {_state(found)}")
-        for role, (found, why) in zip(ROLES, picks, strict=False)
-    }
+        choices["reviewer"] = choice(builder, before.reviewer, "it is the only vendor here, so it reviews its own work")
     if before.fallback and before.fallback.command:
-        return choices | {"fallback": Choice(before.fallback, "your own command stays")}
-    return choices | {"fallback": choices.get("fallback", Choice(None, "it takes a second vendor"))}
-
-
-def _agent(found: InstalledAgent, before: Agent | None) -> Agent:
-    """An agent that stays keeps its model, and a restricted mode is never widened unasked."""
-    return before if before and found.runs(before) else found.agent
+        choices["fallback"] = Choice(before.fallback, "your own command stays")
+    elif len(others) > 1:
+        choices["fallback"] = choice(others[1], before.fallback, "a third choice")
+    elif others:
+        choices["fallback"] = choice(others[0], before.fallback, "there is no third vendor")
+    else:
+        choices["fallback"] = Choice(None, "it takes a second vendor")
+    return choices
 
 
 def why_not_automatic(found: InstalledAgent) -> str:

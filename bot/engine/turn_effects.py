@@ -119,7 +119,7 @@ async def _trial_turn(bot: Bot, turn: TurnRef, agent: Agent) -> TurnExit:
     requests: list[AgentRequest | None] = []
 
     async def asked(request: AgentRequest | None) -> None:
-        # Only a model that answers can ask for something, so this is proof enough.
+        # A request proves that the model answers, so the trial has passed.
         requests.append(request)
         await runtime.stop(turn)
 
@@ -141,7 +141,7 @@ async def _trial_turn(bot: Bot, turn: TurnRef, agent: Agent) -> TurnExit:
 
 
 def _read_error(bot: Bot, exit: TurnExit) -> None:
-    """An agent names its reset time in the zone of this machine, which the rules do not know."""
+    """Masks the error and finds its reset time, here because only this machine knows the agent's time zone."""
     exit.error = mask(exit.error)
     if exit.how == "error" and not exit.reset_at:
         zone = get_localzone()
@@ -165,12 +165,13 @@ def _reported_usage(result: str | None) -> Usage | None:
         given = json.loads(result or "")["usage"]
         used = usage(given.get("input_tokens"), given.get("output_tokens"), given.get("cost_usd"))
         if used and given.get("cost_usd") == 0:
-            used.cost_usd = 0  # Whoever writes this has said that it is free.
+            used.cost_usd = 0  # A program that states a cost of 0 means it, unlike a CLI.
         return used
     return None
 
 
 async def _unknown_target(bot: Bot, effect: AwaitTurn, text: str | None) -> str:
+    """What to tell the agent if its result names a target branch that does not exist."""
     with suppress(InvalidResult):
         result = read_talk_result(text)
         repos = briefing.known_repos(bot.settings, result.repos or effect.repos)

@@ -10,6 +10,8 @@ from bot.model.effects import TurnRef
 from bot.model.settings import Agent
 from bot.rules.quota_windows import QuotaWindow as QuotaWindow
 
+Asked = Callable[[AgentRequest | None], Awaitable[None]]
+
 
 @dataclass(frozen=True, slots=True)
 class Briefing:
@@ -20,9 +22,9 @@ class Briefing:
     result: Path
     order: Path | None
     prompt: str
-    """Stands alone: for a new agent, or one whose chat cannot be resumed."""
+    """The full prompt: for a new agent, or one whose chat cannot be resumed."""
     follow_up: str
-    """The same turn, for an agent that still has its earlier turns."""
+    """A shorter prompt for the same turn, for an agent that remembers its earlier turns."""
     writable: list[Path]
     readable: list[Path]
     """With `writable`, all that the agent needs under the data folder."""
@@ -36,7 +38,7 @@ class Provider:
     logged_in: bool | None
     """None where the runtime cannot tell."""
     models: list[str] = field(default_factory=list)
-    """The default first."""
+    """The default model comes first."""
     modes: list[str] = field(default_factory=list)
     unattended_mode: str | None = None
     """The value for `mode` in which it never asks for permission: "" if it needs none, None if it has none."""
@@ -57,7 +59,7 @@ class Runtime(Protocol):
 
     async def is_running(self, turn: TurnRef) -> bool: ...
 
-    async def wait(self, turn: TurnRef, asked: Callable[[AgentRequest | None], Awaitable[None]]) -> TurnExit:
+    async def wait(self, turn: TurnRef, asked: Asked) -> TurnExit:
         """Wait for the end, however long. Calls `asked` when the agent begins or ceases to wait for a person."""
 
     async def answer(self, turn: TurnRef, request: str, allow: bool, text: str) -> None:

@@ -4,13 +4,15 @@ A CLI's folder holds the owner's own chats, and settings and hooks that run when
 gets a folder of its own in that place, with copies of the settings. Only a renewed login goes back to the owner.
 """
 
+import asyncio
 import json
 import os
 import re
 import shutil
+import tempfile
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,7 +26,7 @@ from bot.model.settings import Settings
 from bot.ports.agents import Briefing
 from bot.ports.errors import Refused
 from bot.ports.plugin import Host
-from bot.support import sandbox
+from bot.support import programs, sandbox
 from bot.support.launcher.logins import LoginCopy
 from bot.support.secrets import without_publishing_tokens
 from bot.support.turns import Job
@@ -68,6 +70,15 @@ class CliHome(Section):
         files = [path for path in self.paths(self.settings) if pattern and path.is_file()]
         return [found for path in files for found in re.findall(pattern, path.read_text(errors="replace"))]
 
+    def with_environment(self, inherited: Mapping[str, str], settings: Settings) -> dict[str, str]:
+        """The inherited variables, with those that the CLI needs."""
+        environment = self.environment | dict(inherited)
+        if settings.sandbox:
+            environment |= self.sandbox_environment
+        if self.opencode_plugin:
+            environment["OPENCODE_CONFIG_CONTENT"] = _with_plugin(environment.get("OPENCODE_CONFIG_CONTENT") or "{}")
+        return environment
+
 
 @cache
 def known_homes() -> dict[str, dict[str, Any]]:
@@ -110,19 +121,11 @@ class AgentSandbox:
         copied = [path for path in self.home.paths(self.home.logins) if self._is_copied(path)]
         return [(str(path.resolve()), str(self.folder / path.name)) for path in copied]
 
-    @contextmanager
-    def logins_synced(self) -> Iterator[None]:
-        """For a short run without a launcher."""
-        copies = [LoginCopy(*paths) for paths in self.login_copies()]
-        try:
-            yield
-        finally:
-            for copy in copies:
-                copy.sync()
-
     def command(
         self, arguments: list[str], cwd: Path, writable: Sequence[Path], readable: Sequence[Path] = ()
     ) -> list[str]:
+        """Raises Refused if the program is missing, or the sandbox cannot run."""
+        arguments = [programs.require(arguments[0], cwd), *arguments[1:]]
         if not self.settings.sandbox:
             return arguments
         home, replaced = self.home, {self.home.path: self.folder}
@@ -146,23 +149,31 @@ class AgentSandbox:
             replaced=replaced,
         )
 
-    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        environment = self.home.environment | dict(inherited)
-        if self.settings.sandbox:
-            environment |= self.home.sandbox_environment
-        if self.home.opencode_plugin:
-            environment["OPENCODE_CONFIG_CONTENT"] = _with_plugin(environment.get("OPENCODE_CONFIG_CONTENT") or "{}")
-        return environment
-
     def add_to(self, job: Job) -> None:
-        job["environment"], job["logins"], job["wrapped"] = (
-            self.environment(job["environment"]),
-            self.login_copies(),
-            True,
-        )
+        job["environment"] = self.home.with_environment(job["environment"], self.settings)
+        job["logins"] = self.login_copies()
+        job["wrapped"] = True
 
     def _is_copied(self, login: Path) -> bool:
         return self.settings.sandbox and login.parent == self.home.path and not login.is_dir()
+
+
+@asynccontextmanager
+async def outside_a_turn(
+    settings: Settings, home: CliHome, arguments: list[str]
+) -> AsyncIterator[tuple[list[str], Path]]:
+    """For a short check: the command that runs the CLI in a throwaway sandbox, and an empty folder to run it in."""
+    await asyncio.to_thread(sandbox.unavailable)  # Its first call runs a program.
+    with tempfile.TemporaryDirectory(prefix="reqbot-check-", ignore_cleanup_errors=True) as name:
+        (cwd := Path(name, "empty")).mkdir()
+        box = AgentSandbox(settings, home, Path(name))
+        command = box.command(arguments, cwd, writable=[cwd])
+        logins = [LoginCopy(*paths) for paths in box.login_copies()]
+        try:
+            yield command, cwd
+        finally:
+            for login in logins:
+                login.sync()
 
 
 def _copy_settings(real: Path, copy: Path) -> bool:

@@ -84,7 +84,7 @@ class _Collector(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
-def find(name: str, cwd: Path) -> str | None:
+def find(name: str, cwd: Path = Path("/")) -> str | None:
     """The program that `run` would start in that folder."""
     return shutil.which(cwd.absolute() / name if "/" in name else name)
 

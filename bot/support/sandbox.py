@@ -30,7 +30,7 @@ _HOME_CREDENTIALS = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".git-credential-cache", ".python-gitlab.cfg"),
     *(".config/git/credentials", ".config/gh", ".config/glab-cli", ".config/hub"),
 )
-_CREDENTIAL_PLACES = ("SSH_AUTH_SOCK", "NETRC", "PYTHON_GITLAB_CFG", "GH_CONFIG_DIR", "GLAB_CONFIG_DIR")
+_CREDENTIAL_PLACES = ("SSH_AUTH_SOCK", "NETRC", "PYTHON_GITLAB_CFG", "GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GNUPGHOME")
 _WITHHELD_VARIABLE = re.compile(
     r"TOKEN(?!S|IZER)|SECRET|PASSW|CREDENTIAL|ASKPASS|WEBHOOK|(^|_)(KEY|APIKEY|PAT|PASS|AUTH|JWT)(_|$)"
     r"|^(SSH_|GIT_SSH|GIT_CONFIG|GITLAB_|GLAB_|GH_|DBUS_|REQBOT_CONFIG$)"
@@ -120,7 +120,7 @@ def _base_mounts(settings: Settings, commands: Sequence[Sequence[str]], home: Pa
     mounts = Mounts()
     hidden = [*map(Path, _PRIVATE_FOLDERS), home, settings.data_dir]
     hidden += [Path(folder)] if (folder := os.environ.get("XDG_RUNTIME_DIR")) else []
-    # The whole folder, since a mask on one file is lost when an editor replaces the file.
+    # The settings file's whole folder is hidden, since a mask on the file is lost when an editor replaces it.
     hidden += [file.parent for file in _settings_files(settings) if str(file.parent) not in _SYSTEM_FOLDERS]
     for each in hidden:
         mounts.hide(each)
@@ -157,20 +157,20 @@ def _credentials(settings: Settings, home: Path) -> Iterator[str | Path]:
         else:
             yield file
     for repo in settings.repos:
-        yield from (git_folders := list(_git_folders(repo.path)))
-        own_settings = (folder / "config" for folder in git_folders)
-        yield from _signing_key_files(repo.path, [*sandbox_tools.git_settings_files(home), *own_settings])
+        yield (remotes := _place_of_remotes(repo.path))
+        if key := _signing_key(repo.path, sandbox_tools.git_settings_versions(home, remotes / "config")):
+            # The setting may name an SSH key's public half, with the private one beside it.
+            yield repo.path / key.removesuffix(".pub")
 
 
-def _git_folders(clone: Path) -> Iterator[Path]:
+def _place_of_remotes(clone: Path) -> Path:
     """Where a clone keeps its remotes' URLs, also when it is bare or a linked work tree."""
     if not (dot_git := clone / ".git").exists():
-        yield clone / "config"
-    elif dot_git.is_dir():
-        yield dot_git
-    else:
-        folder = clone / dot_git.read_text().removeprefix("gitdir:").strip()
-        yield folder.parents[1] if folder.parent.name == "worktrees" else folder
+        return clone / "config"
+    if dot_git.is_dir():
+        return dot_git
+    folder = clone / dot_git.read_text().removeprefix("gitdir:").strip()
+    return folder.parents[1] if folder.parent.name == "worktrees" else folder
 
 
 def _refuse_symlinks(settings: Settings, path: Path) -> None:
@@ -190,17 +190,7 @@ def _withheld(allowed: Sequence[str]) -> list[str]:
     ]
 
 
-def _signing_key_files(clone: Path, config_files: list[Path]) -> list[Path]:
-    """`config_files` are those that the answer depends on. Git is asked again only when one of them changes."""
-    versions = tuple((file, file.stat().st_mtime_ns) for file in config_files if file.exists())
-    folders = [Path(folder)] if (folder := os.environ.get("GNUPGHOME")) else []
-    if not (key := _signing_key(clone, versions)):
-        return folders
-    # The setting may name an SSH key's public half, with the private one beside it.
-    return [*folders, clone / key.removesuffix(".pub")]
-
-
 @lru_cache(maxsize=64)
-def _signing_key(clone: Path, _versions: tuple[tuple[Path, int], ...]) -> str:
+def _signing_key(clone: Path, _versions: sandbox_tools.Versions) -> str:
     command = ["git", "-C", str(clone), "config", "--type=path", "user.signingkey"]
     return os.fsdecode(subprocess.run(command, capture_output=True, timeout=_GIT_SECONDS).stdout).strip()

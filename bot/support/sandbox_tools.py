@@ -40,6 +40,8 @@ _SOURCES = (".py", ".js", ".mjs", ".cjs")
 _WRAPPER_BYTES = 8192
 _GIT_SECONDS = 10
 
+Versions = tuple[tuple[Path, int], ...]
+
 
 def paths_to_show(arguments: Sequence[str], home: Path, hidden: Sequence[Path], data_dir: Path) -> Iterator[Path]:
     """Toolchains, registries' settings, and whatever the command itself names."""
@@ -103,16 +105,21 @@ def git_settings_files(home: Path) -> list[Path]:
     return [Path("/etc/gitconfig"), home / ".gitconfig", folder / "git/config", *_absolute(named)]
 
 
+def git_settings_versions(home: Path, *more: Path) -> Versions:
+    """A key for caching what git's settings say, so that git is asked again only when one of the files changes."""
+    return tuple((file, file.stat().st_mtime_ns) for file in (*git_settings_files(home), *more) if file.exists())
+
+
 def write_safe_git_settings(home: Path, file: Path) -> Path:
     """Keeps in `file` the user's name and the like, without helpers, headers, rewritten URLs or signing."""
-    text = _safe_git_text(tuple((each, each.stat().st_mtime_ns) for each in git_settings_files(home) if each.exists()))
+    text = _safe_git_text(git_settings_versions(home))
     if not file.exists() or file.read_bytes() != text:
         write_whole(file, text)
     return file
 
 
 @lru_cache(maxsize=1)
-def _safe_git_text(_versions: tuple[tuple[Path, int], ...]) -> bytes:
+def _safe_git_text(_versions: Versions) -> bytes:
     listed = subprocess.run(["git", "config", "--list", "-z"], cwd="/", capture_output=True, timeout=_GIT_SECONDS)
     lines = []
     for entry in os.fsdecode(listed.stdout).split("\0"):

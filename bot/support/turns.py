@@ -12,8 +12,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
@@ -27,7 +27,6 @@ from bot.model.settings import Settings
 from bot.ports.agents import Briefing
 from bot.support import launcher, layout
 from bot.support.launcher import processes
-from bot.support.launcher.main import STOP_GRACE_SECONDS
 from bot.support.launcher.output import write_atomically
 from bot.support.pacing import woken
 from bot.support.secrets import mask
@@ -39,7 +38,7 @@ _REFILL_SECONDS = 0.05
 """The next launcher should not compete for the processor with the agent that has just started."""
 _RECHECK_SECONDS = 2
 """On macOS nothing signals that a launcher was killed, so the bot has to look."""
-_STOP_SECONDS = STOP_GRACE_SECONDS + 9
+_STOP_SECONDS = processes.STOP_GRACE_SECONDS + 9
 
 
 class Attempt(TypedDict):
@@ -57,11 +56,11 @@ class Job(TypedDict):
     result: str
     environment: dict[str, str]
     attempts: list[Attempt]
-    """The second runs only if the first could not resume its chat."""
+    """One that resumes the agent's chat, if it has one, and one for a new chat if that fails."""
     events: list[str]
     """The types of the JSON lines to keep."""
     wrapped: bool
-    """The program runs under another, which reports a signal as the status 128+N."""
+    """The agent runs under the sandbox or the ACP client, which report a signal as the status 128+N."""
     done_event: dict[str, object]
     """An event with these fields ends the turn, once the result file is there."""
     failure_event: dict[str, object]
@@ -214,10 +213,6 @@ class TurnFolder:
         return (self.path / launcher.PID).exists()
 
     @property
-    def cancelled(self) -> bool:
-        return (self.path / launcher.CANCELLED).exists()
-
-    @property
     def status(self) -> int | None:
         return int(text) if (text := self._read(launcher.STATUS)) else None
 
@@ -231,17 +226,19 @@ class TurnFolder:
     def output(self) -> str:
         return mask(self._read(launcher.OUTPUT).decode(errors="replace"))[-OUTPUT_TAIL_BYTES:].strip()
 
-    def exit(self, prints_events: bool = False) -> TurnExit:
-        """How the program ended, judging by its exit status alone."""
+    def exit(self, reported_error: str | None = None) -> TurnExit:
+        """How the program ended. For one that prints events, `reported_error` is the error that they report, or ""."""
         status = self.status
-        if self.cancelled:
+        if (self.path / launcher.CANCELLED).exists():
             return TurnExit("cancelled")
         if status is None:
             return TurnExit("vanished", "the program is gone and left no exit status")
         if status < 0:
             return TurnExit("vanished", f"the program was ended by signal {-status}")
+        if reported_error:
+            return TurnExit("error", mask(reported_error)[-OUTPUT_TAIL_BYTES:])
         if status:
-            output = _without_events(self.output()) if prints_events else self.output()
+            output = self.output() if reported_error is None else _without_events(self.output())
             return TurnExit("error", output or f"the program exited with status {status}")
         return TurnExit("finished")
 
@@ -263,7 +260,7 @@ class TurnFolder:
                 loop.remove_reader(pipe)
         if self.status is None:
             # Its launcher was killed. The program must not go on beside the one that takes over its work.
-            await asyncio.to_thread(processes.terminate, launcher.mark_of(self.path), STOP_GRACE_SECONDS)
+            await asyncio.to_thread(processes.terminate, launcher.marker_of(self.path))
 
     async def stop(self) -> None:
         if self.running or (self.path.exists() and not self.started):
@@ -271,7 +268,8 @@ class TurnFolder:
             (self.path / launcher.CANCELLED).touch()
         self._signal(signal.SIGTERM)
         try:
-            await asyncio.wait_for(self.ended(), _STOP_SECONDS)
+            async with asyncio.timeout(_STOP_SECONDS):
+                await self.ended()
         except TimeoutError:
             self._signal(signal.SIGKILL)
             await self.ended()
@@ -281,21 +279,13 @@ class TurnFolder:
             with suppress(ProcessLookupError):
                 os.kill(int(self._read(launcher.PID).split()[0]), number)
 
-    @contextmanager
-    def _alive_pipe(self) -> Iterator[int]:
+    def _alive_pipe(self) -> FileIO:
         self.prepare()  # Backups leave named pipes out.
-        pipe = os.open(self.path / launcher.ALIVE, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            yield pipe
-        finally:
-            os.close(pipe)
+        return FileIO(os.open(self.path / launcher.ALIVE, os.O_RDONLY | os.O_NONBLOCK))
 
-    def _is_alive(self, pipe: int) -> bool:
-        try:
-            os.read(pipe, 1)
-        except BlockingIOError:
-            return self.status is None
-        return False
+    def _is_alive(self, pipe: FileIO) -> bool:
+        """Reading an empty pipe gives None while the launcher holds it open, and no bytes afterwards."""
+        return pipe.read(1) is None and self.status is None
 
     def _read(self, name: str) -> bytes:
         try:
@@ -307,5 +297,7 @@ class TurnFolder:
 def _without_events(output: str) -> str:
     """Events quote the repository and the agent's own words, which must not be read as the cause of a crash."""
     lines = output.split("\n")
-    kept = [line for line in lines if not line.endswith("}") or not (line is lines[0] or line.startswith('{"'))]
-    return "\n".join(kept).strip() or next((line for line in lines[-1:] if re.match(r'\{"type":\s*"error"', line)), "")
+    # The output is only a tail, so its first line may be the end of an event.
+    kept = [line for n, line in enumerate(lines) if not (line.endswith("}") and (n == 0 or line.startswith('{"')))]
+    last_error = lines[-1] if re.match(r'\{"type":\s*"error"', lines[-1]) else ""
+    return "\n".join(kept).strip() or last_error

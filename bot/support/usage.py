@@ -1,4 +1,4 @@
-"""What a turn used, from the numbers that an agent reports. An agent can print what it likes."""
+"""What a turn used, from the numbers that an agent reports. They are checked, since an agent can print anything."""
 
 from bot.model.agents import Usage
 
@@ -30,5 +30,5 @@ def usage_since(before: Usage | None, now: Usage | None) -> Usage | None:
 
 
 def added(before: float, now: float) -> float:
-    """A running total that has fallen was started afresh."""
+    """How much a running total has grown. One that has fallen was reset, so all of it is new."""
     return now - before if now >= before else now

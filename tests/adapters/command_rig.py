@@ -4,8 +4,8 @@ import os
 import subprocess
 from datetime import UTC, datetime
 
-from adapters.acp.adapter import AcpAdapter
-from adapters.command.adapter import CommandAdapter
+from adapters.acp.adapter import adapter as acp_adapter
+from adapters.command.adapter import adapter as command_adapter
 from adapters.command.presets import Presets
 from bot.model.effects import TurnRef
 from bot.model.settings import Agent, Agents
@@ -18,7 +18,7 @@ from tests.fakes.host import FakeHost
 class Rig:
     def __init__(self, root, runtime="command", agent=None):
         self._agent = {"runtime": runtime} | (agent or {})
-        self._adapter_type = {"command": CommandAdapter, "acp": AcpAdapter}[runtime]
+        self._make_adapter = {"command": command_adapter, "acp": acp_adapter}[runtime]
         self.root, self.home, self.work = root, root / "home", root / "data/work/R1/shop"
         self.work.mkdir(parents=True, exist_ok=True)
         self.home.mkdir(exist_ok=True)
@@ -45,7 +45,7 @@ class Rig:
         if self.adapter:
             self.host.settings, self.host.secrets = host.settings, host.secrets
         else:
-            self.host, self.adapter = host, self._adapter_type(host)
+            self.host, self.adapter = host, self._make_adapter(host)
 
     @property
     def runtime(self):
@@ -53,7 +53,7 @@ class Rig:
 
     async def restart(self):
         await self.adapter.close()
-        self.adapter = self._adapter_type(self.host)
+        self.adapter = self._make_adapter(self.host)
 
     def turn(self, *, prompt="Do it", follow_up="Go on", step="clarify", order=None, agent_id="a-1", **agent):
         agent = Agent(**self._agent | agent)

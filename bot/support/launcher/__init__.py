@@ -21,5 +21,5 @@ TURN_VARIABLE = "REQBOT_TURN"
 """Set to the turn's folder. Children inherit it, so it identifies the turn's processes even after they detach."""
 
 
-def mark_of(folder: object) -> str:
+def marker_of(folder: object) -> str:
     return f"{TURN_VARIABLE}={folder}"

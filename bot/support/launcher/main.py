@@ -8,7 +8,7 @@ import select
 import signal
 import time
 
-from bot.support.launcher import ALIVE, CANCELLED, PID, PROMPT, STATUS, mark_of, processes
+from bot.support.launcher import ALIVE, CANCELLED, PID, PROMPT, STATUS, marker_of, processes
 from bot.support.launcher.logins import SYNC_SECONDS, LoginCopy
 from bot.support.launcher.output import OutputLog, write_atomically
 
@@ -16,7 +16,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bot.support.turns import Attempt, Job
 
-STOP_GRACE_SECONDS = 3
 _ORPHAN_GRACE_SECONDS = 0.5
 _EXIT_SECONDS = 2
 """How long a program that is about to exit gets to do so by itself."""
@@ -53,6 +52,7 @@ def main() -> None:
 
 
 def _signal_pipe() -> int:
+    """A pipe that gets each signal's number, so that one `select` can wait for both output and signals."""
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
     signal.set_wakeup_fd(writing)
@@ -94,8 +94,8 @@ def _run(job: Job, attempt: Attempt, log: OutputLog, signals: int, logins: list[
         if not stopped:
             deadline = (deadline or time.monotonic() + _EXIT_SECONDS) if _is_over(job, log) else None
     if _may_have_orphans():
-        grace = STOP_GRACE_SECONDS if status is None else _ORPHAN_GRACE_SECONDS
-        processes.terminate(mark_of(job["folder"]), grace, os.getpid())
+        grace = processes.STOP_GRACE_SECONDS if status is None else _ORPHAN_GRACE_SECONDS
+        processes.terminate(marker_of(job["folder"]), grace, os.getpid())
     for _ in range(_DRAIN_READS):
         _log_output(select.select(streams, [], [], 0)[0], streams, log)
     if stopped or (status is None and log.chat_is_lost):
@@ -114,7 +114,7 @@ def _interrupt(job: Job) -> float:
     """Returns how long the program may take to report what it has used."""
     if not job["interrupt"]:
         return 0
-    processes.interrupt(mark_of(job["folder"]), os.getpid())
+    processes.interrupt(marker_of(job["folder"]), os.getpid())
     return _EXIT_SECONDS
 
 

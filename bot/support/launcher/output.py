@@ -22,7 +22,7 @@ def write_atomically(path: str, data: bytes) -> None:
 
 
 class OutputLog:
-    """Also notes what the program's lines say about its turn."""
+    """Writes the output and the events to the turn's folder, and notes what the events say about the turn."""
 
     def __init__(self, job: Job, attempt: Attempt) -> None:
         self._output = _TailFile(f"{job['folder']}/{OUTPUT}", _TAIL_BYTES)
@@ -32,7 +32,7 @@ class OutputLog:
         self.printed_event = self.chat_is_lost = self.has_failed = self.is_done = False
 
     def add(self, stream: int, data: bytes) -> None:
-        """No data marks the stream's end."""
+        """Empty `data` means that the stream has ended."""
         self._output.add(data)
         if self._kinds:
             *lines, rest = (self._partial_lines.get(stream, b"") + (data or b"\n")).split(b"\n")
