@@ -8,7 +8,7 @@ import msgspec
 from adapters.acp import exits
 from adapters.acp.known_agents import COMMANDS, ERROR_LOGS, cli_name, command_of, home_of, options_for
 from adapters.acp.messages import ALLOW_ALL, CLIENT, POLL_SECONDS, UNATTENDED_MODES, Answer, Permissions, Task
-from bot.model.agents import AgentRequest, TurnExit
+from bot.model.agents import TurnExit
 from bot.model.durations import MINUTE
 from bot.model.effects import TurnRef
 from bot.model.settings import Agent, Settings
@@ -80,9 +80,7 @@ class AcpRuntime(LocalRuntime):
                 await asyncio.wait([ended], timeout=POLL_SECONDS)
                 request = None if ended.done() else Permissions(folder.path).open_request()
                 if request != reported:
-                    await asked(
-                        request and AgentRequest(request.id, request.kind, mask(request.title), mask(request.detail))
-                    )
+                    await asked(request)
                     reported = request
             await ended
         finally:

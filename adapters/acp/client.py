@@ -31,7 +31,7 @@ _START_SECONDS = 120
 _EXIT_SECONDS = 2
 _LOG_SECONDS = 1
 _LOG_BYTES = 64 * 1024
-_MAX_TEXT = 4000
+_LAST_WORDS_CHARACTERS = 4000
 _FILE_TOOLS = ("read", "edit")
 
 
@@ -178,10 +178,11 @@ class Client:
 
     async def _ask(self, call: dict[str, Any]) -> Answer:
         permissions = Permissions(Path(self._task.turn_folder))
-        texts = (str(call.get("title", "?"))[:200], _detail(call))
-        request = AgentRequest(
-            uuid.uuid4().hex, "permission", *(text.encode(errors="replace").decode() for text in texts)
+        # Half an emoji, which JavaScript can produce, could not be stored.
+        title, detail = (
+            text.encode(errors="replace").decode() for text in (str(call.get("title", "?")), _detail(call))
         )
+        request = AgentRequest(uuid.uuid4().hex, "permission", title, detail)
         async with self._asking:
             if self._follow_up:
                 return Answer(False)  # It queued behind a request whose refusal has interrupted the agent.
@@ -234,7 +235,7 @@ class Client:
             case {"sessionUpdate": "usage_update"}:
                 emit("acp.totals", usage=update.get("cumulativeUsage"), cost=update.get("cost"))
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
-                self._last_words = (self._last_words + text)[-_MAX_TEXT:]
+                self._last_words = (self._last_words + text)[-_LAST_WORDS_CHARACTERS:]
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(id)}:
                 call = self._tool_calls.pop(id, {}) | update
                 if call.get("status") in ("completed", "failed"):
@@ -248,10 +249,8 @@ def _detail(call: dict[str, Any]) -> str:
     """What exactly would be allowed. The title is only the agent's word for it."""
     match given := call.get("rawInput") or call.get("content") or call.get("locations"):
         case {"command": str(text)}:
-            pass
-        case _:
-            text = json.dumps(given, ensure_ascii=False) if given else ""
-    return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
+            return text
+    return json.dumps(given, ensure_ascii=False) if given else ""
 
 
 def _error_text(error: acp.RequestError) -> str:

@@ -6,16 +6,14 @@ from typing import Any
 from adapters.paseo.protocol import Permission
 from bot.model.agents import AgentRequest
 
-_MAX_DETAIL = 4000
-
 
 def as_request(permission: Permission) -> AgentRequest:
     title = permission.title or permission.name
     if permission.kind == "question":
         detail = "\n".join(line for question in _questions(permission) for line in _lines(question) if line != title)
-        return AgentRequest(permission.id, "question", title, _shortened(detail or permission.description or ""))
+        return AgentRequest(permission.id, "question", title, detail or permission.description or "")
     parts = dict.fromkeys([permission.description, _action(permission)])
-    return AgentRequest(permission.id, "permission", title, _shortened("\n".join(filter(None, parts))))
+    return AgentRequest(permission.id, "permission", title, "\n".join(filter(None, parts)))
 
 
 def response(permission: Permission, allow: bool, text: str) -> dict[str, Any]:
@@ -43,7 +41,3 @@ def _action(permission: Permission) -> str:
         case {"command": str(text)} | {"plan": str(text)} | {"type": "plan", "text": str(text)}:
             return text
     return json.dumps(facts, ensure_ascii=False) if facts else ""
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _MAX_DETAIL else f"{text[:_MAX_DETAIL]}…"

@@ -29,6 +29,8 @@ from bot.text.errors import read_error
 from bot.text.results import InvalidResult, read_talk_result
 
 _TRIAL_SECONDS = 3 * MINUTE
+_TITLE_CHARACTERS = 2000
+_DETAIL_CHARACTERS = 4000
 
 
 async def start(attempt: Attempt, effect: StartTurn) -> list[Event]:
@@ -54,7 +56,7 @@ async def wait(attempt: Attempt, effect: AwaitTurn) -> list[Event]:
     runtime = bot.runtime(turn.agent.runtime)
 
     async def asked(request: AgentRequest | None) -> None:
-        await bot.submit(TurnAsked(ticket=turn.id, request=request), to=attempt.job.source)
+        await bot.submit(TurnAsked(ticket=turn.id, request=request and _fit_to_show(request)), to=attempt.job.source)
 
     unwatched = attempt.restarted and not await runtime.is_running(turn)
     if attempt.restarted and not unwatched:
@@ -138,6 +140,14 @@ async def _trial_turn(bot: Bot, turn: TurnRef, agent: Agent) -> TurnExit:
     for each in (folder, result.parent):
         shutil.rmtree(each, ignore_errors=True)
     return TurnExit("finished", usage=exit.usage) if any(requests) else exit
+
+
+def _fit_to_show(request: AgentRequest) -> AgentRequest:
+    """It is masked before it is cut, since half a secret would not be recognised."""
+    detail = mask(request.detail)
+    if len(detail) > _DETAIL_CHARACTERS:
+        detail = f"{detail[:_DETAIL_CHARACTERS]}…"
+    return AgentRequest(request.id, request.kind, mask(request.title)[:_TITLE_CHARACTERS], detail)
 
 
 def _read_error(bot: Bot, exit: TurnExit) -> None:
