@@ -27,6 +27,8 @@ class Spares:
             await asyncio.wait([self._making])
         if ready := self._ready():
             ready[0].rename(place)
+            # Git reads again each file that is no older than the index. Nothing has changed them, so it need not.
+            (place / ".git/index").touch()
         return bool(ready)
 
     def refill_if_large(self, checkout: Path, fetched: Fetched) -> None:
