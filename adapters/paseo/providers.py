@@ -13,7 +13,7 @@ from bot.text.errors import error_kind
 LOADING_DEADLINE = 20.0
 LOADING_POLL_SECONDS = 0.2
 VENDOR_DEADLINE = 10.0
-"""For requests that make Paseo ask a vendor or a CLI. A slow answer leaves the fact unknown, and is no outage."""
+"""For requests that make Paseo ask a vendor or a CLI. A slow answer is no outage."""
 _UNATTENDED = {"claude": "bypassPermissions", "codex": "full-access", "copilot": "allow-all", "omp": "full"}
 _WHOLE_ACCOUNT = ("five_hour", "session", "weekly")
 """Other windows limit one model or feature, and being spent need not stop an agent."""
@@ -37,8 +37,9 @@ def unattended_mode(entry: ProviderEntry) -> str | None:
 class Providers:
     def __init__(self, host: Host, client: Client) -> None:
         self._host, self._client = host, client
-        self._windows: dict[str, list[QuotaWindow]] = {}
-        """As last seen, so that a vendor's passing fault does not look like a quota that came back."""
+        # The latest answers are kept, so that a passing fault does not look like a login or a quota that is back.
+        self._accounts: dict[str, list[Account]] = {}
+        self._diagnostics: dict[str, str] = {}
 
     async def entries(self, names: list[str] | None = None, *, refresh: bool = False) -> list[ProviderEntry]:
         """Those named or all, once they have loaded or have taken too long."""
@@ -60,53 +61,60 @@ class Providers:
         return next(iter(await self.entries([name])), ProviderEntry(name, "unavailable"))
 
     async def describe(self, entries: list[ProviderEntry]) -> list[Provider]:
-        accounts = await self._accounts(fresh=False)
-        return await asyncio.gather(*(self._described(entry, accounts.get(entry.provider, [])) for entry in entries))
+        await self._read_accounts(fresh=False)
+        return await asyncio.gather(*map(self._described, entries))
 
     async def reset_time(self, provider: str) -> float | None:
         """When the last of its spent windows returns."""
         with suppress(Unreachable):
-            await self._accounts(fresh=True)
-        resets = [window.resets_at or 0 for window in self._windows.get(provider, []) if window.used >= 1]
+            await self._read_accounts(fresh=True)
+        resets = [window.resets_at or 0 for window in self._windows(provider) if window.used >= 1]
         return max((reset for reset in resets if reset > self._host.now()), default=None)
 
     async def _listed(self, names: list[str] | None) -> list[ProviderEntry]:
         return [entry for entry in await self._client.providers() if names is None or entry.provider in names]
 
-    async def _accounts(self, *, fresh: bool) -> dict[str, list[Account]]:
-        accounts: dict[str, list[Account]] = {}
-        with suppress(Rejected, TimeoutError):
+    async def _read_accounts(self, *, fresh: bool) -> None:
+        try:
             async with asyncio.timeout(VENDOR_DEADLINE):
-                for provider, account in await self._client.accounts(fresh=fresh):
-                    accounts.setdefault(provider, []).append(account)
+                reports = await self._client.accounts(fresh=fresh)
+        except (Rejected, TimeoutError):
+            return
+        accounts: dict[str, list[Account]] = {}
+        for provider, account in reports:
+            accounts.setdefault(provider, []).append(account)
         for provider, own in accounts.items():
-            if readable := [_windows(account) for account in own if account.status == "available"]:
-                # Paseo does not say which login a new agent would get, so the one with most quota left counts.
-                self._windows[provider] = min(readable, key=lambda each: max((w.used for w in each), default=0))
-            elif all(account.status == "unavailable" for account in own):
-                self._windows.pop(provider, None)
-        return accounts
+            statuses = {account.status for account in own}
+            if "error" in statuses and "available" not in statuses:
+                accounts[provider] = self._accounts.get(provider, own)
+        self._accounts = accounts
 
-    async def _described(self, entry: ProviderEntry, accounts: list[Account]) -> Provider:
+    def _windows(self, provider: str) -> list[QuotaWindow]:
+        """Paseo does not say which login a new agent would get, so the one with most quota left counts."""
+        logins = [_windows_of(account) for account in self._accounts.get(provider, []) if account.status == "available"]
+        return min(logins, key=lambda windows: max((window.used for window in windows), default=0), default=[])
+
+    async def _described(self, entry: ProviderEntry) -> Provider:
         if entry.status == "ready":
-            logged_in = await self._login(entry.provider, accounts)
+            logged_in = await self._login(entry.provider)
             note = f"{entry.provider} is not logged in" if logged_in is False else ""
         else:
             note = entry.error or f"Paseo lists {entry.provider} as {entry.status}"
             logged_in = False if error_kind(note) == "login" else None
         models = [model.id for model in sorted(entry.models, key=lambda m: not m.is_default) if model.is_selectable]
-        modes, windows = [mode.id for mode in entry.modes], self._windows.get(entry.provider, [])
+        modes, windows = [mode.id for mode in entry.modes], self._windows(entry.provider)
         return Provider(entry.provider, logged_in, models, modes, unattended_mode(entry), windows, note)
 
-    async def _login(self, provider: str, accounts: list[Account]) -> bool | None:
+    async def _login(self, provider: str) -> bool | None:
         """Paseo calls a logged-out provider `ready`."""
         if patterns := _LOGIN_PATTERNS.get(provider):
             with suppress(Rejected, TimeoutError):
                 async with asyncio.timeout(VENDOR_DEADLINE):
-                    text = await self._client.diagnostic(provider)
-                for logged_in, pattern in patterns.items():
-                    if pattern.search(text):
-                        return logged_in
+                    self._diagnostics[provider] = await self._client.diagnostic(provider)
+            for logged_in, pattern in patterns.items():
+                if pattern.search(self._diagnostics.get(provider, "")):
+                    return logged_in
+        accounts = self._accounts.get(provider, [])
         if any(account.status == "available" for account in accounts):
             return True
         # An `expired` token is no logout: the agent's program renews it, which it never could if its turns were held.
@@ -114,7 +122,7 @@ class Providers:
         return False if rejected and all(rejected) else None
 
 
-def _windows(account: Account) -> list[QuotaWindow]:
+def _windows_of(account: Account) -> list[QuotaWindow]:
     # A vendor's reset time wavers by fractions of a second, and each new value would change the alert.
     return [
         QuotaWindow(each.id, min(each.used_pct / 100, 1), round(each.resets_at.timestamp()) if each.resets_at else None)

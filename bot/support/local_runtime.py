@@ -55,6 +55,8 @@ class LocalAdapter(Adapter):
     def __init__(self, name: str, runtime: LocalRuntime) -> None:
         super().__init__(runtime=runtime)
         self._name = name
+        self._found: dict[str, list[Problem]] = {}
+        """What the latest check that got an answer found, by agent's key."""
 
     async def start(self) -> None:
         for agent in self._agents():
@@ -81,7 +83,9 @@ class LocalAdapter(Adapter):
             self.runtime.check_settings(agent)
             logged_out = await self.runtime.check_login(agent)
         except Refused as refusal:
-            return [Problem("runtime", ref.label, mask(str(refusal)), ref.key)]
+            self._found[ref.key] = [Problem("runtime", ref.label, mask(str(refusal)), ref.key)]
         except TimeoutError:
-            return []  # A busy machine is no fault of the agent's.
-        return [Problem("login", ref.label, logged_out, ref.key)] if logged_out else []
+            pass  # A busy machine is no fault of the agent's, and no sign that its login is back.
+        else:
+            self._found[ref.key] = [Problem("login", ref.label, logged_out, ref.key)] if logged_out else []
+        return self._found.get(ref.key, [])

@@ -179,3 +179,9 @@ async def test_an_agent_without_an_unattended_mode_is_offered_with_the_bots_own(
     for _ in range(2):
         [found] = await rig.runtime.providers()
     assert (found.name, found.unattended_mode, (rig.home / "starts").read_text()) == ("kimi", "allow-all", "\n")
+
+
+async def test_a_check_that_gets_no_answer_clears_no_problem(rig, monkeypatch):
+    [problem] = await rig.problems(command=["sh", "-c", "echo Authentication required >&2; exit 1"])
+    monkeypatch.setattr("adapters.acp.adapter._CHECK_SECONDS", 0.001)
+    assert problem.kind == "login" and await rig.adapter.probes()[0].run() == [problem]

@@ -256,6 +256,19 @@ async def test_providers_are_those_on_path_with_their_logins(rig):
     assert found == [("claude", True, "", ""), ("codex", False, "", "not logged in; run `codex login`")]
 
 
+async def test_a_login_check_that_gets_no_answer_neither_raises_nor_clears_a_problem(rig, monkeypatch):
+    async def when_it(script, seconds=60):
+        installs(rig, "codex", script)
+        monkeypatch.setattr("adapters.command.presets._LOGIN_CHECK_SECONDS", seconds)
+        return [problem.kind for problem in await problems(rig)]
+
+    rig.configure(agents=agents(provider="codex"), sandbox=False)
+    assert await when_it("sleep 60", 0.01) == []
+    assert await when_it("echo Not logged in; exit 1") == ["login"]
+    assert await when_it("sleep 60", 0.01) == ["login"]
+    assert await when_it("echo Logged in") == []
+
+
 async def test_without_a_sandbox_a_preset_is_refused_and_a_command_is_not(rig, monkeypatch):
     monkeypatch.setattr(sandbox, "unavailable", lambda: "No bubblewrap")
     rig.configure(agents=agents(provider="claude"))

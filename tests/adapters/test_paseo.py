@@ -634,6 +634,27 @@ async def test_a_logout_holds_the_agent_through_an_outage_until_it_is_mended(rig
     assert await rig.problems() == []
 
 
+async def test_a_logout_stands_while_paseo_cannot_check_it(rig):
+    async def refuse(client, request, reply):
+        reply("rpc_error", error="claude auth status timed out", code="handler_error")
+
+    rig.paseo.diagnostics["claude"] = 'Auth: {"loggedIn": false}'
+    [login] = await rig.problems()
+    rig.paseo._provider_diagnostic = refuse
+    assert await rig.problems() == [login]
+
+
+@pytest.mark.parametrize("rig", ["new"], indirect=True)
+async def test_a_rejected_token_stands_through_a_fault_of_the_vendors(rig):
+    await rig.boot([Agent(runtime="paseo", provider="codex")])
+    rig.paseo.accounts = [("codex", {"status": "unavailable", "problem": {"kind": "rejected"}})]
+    [login] = await rig.problems()
+    rig.paseo.accounts = [("codex", {"status": "error"})]
+    assert await rig.problems() == [login]
+    rig.paseo.accounts = []
+    assert await rig.problems() == []
+
+
 async def test_a_provider_that_is_missing_or_will_not_start_is_looked_at_again(rig):
     rig.paseo.providers["own"] = provider(status="error", source="custom", error="Authentication required")
     await rig.boot([Agent(runtime="paseo", provider=name) for name in ("own", "copilot", "typo")])
