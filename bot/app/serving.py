@@ -20,6 +20,7 @@ from bot.model.cards import CardRef
 from bot.model.problem import Problem
 from bot.model.settings import Settings
 from bot.ports.plugin import Manifest
+from bot.ports.store import StoreError
 from bot.support import rendering
 from bot.text.replies import read_reply
 
@@ -84,10 +85,10 @@ async def _warm_up(bot: Bot) -> None:
     rendering.compile_ahead(bot.settings.language, "prompts/conversation.md", "status.line")
     codec.prepare_decoders()
     read_reply("export" if bot.settings.language == "en" else "導出")
-    for repo in bot.settings.repos:
-        for service, places in repo.places.items():
-            for place in places:
-                await most_alike(bot, CardRef(service, place, ""), "")
+    places = {(name, place) for repo in bot.settings.repos for name, each in repo.places.items() for place in each}
+    with suppress(StoreError, *codec.UNDECODABLE):  # a damaged store gets its alert once the bot serves
+        for service, place in places:
+            await most_alike(bot, CardRef(service, place, ""), "")
 
 
 def _require_what_work_needs(settings: Settings, manifests: list[Manifest]) -> None:

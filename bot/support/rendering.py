@@ -130,7 +130,9 @@ def compile_ahead(language: str, *names: str) -> None:
     while waiting:
         templates.get_template(name := waiting.pop())
         source = templates.loader.get_source(templates, name)[0]
-        named = known.intersection(re.findall(r"""['"]([\w./]+)['"]""", source)) - seen
+        quoted = re.findall(r"""['"]([\w./]+)['"]""", source)
+        # A name that ends in a dot is completed by the template, as in 'status.waits.' ~ kind.
+        named = {each for each in known - seen if each in quoted or each.rpartition(".")[0] + "." in quoted}
         seen |= named
         waiting += named
 
