@@ -40,7 +40,7 @@ _DATA = (
 
 
 async def dump(server: Server) -> AsyncIterator[list[Entry]]:
-    """A record that changes meanwhile is read again, so nothing is final before the last call."""
+    """A record that changes during the export is read again, so all is held in memory until the last page is in."""
     contents: dict[bytes, Any] = {}
     async for found in _read(server):
         contents.update(found)

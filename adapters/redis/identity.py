@@ -27,7 +27,7 @@ class Identity:
         self._copy = data_dir / "store" / f"redis-{address}.id"
 
     async def claim(self) -> None:
-        """Before a write, and not at the opening: `doctor` has to leave an empty Redis empty."""
+        """Gives the store its id. It runs before a write and not on connecting, so that `doctor` writes nothing."""
         if not (id := await self._server.call("GET", key(self._server))):
             await self._server.call("SETNX", self._server.format_key, FORMAT)
             await self._server.call("SETNX", key(self._server), new())

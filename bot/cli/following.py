@@ -133,18 +133,18 @@ class Follower:
                 continue
             if keyboard and text is not None:
                 if not keyboard.is_terminal and text and last == (last := (text, r.approvals.serial)):
-                    return  # as from `yes`: it did nothing before, and would do nothing for ever
+                    return  # the same line again, as from `yes`, would change nothing however often it came
                 await self._send_typed(text, keyboard)
 
     async def _has_busy_parts(self, r: Requirement) -> bool:
-        """Leaving would stop them, if this process runs the loop."""
+        """Whether its parts still need the loop that this process runs."""
         for part in r.relations.parts if r.phase == "parts" and self.session.submit else []:
             if not part.id or not is_at_rest(await queries.requirement(self.session.store, part.id)):
                 return True
         return False
 
     def _is_stuck(self, r: Requirement) -> bool:
-        """With no `serve` to alert anyone and nobody at a terminal, such a wait would have no end."""
+        """Whether a fault holds it while this process runs the loop for a script. Nobody would ever end that wait."""
         hold = r.placement.hold
         is_fault = bool(hold and hold.reason in ("unhealthy", "login", "maintenance", "machine"))
         return (is_fault or self._cannot_start) and bool(self.session.submit) and not os.isatty(0)
@@ -194,7 +194,7 @@ class Follower:
             if (each.id, each.content) not in self._problems:
                 say(plain(self.session.settings, each.message) + "\n", fg="yellow")
         self._problems = {(each.id, each.content) for each in found}
-        # An older one may have been fixed, and clears only once its step has worked.
+        # An alert from before this command may be fixed already, since it clears only once its step has worked.
         failing = {each.subject for each in found if each.kind in ("setup", "effect") and each.since > self._began}
         runtimes = (agent.runtime for agent in self.session.settings.agents.by_role.values())
         self._cannot_start = bool(failing & {*self.r.summary.repos, *runtimes})

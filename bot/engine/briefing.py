@@ -25,10 +25,10 @@ from bot.support.rendering import render
 from bot.text.progress import progress_of
 from bot.text.results import InvalidResult, clip, read_talk_result
 
-_ROOM = {"requester": 60_000, "others": 20_000, "bot": 6_000}
-"""Characters of the thread in a prompt, by who wrote them."""
+_THREAD_CHARACTERS = {"requester": 60_000, "others": 20_000, "bot": 6_000}
+"""How much of the thread a prompt may hold, by who wrote it."""
 _LINE_CHARACTERS = 50
-"""What a line's name and fence add."""
+"""What the author's name and the code fence add to each line."""
 
 
 def result_file(settings: Settings, turn: str) -> Path:
@@ -68,7 +68,7 @@ async def brief(bot: Bot, effect: StartTurn, agent: Agent, order: OrderFile | No
         "repos": [_described(settings.repo(name), root) for name in repos],
     }
     if effect.context:
-        values |= await _around_the_card(bot, effect, effect.context)
+        values |= await _card_values(bot, effect, effect.context)
     readable = [layout.mirrors(settings), layout.attachments(settings, id), layout.worktrees(settings, id)]
     prompt = render(settings, effect.prompt, **values, continuing=False)
     is_first = effect.turn.agent_id == effect.turn.id
@@ -93,8 +93,8 @@ async def find_same_as(bot: Bot, requirement: str, result: str | None) -> Overvi
         if id := (read_talk_result(result).same_as or "").strip().upper():
             own, other = await bot.requirement(requirement), await bot.requirement(id)
             if own and other and own.id not in (other.id, other.relations.same_as) and not other.confidential:
-                is_beside = (other.card.service, other.card.place) == (own.card.service, own.card.place)
-                return overview(other) if is_beside else None
+                is_same_place = (other.card.service, other.card.place) == (own.card.service, own.card.place)
+                return overview(other) if is_same_place else None
     return None
 
 
@@ -103,7 +103,7 @@ def _described(repo: Repo, root: Path) -> dict[str, Any]:
     return {key: getattr(repo, key) for key in keys} | {"path": str(root / repo.name)}
 
 
-async def _around_the_card(bot: Bot, effect: StartTurn, context: CardContext) -> dict[str, Any]:
+async def _card_values(bot: Bot, effect: StartTurn, context: CardContext) -> dict[str, Any]:
     others = await most_alike(bot, context.card, context.title)
     order = context.running_order
     try:
@@ -126,7 +126,7 @@ async def _earlier_lines(bot: Bot, effect: StartTurn, requester: Person) -> list
     room of their own, so that no amount of other people's can push them out."""
     rows = (await bot.store.rows(addresses.thread(effect.requirement)))[: effect.lines]
     kept: list[dict[str, Any]] = []
-    room, identity, heard = dict(_ROOM), bot.settings.identity, set(effect.heard)
+    room, identity, heard = dict(_THREAD_CHARACTERS), bot.settings.identity, set(effect.heard)
     for number in reversed(range(len(rows))):
         line = decode(rows[number], Line)
         whose = "bot" if not line.author else "requester" if identity(line.author) == identity(requester) else "others"

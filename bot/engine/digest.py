@@ -15,7 +15,7 @@ from bot.rules import digest
 from bot.rules.requirement.thread import status
 
 _READ = 2 * LISTED_IDS
-"""More than are listed, since the list of waits holds the stopped ones too."""
+"""Twice what the digest shows, since the stopped ones are taken out of the waiting ones."""
 
 
 async def read(attempt: Attempt, effect: ReadDigest) -> list[Event]:

@@ -59,6 +59,7 @@ async def carry_out(attempt: Attempt, effect: Effect) -> list[tuple[str, Event]]
 
 
 def addressed(attempt: Attempt, effect: Effect, events: list[Event]) -> list[tuple[str, Event]]:
+    """An outcome goes to the record that asked for the effect, if it waits for one. Other events name their record."""
     routed: list[tuple[str, Event]] = []
     for event in events:
         if not isinstance(event, Outcome):

@@ -37,15 +37,12 @@ _LAST_REPORT = Note("last report", float, expires=1)
 
 class Bot:
     def __init__(self, settings: Settings, store: Store, now: Callable[[], float] = time.time) -> None:
-        self.settings, self.store, self._now = settings, store, now
+        self.settings, self.store, self.now = settings, store, now
         self.adapters: dict[str, Adapter] = {}
         self.loop = Loop(store, lambda: self.settings, now)
         self.reports = Reports(self)
         self.reply_milliseconds: Counter[int] = Counter()
         """How long replies took to reach a conversation that was free, up to a second."""
-
-    def now(self) -> float:
-        return self._now()
 
     def secret(self, name: str) -> str:
         return secrets.secret(name)

@@ -52,7 +52,7 @@ class _Lane:
     grew: asyncio.Event = field(default_factory=asyncio.Event)
 
     def add(self, pending: _Pending) -> None:
-        # The newcomer may have made a failing job needless, which its next attempt finds out.
+        # The new job may make a failing one needless, so that one is tried at once and finds out.
         if self.jobs and isinstance(pending.effect, RequirementEffect | Edit):
             self.jobs[0].retry_at = 0
         self.jobs.append(pending)
@@ -121,7 +121,8 @@ class Outbox:
             return None
 
     async def _stop(self, pending: _Pending) -> None:
-        """A worker whose work went elsewhere ends before anything else begins. If that fails, its lane tries again."""
+        """After a restart, stops come first, since the work may now run on another machine. A failed one is retried
+        in its lane."""
         with suppress(Exception):
             async with self._acting(), asyncio.timeout(_STOPPED_WITHIN):
                 await handlers.carry_out(pending.attempt, pending.effect)

@@ -35,14 +35,14 @@ _OUTSIDE_TEXT = {"text", "title", "log_tail", "earlier", "discussion", "messages
 _CACHED_RECORDS = 256
 _MOST_FOLLOW_UPS = 100_000
 _PROBLEM_LASTS = 5 * MINUTE
-"""A problem that cleared with its record's very next event would be gone before anyone had been told."""
+"""How long a record counts as broken at least. Its next event may well succeed, and on-call still has to be told."""
 
 
 @dataclass(slots=True)
 class _Loaded:
     version: int
     body: bytes
-    """As of the last event that applied whole."""
+    """As the last event that succeeded left it, so that a failed one can be undone."""
     state: Any = None
     """Decoded from the body when a rule first needs it."""
     to_write: Record | None = None
@@ -64,8 +64,8 @@ class Transaction:
         """The records whose rules have raised, and when."""
 
     async def apply(self, address: str, event: Event) -> bool:
-        """With all that it sends on. If a rule raises, none of that happens and the event is set aside.
-        False if no record knows its card yet."""
+        """Apply the event and the events that its rules send on. If a rule raises, none of them takes effect, and the
+        event is set aside. Returns False if no record knows the event's card yet."""
         touched: dict[str, _Loaded] = {}
         jobs: list[tuple[str, bytes]] = []
         rows: list[tuple[str, bytes]] = []
@@ -84,7 +84,7 @@ class Transaction:
                 waiting += change.sent
                 unknown_card |= change.unknown_card
                 if not waiting:
-                    self._keep(touched, ticked=address if isinstance(event, Tick) else "")
+                    self._save(touched, ticked=address if isinstance(event, Tick) else "")
             except Exception as error:
                 await self._set_aside(to, event, error, touched)
                 return True
@@ -115,7 +115,7 @@ class Transaction:
         while len(self._cache) > _CACHED_RECORDS:
             self._cache.popitem(last=False)
 
-    def _keep(self, touched: dict[str, _Loaded], ticked: str) -> None:
+    def _save(self, touched: dict[str, _Loaded], ticked: str) -> None:
         """A Tick writes even an unchanged record, since its deadline may be what has changed."""
         bodies = {address: encode(record.state) for address, record in touched.items() if record.state}
         changed = [address for address, body in bodies.items() if body != touched[address].body or address == ticked]
@@ -178,7 +178,7 @@ def record_of(address: str, version: int, state: Any, body: bytes, settings: Set
 
 
 def with_messages(value: S, convert: Callable[[Message], Message]) -> S:
-    """A prompt is left as it is, since it needs paths that only the machine which runs the turn knows."""
+    """A copy with each message converted. A turn's prompt is left, since only its machine knows the paths for it."""
     changed: dict[str, Any] = {}
     for name in () if isinstance(value, StartTurn) else value.__struct_fields__:
         if isinstance(field := getattr(value, name), Message):
@@ -189,7 +189,7 @@ def with_messages(value: S, convert: Callable[[Message], Message]) -> S:
 
 
 def _masked(value: Any) -> Any:
-    """A secret that someone pastes is never stored. Cut into a title or a branch's name, it would not be recognised."""
+    """Masks pasted secrets before the rules run: once cut into a title or a branch name, they cannot be recognised."""
     match value:
         case str():
             return mask(value)

@@ -23,9 +23,9 @@ class Converter:
         self._settings = settings
 
     def convert(self, entries: Iterable[Entry], *, more_follow: bool = False) -> Iterator[Entry]:
-        """A step may put an entry off until it has seen all the others."""
+        """A step may defer an entry until it has seen all the others, which is when no more follow."""
         for step in self._steps:
-            entries = chain(_each(step.convert, entries), () if more_follow else _each(step.finish, step.put_off()))
+            entries = chain(_each(step.convert, entries), () if more_follow else _each(step.finish, step.deferred()))
         return _each(self._relisted, entries)
 
     def _relisted(self, entry: Entry) -> Entry:

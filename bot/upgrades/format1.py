@@ -101,7 +101,7 @@ class Step:
                 return _note(entry)
         return entry
 
-    def put_off(self) -> Iterator[StoredRecord]:
+    def deferred(self) -> Iterator[StoredRecord]:
         with self._spool, self._ask_log:
             self._ask_log.seek(0)
             self._ask_lines = {id: int(line) for id, line in map(str.split, self._ask_log) if id in self._with_open_ask}
@@ -151,7 +151,7 @@ class Step:
         r["plan"] = _taken(r, "ui_change", text="plan", version="plan_version", doubts="plan_doubts")
         for part, (names, renamed) in _PARTS.items():
             r[part] = _taken(r, *names.split(), **renamed)
-        _note_progress(r)
+        _derive_progress(r)
 
     def _ask(self, ask: Json) -> None:
         # The body and the lead could use the values of the post that they were a part of.
@@ -188,7 +188,7 @@ class Step:
             return Message(message.key, {rendering.FROZEN: [msgspec.json.encode(message.values).decode()]})
 
 
-def _note_progress(r: Json) -> None:
+def _derive_progress(r: Json) -> None:
     """What format 2 records about the work so far follows from the phase."""
     phase, summary, approvals, work, delivery = r["phase"], r["summary"], r["approvals"], r["work"], r["delivery"]
     is_building = phase in ("build", "check", "review", "fix", "push", "merge_request", "acceptance")

@@ -48,13 +48,12 @@ def configure(path: Path, folder: Path, dialog: Dialog) -> None:
 
 def _find_agents(dialog: Dialog, edit: Edit) -> None:
     builder = agents.settings_without_agents(edit).agents.builder
-    with suppress(Mistake):
+    try:
         if not builder:
             asyncio.run(auto.choose_agents(edit, dialog.say))
-        # This raises if one of the file's agents has a fault.
         edit.settings()
-        return
-    _ask_agents(dialog, edit)
+    except Mistake:  # none was found, or one in the file has a fault
+        _ask_agents(dialog, edit)
 
 
 def _ask_services_and_people(dialog: Dialog, edit: Edit) -> list[services.Service]:
