@@ -34,6 +34,7 @@ class BrowserAdapter(Adapter):
     def __init__(self, host: Host) -> None:
         super().__init__(browser=self)
         self._host = host
+        self._can_draw = False
         self._browsers = asyncio.Semaphore(_BROWSERS_AT_ONCE)
         self._shared_services = asyncio.Lock()
 
@@ -47,7 +48,9 @@ class BrowserAdapter(Adapter):
         return await storing.import_picture(self._host, folder, file)
 
     def worker_tools(self, requirement: str, repos: Sequence[str], folder: Path) -> WorkerTools:
-        return launching.worker_tools(self._host, requirement, repos, folder)
+        # Every reply comes through here, so the search for a browser ends once one is found.
+        self._can_draw = self._can_draw or not installation.missing()
+        return launching.worker_tools(self._host, requirement, repos, folder) if self._can_draw else WorkerTools()
 
     async def verify(
         self, requirement: str, checkouts: Sequence[Checkout], walkthroughs: Sequence[Walkthrough]

@@ -106,9 +106,7 @@ async def run(settings: Settings, job: Job) -> Output:
 
 def worker_tools(host: Host, requirement: str, repos: Sequence[str], folder: Path) -> WorkerTools:
     """The worker runs `replay` as it runs anything else, so it has the worker's sandbox and no other."""
-    settings, program = host.settings, installation.browser()
-    if installation.missing() or not program:
-        return WorkerTools()
+    settings = host.settings
     jobs = {name: new_job(host, app, folder / "replayed") for name in repos if (app := settings.repo(name).app)}
     if not jobs:
         return WorkerTools(can_draw=True)
@@ -117,7 +115,8 @@ def worker_tools(host: Host, requirement: str, repos: Sequence[str], folder: Pat
     command = [sys.executable, "-P", "-m", "adapters.browser.worker_command", msgspec.json.encode(jobs).decode()]
     script = f'#!/bin/sh\nexec {shlex.join(command)} "${{1:-$(dirname "$0")/result.json}}"\n'
     write_whole(folder / "replay", script.encode(), 0o755)
-    return WorkerTools(True, folder / "replay", (*installation.python_files(), *installation.browser_files(program)))
+    browser_files = installation.browser_files(Path(job.browser))
+    return WorkerTools(True, folder / "replay", (*installation.python_files(), *browser_files))
 
 
 def _folder_prefix(settings: Settings) -> str:
