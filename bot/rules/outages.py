@@ -45,6 +45,22 @@ def withdraw(schedule: Schedule, key: str, source: Source, change: Change, endin
     change.send(addresses.ALERTS, gone)
 
 
+def clear(schedule: Schedule, gone: ProblemGone, change: Change) -> None:
+    """A probe drops a spent quota when its reset time has passed. That is no evidence, so a turn has to give it."""
+    key = key_of(gone.kind, gone.subject, gone.machine)
+    if (outage := schedule.outages.get(key)) and gone.kind == "quota" and _has_lapsed(outage.problem, change.now):
+        outage.sources.setdefault("work", outage.problem)
+    withdraw(schedule, key, gone.source, change)
+
+
+def doubt_logins(schedule: Schedule, machine_name: str) -> None:
+    """After a restart a probe no longer remembers a lost login, so a check that gets no answer would clear it.
+    A turn has to show that it is back."""
+    for outage in schedule.outages.values():
+        if (outage.problem.kind, outage.machine_name) == ("login", machine_name):
+            outage.sources.setdefault("work", outage.problem)
+
+
 def withdraw_all(schedule: Schedule, machine_name: str, change: Change, ending: Ending = "cured") -> None:
     for key, outage in list(schedule.outages.items()):
         for source in list(outage.sources) if outage.machine_name == machine_name else []:

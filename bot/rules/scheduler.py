@@ -110,7 +110,7 @@ def _handle(schedule: Schedule, event: Event, change: Change) -> None:
         case ProblemSeen():
             outages.record(schedule, event, change)
         case ProblemGone():
-            outages.withdraw(schedule, outages.key_of(event.kind, event.subject, event.machine), event.source, change)
+            outages.clear(schedule, event, change)
         case AgentWorks():
             outages.clear_by_turn(schedule, event, change)
         case TrialEnded():
@@ -157,6 +157,7 @@ def _add_machine(schedule: Schedule, machine: MachineUp, change: Change) -> None
         if (is_replaced or other.id == machine.id) and other.name != machine.name:
             outages.withdraw_all(schedule, other.name, change)
     schedule.machines[machine.id] = machine
+    outages.doubt_logins(schedule, machine.name)
     schedule.down = [id for id in schedule.down if id != machine.id and id in schedule.machines]
     outages.withdraw(schedule, outages.key_of("machine", machine.name, machine.name), "probe", change)
     for entry in schedule.entries.values():

@@ -46,6 +46,41 @@ def test_a_quota_is_not_said_to_be_back_until_a_turn_gets_through(begin):
     assert lights(story) == "🔴🟢"
 
 
+def test_a_quota_that_only_a_probe_saw_is_tried_at_its_reset_and_not_just_called_back(story):
+    spent = Problem("quota", "one (fake)", "The weekly quota is spent", "fake:one", until=story.now() + HOUR)
+    story.run(story.bot.report("windows", spent))
+    refuse(story, OUT_OF_CREDIT)
+    story.wait(HOUR)
+    story.run(story.bot.report("windows"))
+    story.wait(MINUTE)
+    assert "🟢" not in lights(story) and len(trials(story)) == 1
+    refuse(story, None)
+    story.wait(HOUR)
+    assert lights(story).endswith("🟢")
+
+
+def test_a_quota_that_a_probe_sees_return_early_needs_no_trial(story):
+    spent = Problem("quota", "one (fake)", "The weekly quota is spent", "fake:one", until=story.now() + HOUR)
+    story.run(story.bot.report("windows", spent))
+    story.wait(MINUTE)
+    story.run(story.bot.report("windows"))
+    story.wait(MINUTE)
+    assert lights(story) == "🔴🟢" and not trials(story)
+
+
+def test_a_logout_that_a_probe_forgets_in_a_restart_is_not_called_cured(story):
+    story.run(story.bot.report("logins", Problem("login", "one (fake)", "not logged in", "fake:one")))
+    refuse(story, LOGGED_OUT)
+    story.wait(MINUTE)
+    story.restart()
+    story.run(story.bot.report("logins"))
+    story.wait(MINUTE)
+    assert "🟢" not in lights(story)
+    refuse(story, None)
+    story.wait(HOUR)
+    assert lights(story).endswith("🟢")
+
+
 def test_no_trial_is_made_where_waiting_work_gives_the_evidence(story):
     story.script["build"] = [OUT_OF_CREDIT, Act(takes=MINUTE)]
     story.confirmed()
