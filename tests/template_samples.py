@@ -57,6 +57,7 @@ def samples(text):
     stranger = REQUESTER | {"account": "U3", "name": text}
     passed = {"outcome": "passed", "output": text}
     checkout = {"repo": "shop", "branch": "req/R12", "target": "main", "head": SHA, "check": passed, "unmerged": []}
+    checkout["has_stash"] = False
     checkout |= {"persons_commits": []}
     checkout |= {"draft_url": URL, "draft_state": "opened"}
     red = checkout | {"repo": "api", "check": passed | {"outcome": "failed"}}
@@ -148,7 +149,7 @@ def samples(text):
         {"earlier_plan": text},
         {"unfinished": text, "task": task | {"instructed": True}},
         {"unfinished": text, "earlier": [{"step": "plan", "file": "T0001-plan.md"}]},
-        *each("checkouts", [*checkouts, [checkout | {"unmerged": ["origin/main"]}]]),
+        *each("checkouts", [*checkouts, [checkout | {"unmerged": ["origin/main"], "has_stash": True}]]),
         {"comments": vary(comment, {"file": "a_b.py", "line": None}, {"file": "a`b"}, {"file": ""})},
         {"comments": vary(comment, {"earlier": [[text, text]], "reviewer": APPROVER})},
         {"follow_ups": each("kind", ["pipeline", "conflict"], repo="shop", jobs=[{"name": text, "log_tail": text}])},

@@ -30,6 +30,8 @@ class Evidence(Struct):
     """Those of the checkout's `unmerged` refs that the branch still lacks."""
     tree: str = ""
     """The id of the head's files. Signing or rewording a commit keeps it."""
+    has_stash: bool = False
+    """Uncommitted changes were put in `git stash`, as when they did not fit a branch that a person rewrote."""
 
 
 class CheckResult(Struct):

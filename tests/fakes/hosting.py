@@ -40,6 +40,7 @@ class Faulty:
 
 class FakeVcs(Faulty):
     def __init__(self):
+        self.talks_removed = []
         super().__init__()
         self.trees, self.pushes, self.checks, self.removed = defaultdict(dict), [], [], []
         self.target_moved, self.conflicts, self.untouched = False, False, set()
@@ -109,7 +110,7 @@ class FakeVcs(Faulty):
         return Pushed(outcome="pushed")
 
     async def remove_talk(self, requirement):
-        pass
+        self.talks_removed.append(requirement)
 
     async def remove(self, requirement, checkout):
         self.removed.append((requirement, checkout.repo))

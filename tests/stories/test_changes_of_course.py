@@ -147,6 +147,23 @@ def test_a_push_that_is_being_retried_overtakes_no_comment(story):
     assert len(story.vcs.pushes) == 1
 
 
+def test_the_worktree_of_a_repository_that_the_summary_drops_before_its_draft_is_removed(begin):
+    story = begin(repos=[repo("shop"), repo("api")])
+    story.script["build"] += [Act(held=True)]
+    card = story.confirmed()
+    story.script["clarify"] += [answers(summary="SUMMARY-2", repos=["shop"])]
+    story.say(card, "不要改 api")
+    story.say(card, "好的")
+    assert story.vcs.removed == [("R1", "api")]
+
+
+def test_the_conversations_checkouts_go_even_if_its_agent_was_lost(begin):
+    story = begin(recovery={"watchdog": "0s"})
+    story.script["clarify"] += [Act(vanishes=True)]
+    story.say(story.open(), "*cancel")
+    assert story.vcs.talks_removed == ["R1"]
+
+
 def test_a_draft_in_a_repository_that_the_summary_drops_is_told_and_not_awaited(begin):
     story = begin(repos=[repo("shop"), repo("api")], language="en")
     card = story.confirmed()

@@ -13,7 +13,7 @@ BROKEN_CHECK = Problem("check", "alm", "token expired", ALL_TURNS)
 
 
 def report(story, *problems):
-    story.run(story.bot.report("probe test", *problems))
+    story.run(story.bot.report("test", *problems))
     story.wait(5)
 
 

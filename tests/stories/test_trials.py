@@ -127,10 +127,10 @@ def test_a_running_build_whose_runtime_is_away_is_counted_and_told(begin):
     story = begin(language="en")
     story.script["build"] = [Act(held=True)]
     card = story.confirmed()
-    story.run(story.bot.report("probe fake", Problem("runtime", "fake", "connection refused", "runtime:fake")))
+    story.run(story.bot.report("fake", Problem("runtime", "fake", "connection refused", "runtime:fake")))
     story.wait(5)
     assert "1 requirement is waiting" in story.alerts()[0] and "Building" not in story.status(card)
-    story.run(story.bot.report("probe fake"))
+    story.run(story.bot.report("fake"))
     story.wait(5)
     assert "Building" in story.status(card)
     story.turns("build")[0].end()

@@ -127,7 +127,9 @@ def pictures(r: Requirement, step: Step) -> list[Picture]:
 
 
 def _checkout(checkout: Checkout) -> dict[str, object]:
-    return {key: getattr(checkout, key) for key in ("repo", "branch", "target", "check", "unmerged", "persons_commits")}
+    keys = "repo", "branch", "target", "check", "unmerged", "persons_commits"
+    has_stash = bool(checkout.evidence and checkout.evidence.has_stash)
+    return {key: getattr(checkout, key) for key in keys} | {"has_stash": has_stash}
 
 
 def _instructions(r: Requirement) -> list[Instruction]:

@@ -26,6 +26,8 @@ def match_summary(ctx: Context) -> None:
     """Gives each of the summary's repositories a checkout. An existing one stays, unless the target has changed."""
     summary, delivery = ctx.r.summary, ctx.r.delivery
     by_repo = {each.repo: each for each in delivery.checkouts if each.repo in summary.repos or each.draft_state}
+    if unused := [each for each in delivery.checkouts if each.repo not in by_repo and each.evidence]:
+        ctx.change.do(CleanUp(machine=ctx.r.placement.machine, requirement=ctx.r.id, what="work", checkouts=unused))
     for repo in summary.repos:
         old = by_repo.get(repo)
         if not old or (summary.target and summary.target != old.target and not old.draft_state):
