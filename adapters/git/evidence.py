@@ -24,6 +24,8 @@ async def inspect(clone: Clone, checkout: Checkout, tip: str, with_patch: bool =
     unmerged = [ref for ref in checkout.unmerged if not await clone.is_in(f"refs/remotes/{ref}", tip)]
     files = list(fields(names)[:_MAX_ITEMS]) if commits else []
     found = Evidence(checkout.repo, head, commits, files, changed[:_MAX_ITEMS], unmerged=unmerged, tree=tree)
+    # The stash's entries are this log, which git deletes with the last of them.
+    found.has_stash = (clone.path / ".git/logs/refs/stash").exists()
     if commits and with_patch:
         patch = required(await clone.git(*_DIFF, f"{target}...{head}", "--"), "show the changes")
         found.patch = mask(patch.text[:FILE_BYTES])

@@ -71,9 +71,15 @@ async def test_uncommitted_changes_that_do_not_fit_a_rewritten_branch_wait_in_th
     commit(work.tree, {"half.txt": "half"})
     await work.push()
     (work.tree / "half.txt").write_text("more")
+    assert not (await work.inspect()).has_stash
     force(work, BRANCH, kept)
     evidence = (await work.prepare()).evidence
     assert (evidence.head, evidence.uncommitted, git(work.tree, "show", "stash:half.txt")) == (kept, [], "more")
+    assert evidence.has_stash
+    git(work.tree, "pack-refs", "--all")
+    assert (await work.inspect()).has_stash
+    git(work.tree, "stash", "drop")
+    assert not (await work.inspect()).has_stash
 
 
 async def test_a_released_secret_needs_a_new_release_once_its_branch_was_deleted(work):
