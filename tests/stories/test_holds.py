@@ -48,6 +48,7 @@ def test_cards_and_replies_are_kept_commands_answer_and_all_resumes_in_order(beg
     story.say(cards[0], "KEPT")
     story.say(cards[1], "*status")
     story.restart()
+    report(story, BROKEN_CHECK)
     story.wait(HOUR)
 
     assert len(story.turns()) == 1
