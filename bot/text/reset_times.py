@@ -6,13 +6,15 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from bot.text.error_causes import plain_text
+
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _UNITS = {
     r"milliseconds?|ms": 0.001,
     r"seconds?|secs?|s|秒钟?": 1,
-    r"minutes?|mins?|m|分[钟鐘]?": 60,
-    r"hours?|hrs?|h|[个個]?小[时時]": 3600,
+    r"minutes?|mins?|m|分钟?": 60,
+    r"hours?|hrs?|h|个?小时": 3600,
     r"days?|d|天": 86400,
     r"weeks?|w": 604800,
 }
@@ -34,9 +36,18 @@ def _pattern(source: str) -> re.Pattern[str]:
 # Only a time beside one of these counts, so that neither a log's timestamp nor "5 hour limit" is taken for the reset.
 # "Retrying in 5s" is a program's own back-off, and says nothing about the limit.
 _CUE = _pattern(
-    r"\b(?:reset|renew|refresh|refill|replenish|resume|restore|lift|try again|retry(?!ing)|wait|until|available|regain"
-    r"|come back|return(?= tomorrow)|back (?:at|on|in)|ends? (?:on|at|in))"
-    r"|[将將][在于於]|[请請](?!求)[在于於]?|等待|重置|恢[复復]|刷新"
+    r"\b(?:(?:quota|next)?_?reset|renew|refresh|refill|replenish|resume|restore|recover|lift|regain|come back"
+    r"|try again|retry(?!ing)|wait|until|return(?= tomorrow)"
+    r"|(?:available|back|ends?|frees? up|unlocks?|reopens?)(?= (?:again|at|on|in|after)\b))"
+    r"|将[在于]|请(?!求)|等待|等到|重置|恢复|刷新|解除"
+)
+# Chinese also puts the time first: "3 小时后重置", "预计 10 月 5 日恢复".
+_BEFORE_CUE = _pattern(r"[^,;。\n\"\]]{1,40}?(?:重置|恢复|刷新|解除|再试|再来|后)")
+# A request's id may hold what looks like a delay, as in "…8268d9d6".
+_ID = _pattern(r"\b(?=[a-z]{0,9}\d)[a-z\d]{18,80}\b|\b\w{8}(?:-\w{4}){3}-\w{12}\b")
+# What follows these is about something else, such as the time of the error.
+_PHRASE_END = re.compile(
+    r"""(?<!\b[A-Z][a-z]{2})\. (?=[A-Z][a-z])|[。\n]|http|["'], ?\\*["']|(?i:time ?stamp: |request.?id|trace.?id)"""
 )
 _EPOCH = _pattern(r"""(?:\||reset[\w-]{0,12}[\\"' :=]{1,6}(?:at )?)(\d{10})(?:\d{3})?(?!\d)""")
 _SECONDS = _pattern(
@@ -51,11 +62,14 @@ _DATES = [
     _pattern(r"(?<![\d:-])(?P<month>\d\d)-(?P<day>\d\d)(?= \d\d?:\d\d)(?P<year>)"),
     _pattern(rf"{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?\b(?!:){_YEAR}"),
     _pattern(rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH}{_YEAR}"),
-    _pattern(r"(?<!\d)(?<!attempt )(?P<month>\d\d?) ?[/月] ?(?P<day>\d\d?)(?!\d)(?:/(?P<year>20\d\d))?"),
+    _pattern(r"(?<!\d)(?P<month>\d\d?) ?月 ?(?P<day>\d\d?)(?P<year>)"),
+    # "2/5" alone counts attempts.
+    _pattern(r"(?<!\d)(?P<month>\d\d?)/(?P<day>\d\d?)(?:/(?P<year>20\d\d)|(?=,? (?:at )?\d\d?(?::| ?[ap]m)))"),
+    _pattern(r"\bon (?P<month>\d\d?)/(?P<day>\d\d?)(?P<year>)"),
 ]
-_WEEKDAY = _pattern(rf"\b({'|'.join(_WEEKDAYS)})(?:s|rs?|(?:s|nes|rs|ur)?day)?\b|(?:[周週]|星期)([一二三四五六日])")
+_WEEKDAY = _pattern(rf"\b({'|'.join(_WEEKDAYS)})(?:s|rs?|(?:s|nes|rs|ur)?day)?\b|(?:周|星期)([一二三四五六日])")
 _CLOCK = _pattern(
-    r"(?<![\d:+])(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b| ?[点點])(?:(?::| ?[点點] ?)(?P<minute>\d\d)?)?"
+    r"(?<![\d:+])(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b| ?点(?!数))(?:(?::| ?点 ?)(?P<minute>\d\d)?)?"
     r"(?::(?P<second>\d\d)(?:\.\d{1,9})?)? ?(?:(?P<half>[ap])\.?m\b)?(?P<offset>Z\b|[+-]\d\d:?\d\d)?"
 )
 _OFFSET = _pattern(r"\b(?:UTC|GMT) ?([+-]\d\d?(?::?\d\d)?)?")
@@ -63,18 +77,24 @@ _OFFSET = _pattern(r"\b(?:UTC|GMT) ?([+-]\d\d?(?::?\d\d)?)?")
 
 def read_reset(text: str, now: datetime, zone: tzinfo) -> datetime | None:
     """With no date or no year, the next such moment is meant; with no zone, usually `zone`."""
+    text = _ID.sub(" ", plain_text(text))
     if epoch := _EPOCH.search(text):
         return datetime.fromtimestamp(int(epoch[1]), UTC)
     if seconds := _SECONDS.search(text):
         return _after(now, int(seconds[1]))
     for cue in _CUE.finditer(text):
-        phrase = re.split(r"(?<!\b[A-Z][a-z]{2})\. (?=[A-Z][a-z])|[。\n]|http", text[cue.end() : cue.end() + 100])[0]
+        phrase = _PHRASE_END.split(text[cue.end() : cue.end() + 100])[0]
         with suppress(ValueError, OverflowError):  # such as 25:00 or February 30th
             opens_with_delay = re.match(r"\w* (?:in|after) \d", phrase) and _delay(phrase, now)
             if found := opens_with_delay or _moment(phrase, now, zone) or _delay(phrase, now):
                 return found
-    chinese = re.search(r"[^,。\n]{1,30}[后後]", text)  # "3 小时后重置" puts the delay before its cue
-    return _delay(chinese[0], now) if chinese else None
+    for phrase in _BEFORE_CUE.findall(text):
+        with suppress(ValueError, OverflowError):
+            if found := _moment(phrase, now, zone) or (
+                _delay(phrase, now) if re.search("(?<!稍)后$", phrase) else None
+            ):
+                return found
+    return None
 
 
 def _after(now: datetime, seconds: float) -> datetime:
@@ -111,8 +131,8 @@ def _is_chinese_vendors(phrase: str) -> bool:
 
 def _time_of_day(clock: re.Match[str] | None, phrase: str) -> time | None:
     if not clock:
-        named = re.search(r"(?i)\b(midnight|noon)\b", phrase)
-        return time(12 if named[1].lower() == "noon" else 0) if named else None
+        named = re.search(r"(?i)\b(midnight|noon)\b|零点", phrase)
+        return time(12 if named[0].lower() == "noon" else 0) if named else None
     hour = int(clock["hour"])
     half = (clock["half"] or _chinese_half(hour, phrase)).lower()
     if half:

@@ -1,5 +1,6 @@
 """Wordings are vendors' as seen in public reports, or written in their manner. The kinds are model-labelled."""
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.text.errors import is_notice, read_error
+from bot.text.errors import ErrorReading, is_notice, read_error
 
 NOW = datetime(2026, 6, 10, 1, 7, tzinfo=UTC)  # Wednesday, 09:07 on the host
 HOST = ZoneInfo("Asia/Shanghai")
@@ -134,9 +135,62 @@ def test_the_sentence_decides_whatever_its_words_and_its_status(name):
     assert [text for wanted, text in rows if wanted == "other" and is_notice(text)] == []
 
 
+SENTENCES = [
+    ("context", 400, "本次请求 token 数 9000 大于模型上限 8000"),
+    ("context", 500, "The chat's history is too big for this model"),
+    ("quota", 429, "Your key is limited to 900 calls / month"),
+    ("quota", 403, "您還沒有訂閱任何套餐"),
+    ("quota", 400, "Your wallet is empty"),
+    ("transient", 429, "Quota used up for this minute"),
+    ("transient", 403, "号池额度耗尽，请稍后再试"),
+    ("transient", 500, "所有凭据都已禁用"),
+    ("transient", 401, "The authentication service is down"),
+    ("transient", 503, "Something odd happened"),
+    ("login", 429, "该账户不存在"),
+    ("login", 403, "This IP is not on the allowlist"),
+    ("login", 401, "Something odd happened"),
+    ("other", 503, "No available accounts: only the official client may call this group"),
+    ("other", 403, "This key is not allowed to use model qwen3-max"),
+    ("other", 500, "图片格式不正确，请稍后重试"),
+    ("other", 413, "The file is too large"),
+    ("other", 400, "Something odd happened"),
+]
+WRAPPINGS = [
+    "API Error: {status} {sentence}",
+    "unexpected status {status}: {sentence}, url: https://relay.example/quota/v1/responses",
+    "Reconnecting... 5/5 (unexpected status {status}: {sentence})",
+    "{status} Error from provider (relay): Upstream request failed: {sentence}",
+    'Upstream error {status}: {{"error":{{"message":"{sentence} (request id: 20260610123456788268d9d6abcdEFGH)"}}}}',
+    'API Error: {status} {{"message":"{sentence}\\n    at run (node:internal/process/task_queues:95:5)"}}',
+    '{{"error":{{"message":{escaped},"statusCode":{status},"responseHeaders":{{"keep-alive":"timeout=5"}}}}}}',
+]
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_what_a_cli_or_gateway_puts_around_the_sentence_changes_nothing(wrapping):
+    for wanted, status, sentence in SENTENCES:
+        text = wrapping.format(status=status, sentence=sentence, escaped=json.dumps(sentence))
+        assert kind(text) == wanted, text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "服务繁忙，请稍后再试 (request id: 20260610123456788268d9d6abcdEFGH)",
+        '{"error":{"message":"Overloaded, try again later","timestamp":"2026-06-11T09:00:00Z"}}',
+        "Error: connection lost, retry 1/3",
+        "[2026-06-11 09:00:00] 连接中断后重试失败",
+    ],
+)
+def test_an_id_a_timestamp_or_a_count_of_tries_is_no_reset_time(text):
+    assert read_error(text, NOW, HOST) == ErrorReading("transient")
+
+
 @pytest.mark.parametrize(
     ("text", "wanted"),
     [
+        ("週額度已用完，預計 6 月 12 日 11:00 恢復", "2026-06-12T03:00"),
+        ("额度已用完，明天零点重置", "2026-06-10T16:00"),
         ("Usage limit reached for 5 hour. Your limit will reset at 2026-06-10 13:41:00", "2026-06-10T05:41"),
         ("额度已用完，将于 14:00 恢复", "2026-06-10T06:00"),
         ("已达到用量上限，将在明天凌晨12点19分恢复", "2026-06-10T16:19"),
@@ -218,6 +272,8 @@ def test_the_reset_time_is_read_in_the_hosts_zone_unless_it_names_one(ending, wa
         "5-hour limit reached ∙ resets 3pm",
         "Invalid API key · Please run /login",
         "Prompt is too long",
+        "Credit balance is too low",
+        "Your access token could not be refreshed because it has expired. Please sign in again.",
         "API Error: 529 Overloaded",
         "余额不足，请充值",
     ],
@@ -231,6 +287,10 @@ def test_a_vendors_notice_is_known_in_a_turn_that_seemed_to_end_well(text):
     [
         "",
         "Result written.",
+        "Weekly limit",
+        "Idle timeout",
+        "Your key is stored in the vault, with no copy on disk.",
+        "当前分支的登录校验没有配置开关。",
         "Rate limit exceeded banner is ready for review.",
         "Your plan covers the case where the usage limit is reached.",
         "You are right that the request timed out in the old export.",
