@@ -34,6 +34,8 @@ ERRORS = {
         "Input tokens over the limit: 90000 > 5000. Create a key with a higher weekly limit",
         "This model needs a paid account: credits are required",
         '{"reason":"out_of_funds"}',
+        "Budget reached. This is not a full context window.",
+        "已达上限，重置时间未定",
         "Turn on billing, or this project cannot call the model",
     ],
     "transient": [
@@ -87,6 +89,9 @@ ERRORS = {
     "other": [
         "",
         "Segmentation fault (core dumped)",
+        "RangeError: Maximum call stack size exceeded",
+        "fatal: Host key verification failed.",
+        "Error: Committer identity unknown",
         "OSError: [Errno 122] Disk quota exceeded",
         "You've used 92% of your weekly limit · resets Oct 15, 10am (Europe/London)",
         "SyntaxError: unexpected token at line 429",
