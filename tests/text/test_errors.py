@@ -53,6 +53,7 @@ ERRORS = {
         "当前分组上游负载已饱和，请稍后再试",
         "TypeError: fetch failed\n    at node:internal/deps/undici/undici:13502:13",
         "read ECONNRESET",
+        "Could not resolve host: relay.example",
         "upstream connect error or disconnect/reset before headers",
         "502 Bad Gateway",
         "The model's response stalled halfway",
@@ -89,6 +90,7 @@ ERRORS = {
     "other": [
         "",
         "Segmentation fault (core dumped)",
+        "The model refused to go on.",
         "RangeError: Maximum call stack size exceeded",
         "fatal: Host key verification failed.",
         "Error: Committer identity unknown",
