@@ -31,7 +31,7 @@ _STATUS = re.compile(
     r"|\b([45]\d\d)(?=:? (?:unauthorized|forbidden|too many|bad |not found|service un|internal|status code|\{))",
     re.MULTILINE,
 )
-_CLAUSE_BREAK = re.compile(r"\.(?!\w)|[,:](?!\d)|[;!?·∙•|{}\n。—]| - ")
+_CLAUSE_BREAK = re.compile(r"\.(?!\w)|,(?!\d)|:(?![\da-z])|[;!?·∙•|{}\n。—]| - ")
 _WORD_EDGE = r"(?:(?<![a-z])|(?![a-z]))"  # Chinese has no spaces, so \b would not do
 _FEW_WORDS = r"(?:(?: \S{1,20}){0,3} |(?<![a-z]).{0,14})"  # what ~ stands for, in English and in Chinese
 
@@ -73,7 +73,8 @@ def find_cause(error: str) -> Cause:
     """`error` has been through `plain_text`."""
     text = _as_words(error)
     wrapping = _pattern("|".join(_table().wrapping))
-    statuses = [found[1] or found[2] for found in _STATUS.finditer(text)]
+    # A gateway answers with a status of its own, and quotes the vendor's after it.
+    statuses = [found[1] or found[2] for found in _STATUS.finditer(text)][-1:]
     statuses += [found[0] for found in wrapping.finditer(text)]
     for idiom, meaning in _table().idioms.items():
         text = _pattern(idiom).sub(meaning, text)

@@ -37,7 +37,7 @@ def _pattern(source: str) -> re.Pattern[str]:
 # "Retrying in 5s" is a program's own back-off, and says nothing about the limit.
 _CUE = _pattern(
     r"\b(?:(?:quota|next)?_?reset|renew|refresh|refill|replenish|resume|restore|recover|lift|regain|come back"
-    r"|try again|retry(?!ing)|wait|until|return(?= tomorrow)"
+    r"|try again|retry(?!ing)|wait|until|return(?= tomorrow)|remaining(?==\d+h)"
     r"|(?:available|back|ends?|frees? up|unlocks?|reopens?)(?= (?:again|at|on|in|after)\b))"
     r"|将[在于]|请(?!求)|等待|等到|重置|恢复|刷新|解除"
 )
