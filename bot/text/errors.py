@@ -48,10 +48,10 @@ def is_notice(text: str) -> bool:
     lines = _lines(text)
     if not lines or len(lines) > _PLAIN_LINES or any(map(_only_mentions_errors, lines)):
         return False
+    if find_cause("\n".join(lines)).kind == "other":
+        return False
     first = lines[0]
-    if _matches("opening", first):
-        return find_cause("\n".join(lines)).kind != "other"
-    return _is_only_a_cause(_first_clause(first)) or _is_only_a_cause(first)
+    return _matches("opening", first) or _is_only_a_cause(_first_clause(first)) or _is_only_a_cause(first)
 
 
 def _first_clause(line: str) -> str:
