@@ -8,8 +8,9 @@ import msgspec
 
 from bot.engine.attempt import Attempt
 from bot.engine.host import Bot
-from bot.model.browser_effects import MockupsRendered, RenderMockups, Verified, Verify
+from bot.model.effects import RenderMockups, Verify
 from bot.model.events import Event
+from bot.model.outcomes import MockupsRendered, Verified
 from bot.model.pictures import Picture, PictureFiles
 from bot.model.walkthroughs import Replay, all_pictures
 from bot.ports.browser import WorkerTools

@@ -16,13 +16,23 @@ from bot.engine.housekeeping import KEPT_FOR
 from bot.model import addresses, tags
 from bot.model.card_events import CardChanged, Reacted, Said
 from bot.model.cards import LOCAL, Button, CardRef, Message, message
-from bot.model.discussions import DiscussionRead, ReadDiscussion
 from bot.model.durations import DAY
-from bot.model.effects import Edit, FindLink, MakeCard, Notify, Post, PostLogin, PostWaiting, ReadCard, Receipt
+from bot.model.effects import (
+    Edit,
+    FindLink,
+    MakeCard,
+    Notify,
+    Post,
+    PostLogin,
+    PostWaiting,
+    ReadCard,
+    ReadDiscussion,
+    Receipt,
+)
 from bot.model.events import Event
 from bot.model.links import Account
 from bot.model.notice import Notice
-from bot.model.outcomes import CardMade, CardRead, LinkFound, Posted
+from bot.model.outcomes import CardMade, CardRead, DiscussionRead, LinkFound, Posted
 from bot.model.overview import Overview
 from bot.model.pictures import Picture
 from bot.model.problem import Problem, ProblemGone, ProblemSeen

@@ -6,10 +6,9 @@ from functools import partial
 
 from bot.engine.attempt import Attempt
 from bot.engine.host import Bot
-from bot.model.draft_reads import DraftRead, ReadDraft
-from bot.model.effects import GitEffect, OpenDraft, TellDraft
+from bot.model.effects import GitEffect, OpenDraft, ReadDraft, TellDraft
 from bot.model.events import Event
-from bot.model.outcomes import Drafted
+from bot.model.outcomes import Drafted, DraftRead
 from bot.ports.errors import Gone
 from bot.ports.forge import Draft, Forge
 from bot.support import forge_text

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from bot.model.browser_effects import BrowserEffect
-from bot.model.draft_reads import ReadDraft
 from bot.model.durations import DAY, MINUTE
 from bot.model.effects import (
     AnswerTurn,
+    BrowserEffect,
     CardEffect,
     CleanUp,
     Edit,
@@ -18,6 +17,7 @@ from bot.model.effects import (
     OpenDraft,
     Prepare,
     Push,
+    ReadDraft,
     Receipt,
     ReleaseAgent,
     RequirementEffect,

@@ -7,10 +7,9 @@ from typing import Any
 
 from bot.engine import browser_effects, card_effects, digest, draft_effects, git_effects, order_effects, turn_effects
 from bot.engine.attempt import Attempt
-from bot.model import discussions, draft_reads, effects, trials
-from bot.model.browser_effects import BrowserEffect, RenderMockups, Verify
+from bot.model import effects, trials
 from bot.model.digest import ReadDigest
-from bot.model.effects import Effect
+from bot.model.effects import BrowserEffect, Effect
 from bot.model.events import Event
 from bot.model.outcomes import Outcome
 from bot.ports.store import StoreError
@@ -21,7 +20,7 @@ HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] =
     effects.Edit: card_effects.edit,
     effects.Receipt: card_effects.receipt,
     effects.ReadCard: card_effects.read_card,
-    discussions.ReadDiscussion: card_effects.read_discussion,
+    effects.ReadDiscussion: card_effects.read_discussion,
     effects.FindLink: card_effects.find_link,
     effects.MakeCard: card_effects.make_card,
     effects.PostWaiting: card_effects.post_waiting,
@@ -40,11 +39,11 @@ HANDLERS: dict[type[Effect], Callable[[Attempt, Any], Awaitable[list[Event]]]] =
     effects.CleanUp: git_effects.clean_up,
     effects.Prepare: git_effects.prepare,
     effects.Check: git_effects.check,
-    Verify: browser_effects.verify,
-    RenderMockups: browser_effects.render_mockups,
+    effects.Verify: browser_effects.verify,
+    effects.RenderMockups: browser_effects.render_mockups,
     effects.Push: git_effects.push,
     effects.OpenDraft: draft_effects.open_draft,
-    draft_reads.ReadDraft: draft_effects.read_draft,
+    effects.ReadDraft: draft_effects.read_draft,
     effects.TellDraft: draft_effects.tell_draft,
 }
 

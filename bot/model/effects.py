@@ -10,6 +10,7 @@ from bot.model.checkouts import Checkout
 from bot.model.notice import Notice
 from bot.model.order import Order
 from bot.model.pictures import Picture
+from bot.model.walkthroughs import Mockup, Walkthrough
 
 
 class Effect(Struct, tag=True, kw_only=True):
@@ -76,6 +77,16 @@ class ReadCard(CardEffect, kw_only=True):
     """See `bot.ports.cards.Cards.read`."""
     optional: bool = False
     """It is dropped where the bot may post but not read."""
+
+    @property
+    def lane(self) -> str:
+        return f"reads {self.card.key}"
+
+
+class ReadDiscussion(CardEffect, kw_only=True):
+    """Outcome: DiscussionRead."""
+
+    mention: str
 
     @property
     def lane(self) -> str:
@@ -255,6 +266,10 @@ class Check(GitEffect, kw_only=True):
     """Outcome: Checked."""
 
 
+class ReadDraft(GitEffect, kw_only=True):
+    """Read the draft just before a push, so that the push overtakes no comment. Outcome: its events, then DraftRead."""
+
+
 class Push(GitEffect, kw_only=True):
     """Outcome: Pushed, or GaveUp."""
 
@@ -275,3 +290,25 @@ class TellDraft(GitEffect, kw_only=True):
     @property
     def lane(self) -> str:
         return f"draft {self.requirement}"
+
+
+class BrowserEffect(RequirementEffect, kw_only=True):
+    """A broken app or a missing browser is reported in the outcome, and is no failure of the effect."""
+
+    checkouts: list[Checkout]
+
+    @property
+    def lane(self) -> str:
+        return f"git {self.requirement}"
+
+
+class Verify(BrowserEffect, kw_only=True):
+    """Outcome: Verified."""
+
+    walkthroughs: list[Walkthrough]
+
+
+class RenderMockups(BrowserEffect, kw_only=True):
+    """Outcome: MockupsRendered."""
+
+    mockups: list[Mockup]

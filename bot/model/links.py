@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from bot.model import addresses
 from bot.model.card_events import Clicked, Opened, Reacted, Said
 from bot.model.cards import CardRef, Person
 from bot.model.events import Event
@@ -60,6 +61,23 @@ class HandOver(Event, kw_only=True):
 
     author: Person
     by: Person
+
+
+class RemoteCommand(Event):
+    """A command that names another requirement, such as `*pause R5` in a direct message. It is sent to that one."""
+
+    requirement: str
+    name: str
+    argument: str
+    by: Person
+    mentions: list[Person]
+    card: CardRef
+    """Where it was written, and is answered."""
+    at: float | None
+
+    @property
+    def address(self) -> str:
+        return addresses.requirement(self.requirement)
 
 
 class MentionedInThread(Event, kw_only=True):

@@ -2,14 +2,16 @@
 
 from typing import Literal
 
+from bot.model import addresses
 from bot.model.agents import AgentRequest, TurnExit
-from bot.model.card_events import Reacted
+from bot.model.card_events import Reacted, Said
 from bot.model.cards import CardRef
 from bot.model.checkouts import CheckResult, Evidence
 from bot.model.events import Event
 from bot.model.order import OrderFile
 from bot.model.overview import Overview
 from bot.model.pictures import Picture
+from bot.model.walkthroughs import Replay
 
 
 class Outcome(Event, kw_only=True):
@@ -29,6 +31,16 @@ class Posted(Outcome, kw_only=True):
 class CardRead(Outcome, kw_only=True):
     reactions: list[Reacted] = []
     """Those that are on the posts now."""
+
+
+class DiscussionRead(Event, kw_only=True):
+    card: CardRef
+    messages: list[Said] | None
+    """None if the bot may not read the thread. Those whom an approver let in have the standing `member`."""
+
+    @property
+    def address(self) -> str:
+        return addresses.link(self.card.service, self.card.id)
 
 
 class LinkFound(Outcome, kw_only=True):
@@ -101,6 +113,20 @@ class Prepared(Outcome, kw_only=True):
 
 class Checked(Outcome, kw_only=True):
     result: CheckResult
+
+
+class Verified(Outcome, kw_only=True):
+    replays: list[Replay]
+
+
+class MockupsRendered(Outcome, kw_only=True):
+    pictures: list[Picture] = []
+    problems: list[str] = []
+    """Why a mock-up has no picture, or was drawn without the real page. For the journal."""
+
+
+class DraftRead(Outcome):
+    pass
 
 
 class Pushed(Outcome, kw_only=True):

@@ -8,8 +8,7 @@ from bot.model import tags
 from bot.model.aggregates import ChangedFiles, Overdue, Tally
 from bot.model.alerts import AlertState
 from bot.model.events import Event
-from bot.model.links import Account, Begin, Counter, Link
-from bot.model.remote_commands import RemoteCommand
+from bot.model.links import Account, Begin, Counter, Link, RemoteCommand
 from bot.model.requirement import Requirement
 from bot.model.schedule import Schedule
 from bot.model.settings import Settings

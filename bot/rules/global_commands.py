@@ -6,8 +6,7 @@ from bot.model.card_events import Opened, Said
 from bot.model.cards import CardRef, Message, Person, message
 from bot.model.commands import COMMANDS, Who, help_lines
 from bot.model.effects import PostLogin, PostWaiting
-from bot.model.links import Allow
-from bot.model.remote_commands import RemoteCommand
+from bot.model.links import Allow, RemoteCommand
 from bot.model.schedule import DigestAsked, Maintenance, QueueAsked
 from bot.model.settings import Settings
 from bot.rules import alerts, authority

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.model import addresses, limits
 from bot.model.card_events import Clicked, Discussion, Opened, Reacted, Said, Unsaid, Written
 from bot.model.cards import CardRef, Person, message
-from bot.model.discussions import DiscussionRead, ReadDiscussion
+from bot.model.effects import ReadDiscussion
 from bot.model.events import Event
 from bot.model.links import (
     Account,
@@ -19,6 +19,7 @@ from bot.model.links import (
     MentionedInThread,
     Reaction,
 )
+from bot.model.outcomes import DiscussionRead
 from bot.model.settings import Settings
 from bot.rules import authority, global_commands
 from bot.rules.change import Change

@@ -9,9 +9,9 @@ from bot.engine.transaction import RecordCache, Transaction, _masked
 from bot.model import addresses, tags
 from bot.model.card_events import Discussion, Opened, Said
 from bot.model.cards import CardRef
-from bot.model.discussions import DiscussionRead
 from bot.model.drafts import DraftComment, FailedJob, PipelineEnded
 from bot.model.events import Tick
+from bot.model.outcomes import DiscussionRead
 from bot.model.problem import Problem
 from bot.model.requirement import Line
 from bot.ports.store import StoreError

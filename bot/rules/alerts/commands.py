@@ -8,7 +8,7 @@ from bot.model.card_events import Clicked, Reacted, Said
 from bot.model.cards import CardRef, Person, message
 from bot.model.durations import DAY, parse_duration
 from bot.model.effects import Post, Receipt
-from bot.model.remote_commands import RemoteCommand
+from bot.model.links import RemoteCommand
 from bot.rules import authority
 from bot.rules.alerts.sending import open_alerts
 from bot.rules.change import Change

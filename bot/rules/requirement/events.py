@@ -7,7 +7,7 @@ from bot.model.card_events import CardChanged, Clicked, Reacted, Said, Unsaid
 from bot.model.drafts import DraftEvent
 from bot.model.effects import FindLink
 from bot.model.events import Event
-from bot.model.links import Begin, HandOver
+from bot.model.links import Begin, HandOver, RemoteCommand
 from bot.model.outcomes import (
     CardMade,
     CardRead,
@@ -23,7 +23,6 @@ from bot.model.outcomes import (
     TurnStarted,
 )
 from bot.model.relations import Branched, Hotfix, PartCancelled, PartNews, PartTerms, Relations
-from bot.model.remote_commands import RemoteCommand
 from bot.model.requirement import Requirement
 from bot.model.schedule import Granted, Held, MachineLost, Preempted, PreemptionOver, TitleChanged
 from bot.model.work import Step

@@ -6,10 +6,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from bot.model.asks import GuardedCommit
-from bot.model.browser_effects import BrowserEffect
 from bot.model.checkouts import Checkout, Evidence
 from bot.model.delivery import FollowUp, GitJob
-from bot.model.effects import CleanUp, GitEffect, Prepare, TellDraft
+from bot.model.effects import BrowserEffect, CleanUp, GitEffect, Prepare, TellDraft
 from bot.model.placeholders import fill
 from bot.model.results import WorkResult
 from bot.model.settings import DEFAULT_BRANCH

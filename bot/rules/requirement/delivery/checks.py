@@ -1,8 +1,7 @@
 """What the bot tries by itself: the repository's `check`, the walkthroughs, and drawing the plan's mock-ups."""
 
-from bot.model.browser_effects import RenderMockups, Verify
 from bot.model.checkouts import Checkout
-from bot.model.effects import Check, Prepare
+from bot.model.effects import Check, Prepare, RenderMockups, Verify
 from bot.model.outcomes import Checked, Prepared
 from bot.model.walkthroughs import Replay, evidence, failed
 from bot.rules.requirement import stages

@@ -1,8 +1,17 @@
 """Routes the outcome of the one thing that the bot is doing in git, the browser or the forge."""
 
-from bot.model.browser_effects import MockupsRendered, Verified
-from bot.model.draft_reads import DraftRead
-from bot.model.outcomes import Checked, Drafted, GaveUp, Outcome, Prepared, Pushed, Retried
+from bot.model.outcomes import (
+    Checked,
+    Drafted,
+    DraftRead,
+    GaveUp,
+    MockupsRendered,
+    Outcome,
+    Prepared,
+    Pushed,
+    Retried,
+    Verified,
+)
 from bot.model.overview import StopKind
 from bot.rules.requirement.agents import recovery
 from bot.rules.requirement.approvals import asks

@@ -2,8 +2,7 @@
 
 from bot.model.asks import GuardedCommit
 from bot.model.checkouts import Checkout, Commit
-from bot.model.draft_reads import ReadDraft
-from bot.model.effects import Push
+from bot.model.effects import Push, ReadDraft
 from bot.model.outcomes import Pushed
 from bot.model.work import Task
 from bot.rules.requirement import stages

@@ -1,7 +1,7 @@
 """A command that was written elsewhere and names this requirement, such as `*pause R5` in a direct message."""
 
 from bot.model.card_events import Said
-from bot.model.remote_commands import RemoteCommand
+from bot.model.links import RemoteCommand
 from bot.rules import authority
 from bot.rules.requirement.context import Context
 from bot.rules.requirement.thread import replies, status

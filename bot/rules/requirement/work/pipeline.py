@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from bot.model import limits
 from bot.model.agents import Question, StepName
-from bot.model.browser_effects import MockupsRendered
-from bot.model.outcomes import TurnEnded
+from bot.model.outcomes import MockupsRendered, TurnEnded
 from bot.model.pictures import MOST_PICTURES
 from bot.model.requirement import Requirement
 from bot.model.results import WorkResult
