@@ -45,7 +45,9 @@ def proxy_for(url: str) -> str | None:
     from urllib.request import getproxies, proxy_bypass  # slow to import
 
     parts = urlsplit(url)
-    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+    # NO_PROXY may name the host with its port or without. A login in the URL is no part of either.
+    is_direct = proxy_bypass(parts.hostname or "") or proxy_bypass(parts.netloc.rpartition("@")[2])
+    return None if is_direct else getproxies().get(parts.scheme)
 
 
 def require_attachment_fits(name: str, size: int | None) -> None:
