@@ -156,8 +156,9 @@ async def _queue(server: Server, pipeline: Any, entries: Iterable[Entry]) -> Non
 async def _dump_frozen(server: Server) -> AsyncIterator[list[Entry]]:
     async for found in _read(server, is_frozen=True):
         yield [entry for each in found for entry in _entries(*each)]
+    # Newest first, since an old process may still prune the oldest, which would shift the pages.
     for first in range(0, await server.call("ZCARD", seen := f"{server.prefix}seen"), _AT_ONCE):
-        yield list(_entries(b"seen", await server.call("ZRANGE", seen, first, first + _AT_ONCE - 1, "WITHSCORES")))
+        yield list(_entries(b"seen", await server.call("ZREVRANGE", seen, first, first + _AT_ONCE - 1, "WITHSCORES")))
     async for blobs in _blobs(server):
         yield blobs
 
