@@ -54,7 +54,8 @@ _SECONDS = _pattern(
     r"""(?:resets?_(?:in_|after_)?seconds|retry[-_]?after(?:_seconds)?)[\\"']{0,2}[:=][\\"' ]{0,3}(\d{1,8})(?![\w.])"""
 )
 _AMOUNT = _pattern(rf"(?<![\d.])(\d{{1,7}}(?:\.\d{{1,12}})?|\ban?(?= )) ?({'|'.join(_UNITS)})(?![a-z])")
-_DURATION = _pattern(rf"(?:{_AMOUNT.pattern}(?:,? (?:and )?)?){{1,5}}(?![ -]?(?:window|limit|usage))")
+# "Every 5h" and "5 hour limit" give the length of a window, and not the time until its end.
+_DURATION = _pattern(rf"(?<!every )(?:{_AMOUNT.pattern}(?:,? (?:and )?)?){{1,5}}(?![ -]?(?:window|limit|usage))")
 _MONTH = rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _YEAR = r"(?:,? (?P<year>20\d\d))?"
 _DATES = [

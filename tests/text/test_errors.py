@@ -335,3 +335,8 @@ PIECES = [
 def test_any_text_gets_a_reading_with_a_zoned_time_or_none(pieces):
     reset_at = read_error("usage limit reached resets " + "".join(pieces), NOW, HOST).reset_at
     assert reset_at is None or reset_at.utcoffset() is not None
+
+
+def test_the_length_of_a_window_is_not_the_time_until_its_reset():
+    reading = read_error("You've hit your usage limit. Wait for limits to reset (every 5h and every week).", NOW, UTC)
+    assert (reading.kind, reading.reset_at) == ("quota", None)
