@@ -49,7 +49,7 @@ def clear(schedule: Schedule, gone: ProblemGone, change: Change) -> None:
     """A probe drops a spent quota when its reset time has passed. That is no evidence, so a turn has to give it."""
     key = key_of(gone.kind, gone.subject, gone.machine)
     if (outage := schedule.outages.get(key)) and gone.kind == "quota" and _has_lapsed(outage.problem, change.now):
-        outage.sources.setdefault("work", outage.problem)
+        _require_a_turn(outage)
     withdraw(schedule, key, gone.source, change)
 
 
@@ -58,7 +58,7 @@ def doubt_logins(schedule: Schedule, machine_name: str) -> None:
     A turn has to show that it is back."""
     for outage in schedule.outages.values():
         if (outage.problem.kind, outage.machine_name) == ("login", machine_name):
-            outage.sources.setdefault("work", outage.problem)
+            _require_a_turn(outage)
 
 
 def withdraw_all(schedule: Schedule, machine_name: str, change: Change, ending: Ending = "cured") -> None:
@@ -169,3 +169,8 @@ def _quota_returns(reset: float | None, now: float, recovery: Recovery) -> float
 
 def _has_lapsed(problem: Problem, now: float) -> bool:
     return problem.until is not None and problem.until <= now
+
+
+def _require_a_turn(outage: Outage) -> None:
+    """Records a probe's problem as if a turn had run into it too, so that only another turn can end it."""
+    outage.sources.setdefault("work", outage.problem)

@@ -38,7 +38,4 @@ def finish(
     linked_cards.report_to_origin(ctx)
     if r.placement.machine and r.checkouts:
         ctx.change.do(CleanUp(machine=r.placement.machine, requirement=r.id, what="work", checkouts=r.checkouts))
-    if r.placement.machine and not (r.conversation.step.last or r.conversation.step.turn):
-        # The conversation's agent was lost earlier, but its checkouts are still there.
-        ctx.change.do(CleanUp(machine=r.placement.machine, requirement=r.id, what="talk"))
-    inbox.release_agent(ctx)
+    inbox.release_agent(ctx, if_lost=r.placement.machine)

@@ -78,11 +78,12 @@ def drop(ctx: Context) -> None:
     conversation.inbox, conversation.in_turn = [], []
 
 
-def release_agent(ctx: Context) -> None:
-    """Releases the conversation's agent, unless it is answering. A later reply gets a new one."""
+def release_agent(ctx: Context, if_lost: str = "") -> None:
+    """Releases the conversation's agent and its checkouts, unless it is answering. A later reply gets a new one.
+    An agent that was lost earlier has left checkouts too, and `if_lost` is the machine on which to remove those."""
     step = ctx.r.conversation.step
-    if step.last and not step.turn:
-        machine = step.last.machine
+    machine = step.last.machine if step.last else if_lost
+    if machine and not step.turn:
         turns.release_agent(ctx, step)
         ctx.change.do(CleanUp(machine=machine, requirement=ctx.r.id, what="talk"))
 
